@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(rung VERSION 0.1.0 DESCRIPTION "A hyperparameter sweep runner for PyTorch" LANGUAGES C CXX)
+
+option(RUNG_WITH_TORCH "Build the trainer library and rung-trainer, which need LibTorch" ON)
+option(RUNG_BUILD_TESTS "Define the targets 'tests' and 'benchmarks'" OFF)
+option(RUNG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RUNG_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+foreach(folder base proto storage/weights storage scheduler trainer/worker trainer cli tests bench packaging)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

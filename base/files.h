@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rung {
+
+using Path = std::filesystem::path;
+
+// Throws "cannot ACTION PATH: reason" for an errno: a StorageError if the disk is full, read-only
+// or failing, and otherwise an Error.
+[[noreturn]] void throw_file_error(std::string_view action, const Path& path, int error_number);
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  void close();
+
+ private:
+  int fd_ = -1;
+};
+
+// open(2), close-on-exec, or throws.
+Descriptor open_file(const Path& path, int flags, int mode = 0666);
+
+// Writes every byte, or throws naming `path`.
+void write_all(const Descriptor& file, std::string_view bytes, const Path& path);
+
+// A file the user named, which may be a pipe. Throws InputError if it is missing, a folder,
+// unreadable or longer than `limit`.
+std::string read_file(const Path& path,
+                      std::uint64_t limit = std::numeric_limits<std::uint64_t>::max());
+
+// Makes a file's contents, or a folder's entries, durable.
+void sync_path(const Path& path);
+
+// A whole file mapped read-only. Throws InputError as read_file does.
+class MappedFile {
+ public:
+  explicit MappedFile(const Path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string_view bytes_;
+};
+
+// A file that appears whole, on commit, or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(Path path, int mode = 0666);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  const Descriptor& descriptor() const { return file_; }
+  void write(std::string_view bytes) { write_all(file_, bytes, path_); }
+  // Durable on return. Replaces whatever had the name.
+  void commit();
+
+ private:
+  Path path_;
+  Path draft_;
+  Descriptor file_;
+};
+
+void write_file_atomically(const Path& path, std::string_view bytes, int mode = 0666);
+
+}  // namespace rung

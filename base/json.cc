@@ -1,0 +1,63 @@
+#include "base/json.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/errors.h"
+
+namespace rung {
+namespace {
+
+constexpr int kMaxJsonDepth = 100;
+
+// Copying and printing a value recurse, so depth is bounded before one is built.
+bool nested_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      quoted = !quoted;
+    } else if (quoted) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == '[' || c == '{') {
+      if (++depth > kMaxJsonDepth) return true;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Json number_to_json(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+  return value;
+}
+
+double number_from_json(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (value == "nan") return std::numeric_limits<double>::quiet_NaN();
+  if (value == "inf") return std::numeric_limits<double>::infinity();
+  if (value == "-inf") return -std::numeric_limits<double>::infinity();
+  throw InputError("{} is not a number", to_text(value));
+}
+
+std::string to_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json parse_json(std::string_view text, std::string_view origin) {
+  if (nested_too_deeply(text)) {
+    throw InputError("{} is nested more than {} deep", origin, kMaxJsonDepth);
+  }
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    throw InputError("{} is not valid JSON: {}", origin, error.what());
+  }
+}
+
+}  // namespace rung

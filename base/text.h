@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rung {
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest(std::string_view word,
+                                   const std::vector<std::string_view>& candidates);
+
+// "did you mean 'x'?", or else "use one of a, b, c."
+std::string suggestion(std::string_view word, const std::vector<std::string_view>& candidates);
+
+// Text that cannot steer a terminal: control characters other than newline and tab, and bytes that
+// are not UTF-8, are shown as \xNN.
+std::string printable(std::string_view text);
+
+// At most `width` characters, ending in "..." if cut.
+std::string shortened(std::string_view text, std::size_t width);
+
+// The number of UTF-8 characters.
+std::size_t character_count(std::string_view text);
+
+// One word for a POSIX shell, quoted only if it has to be.
+std::string shell_quoted(std::string_view word);
+
+// "1 trial", "2 trials".
+std::string counted(std::int64_t count, std::string_view noun);
+// "512 B", "1.5 MiB".
+std::string format_bytes(std::uint64_t bytes);
+// "4.2 s", "3m 05s", "2h 10m".
+std::string format_duration(double seconds);
+
+// The text of a file as UTF-8, without a byte-order mark. UTF-16 is recognised by its mark, and
+// other bytes that are not UTF-8 are taken as Windows-1252.
+std::string decode_text(std::string bytes);
+
+}  // namespace rung

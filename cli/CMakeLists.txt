@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc commands/*.cc)
+add_executable(rung ${sources})
+target_compile_definitions(rung PRIVATE RUNG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rung PRIVATE rung_yaml CLI11::CLI11)
+foreach(library rung_weights rung_search)
+  if(TARGET ${library})
+    target_link_libraries(rung PRIVATE ${library})
+  endif()
+endforeach()
+# The commands hold no hot loops, and build much faster with less optimisation.
+target_compile_options(rung PRIVATE $<$<NOT:$<BOOL:${RUNG_SANITIZE}>>:-O1>)
+set_source_files_properties(command.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)

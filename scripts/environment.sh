@@ -1,0 +1,52 @@
+# Creates and enters the conda-forge environments that rung is built and tested in.
+# Sourced by scripts that have set $root to the checkout.
+
+cache=${RUNG_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rung}
+
+find_conda() {
+  local tool
+  for tool in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
+    command -v "$tool" && return
+  done
+  cat >&2 <<'TEXT'
+dev: rung takes its compiler and libraries from conda-forge, and needs micromamba, mamba or conda
+to fetch them. micromamba is a single file and needs no root:
+
+    "${SHELL}" <(curl -L micro.mamba.pm/install.sh)
+
+To use your own LibTorch and gRPC instead, see docs/development.md.
+TEXT
+  return 1
+}
+
+# Prints the prefix of the environment that the file $1 describes, creating it if need be.
+# The prefix is named by the file's contents, so checkouts share it and an edit makes a new one.
+environment_for() {
+  local file=$1 prefix tool
+  prefix=$cache/env-$(sha256sum <"$file" | cut -c1-12)
+  if [[ ! -f $prefix/.complete ]]; then
+    tool=$(find_conda) || return
+    mkdir -p "$cache"
+    (
+      flock 9
+      [[ -f $prefix/.complete ]] && exit
+      echo "dev: creating the environment of ${file#"$root"/} in $prefix" >&2
+      rm -rf "$prefix"
+      "$tool" env create --yes --quiet --prefix "$prefix" --file "$file" >&2 &&
+        touch "$prefix/.complete"
+    ) 9>"$prefix.lock" || return
+  fi
+  echo "$prefix"
+}
+
+enter_environment() {
+  CONDA_PREFIX=$(environment_for "$root/environment.yml")
+  export CONDA_PREFIX CMAKE_PREFIX_PATH=$CONDA_PREFIX
+  export RUNG_BUILD=${RUNG_BUILD:-$root/build}
+  export PATH=$RUNG_BUILD/bin:$CONDA_PREFIX/bin:$PATH
+  export PYTHONPATH=$root/python${PYTHONPATH:+:$PYTHONPATH}
+  export CC=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-gcc
+  export CXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
+  export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
