@@ -1,0 +1,16 @@
+# The tuners that rung is measured beside. Ray needs a gRPC other than rung's, so they live apart.
+name: rung-peers
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - pytorch=*=cpu_mkl*
+  - optuna
+  - ray-core=2.54
+  # What Ray Tune needs beyond ray-core
+  - fsspec
+  - pandas
+  - pyarrow
+  - pydantic
+  - requests
+  - tensorboardx
