@@ -4,8 +4,8 @@ channels:
   - conda-forge
 dependencies:
   - python=3.13
-  - pytorch=*=cpu_mkl*
-  - optuna
+  - pytorch=2.9=cpu_mkl*  # The newest that installs beside Ray.
+  - optuna=4.8
   - ray-core=2.54
   # What Ray Tune needs beyond ray-core
   - fsspec
