@@ -1,0 +1,11 @@
+rung_library(rung_model_plan SOURCES model/plan.cc PUBLIC rung_base)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/data/CMakeLists.txt)
+  add_subdirectory(data)
+endif()
+if(NOT RUNG_WITH_TORCH)
+  return()
+endif()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ensemble/CMakeLists.txt)
+  add_subdirectory(ensemble)
+endif()
