@@ -34,7 +34,8 @@ enum class SearchKind { kRandom, kGrid, kTpe };
 struct SearchOptions {
   SearchKind kind = SearchKind::kRandom;
   std::uint64_t seed = 0;
-  // The first trials take these values, and draw those that are left out. They come on top of a grid.
+  // The first trials take these values, and draw those that are left out. They come on top of a
+  // grid.
   std::vector<Json> start_with;
 };
 

@@ -1,0 +1,1 @@
+rung_library(rung_search PUBLIC rung_base)

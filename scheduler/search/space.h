@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/field.h"
+#include "base/json.h"
+#include "scheduler/search/parameter.h"
+
+namespace rung {
+
+// A value for each of a space's parameters, in their order. Those without one are yet to be chosen,
+// or lie under an option that was not taken.
+using Point = std::vector<std::optional<double>>;
+
+// The configurations that a sweep may try: the `space` section of its file. Immutable.
+class Space {
+ public:
+  // Throws FieldError.
+  static Space parse(const Field& space);
+
+  // True if there is not even a constant.
+  bool empty() const { return root_.children.empty(); }
+
+  // Everything that varies, in the file's order: a choice comes before the parameters under it.
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+
+  // Throws FieldError at a parameter that cannot be enumerated, or if there are over a billion.
+  std::int64_t grid_size() const;
+  // The last parameter varies fastest. Past its end, the grid starts again.
+  Point grid_point(std::int64_t index) const;
+
+  // A few dozen configurations at most, covering each choice and both ends of each range as far as
+  // so many can.
+  std::vector<Json> probes() const;
+
+  // A list of configurations, each of which may leave values out. Throws FieldError for unknown
+  // names and for values outside the space.
+  std::vector<Json> parse_start_with(const Field& list) const;
+
+  // `point` with its missing values drawn. Each draw depends only on `seed` and the name.
+  Point draw(std::uint64_t seed, Point point = {}) const;
+
+  // Whether the choices in `point` lead to that parameter.
+  bool applies(std::size_t parameter, const Point& point) const;
+
+  // The configuration at a point that lacks no value.
+  Json config(const Point& point) const;
+  // The inverse, also for part of a configuration. Throws FieldError as parse_start_with does.
+  Point locate(const Field& config) const;
+
+ private:
+  struct Node {
+    enum class Kind { kMapping, kConstant, kNumber, kChoice };
+
+    Kind kind = Kind::kMapping;
+    std::string key;  // In the mapping that holds it.
+    Json constant;
+    std::size_t parameter = 0;
+    std::vector<Node> children;  // A mapping's members, or a choice's options.
+  };
+  class Parser;
+
+  Json build(const Node& node, const Point& point) const;
+  std::int64_t count(const Node& node) const;
+  void enumerate(const Node& node, std::int64_t index, Point& point) const;
+  void match(const Node& node, const Field& given, Point& point) const;
+  void match_option(const Node& choice, const Field& given, Point& point) const;
+
+  Node root_;
+  std::vector<Parameter> parameters_;
+};
+
+}  // namespace rung

@@ -1,0 +1,67 @@
+#include "scheduler/search/substitution.h"
+
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+
+namespace rung {
+namespace {
+
+void list_dotted_names(const Json& value, const std::string& prefix,
+                       std::vector<std::string>& names) {
+  if (!value.is_object()) return;
+  for (const auto& [key, member] : value.items()) {
+    names.push_back(prefix + key);
+    list_dotted_names(member, prefix + key + '.', names);
+  }
+}
+
+[[noreturn]] void fail_undefined(const Field& reference, const Json& config) {
+  std::vector<std::string> names;
+  list_dotted_names(config, "$", names);
+  const std::string text = reference.text();
+  if (names.empty()) {
+    reference.fail(
+        fmt::format("'{}' is not defined; add '{}' to the space.", text, text.substr(1)));
+  }
+  reference.fail(fmt::format("'{}' is not defined in the space; {}", text,
+                             suggestion(text, {names.begin(), names.end()})));
+}
+
+}  // namespace
+
+const Json* find_dotted(const Json& config, std::string_view name) {
+  if (!config.is_object()) return nullptr;
+  if (const auto whole = config.find(name); whole != config.end()) return &*whole;
+  for (const auto& [key, member] : config.items()) {
+    if (!name.starts_with(key) || name[key.size()] != '.') continue;
+    if (const Json* found = find_dotted(member, name.substr(key.size() + 1))) return found;
+  }
+  return nullptr;
+}
+
+Json substitute(const Field& section, const Json& config) {
+  const Json& value = section.json();
+  if (value.is_object()) {
+    Json mapping = Json::object();
+    for (const Field& member : section.members()) {
+      mapping[member.name()] = substitute(member, config);
+    }
+    return mapping;
+  }
+  if (value.is_array()) {
+    Json list = Json::array();
+    for (const Field& element : section.elements()) list.push_back(substitute(element, config));
+    return list;
+  }
+  if (!value.is_string()) return value;
+
+  const std::string_view text = value.get_ref<const std::string&>();
+  if (text.size() < 2 || text[0] != '$') return value;
+  if (text[1] == '$') return text.substr(1);
+  if (const Json* found = find_dotted(config, text.substr(1))) return *found;
+  fail_undefined(section, config);
+}
+
+}  // namespace rung
