@@ -1,0 +1,125 @@
+#include "base/csv_layout.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <vector>
+
+#include "base/csv_number.h"
+#include "base/csv_record.h"
+
+namespace rung {
+namespace {
+
+// The first rows of a file as one delimiter splits them.
+struct TrialSplit {
+  char delimiter;
+  std::vector<CsvRecord> rows;
+  std::size_t width = 0;  // The commonest above 1; or 0, if there is none.
+  std::size_t rows_of_width = 0;
+};
+
+TrialSplit try_delimiter(std::string_view sample, bool is_whole, char delimiter) {
+  constexpr std::size_t kSampledRows = 500;
+  TrialSplit split{delimiter};
+  std::map<std::size_t, std::size_t> rows_by_width;
+  for (CsvRecord row; split.rows.size() < kSampledRows; split.rows.push_back(row)) {
+    const std::size_t length = row.parse(sample, delimiter, is_whole);
+    if (length == 0) break;
+    sample.remove_prefix(length);
+    if (row.width() > 1) ++rows_by_width[row.width()];
+  }
+  for (const auto& [width, rows] : rows_by_width) {
+    if (rows < split.rows_of_width) continue;
+    split.width = width;
+    split.rows_of_width = rows;
+  }
+  return split;
+}
+
+TrialSplit best_split(std::string_view sample, bool is_whole, const CsvOptions& options) {
+  if (options.delimiter) return try_delimiter(sample, is_whole, *options.delimiter);
+  TrialSplit best = try_delimiter(sample, is_whole, ',');
+  for (const char delimiter : {'|', ';', '\t'}) {
+    if (sample.find(delimiter) == std::string_view::npos) continue;
+    // A tie goes against the comma, which may well be a decimal mark.
+    TrialSplit split = try_delimiter(sample, is_whole, delimiter);
+    if (split.width > 0 && split.rows_of_width >= best.rows_of_width) best = std::move(split);
+  }
+  return best;
+}
+
+// Excel's "sep=;" line.
+bool names_the_delimiter(const CsvRecord& row) { return row[0].starts_with("sep="); }
+
+std::size_t find_header(const TrialSplit& split, std::string_view expected_column) {
+  const std::string expected = folded_column_name(expected_column);
+  const auto has_expected = [&](const CsvRecord& row) {
+    for (std::size_t column = 0; column < row.width(); ++column) {
+      if (folded_column_name(row[column]) == expected) return true;
+    }
+    return false;
+  };
+  const auto is_full = [&](const CsvRecord& row) {
+    return row.width() >= std::max<std::size_t>(split.width, 1) && !names_the_delimiter(row);
+  };
+  auto header = split.rows.end();
+  if (!expected.empty()) {
+    header = std::ranges::find_if(
+        split.rows, [&](const CsvRecord& row) { return is_full(row) && has_expected(row); });
+    if (header == split.rows.end()) header = std::ranges::find_if(split.rows, has_expected);
+  }
+  if (header == split.rows.end()) header = std::ranges::find_if(split.rows, is_full);
+  return header - split.rows.begin();
+}
+
+std::optional<char> find_decimal_mark(const TrialSplit& split, std::size_t header) {
+  bool shows_point = false;
+  bool shows_comma = false;
+  bool has_point = false;
+  bool has_comma = false;
+  for (std::size_t row = header + 1; row < split.rows.size(); ++row) {
+    for (std::size_t column = 0; column < split.rows[row].width(); ++column) {
+      const std::string_view cell = split.rows[row][column];
+      if (cell.find_first_of(".,") == std::string_view::npos) continue;
+      const bool by_point = parse_csv_number(cell, '.').has_value();
+      const bool by_comma = parse_csv_number(cell, ',').has_value();
+      shows_point |= by_point && !by_comma;
+      shows_comma |= by_comma && !by_point;
+      if (by_point && by_comma)
+        (cell.find('.') != std::string_view::npos ? has_point : has_comma) = true;
+    }
+  }
+  if (shows_point != shows_comma) return shows_point ? '.' : ',';
+  if (shows_point) return std::nullopt;
+  // Semicolons stand for commas exactly where commas are decimal marks.
+  if (split.delimiter == ';') return has_comma && !has_point ? std::optional(',') : std::nullopt;
+  return has_comma ? std::nullopt : std::optional('.');
+}
+
+}  // namespace
+
+std::string folded_column_name(std::string_view name) {
+  std::string folded;
+  for (const unsigned char c : name) {
+    if (std::isspace(c) == 0 && c != '_' && c != '-') folded += static_cast<char>(std::tolower(c));
+  }
+  return folded;
+}
+
+CsvLayout detect_csv_layout(std::string_view sample, bool is_whole, const CsvOptions& options) {
+  TrialSplit split = best_split(sample, is_whole, options);
+  std::size_t header = find_header(split, options.expected_column);
+  const bool single_column = header < split.rows.size() && split.rows[header].width() == 1;
+  if (single_column && !options.delimiter) {
+    // Any comma in it is then part of a number.
+    split = try_delimiter(sample, is_whole, ';');
+    header = find_header(split, options.expected_column);
+  }
+  return {.delimiter = split.delimiter,
+          .decimal_mark =
+              options.decimal_mark ? options.decimal_mark : find_decimal_mark(split, header),
+          .rows_above_header = header};
+}
+
+}  // namespace rung
