@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "base/errors.h"
 #include "base/random.h"
 #include "scheduler/search/space.h"
+#include "scheduler/search/tpe.h"
 
 namespace rung {
 namespace {
@@ -33,8 +33,10 @@ class FixedSearcher : public Searcher {
 }  // namespace
 
 std::unique_ptr<Searcher> make_searcher(const Space& space, const SearchOptions& options) {
-  if (options.kind == SearchKind::kTpe) throw InputError("search: tpe is not available");
-  return std::make_unique<FixedSearcher>(space, options);
+  auto fixed = std::make_unique<FixedSearcher>(space, options);
+  if (options.kind != SearchKind::kTpe) return fixed;
+  return std::make_unique<TpeSearcher>(space, options.seed, std::move(fixed),
+                                       std::ssize(options.start_with));
 }
 
 }  // namespace rung

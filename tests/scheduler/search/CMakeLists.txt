@@ -1,0 +1,1 @@
+rung_test(search_test rung_search rung_yaml)
