@@ -1,0 +1,27 @@
+# Tunes a small network on 1,797 handwritten digits. Each trial trains on two DDP ranks.
+name: digits
+trials: 32
+seed: 0
+
+space:
+  lr: {loguniform: [1e-4, 1e-1]}
+  dropout: {uniform: [0, 0.5]}
+  depth: {int: [1, 4]}
+  hidden: {choice: [64, 128, 256]}
+  batch_size: 64
+
+# Every trial gets 1 epoch, the best third go on to 3, and the best third of those to 9.
+scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+resources: {ranks: 2}
+checkpoints: {track: {val_accuracy: max}}
+
+trainer:
+  data:
+    train: {csv: digits.csv, target: label}
+    validation: 0.2
+  model:
+    - repeat: {times: $depth, layers: [{linear: $hidden}, relu, {dropout: $dropout}]}
+    - linear: 10
+  loss: cross_entropy
+  optimizer: {type: adamw, lr: $lr}
+  batch_size: $batch_size
