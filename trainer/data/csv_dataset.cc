@@ -1,6 +1,7 @@
 #include "trainer/data/csv_dataset.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <map>
 
@@ -62,6 +63,28 @@ bool label_precedes(const std::string& a, const std::string& b) {
   return key(a) < key(b);
 }
 
+// What is left of a label without the slips of typing: case, spacing and a final full stop. Short
+// labels, such as letters and genotypes, may really differ by case alone.
+std::string loose_spelling(const std::string& label) {
+  if (label.size() <= 2) return label;
+  std::string loose;
+  for (const unsigned char c : label) {
+    if (std::isspace(c) == 0) loose += static_cast<char>(std::tolower(c));
+  }
+  if (loose.ends_with('.')) loose.pop_back();
+  return loose;
+}
+
+// A first row with text among its features more likely shows a column of notes than a typo.
+void require_numeric_columns(const CsvReader& table, std::span<const std::size_t> features) {
+  for (const std::size_t column : features) {
+    if (table.cell(column).empty() || table.try_number(column)) continue;
+    table.fail(column, fmt::format("'{}' is not a number; correct it, or if the column is no "
+                                   "feature, name it under 'ignore' beside 'target'.",
+                                   printable(shortened(table.cell(column), 40))));
+  }
+}
+
 // The rows of one file, as it gives them.
 struct RawTable {
   std::vector<double> inputs;
@@ -85,6 +108,7 @@ class TableLoader {
 
     RawTable raw;
     for (; table.next(); ++raw.rows) {
+      if (raw.rows == 0) require_numeric_columns(table, features);
       for (const std::size_t column : features) raw.inputs.push_back(read_feature(table, column));
       for (const std::size_t column : targets) {
         raw.targets.push_back(static_cast<float>(read_target(table, column, known)));
@@ -134,7 +158,16 @@ class TableLoader {
 
     constexpr std::size_t kMostLabels = 1 << 24;  // As many as float32 can count.
     const auto [entry, added] = seen_.try_emplace(read_label(table, column), seen_.size());
-    if (added) only_probabilities_ &= probability(entry->first) >= 0;
+    if (!added) return static_cast<double>(entry->second);
+    const auto [spelling, is_distinct] =
+        spellings_.try_emplace(loose_spelling(entry->first), entry->first);
+    if (!is_distinct) {
+      table.fail(column, printable(fmt::format(
+                             "'{}' looks like the earlier label '{}'; spell them the same, or more "
+                             "differently if they are two classes.",
+                             shortened(entry->first, 40), shortened(spelling->second, 40))));
+    }
+    only_probabilities_ &= probability(entry->first) >= 0;
     if (preprocessing_->task == Task::kBinary && seen_.size() > 2 && !only_probabilities_) {
       table.fail(column, fmt::format("'{}' is a third label, but the loss bce takes two; correct "
                                      "it, or use cross_entropy.",
@@ -145,7 +178,8 @@ class TableLoader {
   }
 
   Preprocessing* preprocessing_;
-  std::map<std::string, std::size_t> seen_;  // Labels, with the order in which they came.
+  std::map<std::string, std::size_t> seen_;       // Labels, with the order in which they came.
+  std::map<std::string, std::string> spellings_;  // The same labels, by loose_spelling.
   bool only_probabilities_ = true;
   bool targets_are_probabilities_ = false;
 };

@@ -1,0 +1,1 @@
+rung_test(base_test rung_yaml)

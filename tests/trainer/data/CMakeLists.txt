@@ -1,0 +1,1 @@
+rung_test(data_test rung_data rung_yaml)
