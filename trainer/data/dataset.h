@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "trainer/data/order.h"
 #include "trainer/data/preprocessing.h"
-#include "trainer/data/samples.h"
+#include "trainer/data/subset.h"
 
 namespace rung {
 
@@ -42,8 +42,8 @@ struct Dataset {
   // "1617 training and 180 validation rows, 64 features, 10 classes".
   std::string summary() const;
 
-  Samples train;
-  Samples validation;
+  Subset train;
+  Subset validation;
   // Also gives the shapes, and the number of classes.
   Preprocessing preprocessing;
   // train.size(), unless the sweep file says otherwise.

@@ -8,7 +8,7 @@
 #include "base/csv_layout.h"
 #include "base/field.h"
 #include "base/files.h"
-#include "trainer/data/samples.h"
+#include "trainer/data/subset.h"
 
 namespace rung {
 

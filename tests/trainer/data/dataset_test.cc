@@ -29,23 +29,23 @@ std::string npy_file(std::string_view descr, std::string_view shape, const std::
   return file;
 }
 
-std::vector<std::int64_t> every_row(const Samples& samples) {
-  std::vector<std::int64_t> rows(samples.size());
+std::vector<std::int64_t> every_row(const Subset& subset) {
+  std::vector<std::int64_t> rows(subset.size());
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
 
 template <typename T = float>
-std::vector<T> inputs_of(const Samples& samples, std::int64_t width) {
-  std::vector<T> values(samples.size() * width);
-  samples.gather_inputs(every_row(samples), values.data());
+std::vector<T> inputs_of(const Subset& subset, std::int64_t width) {
+  std::vector<T> values(subset.size() * width);
+  subset.gather_inputs(every_row(subset), values.data());
   return values;
 }
 
 template <typename T = float>
-std::vector<T> targets_of(const Samples& samples, std::int64_t width = 1) {
-  std::vector<T> values(samples.size() * width);
-  samples.gather_targets(every_row(samples), values.data());
+std::vector<T> targets_of(const Subset& subset, std::int64_t width = 1) {
+  std::vector<T> values(subset.size() * width);
+  subset.gather_targets(every_row(subset), values.data());
   return values;
 }
 

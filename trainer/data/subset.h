@@ -23,10 +23,10 @@ struct RowSelection {
 };
 
 // A training or validation set, ready for the model. Cheap to copy, and safe to share by threads.
-class Samples {
+class Subset {
  public:
-  Samples() = default;
-  Samples(Array inputs, Array targets, const RowSelection& selection)
+  Subset() = default;
+  Subset(Array inputs, Array targets, const RowSelection& selection)
       : inputs_(std::move(inputs)), targets_(std::move(targets)), selection_(selection) {}
 
   std::int64_t size() const { return selection_.count; }
