@@ -1,0 +1,8 @@
+name: ddp
+command: [python, train.py]
+resources: {ranks: 2}      # add gpus: 1 to give each rank a GPU
+trials: 9
+space:
+  lr: {loguniform: [1e-3, 0.3]}
+  channels: {choice: [8, 16]}
+scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}

@@ -1,0 +1,10 @@
+name: sklearn
+command: [python, train.py]
+metric: val_accuracy
+mode: max
+trials: 27
+space:
+  alpha: {loguniform: [1e-6, 1e-1]}
+  loss: {choice: [hinge, log_loss, modified_huber]}
+  penalty: {choice: [l1, l2]}
+scheduler: {type: asha, min_epochs: 1, max_epochs: 27, reduction_factor: 3}

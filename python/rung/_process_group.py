@@ -1,0 +1,67 @@
+"""Lets torch.distributed start afresh, trial after trial, in one process."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from typing import Any
+
+from ._channel import Message
+from ._imports import when_imported
+
+_store: Any = None
+
+
+def prepare(trial: Message) -> None:
+    """Sets what torchrun would. Lightning deletes some of it at the end of every fit."""
+    os.environ.update(
+        RANK=str(trial["rank"]),
+        WORLD_SIZE=str(trial["world_size"]),
+        LOCAL_RANK=str(trial["local_rank"]),
+        LOCAL_WORLD_SIZE=str(trial["local_world_size"]),
+        # Tells Lightning that the ranks exist already, even inside a Slurm job.
+        TORCHELASTIC_RUN_ID=f"rung-{trial['trial']}-{trial['attempt']}",
+    )
+    os.environ.update(trial["environment"])
+    if trial["world_size"] > 1 and os.environ.get("MASTER_ADDR") == "127.0.0.1":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+        if trial["rank"] == 0:
+            when_imported("torch", "store", _serve_store_on_loopback)
+
+
+def _serve_store_on_loopback(torch: Any) -> None:
+    # init_process_group() would listen on every interface, whatever MASTER_ADDR says. But it
+    # shares a server that this process already runs on the port, and we choose that one's socket.
+    global _store
+    import socket
+
+    host, port = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        # No fault of the trial's: after an exit, it is tried again on another port.
+        raise SystemExit(f"rung: cannot listen on {host}:{port}: {error}") from None
+    _store = torch.distributed.TCPStore(
+        host,
+        port,
+        is_master=True,
+        wait_for_workers=False,
+        multi_tenant=True,
+        master_listen_fd=listener.detach(),
+    )
+
+
+def release() -> None:
+    """Destroys the trial's process group, and frees what it left on the GPU."""
+    global _store
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    grouped = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if grouped or torch.cuda.is_initialized():
+        gc.collect()  # Wrappers sit in reference cycles, holding sockets and device memory.
+    if grouped:
+        torch.distributed.destroy_process_group()
+    _store = None

@@ -1,0 +1,42 @@
+"""Makes each epoch's randomness depend on its number alone, so that no generator needs saving."""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+from ._imports import when_imported
+
+
+def epoch_seed(trial_seed: int, epoch: int, rank: int) -> int:
+    """32 bits, which is all that NumPy accepts and all that PyTorch's CPU generator uses."""
+    value = trial_seed
+    for part in (epoch, rank):  # A step of SplitMix64 for each.
+        value = (value + (part + 1) * 0x9E3779B97F4A7C15) % 2**64
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+        value ^= value >> 31
+    return value >> 32
+
+
+def seed_generators(seed: int) -> None:
+    """Seeds the global generators, even of a library that train() has yet to import."""
+    random.seed(seed)
+    when_imported("numpy.random", "seed", lambda module: module.seed(seed))
+    when_imported("torch", "seed", lambda torch: torch.manual_seed(seed))
+
+
+def set_loader_epoch(loader: Any, trial_seed: int, epoch: int) -> None:
+    """Brings a data loader, or a bare sampler, to the order of `epoch`."""
+    index = epoch - 1  # PyTorch counts from 0.
+    if hasattr(loader, "_num_iter_calls"):
+        # Fabric's loaders overwrite their sampler's epoch with this count of their own.
+        loader._num_iter_calls = index
+    batch_sampler = getattr(loader, "batch_sampler", None)
+    for owner in (loader, batch_sampler):
+        for part in (owner, getattr(owner, "sampler", None)):
+            if part is not None and hasattr(part, "set_epoch"):
+                part.set_epoch(index)
+            generator = getattr(part, "generator", None)
+            if generator is not None and hasattr(generator, "manual_seed"):
+                generator.manual_seed(epoch_seed(trial_seed, epoch, rank=-1))
