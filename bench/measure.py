@@ -38,6 +38,7 @@ class Row:
     target: float | None = None
     higher_is_better: bool = False
     note: str = ""
+    as_good: bool = True  # False if rung's result was worse, which no speed makes up for.
 
     @property
     def ratio(self) -> float | None:
@@ -52,18 +53,22 @@ class Row:
         if self.target is None:
             return None
         if self.ratio is not None:
-            return self.ratio >= self.target
+            return self.as_good and self.ratio >= self.target
         return self.figure >= self.target if self.higher_is_better else self.figure <= self.target
-
-
-def repeats(quick: bool) -> int:
-    """How many runs make a median: `--repeats`, or else three (one with `--quick`)."""
-    return int(os.environ.get("RUNG_BENCH_REPEATS", 1 if quick else 3))
 
 
 def wanted(contestant: str) -> bool:
     """False for a contestant that `--without` leaves out."""
     return contestant not in os.environ.get("RUNG_BENCH_WITHOUT", "").split(",")
+
+
+def repeats(quick: bool, contestant: str = "rung") -> int:
+    """How many runs make a median: three, unless the options of run.py ask for fewer, or none."""
+    if not wanted(contestant):
+        return 0
+    if contestant in os.environ.get("RUNG_BENCH_ONCE", "").split(","):
+        return 1
+    return int(os.environ.get("RUNG_BENCH_REPEATS", 1 if quick else 3))
 
 
 @contextlib.contextmanager

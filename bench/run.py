@@ -11,7 +11,9 @@ import sys
 from pathlib import Path
 
 from measure import Row
+from tuners import PEER_NAMES
 
+CONTESTANTS = [*PEER_NAMES, "rung-python"]
 HEADINGS = ["Workload", "rung", "Beside", "Ratio", "Target", "Result", "Note"]
 
 
@@ -59,12 +61,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
     parser.add_argument("--repeats", type=int, metavar="N", help="runs per figure (default: 3)")
-    parser.add_argument(
-        "--without",
-        metavar="A,B",
-        default="",
-        help="contestants to leave out: optuna, ray-reuse, ray-default, rung-python",
-    )
+    parser.add_argument("--without", metavar="A,B", default="", help=f"omit these: {CONTESTANTS}")
+    parser.add_argument("--once", metavar="A,B", default="", help="run these contestants once only")
     options = parser.parse_args()
     for name in set(options.names) - set(names):
         parser.error(f"there is no benchmark '{name}'; choose from {', '.join(names)}")
@@ -72,7 +70,9 @@ def main() -> None:
         if options.repeats < 1:
             parser.error("--repeats must be 1 or more")
         os.environ["RUNG_BENCH_REPEATS"] = str(options.repeats)
-    os.environ["RUNG_BENCH_WITHOUT"] = options.without
+    for name in {*options.without.split(","), *options.once.split(",")} - {"", *CONTESTANTS}:
+        parser.error(f"there is no contestant '{name}'; choose from {', '.join(CONTESTANTS)}")
+    os.environ.update(RUNG_BENCH_WITHOUT=options.without, RUNG_BENCH_ONCE=options.once)
 
     rows: list[Row] = []
     try:
