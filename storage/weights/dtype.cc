@@ -29,6 +29,12 @@ constexpr auto kDtypes = std::to_array<DtypeInfo>({
     {Dtype::kFloat8E5m2fnuz, 1, "float8_e5m2fnuz", "", "F8_E5M2FNUZ", ""},
     {Dtype::kFloat8E8m0fnu, 1, "float8_e8m0fnu", "", "F8_E8M0", ""},
     {Dtype::kFloat4E2m1fnX2, 1, "float4_e2m1fn_x2", "", "F4", ""},
+    {Dtype::kBcomplex32, 4, "bcomplex32", "", "", ""},
+    {Dtype::kBits1x8, 1, "bits1x8", "", "", ""},
+    {Dtype::kBits2x4, 1, "bits2x4", "", "", ""},
+    {Dtype::kBits4x2, 1, "bits4x2", "", "", ""},
+    {Dtype::kBits8, 1, "bits8", "", "", ""},
+    {Dtype::kBits16, 2, "bits16", "", "", ""},
 });
 
 static_assert(std::ranges::is_sorted(kDtypes, {}, &DtypeInfo::dtype) &&

@@ -29,6 +29,12 @@ enum class Dtype {
   kFloat8E5m2fnuz,
   kFloat8E8m0fnu,
   kFloat4E2m1fnX2,
+  kBcomplex32,
+  kBits1x8,
+  kBits2x4,
+  kBits4x2,
+  kBits8,
+  kBits16,
 };
 
 // What each format calls a dtype. A name is empty where the format has none.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +48,10 @@ class FileSink final : public Sink {
   // The number of bytes taken so far.
   std::uint64_t position() const { return flushed_ + pending_; }
 
+  // Has `observer` told of each batch once it is written. If it throws, so does the write.
+  using Observer = std::function<void(std::span<const std::string_view> pieces)>;
+  void observe(Observer observer) { observer_ = std::move(observer); }
+
   // The CRC-32 of what is written between these two calls.
   void begin_crc();
   std::uint32_t end_crc();
@@ -56,6 +62,7 @@ class FileSink final : public Sink {
   const Descriptor* file_;
   Path path_;
   Writeback writeback_;
+  Observer observer_;
   std::string copies_;  // Never outgrows its first capacity: pieces point into it.
   std::vector<std::string_view> pieces_;
   std::size_t summed_ = 0;  // How many of the pieces the CRC has seen or skipped.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "storage/weights/checkpoint.h"
 #include "storage/weights/formats/torch_writer.h"
 
 namespace rung::weights {
@@ -22,6 +23,26 @@ void write_state_dict(const Path& path, const StateDict& tensors) {
   const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   FileSink out(file, path);
   write_torch_zip(*root, out);
+}
+
+StateDict read_state_dict(const Path& path) {
+  const Checkpoint checkpoint = read_checkpoint(path);
+  verify_checksums(checkpoint);
+  const Value& root = *checkpoint.root;
+  const bool flat =
+      root.is_dict() && std::ranges::all_of(root.entries, [](const auto& entry) {
+        return entry.first->is(Value::Kind::kText) && entry.second->is(Value::Kind::kTensor);
+      });
+  if (!flat) {
+    throw InputError("{} is not a plain state dict; `rung weights convert` makes one of it.",
+                     path.string());
+  }
+  StateDict tensors;
+  tensors.reserve(root.entries.size());
+  for (const auto& [key, value] : root.entries) {
+    tensors.push_back({std::string(key->text), *value->tensor});
+  }
+  return tensors;
 }
 
 }  // namespace rung::weights

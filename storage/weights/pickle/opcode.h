@@ -4,7 +4,7 @@
 
 namespace rung::weights {
 
-// The instructions of pickle protocols 1 to 5, under the names that Python's pickletools gives.
+// The instructions of pickle protocols 2 to 5, under the names that Python's pickletools gives.
 enum class Opcode : std::uint8_t {
   kMark = '(',
   kStop = '.',
@@ -15,7 +15,6 @@ enum class Opcode : std::uint8_t {
   kBinInt = 'J',
   kBinInt1 = 'K',
   kBinInt2 = 'M',
-  kLong = 'L',
   kNone = 'N',
   kBinPersId = 'Q',
   kReduce = 'R',

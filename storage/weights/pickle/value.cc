@@ -12,6 +12,12 @@ std::string_view Value::maker() const {
   return is_object() && callee->is(Kind::kGlobal) ? callee->text : "";
 }
 
+bool Value::is_builtin(std::string_view name) const {
+  const std::string_view module = maker().substr(0, maker().find('.'));
+  return (module == "builtins" || module == "__builtin__") &&
+         maker().substr(module.size() + 1) == name;
+}
+
 std::string_view Value::type_name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"None", "bool", "int", "int", "float", "str", "bytes", "tuple", "list", "dict", "global",
@@ -71,7 +77,7 @@ Shape Value::as_shape() const {
 }
 
 void Value::expected(std::string_view what) const {
-  throw InputError("the pickle has '{}' where {} belongs; the file is damaged.", type_name(), what);
+  throw InputError("it has '{}' where {} belongs; the file is damaged.", type_name(), what);
 }
 
 Value* Graph::add(Value value) {
@@ -109,6 +115,11 @@ Value* Graph::call(Value* callee, std::vector<Value*> arguments) {
 std::string_view Graph::keep(std::string bytes) {
   charge_bytes(bytes.size());
   return strings_.emplace_back(std::move(bytes));
+}
+
+const Tensor* Graph::keep(Tensor tensor) {
+  charge_bytes(tensor.shape().size() * 2 * sizeof(std::int64_t));
+  return &tensors_.emplace_back(std::move(tensor));
 }
 
 std::string_view Graph::keep(const Bytes& bytes) {

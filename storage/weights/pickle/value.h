@@ -29,8 +29,8 @@ struct Value {
     kCall,          // callee(*arguments), then given state, items and entries
     kInstance,      // callee.__new__(callee, *arguments), then the same
     kPersistentId,  // arguments: the id
-    kStorage,       // tensor: its bytes, as uint8; callee: its class; integer: its length
-    kTensor,        // tensor
+    kStorage,       // tensor: its bytes; callee: its class; integer: its length; text: device
+    kTensor,        // tensor; text: the device recorded, if any
   };
   using Entry = std::pair<Value*, Value*>;
 
@@ -47,9 +47,12 @@ struct Value {
 
   bool is(Kind other) const { return kind == other; }
   bool is_sequence() const { return is(Kind::kTuple) || is(Kind::kList); }
+  bool is_dict() const { return is(Kind::kDict) || maker() == "collections.OrderedDict"; }
   bool is_object() const { return is(Kind::kCall) || is(Kind::kInstance); }
   // The global that makes this object, as "torch.Size"; empty for anything else.
   std::string_view maker() const;
+  // Whether it is made by a global in Python's builtins, as "set" is.
+  bool is_builtin(std::string_view name) const;
   // "dict", "int", "argparse.Namespace": for messages.
   std::string_view type_name() const;
 
@@ -97,7 +100,7 @@ class Graph {
 
   // Each makes its argument last as long as the graph.
   std::string_view keep(std::string bytes);
-  const Tensor* keep(Tensor tensor) { return &tensors_.emplace_back(std::move(tensor)); }
+  const Tensor* keep(Tensor tensor);
   std::string_view keep(const Bytes& bytes);
 
   // Counts bytes that are about to be made in memory against their limit.
@@ -106,6 +109,7 @@ class Graph {
   // Values are numbered in the order of their making, so a call comes after its arguments.
   std::size_t size() const { return values_.size(); }
   Value& operator[](std::size_t index) { return values_[index]; }
+  const Value& operator[](std::size_t index) const { return values_[index]; }
 
  private:
   std::deque<Value> values_;
