@@ -18,8 +18,10 @@ inline constexpr std::uint64_t kLimitDivisor = 1000;
 inline constexpr std::uint64_t kLimitDivisor = 1;
 #endif
 
-// Values in a checkpoint's pickles, and steps in one walk over them.
+// Values in a checkpoint's pickles.
 inline constexpr std::uint64_t kMaxValues = 8'000'000 / kLimitDivisor;
+// Instructions in one pickle, and steps in one walk over its values.
+inline constexpr std::uint64_t kMaxSteps = 4 * kMaxValues;
 // Keys of one state dict.
 inline constexpr std::uint64_t kMaxKeys = 500'000 / kLimitDivisor;
 // Bytes made in memory: entries inflated, text decoded. Stored tensors are mapped and do not count.

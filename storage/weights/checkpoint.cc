@@ -38,7 +38,6 @@ Bytes Checkpoint::map(const Path& file) {
   const auto mapped = std::make_shared<const MappedFile>(file);
   Bytes bytes{mapped->bytes(), mapped};
   mappings.push_back(graph.keep(bytes));
-  files.push_back(file);
   return bytes;
 }
 
@@ -115,9 +114,9 @@ void release_pages(const Checkpoint& checkpoint, std::span<const std::string_vie
   }
 }
 
-std::set<std::string_view> devices_of(const Checkpoint& checkpoint) {
+std::set<std::string_view> devices_of(const Value& root) {
   std::set<std::string_view> devices;
-  for (const Value* value : reachable_from(*checkpoint.root)) {
+  for (const Value* value : reachable_from(root)) {
     if (value->tensor != nullptr && !value->text.empty()) devices.insert(value->text);
   }
   return devices;

@@ -30,7 +30,6 @@ struct Checkpoint {
   Value* root = nullptr;
   std::vector<Checksum> checksums;
   std::vector<std::string_view> mappings;
-  std::vector<Path> files;  // One for each mapping.
 
   // Maps a file for as long as the checkpoint, or a tensor in that file, lives.
   Bytes map(const Path& file);
@@ -53,9 +52,9 @@ void verify_checksums(const Checkpoint& checkpoint, const Progress& progress = {
 // little resident. They stay readable. Bytes outside the checkpoint's files are left alone.
 void release_pages(const Checkpoint& checkpoint, std::span<const std::string_view> used);
 
-// The devices that its tensors were saved from.
-std::set<std::string_view> devices_of(const Checkpoint& checkpoint);
-// The classes and functions that it names, other than those that make up tensors and containers.
+// The devices that the tensors in a value were saved from.
+std::set<std::string_view> devices_of(const Value& root);
+// The classes and functions named, other than those that make up tensors and containers.
 std::set<std::string_view> foreign_classes_of(const Checkpoint& checkpoint);
 
 // Calls `work`, and puts the path before the message of any InputError.

@@ -75,7 +75,7 @@ void FileSink::flush() {
     vectors.push_back({const_cast<char*>(piece.data()), piece.size()});
   }
   write_gathered(*file_, vectors, path_);
-  if (observer_) observer_(pieces_);
+  if (observer_) observer_(pieces_, pending_);
   flushed_ += std::exchange(pending_, 0);
   pieces_.clear();
   copies_.clear();

@@ -49,7 +49,8 @@ class FileSink final : public Sink {
   std::uint64_t position() const { return flushed_ + pending_; }
 
   // Has `observer` told of each batch once it is written. If it throws, so does the write.
-  using Observer = std::function<void(std::span<const std::string_view> pieces)>;
+  using Observer =
+      std::function<void(std::span<const std::string_view> pieces, std::uint64_t size)>;
   void observe(Observer observer) { observer_ = std::move(observer); }
 
   // The CRC-32 of what is written between these two calls.

@@ -109,11 +109,6 @@ Tensor Tensor::narrow(std::size_t axis, std::int64_t start, std::int64_t length)
   return view(dtype_, std::move(shape), strides_, memory.part(memory.view.substr(skipped)));
 }
 
-bool are_tied(const Tensor& a, const Tensor& b) {
-  return a.element_count() > 0 && a.origin() == b.origin() && a.dtype() == b.dtype() &&
-         a.shape() == b.shape() && a.strides() == b.strides();
-}
-
 TensorCursor::TensorCursor(const Tensor& view) : view_(&view) {
   if (view.byte_count() > view.memory().view.size() + kMaxExpansionBytes) {
     throw InputError("a view of shape {} repeats {} to fill {}; the limit on such growth is {}.",

@@ -70,9 +70,6 @@ class Tensor {
   std::shared_ptr<const Producer> produce_;
 };
 
-// Whether the two are one weight under two names.
-bool are_tied(const Tensor& a, const Tensor& b);
-
 // Streams a view's elements in row-major order, a part at a time, in the longest runs that its
 // strides allow. The view must outlive the cursor.
 class TensorCursor {

@@ -161,6 +161,22 @@ void rebuild_tensors(Graph& graph, std::size_t first, const StorageFinder& find_
 
 bool is_special_tensor(const Value& value) { return value.maker().starts_with(kRebuild); }
 
+std::optional<Shape> shape_of(const Value& value) {
+  if (value.is(Value::Kind::kTensor)) return value.tensor->shape();
+  if (!is_special_tensor(value)) return std::nullopt;
+  const std::string_view what = value.maker().substr(kRebuild.size());
+  if (what == "meta_tensor_no_storage") return value.argument(1).as_shape();
+  if (what == "sparse_tensor") {  // (layout, (index tensors..., values, shape, ...))
+    for (const Value* field : value.argument(1).items) {
+      if (!field->is(Value::Kind::kTensor)) return field->as_shape();
+    }
+  }
+  if (what == "qtensor" || what == "wrapper_subclass" || what.starts_with("tensor")) {
+    return value.argument(2).as_shape();
+  }
+  return std::nullopt;
+}
+
 bool is_native(const Value& global) {
   static constexpr auto kContainers = std::to_array<std::string_view>(
       {"collections.OrderedDict", "collections.Counter", "_codecs.encode", "torch.Size",

@@ -29,6 +29,9 @@ void rebuild_tensors(Graph& graph, std::size_t first, const StorageFinder& find_
 // conjugated, on the meta device or of a wrapper class.
 bool is_special_tensor(const Value& value);
 
+// The shape of a tensor, special or not; empty for other values and where it is not recorded.
+std::optional<Shape> shape_of(const Value& value);
+
 // Whether a global is one of those that make up tensors and Python's containers.
 bool is_native(const Value& global);
 

@@ -11,16 +11,13 @@
 namespace rung::weights {
 namespace {
 
-// Bounds the stack, the memo and the containers, which grow without making values.
-constexpr std::uint64_t kMaxInstructions = 4 * kMaxValues;
-
 class Unpickler {
  public:
   Unpickler(ByteReader& in, Graph& graph) : in_(&in), graph_(&graph), size_(in.rest().size()) {}
 
   Value* run() {
     while (true) {
-      spend(1);
+      budget_.spend(1);
       const auto opcode = in_->read<Opcode>();
       if (opcode == Opcode::kStop) return pop();
       if (Value* literal = read_literal(opcode)) {
@@ -233,7 +230,7 @@ class Unpickler {
       return string(Kind::kBytes, graph_->keep(latin1_bytes(arguments[0]->as_text())));
     }
     if (call->is_dict()) {  // Python 2 passes an OrderedDict its pairs.
-      spend(arguments[0]->items.size());
+      budget_.spend(arguments[0]->items.size());
       for (const Value* pair : arguments[0]->items) {
         call->entries.emplace_back(&pair->item(0), &pair->item(1));
       }
@@ -299,7 +296,7 @@ class Unpickler {
 
   void remember(std::size_t slot) {
     if (slot >= memo_.size()) {
-      spend(slot - memo_.size());
+      budget_.spend(slot - memo_.size());
       memo_.resize(slot + 1);
     }
     memo_[slot] = &top();
@@ -337,13 +334,6 @@ class Unpickler {
     return values;
   }
 
-  void spend(std::uint64_t instructions) {
-    spent_ += instructions;
-    if (spent_ > kMaxInstructions) {
-      throw InputError("its pickle is longer than the limit of {} instructions.", kMaxInstructions);
-    }
-  }
-
   [[noreturn]] void damaged(std::string_view fault) const {
     throw InputError("the pickle is damaged near its byte {}: {}.", size_ - in_->rest().size(),
                      fault);
@@ -355,7 +345,7 @@ class Unpickler {
   std::vector<Value*> stack_;
   std::vector<std::size_t> marks_;
   std::vector<Value*> memo_;
-  std::uint64_t spent_ = 0;
+  StepBudget budget_;  // Bounds the stack, the memo and the containers.
 };
 
 }  // namespace

@@ -154,6 +154,12 @@ std::vector<const Value*> reachable_from(const Value& root) {
   return found;
 }
 
+void StepBudget::spend(std::uint64_t steps) {
+  spent_ += steps;
+  if (spent_ > kMaxSteps)
+    throw InputError("reading it takes more than the limit of {} steps.", kMaxSteps);
+}
+
 void check_nesting(int depth) {
   if (depth > kMaxNesting) {
     throw InputError("its values are nested deeper than the limit of {}.", kMaxNesting);

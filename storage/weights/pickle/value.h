@@ -122,6 +122,16 @@ class Graph {
 // Every value that `root` leads to, itself included, once each and in the order of a pickle.
 std::vector<const Value*> reachable_from(const Value& root);
 
+// Bounds work that a file can ask for without making values, as by sharing one many times over.
+class StepBudget {
+ public:
+  // Throws InputError once the steps add up to more than the limit.
+  void spend(std::uint64_t steps);
+
+ private:
+  std::uint64_t spent_ = 0;
+};
+
 // Throws InputError if `depth` is past the limit on nesting.
 void check_nesting(int depth);
 
