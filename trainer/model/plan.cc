@@ -389,6 +389,15 @@ Model parse_model(const Field& model, const Sizes& input) {
   return parsed;
 }
 
+bool has_embedding(const Field& model) {
+  return std::ranges::any_of(model.elements(), [](const Field& item) {
+    Written written(item);
+    if (written.name() != "repeat") return written.name() == "embedding";
+    written.allow({"times", "layers"});
+    return written.at("times").integer(0, kMaxLayers) > 0 && has_embedding(written.at("layers"));
+  });
+}
+
 std::vector<StateEntry> state_entries(const Model& model) {
   std::vector<StateEntry> entries;
   for (std::size_t i = 0; i < model.layers.size(); ++i) {

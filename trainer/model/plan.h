@@ -95,6 +95,9 @@ struct StateEntry {
 // also for over 1,000 layers or over 2^31 values in one tensor.
 Model parse_model(const Field& model, const Sizes& input);
 
+// Whether the section names an embedding, which decides how the data is read. Throws FieldError.
+bool has_embedding(const Field& model);
+
 // In the order of nn.Sequential's state_dict().
 std::vector<StateEntry> state_entries(const Model& model);
 

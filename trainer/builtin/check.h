@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/json.h"
+
+namespace rung {
+
+// `rung-trainer check`: validates trainer sections against their data, without training or
+// allocating weights. docs/trainer.md gives the request and the answer.
+Json check_trainers(const Json& request);
+
+}  // namespace rung

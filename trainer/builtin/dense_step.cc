@@ -1,0 +1,115 @@
+#include "trainer/builtin/dense_step.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include "trainer/builtin/objective.h"
+
+namespace rung {
+namespace {
+
+template <typename... Kinds>
+bool is_one_of(const plan::Layer& layer) {
+  return (std::holds_alternative<Kinds>(layer.operation) || ...);
+}
+
+at::Tensor activation_gradient(const plan::Activation& activation, const at::Tensor& gradient,
+                               const at::Tensor& input, const at::Tensor& output) {
+  using enum plan::Activation::Kind;
+  switch (activation.kind) {
+    case kRelu:
+      return at::threshold_backward(gradient, output, 0);
+    case kLeakyRelu:
+      return at::leaky_relu_backward(gradient, input, activation.parameter, false);
+    case kElu:
+      return at::elu_backward(gradient, activation.parameter, 1, 1, false, input);
+    case kGelu:
+      return at::gelu_backward(gradient, input);
+    case kSilu:
+      return at::silu_backward(gradient, input);
+    case kMish:
+      return at::mish_backward(gradient, input);
+    case kSoftplus:
+      return at::softplus_backward(gradient, input, 1, 20);
+    case kTanh:
+      return at::tanh_backward(gradient, output);
+    case kSigmoid:
+      break;
+  }
+  return at::sigmoid_backward(gradient, output);
+}
+
+}  // namespace
+
+bool DenseStep::handles(const plan::Model& model) {
+  return std::ranges::all_of(model.layers, [](const plan::Layer& layer) {
+    return is_one_of<plan::Flatten, plan::Reshape, plan::Activation, plan::Dropout>(layer) ||
+           (is_one_of<plan::Linear>(layer) && layer.input.size() == 1);
+  });
+}
+
+DenseStep::DenseStep(const Network& network, Task task) : task_(task) {
+  // Samples stay flat throughout, so there is nothing to rearrange.
+  for (const auto& layer : network.layers()) {
+    if (!is_one_of<plan::Flatten, plan::Reshape>(layer->planned()))
+      stages_.push_back({layer.get()});
+  }
+  while (!stages_.at(first_linear_).layer->weight().defined()) ++first_linear_;
+}
+
+at::Tensor DenseStep::operator()(const Batch& batch, double share) {
+  const at::NoGradGuard no_grad;
+  const at::AutoDispatchBelowADInplaceOrView straight_to_kernels;
+  at::Tensor values = batch.inputs.flatten(1);
+  for (Stage& stage : stages_) {
+    stage.input = values;
+    forward(stage);
+    values = stage.output;
+  }
+  auto [loss, gradient] = differentiate_loss(task_, values, batch.targets, share);
+  for (std::size_t i = stages_.size() - 1;; --i) {
+    if (stages_[i].layer->weight().defined()) write_gradients(stages_[i], gradient);
+    if (i == first_linear_) return loss;
+    gradient = input_gradient(stages_[i], gradient);
+  }
+}
+
+void DenseStep::forward(Stage& stage) {
+  const auto* dropout = std::get_if<plan::Dropout>(&stage.layer->planned().operation);
+  if (dropout == nullptr) {
+    stage.output = stage.layer->forward(stage.input);
+  } else if (dropout->p == 0) {
+    stage.output = stage.input;
+  } else {
+    const double kept = 1 - dropout->p;
+    stage.mask = kept == 0 ? at::zeros_like(stage.input)
+                           : at::empty_like(stage.input).bernoulli_(kept).div_(kept);
+    stage.output = stage.input * stage.mask;
+  }
+}
+
+void DenseStep::write_gradients(const Stage& stage, const at::Tensor& gradient) {
+  at::Tensor& of_weight = stage.layer->weight().mutable_grad();
+  const bool done = at::get_num_threads() == 1 &&
+                    sparse_product_.try_multiply({.rows = gradient.size(0),
+                                                  .sparse = gradient.const_data_ptr<float>(),
+                                                  .sparse_columns = gradient.size(1),
+                                                  .dense = stage.input.const_data_ptr<float>(),
+                                                  .dense_columns = stage.input.size(1)},
+                                                 of_weight.mutable_data_ptr<float>());
+  if (!done) at::mm_out(of_weight, gradient.t(), stage.input);
+  if (const at::Tensor& bias = stage.layer->bias(); bias.defined()) {
+    at::sum_out(bias.mutable_grad(), gradient, 0);
+  }
+}
+
+at::Tensor DenseStep::input_gradient(const Stage& stage, const at::Tensor& gradient) {
+  if (const auto* activation = std::get_if<plan::Activation>(&stage.layer->planned().operation)) {
+    return activation_gradient(*activation, gradient, stage.input, stage.output);
+  }
+  if (stage.layer->weight().defined()) return gradient.mm(stage.layer->weight());
+  return stage.mask.defined() ? gradient * stage.mask : gradient;
+}
+
+}  // namespace rung

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "rung/batches.h"
+#include "rung/optimizer.h"
+#include "rung/trial.h"
+
+namespace rung {
+
+// A mean over one batch, as a tensor of one element.
+using Measure = std::function<at::Tensor(const at::Tensor& outputs, const at::Tensor& targets)>;
+
+struct Objective {
+  std::function<at::Tensor(const at::Tensor& inputs)> forward;
+  Measure loss;
+  // Each is measured on the validation samples, and reported as "val_" and its name.
+  std::map<std::string, Measure> metrics;
+  // Optional: takes autograd's place in training. It overwrites each parameter's gradient, in
+  // place, with that of the batch's mean loss times `share`, and returns the mean loss.
+  std::function<at::Tensor(const Batch& batch, double share)> backward;
+};
+
+// What the learning rate is multiplied by as training goes on.
+struct Schedule {
+  enum class Kind { kConstant, kCosine, kStep };
+
+  Kind kind = Kind::kConstant;
+  double warmup_epochs = 0;      // A linear rise, step by step.
+  std::optional<double> epochs;  // Where the cosine ends; by default, the trial's max_epochs.
+  double final_factor = 0;       // What it ends at.
+  int step_size = 1;             // With kStep, every so many epochs
+  double gamma = 0.1;            // the factor is multiplied by this.
+
+  // For a step counted from 0.
+  double factor(std::int64_t step, std::int64_t steps_per_epoch, int max_epochs) const;
+};
+
+enum class Precision {
+  kFloat32,
+  kBfloat16,  // Training runs under autocast. Weights and validation stay in float32.
+};
+
+struct FitOptions {
+  Algorithm optimizer = AdamW{};
+  std::int64_t batch_size = 64;  // Over all ranks together.
+  Schedule schedule;
+  std::optional<double> clip_grad_norm;
+  // By default, all of them. Each epoch goes on where the last one stopped.
+  std::optional<std::int64_t> samples_per_epoch;
+  bool shuffle = true;
+  std::optional<c10::Device> device;  // By default, the trial's.
+  Precision precision = Precision::kFloat32;
+  Transport transport = Transport::kAuto;
+};
+
+// Trains the model on all the trial's ranks until the trial pauses or stops, restoring and saving
+// checkpoints, and reporting train_loss, val_loss and the objective's metrics. The batches depend
+// only on the trial's seed and the epoch, and not on the number of ranks.
+void fit(Trial& trial, torch::nn::Module& model, const Objective& objective, BatchSource& train,
+         BatchSource& validation, const FitOptions& options = {});
+
+}  // namespace rung

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "trainer/parallel/placement.h"
+
+namespace rung {
+
+// Rank 0's TCP address: MASTER_PORT at MASTER_ADDR or, if the ranks are on one host, at 127.0.0.1.
+class MeetingPoint {
+ public:
+  explicit MeetingPoint(const Placement& placement);
+
+  const std::string& host() const { return host_; }
+  std::uint16_t port() const { return port_; }
+
+  // A listening socket, which the caller owns. Nothing if the host is a name, which other hosts may
+  // resolve to any of this one's addresses.
+  std::optional<int> listen() const;
+
+  // The address at which the other ranks can reach this one, if the route to rank 0 shows it.
+  std::optional<std::string> own_address() const;
+
+ private:
+  std::string host_;
+  std::uint16_t port_;
+};
+
+}  // namespace rung
