@@ -1,0 +1,98 @@
+"""What the trainer's processes do when ranks die, stall or lack what they need."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from trainer.problems import assert_close, make_problem
+from trainer.stand_in import Ranks, TrialFailed
+
+
+def start_endless_epoch(ranks, **settings):
+    trainer = make_problem(ranks.folder).trainer(**settings)
+    ranks.train(trainer, 1)
+    ranks.start(trainer | {"data": trainer["data"] | {"samples_per_epoch": 10**12}}, 1)
+    time.sleep(0.1)
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def listening_addresses(process):
+    """In /proc's hexadecimal."""
+    own = {os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
+    tables = [table for name in ("tcp", "tcp6") if (table := Path("/proc/net", name)).exists()]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+    return {row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own}
+
+
+@pytest.mark.parametrize(("transport", "victim"), [("auto", 0), ("auto", 2), ("gloo", 1)])
+def test_ranks_exit_after_a_death_without_blaming_the_trial(tmp_path, transport, victim):
+    with Ranks(tmp_path, 3) as ranks:
+        start_endless_epoch(ranks, transport=transport)
+        ranks.processes[victim].kill()
+        for rank in {0, 1, 2} - {victim}:
+            assert ranks.processes[rank].wait(60) == 1
+            assert ranks.streams[rank].readline() == ""
+
+
+def test_a_waiting_rank_sleeps_and_shared_memory_has_no_name_to_outlive_it(tmp_path):
+    with Ranks(tmp_path, 2) as ranks:
+        start_endless_epoch(ranks)
+        waiting, stalled = ranks.processes
+        stalled.send_signal(signal.SIGSTOP)
+        before = cpu_seconds(waiting)
+        time.sleep(1)
+        assert cpu_seconds(waiting) - before < 0.1
+        assert waiting.poll() is None
+
+        maps = Path(f"/proc/{waiting.pid}/maps").read_text().splitlines()
+        written = [line for line in maps if line.split()[1] == "rw-s"]
+        assert any("memfd:rung" in line for line in written)
+        assert [line for line in written if not line.endswith("(deleted)")] == []
+        assert listening_addresses(waiting) == set()
+
+
+def test_trials_leave_no_shared_memory_behind_in_a_warm_process(tmp_path):
+    trainer = make_problem(tmp_path).trainer()
+    with Ranks(tmp_path, 2) as ranks:
+        segments = []
+        for _ in range(3):
+            ranks.train(trainer, 1)
+            segments.append(Path(f"/proc/{ranks.processes[1].pid}/maps").read_text().count("memfd"))
+        assert segments == [2, 2, 2]  # The barrier's and the group's.
+
+
+@pytest.mark.parametrize("spread", [False, True], ids=["one host", "two hosts"])
+def test_gloo_listens_only_where_the_ranks_meet(tmp_path, spread):
+    trainer = make_problem(tmp_path).trainer(transport="auto" if spread else "gloo")
+    with Ranks(tmp_path, 2, spread=spread) as ranks, Ranks(tmp_path) as alone:
+        assert_close(ranks.train(trainer, 2)[-1].weights, alone.train(trainer, 2)[-1].weights)
+        for process in ranks.processes:
+            assert listening_addresses(process) == {"0100007F"}
+
+
+def test_failures_are_reported_and_only_a_full_disk_blames_storage(tmp_path):
+    trainer = make_problem(tmp_path).trainer()
+    full = tmp_path / "full"
+    full.mkdir()
+    (full / "weights.pt").symlink_to("/dev/full")
+    with Ranks(tmp_path) as ranks:
+        with pytest.raises(TrialFailed, match="No space left") as failure:
+            ranks.train(trainer, 1, checkpoint_dir=str(full))
+        assert failure.value.args[0]["storage"] is True
+
+        with pytest.raises(TrialFailed, match=r"given cuda:99, but LibTorch finds") as failure:
+            ranks.train(trainer, 1, device="cuda:99")
+        assert "storage" not in failure.value.args[0]
+
+
+def test_the_trainer_exits_when_its_socket_closes(tmp_path):
+    with Ranks(tmp_path) as ranks:
+        ranks.streams[0].close()
+        assert ranks.processes[0].wait(60) == 0
