@@ -15,7 +15,11 @@ endif()
 target_include_directories(rung_trainer_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/trainer/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(rung_trainer_shared INTERFACE cxx_std_20)
-target_link_options(rung_trainer_shared PRIVATE LINKER:--no-undefined)
+# The library is whole, and its run path leads to fmt and zlib. A linker with a sysroot, as
+# conda-forge's has, cannot follow that path, so a user's link is told not to try.
+target_link_options(rung_trainer_shared
+  PRIVATE LINKER:--no-undefined
+  INTERFACE LINKER:--allow-shlib-undefined)
 set_target_properties(rung_trainer_shared PROPERTIES
   LINKER_LANGUAGE CXX
   OUTPUT_NAME rung_trainer
