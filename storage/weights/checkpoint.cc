@@ -89,7 +89,7 @@ void verify_checksums(const Checkpoint& checkpoint, const Progress& progress) {
     if (crc != recorded) {
       throw InputError(
           "{}: the zip entry {} fails its checksum, so the file is damaged. Copy it again, or "
-          "salvage it with `rung weights convert --skip-checksums`.",
+          "salvage it with --skip-checksums.",
           checkpoint.path.string(), name);
     }
   }

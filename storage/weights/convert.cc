@@ -50,7 +50,7 @@ Conversion convert(const Path& input, const Path& output, const ConvertOptions& 
 
   Checkpoint checkpoint = read_checkpoint(input);
   const Checkpoint like = options.like ? read_checkpoint(*options.like) : Checkpoint();
-  const Weights reference = options.like ? weights_of(like, std::nullopt) : Weights();
+  const Weights reference = options.like ? reference_weights(like) : Weights();
   Converter converter = naming_file(
       input, [&] { return Converter(checkpoint, options, options.like ? &reference : nullptr); });
   if (!options.skip_checksums) verify_checksums(checkpoint, options.progress);

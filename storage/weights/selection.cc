@@ -164,4 +164,15 @@ Weights weights_of(const Checkpoint& checkpoint, const std::optional<std::string
   });
 }
 
+Weights reference_weights(const Checkpoint& checkpoint) {
+  const Survey survey = naming_file(checkpoint.path, [&] { return survey_weights(checkpoint); });
+  if (!survey.is_clear && !survey.candidates.empty()) {
+    throw InputError(
+        "{} holds several sets of weights; make a reference of one with `rung weights convert "
+        "--key`.",
+        checkpoint.path.string());
+  }
+  return weights_of(checkpoint, std::nullopt);
+}
+
 }  // namespace rung::weights

@@ -36,4 +36,7 @@ Candidate choose_weights(const Checkpoint& checkpoint, const Survey& survey,
 // The weights so chosen in a checkpoint, under the keys that they have there. Errors name the file.
 Weights weights_of(const Checkpoint& checkpoint, const std::optional<std::string>& place);
 
+// The same for a checkpoint that serves as a pattern of keys, where no place can be given.
+Weights reference_weights(const Checkpoint& checkpoint);
+
 }  // namespace rung::weights
