@@ -1,6 +1,7 @@
 rung_library(rung_model_plan SOURCES model/plan.cc PUBLIC rung_base)
 rung_library(rung_sparse_product SOURCES builtin/kernels/*.cc)
 add_subdirectory(data)
+add_subdirectory(ensemble)
 if(NOT RUNG_WITH_TORCH)
   return()
 endif()
@@ -23,13 +24,11 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS builtin/*.cc)
 add_executable(rung-trainer ${sources})
-target_link_libraries(rung-trainer PRIVATE rung_trainer rung_data rung_sparse_product rung_weights)
+target_link_libraries(rung-trainer
+  PRIVATE rung_trainer rung_data rung_predict rung_sparse_product rung_weights)
 target_compile_definitions(rung-trainer PRIVATE RUNG_WITH_CUDA=$<TARGET_EXISTS:torch_cuda>)
 
 # LibTorch's headers take longer to compile than the code that uses them, so they are read once.
 set_target_properties(rung_trainer rung-trainer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ensemble/CMakeLists.txt)
-  add_subdirectory(ensemble)
-endif()
 include(${PROJECT_SOURCE_DIR}/cmake/library_package.cmake)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "trainer/builtin/builtin_trainer.h"
 #include "trainer/builtin/check.h"
+#include "trainer/ensemble/predict/predict.h"
 
 namespace {
 
@@ -18,10 +19,10 @@ int dispatch(const std::vector<std::string>& arguments) {
     rung::BuiltinTrainer trainer;
     return rung::main([&](rung::Trial& trial) { trainer.train(trial); });
   }
-  if (arguments[0] == "check") {
+  if (arguments[0] == "check" || arguments[0] == "predict") {
+    const auto answer = arguments[0] == "check" ? rung::check_trainers : rung::predict_file;
     const std::string request(std::istreambuf_iterator<char>(std::cin), {});
-    fmt::print("{}\n",
-               rung::to_text(rung::check_trainers(rung::parse_json(request, "the request"))));
+    fmt::print("{}\n", rung::to_text(answer(rung::parse_json(request, "the request"))));
     return 0;
   }
   throw rung::InputError("rung starts this program itself; see `rung --help`");

@@ -204,7 +204,7 @@ void fit_statistics(const RawTable& raw, const RowSelection& rows, Preprocessing
 
 std::pair<Array, Array> to_arrays(RawTable raw, const Preprocessing& preprocessing) {
   std::vector<float> inputs(raw.inputs.size());
-  preprocessing.standardize(raw.inputs, inputs.data());
+  preprocessing.standardize<double>(raw.inputs, inputs.data());
   return {Array(std::move(inputs), {raw.rows, std::ssize(preprocessing.columns)}),
           Array(std::move(raw.targets), {raw.rows, std::ssize(preprocessing.target_columns)})};
 }

@@ -9,6 +9,17 @@
 #include "base/text.h"
 
 namespace rung {
+namespace {
+
+std::string spelled_label(const CsvReader& table, std::size_t column) {
+  const std::string_view cell = table.cell(column);
+  if (cell.find_first_of("0123456789") == std::string_view::npos) return std::string(cell);
+  // Longer numbers, such as product codes, would lose digits.
+  const auto number = table.try_number(column);
+  return number && std::abs(*number) < 1e15 ? fmt::format("{}", *number + 0.0) : std::string(cell);
+}
+
+}  // namespace
 
 std::vector<std::size_t> columns_named(const CsvReader& table,
                                        const std::vector<std::string>& names) {
@@ -56,19 +67,21 @@ std::string read_label(const CsvReader& table, std::size_t column) {
     table.fail(column, fmt::format("the label is {}; fill it in or remove the row.",
                                    cell.empty() ? "empty" : fmt::format("missing ('{}')", cell)));
   }
-  if (cell.find_first_of("0123456789") == std::string_view::npos) return std::string(cell);
-  // Longer numbers, such as product codes, would lose digits.
-  const auto number = table.try_number(column);
-  return number && std::abs(*number) < 1e15 ? fmt::format("{}", *number + 0.0) : std::string(cell);
+  return spelled_label(table, column);
 }
 
 ClassIndex::ClassIndex(const std::vector<std::string>& names) : names_(names) {
   for (std::size_t i = 0; i < names.size(); ++i) indices_.emplace(names[i], i);
 }
 
+std::optional<std::int64_t> ClassIndex::find(const CsvReader& table, std::size_t column) const {
+  const auto found = indices_.find(spelled_label(table, column));
+  return found == indices_.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::int64_t ClassIndex::read(const CsvReader& table, std::size_t column) const {
+  if (const auto index = find(table, column)) return *index;
   const std::string label = read_label(table, column);
-  if (const auto found = indices_.find(label); found != indices_.end()) return found->second;
   table.fail(column, printable(fmt::format("the model was not trained on a class '{}'; {}",
                                            shortened(label, 40),
                                            suggestion(label, {names_.begin(), names_.end()}))));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -31,6 +32,8 @@ class ClassIndex {
  public:
   explicit ClassIndex(const std::vector<std::string>& names);
 
+  // Absent, where `read` throws, if the label is missing or unknown.
+  std::optional<std::int64_t> find(const CsvReader& table, std::size_t column) const;
   std::int64_t read(const CsvReader& table, std::size_t column) const;
 
  private:

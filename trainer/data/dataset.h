@@ -7,7 +7,6 @@
 
 #include "base/field.h"
 #include "base/files.h"
-#include "trainer/data/order.h"
 #include "trainer/data/preprocessing.h"
 #include "trainer/data/subset.h"
 
@@ -26,18 +25,9 @@ struct DatasetOptions {
 };
 
 // The data of a sweep. It is immutable and depends on no trial, so a process loads it once.
-//
-//   const EpochOrder order = data.epoch_order(trial_seed, epoch);
-//   const auto rows = order.rows(begin, end);
-//   data.train.gather_inputs(rows, batch);
 struct Dataset {
   // `data` is the sweep file's trainer.data. Throws FieldError, also for a fault inside a file.
   static Dataset load(const Field& data, const DatasetOptions& options);
-
-  // `epoch` counts from 1.
-  EpochOrder epoch_order(std::uint64_t trial_seed, std::int64_t epoch) const {
-    return {train.size(), samples_per_epoch, trial_seed, epoch};
-  }
 
   // "1617 training and 180 validation rows, 64 features, 10 classes".
   std::string summary() const;

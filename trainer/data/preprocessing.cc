@@ -25,7 +25,8 @@ auto list_at(const Field& parent, std::string_view key, Read read) {
 
 }  // namespace
 
-void Preprocessing::standardize(std::span<const double> raw, float* out) const {
+template <typename Value>
+void Preprocessing::standardize(std::span<const Value> raw, float* out) const {
   if (mean.empty()) {
     std::ranges::copy(raw, out);
     return;
@@ -36,6 +37,9 @@ void Preprocessing::standardize(std::span<const double> raw, float* out) const {
     }
   }
 }
+
+template void Preprocessing::standardize(std::span<const float>, float*) const;
+template void Preprocessing::standardize(std::span<const double>, float*) const;
 
 std::string Preprocessing::class_name(std::int64_t index) const {
   return index < std::ssize(class_names) ? class_names[index] : std::to_string(index);

@@ -40,8 +40,9 @@ struct Preprocessing {
 
   bool operator==(const Preprocessing&) const = default;
 
-  // Writes whole rows of raw values as the model takes them.
-  void standardize(std::span<const double> raw, float* out) const;
+  // Writes whole rows of raw values as the model takes them. Value is float or double.
+  template <typename Value>
+  void standardize(std::span<const Value> raw, float* out) const;
   // The class's label, or its number if it has none.
   std::string class_name(std::int64_t index) const;
 

@@ -95,7 +95,6 @@ TEST_F(DatasetTest, AFractionSplitsTheRowsOncePerSweep) {
   const Dataset data = split(1);
   EXPECT_EQ(data.summary(),
             "75 training and 25 validation rows, 1 feature, 1 target, 10 rows an epoch");
-  EXPECT_EQ(data.epoch_order(0, 1).size(), 10);
   EXPECT_THAT(data.files, ElementsAre(folder.path() / "t.csv"));
   EXPECT_EQ(targets_of(data.validation), targets_of(split(1).validation));
   EXPECT_NE(targets_of(data.validation), targets_of(split(2).validation));

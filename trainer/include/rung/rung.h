@@ -4,6 +4,7 @@
 
 #include "rung/batches.h"
 #include "rung/data_parallel.h"
+#include "rung/ensemble.h"
 #include "rung/fit.h"
 #include "rung/group.h"
 #include "rung/optimizer.h"

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "base/files.h"
+#include "rung/ensemble.h"
+#include "trainer/data/preprocessing.h"
+
+namespace rung {
+
+// Where predictions go. Files appear whole, on commit, or not at all.
+class PredictionOutput {
+ public:
+  struct Options {
+    Path file;  // A .npy file if it is named so, and otherwise a CSV.
+    bool with_members = false;
+  };
+
+  // `ensemble` and `preprocessing` must outlive the result.
+  static std::unique_ptr<PredictionOutput> open(const Options& options, const Ensemble& ensemble,
+                                                const Preprocessing& preprocessing);
+  virtual ~PredictionOutput() = default;
+
+  virtual void write(const Prediction& prediction) = 0;
+  virtual void commit() = 0;
+};
+
+}  // namespace rung

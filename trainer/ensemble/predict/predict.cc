@@ -1,0 +1,66 @@
+#include "trainer/ensemble/predict/predict.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/field.h"
+#include "rung/ensemble.h"
+#include "trainer/ensemble/manifest.h"
+#include "trainer/ensemble/predict/input.h"
+#include "trainer/ensemble/predict/output.h"
+#include "trainer/ensemble/predict/score.h"
+
+namespace rung {
+namespace {
+
+volatile std::sig_atomic_t prediction_interrupted = 0;
+
+// Dying at once would leave the draft of the output behind. A second signal does kill.
+void notice_interruptions() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { prediction_interrupted = 1; };
+  action.sa_flags = SA_RESETHAND;
+  for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
+}
+
+std::int64_t rows_per_block(const Ensemble& ensemble) {
+  constexpr std::int64_t kValuesInMemory = 1 << 20;
+  constexpr std::int64_t kMostRows = 4096;
+  const std::int64_t values_per_row =
+      ensemble.input_size() + std::ssize(ensemble.trials()) * ensemble.output_size();
+  return std::clamp<std::int64_t>(kValuesInMemory / values_per_row, 1, kMostRows);
+}
+
+}  // namespace
+
+Json predict_file(const Json& request) {
+  const Field root(request, "", "the request");
+  const auto manifest = EnsembleManifest::from_json(root.at("ensemble").json(), {});
+  const Preprocessing& preprocessing = manifest.preprocessing;
+  const Ensemble ensemble(manifest, root.at("device").text());
+
+  std::optional<Path> targets;
+  if (const auto file = root.find("targets")) targets = file->text();
+  const auto input = PredictionInput::open(root.at("input").text(), targets, preprocessing);
+  notice_interruptions();
+  const auto output = PredictionOutput::open(
+      {.file = root.at("out").text(), .with_members = root.at("members").boolean()}, ensemble,
+      preprocessing);
+
+  Scores scores(preprocessing.task, ensemble);
+  Prediction prediction;
+  std::int64_t rows = 0;
+  do {
+    const InputBlock block = input->read(rows_per_block(ensemble));
+    if (prediction_interrupted != 0) throw Error("interrupted; nothing was written.");
+    ensemble.predict(block.values, prediction);
+    scores.add(prediction, block.targets);
+    output->write(prediction);
+    rows += prediction.rows;
+  } while (prediction.rows > 0);
+  if (rows == 0) throw InputError("{} has a header but no rows.", root.at("input").text());
+  output->commit();
+  return {{"rows", rows}, {"scores", scores.to_json()}};
+}
+
+}  // namespace rung
