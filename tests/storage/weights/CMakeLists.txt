@@ -1,0 +1,1 @@
+rung_test(weights_test rung_weights)
