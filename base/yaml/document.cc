@@ -249,6 +249,13 @@ YamlDocument YamlDocument::parse(std::string text, std::string file_name) {
   return document;
 }
 
+YamlDocument YamlDocument::adopt(Json json, std::string file_name) {
+  YamlDocument document;
+  document.json_ = std::move(json);
+  document.file_name_ = std::move(file_name);
+  return document;
+}
+
 void YamlDocument::set(std::string_view assignment) {
   const std::string origin = fmt::format("--set {}", shortened(assignment, 80));
   const std::size_t equals = assignment.find('=');

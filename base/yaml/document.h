@@ -19,6 +19,8 @@ class YamlDocument {
   // Both throw InputError with the file and line.
   static YamlDocument load(const Path& path);
   static YamlDocument parse(std::string text, std::string file_name);
+  // For values whose lines are not known.
+  static YamlDocument adopt(Json json, std::string file_name);
 
   const Json& json() const { return json_; }
   Field root() const { return Field(json_); }

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/files.h"
+
+namespace rung {
+
+struct ExitStatus {
+  int code = 0;
+  int signal = 0;  // The signal that killed the process, or 0.
+
+  bool ok() const { return code == 0 && signal == 0; }
+  // "exited with status 1", "was killed by SIGKILL".
+  std::string describe() const;
+};
+
+struct ProcessOptions {
+  std::vector<std::string> command;  // Looked up on PATH; never given to a shell.
+  Path folder;
+  std::map<std::string, std::string> environment;  // On top of this process's.
+  std::map<int, int> descriptors;                  // The child's number for each of ours.
+  bool own_session = false;                        // Out of reach of the terminal's Ctrl-C.
+};
+
+// A child process. Destroying it kills it, with its process group if it leads one.
+class Process {
+ public:
+  // Throws Error if the program cannot be started. Standard input is empty unless given.
+  explicit Process(const ProcessOptions& options);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  void signal(int number) const;
+  // Thread-safe. The process id stays reserved until destruction, so `signal` never hits another.
+  ExitStatus wait() const;
+  // Calls back, on another thread, when the process ends.
+  void on_exit(std::function<void(ExitStatus)> callback);
+
+ private:
+  pid_t pid_ = 0;
+  bool own_session_;
+  std::thread waiter_;
+};
+
+struct ProcessResult {
+  ExitStatus status;
+  std::string output;
+  std::string errors;
+};
+
+// Runs a program to its end on `input`, capturing those outputs that `options` does not redirect.
+ProcessResult run_process(ProcessOptions options, std::string_view input = {});
+
+// The path of one of rung's programs, which are installed side by side.
+Path sibling_program(std::string_view name);
+
+// Where a command's first word leads, given the folder that it will run in.
+std::optional<Path> find_program(const std::string& name, const Path& folder);
+
+}  // namespace rung

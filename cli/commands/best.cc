@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/sweep_json.h"
+#include "cli/sweep_text.h"
+#include "cli/table.h"
+#include "storage/weights/convert.h"
+
+namespace rung::cli {
+namespace {
+
+struct BestArguments {
+  std::string dir;
+  std::string metric;
+  std::string mode;
+  std::optional<std::int64_t> top;
+  std::optional<std::string> out;
+  bool force = false;
+  bool json = false;
+};
+
+// Returns false if a running sweep has replaced the checkpoint meanwhile.
+bool export_weights(const RankedTrial& best, const SweepFolder& folder,
+                    const BestArguments& arguments) {
+  const auto source = best.weights(folder);
+  if (!source)
+    throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
+  const Path out = *arguments.out;
+  const Path beside = out.parent_path() / folder.preprocessing().filename();
+  const bool preprocessed = std::filesystem::exists(folder.preprocessing());
+  const std::string preprocessing = preprocessed ? read_file(folder.preprocessing()) : "";
+  if (preprocessed && !arguments.force && std::filesystem::exists(beside) &&
+      read_file(beside) != preprocessing) {
+    throw InputError(
+        "{} belongs to other weights; choose another folder, or add --force to replace it.",
+        beside.string());
+  }
+  try {
+    weights::ConvertOptions options;
+    options.force = arguments.force;
+    options.keep_keys = true;
+    weights::convert(*source, out, options);
+  } catch (const Error&) {
+    if (std::filesystem::exists(*source)) throw;
+    return false;
+  }
+  if (preprocessed) write_file_atomically(beside, preprocessing);
+  print_notes(
+      {fmt::format("wrote {}{}", out.string(), preprocessed ? " and " + beside.string() : "")});
+  return true;
+}
+
+void print_leaders(const Ranking& ranking, const Objective& objective, const SweepFolder& folder) {
+  Table table({"TRIAL", "EPOCH", objective.metric, "CONFIG", "WEIGHTS"});
+  for (const RankedTrial& ranked : ranking.trials) {
+    const auto weights = ranked.weights(folder);
+    table.add({std::to_string(ranked.trial), std::to_string(ranked.epoch),
+               number_text(ranked.metrics.at(objective.metric)), config_text(ranked.config),
+               weights ? path_text(*weights) : "none kept"});
+  }
+  fmt::print("{}", table.render());
+}
+
+int show_best(const BestArguments& arguments) {
+  if (arguments.top.value_or(1) < 1)
+    throw InputError("--top is {}; give 1 or more.", *arguments.top);
+  if (arguments.out && arguments.top > 1)
+    throw InputError("--out writes one trial's weights; leave out --top.");
+  const SweepFolder folder(arguments.dir);
+  const Catalog catalog(folder);
+  const RankQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
+                        arguments.top.value_or(1)};
+  Ranking ranking = require_ranking(catalog, folder, query);
+  while (arguments.out && !export_weights(ranking.trials[0], folder, arguments)) {
+    ranking = require_ranking(catalog, folder, query);
+  }
+  print_notes(ranking.notes);
+  if (arguments.json) {
+    Json all = Json::array();
+    for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));
+    print_json(arguments.top ? all : all[0]);
+  } else if (arguments.top) {
+    print_leaders(ranking, query.objective, folder);
+  } else {
+    fmt::print("{}", printable(best_text(ranking.trials[0], query.objective, folder)));
+  }
+  return kSuccess;
+}
+
+void define_best(Command& command) {
+  auto& arguments = command.make_options<BestArguments>();
+  command.required("DIR", "", arguments.dir, "The sweep folder");
+  command.option("--metric", "NAME", arguments.metric,
+                 "Rank by this metric (default: the sweep's)");
+  command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
+  command.option("--top", "K", arguments.top, "List the best K trials");
+  command.option("--out", "FILE", arguments.out, "Copy the weights to a .pt or .safetensors file");
+  command.flag("--force", arguments.force, "Let --out replace a file");
+  command.flag("--json", arguments.json, "Print JSON");
+  command.action([&arguments] { return show_best(arguments); });
+}
+
+const CommandEntry kBestEntry{Section::kUse, "best", "Show or copy the best weights", &define_best};
+
+}  // namespace
+}  // namespace rung::cli

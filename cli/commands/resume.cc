@@ -1,0 +1,66 @@
+#include <climits>
+
+#include "cli/sweep_run.h"
+#include "scheduler/reopen.h"
+
+namespace rung::cli {
+namespace {
+
+struct ResumeArguments {
+  std::string dir;
+  std::optional<std::int64_t> trials;
+  bool retry_failed = false;
+  std::optional<std::int64_t> trial;
+  std::optional<std::int64_t> epochs;
+  std::optional<std::string> workdir;
+  std::vector<std::string> overrides;
+  WorkerArguments workers;
+};
+
+ControllerOptions controller_options(const ResumeArguments& arguments) {
+  if (!arguments.trial && !arguments.epochs) return {.retry_failed = arguments.retry_failed};
+  if (!arguments.trial || !arguments.epochs) {
+    throw InputError("--trial and --epochs go together, as in --trial 7 --epochs 27.");
+  }
+  if (arguments.trials || arguments.retry_failed) {
+    throw InputError(
+        "--trial trains one trial only; give --trials or --retry-failed in another run.");
+  }
+  if (*arguments.epochs < 1 || *arguments.epochs > INT_MAX / 2) {
+    throw InputError("--epochs is {}; give the epoch to train on to.", *arguments.epochs);
+  }
+  return {.request = {{*arguments.trial, static_cast<int>(*arguments.epochs)}}};
+}
+
+int resume_sweep(const ResumeArguments& arguments) {
+  const SchedulerOptions options{controller_options(arguments), arguments.workers.supply()};
+  const SweepFolder folder(arguments.dir);
+  CatalogWriter catalog = CatalogWriter::open(folder);
+  const SweepSpec spec = reopen_sweep(folder, catalog,
+                                      {.trials = arguments.trials,
+                                       .workdir = arguments.workdir,
+                                       .overrides = arguments.overrides,
+                                       .workers = options.workers});
+  return run_and_summarise(folder, catalog, spec, options);
+}
+
+void define_resume(Command& command) {
+  auto& arguments = command.make_options<ResumeArguments>();
+  command.required("DIR", "", arguments.dir, "The sweep folder");
+  command.option("--trials", "N", arguments.trials, "Extend the sweep to N trials in all");
+  command.flag("--retry-failed", arguments.retry_failed, "Give failed trials another go");
+  command.option("--trial", "ID", arguments.trial, "Train only this trial");
+  command.option("--epochs", "N", arguments.epochs, "With --trial: the epoch to train on to");
+  command.option("--workdir", "DIR", arguments.workdir, "Where the code and data are now");
+  command.option("--set", "KEY=VALUE", arguments.overrides,
+                 "Change a limit, the resources or the launcher");
+  arguments.workers.define(command);
+  command.action([&arguments] { return resume_sweep(arguments); });
+}
+
+const CommandEntry kResumeEntry{Section::kRun, "resume",
+                                "Finish or extend a sweep, or train one trial further",
+                                &define_resume};
+
+}  // namespace
+}  // namespace rung::cli

@@ -1,0 +1,53 @@
+#include "base/text.h"
+#include "cli/sweep_run.h"
+#include "cli/sweep_text.h"
+#include "scheduler/new_sweep.h"
+
+namespace rung::cli {
+namespace {
+
+struct RunArguments {
+  std::string file;
+  std::optional<std::string> dir;
+  std::optional<std::string> workdir;
+  std::vector<std::string> overrides;
+  WorkerArguments workers;
+};
+
+int run_sweep(const RunArguments& arguments) {
+  const WorkerSupply workers = arguments.workers.supply();
+  if (arguments.dir) require_unused(SweepFolder(*arguments.dir));  // Before the data is read.
+  std::optional<NewSweep> sweep(std::in_place, NewSweep::Options{.file = arguments.file,
+                                                                 .overrides = arguments.overrides,
+                                                                 .workdir = arguments.workdir,
+                                                                 .workers = workers});
+  const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
+  sweep->create(folder);
+  const SweepSpec spec = sweep->spec();
+  std::string opening = fmt::format("Sweep {}: {} in {}\n", sweep->name(),
+                                    counted(spec.trials, "trial"), path_text(folder.root()));
+  if (!sweep->data_summary().empty()) opening += fmt::format("Data: {}\n", sweep->data_summary());
+  fmt::print(stderr, "{}", printable(opening));
+  sweep.reset();  // With its temporary files, which a kill would leave behind.
+
+  CatalogWriter catalog = CatalogWriter::open(folder);
+  return run_and_summarise(folder, catalog, spec, {.workers = workers});
+}
+
+void define_run(Command& command) {
+  auto& arguments = command.make_options<RunArguments>();
+  command.required("FILE", "", arguments.file, "The sweep file");
+  command.option("--dir", "DIR", arguments.dir,
+                 "The folder to make for the sweep (default: runs/NAME)");
+  command.option("--set", "KEY=VALUE", arguments.overrides,
+                 "Override a key of the file, as in scheduler.max_epochs=3");
+  command.option("--workdir", "DIR", arguments.workdir,
+                 "What paths are relative to (default: the file's folder)");
+  arguments.workers.define(command);
+  command.action([&arguments] { return run_sweep(arguments); });
+}
+
+const CommandEntry kRunEntry{Section::kRun, "run", "Run a sweep", &define_run};
+
+}  // namespace
+}  // namespace rung::cli

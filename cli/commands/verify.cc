@@ -1,0 +1,87 @@
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/sweep_json.h"
+#include "cli/sweep_text.h"
+#include "storage/audit.h"
+
+namespace rung::cli {
+namespace {
+
+struct VerifyArguments {
+  std::string dir;
+  bool repair = false;
+  bool json = false;
+};
+
+Audit audit_and_repair(const SweepFolder& folder) {
+  CatalogWriter catalog = CatalogWriter::open(folder);
+  Audit audit = audit_sweep(catalog, folder, false);
+  repair_sweep(catalog, folder, audit.findings);
+  return audit;
+}
+
+Audit audit_only(const SweepFolder& folder) {
+  const Catalog catalog(folder);
+  catalog.check_integrity();
+  const bool running = SweepLock::is_held(folder);
+  if (running)
+    print_notes({"the sweep is running, so only its committed checkpoints are checked."});
+  return audit_sweep(catalog, folder, running);
+}
+
+void print_audit(const Audit& audit, const SweepFolder& folder, bool repaired) {
+  std::string text;
+  for (const Finding& finding : audit.findings) {
+    text += fmt::format("{:8} {}\n", name_of(finding.kind), path_text(finding.path));
+  }
+  text += fmt::format("Checked {} ({}): ", counted(audit.checkpoints, "checkpoint"),
+                      format_bytes(audit.bytes));
+  const std::string problems = counted(std::ssize(audit.findings), "problem");
+  if (audit.findings.empty()) {
+    text += "the folder and the catalog agree.\n";
+  } else if (!repaired) {
+    text += fmt::format("{}. To mend: rung verify {} --repair\n", problems,
+                        path_argument(folder.root()));
+  } else {
+    text += fmt::format("repaired {}.\n", problems);
+    if (const Path aside = folder.lost_and_found(); std::filesystem::exists(aside)) {
+      text += fmt::format("What was damaged or did not belong is in {}.\n", path_text(aside));
+    }
+  }
+  fmt::print("{}", printable(text));
+}
+
+int verify_sweep(const VerifyArguments& arguments) {
+  const SweepFolder folder(arguments.dir);
+  const Audit audit = arguments.repair ? audit_and_repair(folder) : audit_only(folder);
+  if (arguments.json) {
+    Json problems = Json::array();
+    for (const Finding& finding : audit.findings) {
+      problems.push_back({{"kind", name_of(finding.kind)}, {"path", finding.path.string()}});
+    }
+    print_json({{"checkpoints", audit.checkpoints},
+                {"bytes", audit.bytes},
+                {"problems", problems},
+                {"repaired", arguments.repair}});
+  } else {
+    print_audit(audit, folder, arguments.repair);
+  }
+  return arguments.repair || audit.findings.empty() ? kSuccess : kFailure;
+}
+
+void define_verify(Command& command) {
+  auto& arguments = command.make_options<VerifyArguments>();
+  command.required("DIR", "", arguments.dir, "The sweep folder");
+  command.flag("--repair", arguments.repair, "Put the folder and the catalog in agreement");
+  command.flag("--json", arguments.json, "Print JSON");
+  command.action([&arguments] { return verify_sweep(arguments); });
+}
+
+const CommandEntry kVerifyEntry{Section::kMaintain, "verify",
+                                "Check the catalog against the files and their checksums",
+                                &define_verify};
+
+}  // namespace
+}  // namespace rung::cli

@@ -1,0 +1,94 @@
+#include "cli/sweep_json.h"
+
+#include <fmt/format.h>
+
+#include "scheduler/reopen.h"
+
+namespace rung::cli {
+namespace {
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+}  // namespace
+
+Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
+  return {{"trial", ranked.trial},
+          {"epoch", ranked.epoch},
+          {"metrics", to_json(ranked.metrics)},
+          {"config", ranked.config},
+          {"weights", text_or_null(ranked.weights(folder).value_or("").string())},
+          {"checkpoint",
+           ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
+}
+
+Json trial_json(const Catalog& catalog, const TrialRecord& trial, bool live) {
+  const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
+  const auto report = catalog.report(trial.id, best ? best->epoch : trial.epochs);
+  Json attempts = Json::array();
+  for (const AttemptRecord& attempt : catalog.attempts(trial.id))
+    attempts.push_back(attempt_json(attempt));
+  return {{"trial", trial.id},
+          {"state", name_of(present_state(trial, live))},
+          {"epochs", trial.epochs},
+          {"config", catalog.config(trial.id)},
+          {"error", text_or_null(trial.error)},
+          {"stop_reason", text_or_null(name_of(trial.reason))},
+          {"best_epoch", best ? Json(best->epoch) : Json()},
+          {"metrics", to_json(report ? report->metrics : Metrics())},
+          {"attempts", std::move(attempts)}};
+}
+
+Json attempt_json(const AttemptRecord& attempt) {
+  return {{"attempt", attempt.id.number},
+          {"slot", attempt.slot},
+          {"from_epoch", attempt.from_epoch},
+          {"started", attempt.started},
+          {"ended", attempt.ended ? Json(*attempt.ended) : Json()},
+          {"cause", attempt.cause ? Json(name_of(*attempt.cause)) : Json()},
+          {"error", text_or_null(attempt.error)},
+          {"log_tail", text_or_null(attempt.log_tail)}};
+}
+
+Json report_json(const ReportRecord& report) {
+  return {{"trial", report.id.attempt.trial},
+          {"epoch", report.id.epoch},
+          {"metrics", to_json(report.metrics)},
+          {"attempt", report.id.attempt.number},
+          {"time", report.time}};
+}
+
+Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {
+  Json states = Json::object(), rungs = Json::array(), jobs = Json::array();
+  for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
+  const SweepSpec spec = stored_spec(catalog);
+  for (const int epoch : spec.policy.rungs) {
+    const auto count = status.rung_counts.find(epoch);
+    rungs.push_back(
+        {{"epoch", epoch}, {"results", count == status.rung_counts.end() ? 0 : count->second}});
+  }
+  for (const JobRecord& job : status.jobs) {
+    jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
+  }
+  const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
+  return {{"name", catalog.settings().name},
+          {"state", name_of(status.progress.state)},
+          {"note", text_or_null(status.progress.note)},
+          {"metric", catalog.objective().metric},
+          {"mode", name_of(catalog.objective().mode)},
+          {"trials", catalog.settings().trials},
+          {"states", std::move(states)},
+          {"epochs", status.progress.epochs},
+          {"rungs", std::move(rungs)},
+          {"jobs", std::move(jobs)},
+          {"best", best.trials.empty() ? Json() : ranked_json(best.trials[0], folder)}};
+}
+
+void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
+
+void JsonArrayPrinter::add(const Json& element) {
+  fmt::print("{}\n  {}", std::exchange(empty_, false) ? '[' : ',', to_text(element));
+}
+
+void JsonArrayPrinter::finish() const { fmt::print("{}]\n", empty_ ? '[' : '\n'); }
+
+}  // namespace rung::cli

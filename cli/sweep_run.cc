@@ -1,0 +1,105 @@
+#include "cli/sweep_run.h"
+
+#include "base/text.h"
+#include "cli/live_progress.h"
+#include "cli/sweep_text.h"
+
+namespace rung::cli {
+namespace {
+
+std::string_view outcome_words(SweepState state) {
+  return state == SweepState::kFinished      ? "finished"
+         : state == SweepState::kInterrupted ? "was interrupted"
+                                             : "stopped";
+}
+
+void print_first_failure(const Catalog& catalog, const std::string& folder) {
+  Rows row = catalog.database().query("SELECT min(id) FROM trials WHERE state = 'failed'");
+  if (!row.next() || row.is_null(0)) return;
+  const TrialRecord trial = catalog.trial(row.integer(0));
+  fmt::print(stderr, "{}",
+             printable(fmt::format("{}Trial {} failed: {}\nIts whole output: rung logs {} {}\n",
+                                   catalog.attempts(trial.id).back().log_tail, trial.id,
+                                   trial.error, folder, trial.id)));
+}
+
+std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,
+                           const SchedulerOptions& options, bool failures,
+                           const std::string& folder) {
+  std::string command = "rung resume " + folder;
+  if (const auto& request = options.controller.request) {
+    return command + fmt::format(" --trial {} --epochs {}", request->trial, request->epochs);
+  }
+  if (progress.epochs >= spec.limits.total_epochs.value_or(INT64_MAX)) {
+    command += fmt::format(" --set limits.total_epochs={}", 2 * progress.epochs);
+  }
+  return failures && progress.state == SweepState::kFailed ? command + " --retry-failed" : command;
+}
+
+}  // namespace
+
+void WorkerArguments::define(Command& command) {
+  command.option("--cpus", "N", cpus, "CPUs to fill on this machine (default: all)");
+}
+
+WorkerSupply WorkerArguments::supply() const {
+  if (cpus && (*cpus < 0 || *cpus > 100'000))
+    throw InputError("--cpus is {}; give a number of CPUs.", *cpus);
+  return {.cpus = cpus};
+}
+
+int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
+                      const SchedulerOptions& options) {
+  const std::string here = path_argument(folder.root());
+  SweepProgress progress;
+  try {
+    LiveProgress observer(folder);
+    progress = run_scheduler(folder, catalog, spec, options, observer);
+  } catch (const StorageError& error) {
+    throw StorageError(
+        "{}\nThe sweep has stopped, with every committed checkpoint intact. When the "
+        "disk has room and can be written, run: rung resume {}",
+        error.what(), here);
+  }
+
+  const auto states = catalog.trials_by_state();
+  const bool failures = states.at(TrialState::kFailed) > 0;
+  const auto& request = options.controller.request;
+  const TrialState requested = request ? catalog.trial(request->trial).state : TrialState::kPending;
+  const bool met = requested == TrialState::kCompleted || requested == TrialState::kStopped;
+  const std::string took = format_duration(wall_seconds() - progress.started);
+  std::string text =
+      request
+          ? fmt::format("Trial {} is {} at epoch {}, after {}.\n", request->trial,
+                        name_of(requested), catalog.trial(request->trial).epochs, took)
+          : fmt::format("Sweep {} {} after {}{}{}\n{}: {}; {} trained.\n", catalog.settings().name,
+                        outcome_words(progress.state), took, progress.note.empty() ? "." : ": ",
+                        progress.note, counted(catalog.trial_count(), "trial"), states_text(states),
+                        counted(progress.epochs, "epoch"));
+  const Ranking ranking = rank_trials(catalog, folder, {catalog.objective()});
+  print_notes(ranking.notes);
+  if (!ranking.trials.empty()) text += best_text(ranking.trials[0], catalog.objective(), folder);
+
+  const bool unfinished = request ? !met : progress.state != SweepState::kFinished;
+  if (unfinished) {
+    text +=
+        fmt::format("To continue: {}\n", resume_command(progress, spec, options, failures, here));
+  } else if (!ranking.trials.empty()) {
+    const bool saved = ranking.trials[0].weights(folder).has_value();
+    text += saved ? fmt::format("Next: rung best {} --out model.pt\n", here)
+                  : fmt::format("Next: rung trials {}\n", here);
+  }
+  if (failures && ranking.trials.empty()) print_first_failure(catalog, here);
+  fmt::print("{}", printable(text));
+
+  if (met) return kSuccess;
+  if (requested == TrialState::kFailed) return kFailure;
+  if (progress.state == SweepState::kInterrupted) return kInterrupted;
+  if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", progress.note);
+  if (ranking.trials.empty() && !unfinished)
+    require_ranking(catalog, folder, {catalog.objective()});
+  if (ranking.trials.empty() && failures) return kFailure;
+  return failures && states.at(TrialState::kFailed) == catalog.trial_count() ? kFailure : kSuccess;
+}
+
+}  // namespace rung::cli

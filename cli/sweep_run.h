@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/command.h"
+#include "scheduler/scheduler.h"
+
+// What `run`, `resume` and `check` have in common.
+
+namespace rung::cli {
+
+// The options that say where workers come from.
+struct WorkerArguments {
+  std::optional<std::int64_t> cpus;
+
+  void define(Command& command);
+  // Throws InputError for a value out of range.
+  WorkerSupply supply() const;
+};
+
+// Runs the sweep with live progress, prints its summary, and returns the exit status.
+int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
+                      const SchedulerOptions& options);
+
+}  // namespace rung::cli

@@ -1,0 +1,19 @@
+set(generated_folder ${PROJECT_BINARY_DIR}/generated)
+set(stem ${generated_folder}/proto/scheduler)
+set(generated_sources ${stem}.pb.cc ${stem}.grpc.pb.cc)
+file(MAKE_DIRECTORY ${generated_folder})
+add_custom_command(
+  OUTPUT ${generated_sources} ${stem}.pb.h ${stem}.grpc.pb.h
+  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated_folder}
+          --grpc_out=${generated_folder} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
+          ${CMAKE_CURRENT_SOURCE_DIR}/scheduler.proto
+  DEPENDS scheduler.proto)
+add_custom_target(rung_proto_sources DEPENDS ${generated_sources})
+add_dependencies(generated rung_proto_sources)
+
+rung_library(rung_proto PUBLIC rung_base protobuf::libprotobuf PRIVATE gRPC::grpc++ OpenSSL::Crypto)
+add_dependencies(rung_proto rung_proto_sources)
+target_sources(rung_proto PRIVATE ${generated_sources})
+target_include_directories(rung_proto SYSTEM PUBLIC ${generated_folder})
+target_compile_definitions(rung_proto PUBLIC RUNG_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)

@@ -1,0 +1,76 @@
+#include "proto/uplink.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+namespace rung {
+
+Uplink::Uplink(EventLoop& loop, std::string address, Credentials credentials, v1::Hello hello,
+               std::function<void(const v1::Message&)> on_message)
+    : loop_(loop),
+      address_(std::move(address)),
+      credentials_(std::move(credentials)),
+      hello_(std::move(hello)),
+      on_message_(std::move(on_message)),
+      heard_(monotonic_seconds()) {
+  std::random_device random;
+  hello_.set_version(RUNG_VERSION);
+  hello_.set_worker(std::uint64_t{random()} << 32 | random());
+  connect();
+}
+
+void Uplink::connect() {
+  stream_.reset();
+  mailbox_.emplace(loop_);
+  stream_.emplace(
+      address_, credentials_,
+      [this](v1::Packet packet) {
+        mailbox_->post(
+            [this, packet = std::move(packet)]() mutable { on_packet(std::move(packet)); });
+      },
+      [this](const StreamEnd& end) { mailbox_->post([this, end] { on_stream_end(end); }); });
+  link_.rewind();
+  v1::Packet packet = link_.take_packet();
+  *packet.mutable_hello() = hello_;
+  stream_->send(std::move(packet));
+  connected_ = sent_ = monotonic_seconds();
+}
+
+void Uplink::on_packet(v1::Packet packet) {
+  heard_ = monotonic_seconds();
+  last_error_ = "no answer";
+  for (const v1::Message& message : link_.receive(std::move(packet))) {
+    if (message.has_welcome()) {
+      hello_.set_returning(true);
+      patience_ = message.welcome().heartbeat_timeout();
+    }
+    // The scheduler hangs up once it hears that we know.
+    if (message.has_dismiss()) sent_ = 0;
+    on_message_(message);
+  }
+}
+
+void Uplink::on_stream_end(const StreamEnd& end) {
+  stream_.reset();
+  if (!end.message.empty()) last_error_ = end.message;
+  if (end.kind != StreamEnd::Kind::kBroken) end_ = end;
+}
+
+void Uplink::flush() {
+  if (end_) return;
+  const double now = monotonic_seconds();
+  // A stream across a broken network gives no error, and is slow to recover: try a new one.
+  const bool stalled = now - std::max(heard_, connected_) > std::clamp(patience_ / 3, 1., 5.);
+  if (now - heard_ > patience_) {
+    end_ = {.message = fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_)};
+  } else if (stalled || (!stream_ && now - connected_ > kTick)) {
+    connect();
+  } else if (stream_ && (link_.has_unsent() || now - sent_ >= std::min(patience_ / 8, 1.))) {
+    stream_->send(link_.take_packet());
+    sent_ = now;
+  }
+}
+
+}  // namespace rung

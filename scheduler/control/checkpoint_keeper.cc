@@ -1,0 +1,53 @@
+#include "scheduler/control/checkpoint_keeper.h"
+
+#include "storage/retention.h"
+
+namespace rung {
+
+CheckpointKeeper::CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& board)
+    : catalog_(catalog), board_(board) {
+  for (const TrialId trial : catalog.trials_with_checkpoints())
+    holders_.insert(holders_.end(), trial);
+}
+
+void CheckpointKeeper::add(const CheckpointRecord& checkpoint,
+                           std::vector<CheckpointRecord>& held) {
+  catalog_.add_checkpoint(checkpoint);
+  held.push_back(checkpoint);
+  for (const CheckpointId& id : surplus_checkpoints(held, catalog_.settings().objectives)) {
+    catalog_.remove_checkpoint(id);
+    std::erase_if(held, [&](const CheckpointRecord& other) { return other.id == id; });
+  }
+  holders_.insert(checkpoint.id.attempt.trial);
+  changed_[checkpoint.id.attempt.trial] = held;
+}
+
+void CheckpointKeeper::suspect(TrialId trial) {
+  const auto& held = changed_[trial] = catalog_.checkpoints(trial);
+  if (held.empty()) holders_.erase(trial);
+}
+
+std::vector<TrialId> CheckpointKeeper::surplus(std::int64_t keep) const {
+  return surplus_trials(catalog_, holders_, keep, [this](TrialId trial) {
+    return board_[trial].state == TrialState::kRunning || board_.is_due(trial) ||
+           board_.is_promotable(trial);
+  });
+}
+
+void CheckpointKeeper::prune(TrialId trial) {
+  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(trial)) {
+    catalog_.remove_checkpoint(checkpoint.id);
+  }
+  suspect(trial);
+}
+
+std::vector<TrialContents> CheckpointKeeper::take_changes() {
+  std::vector<TrialContents> changes;
+  changes.reserve(changed_.size());
+  for (const auto& [trial, held] : std::exchange(changed_, {})) {
+    changes.push_back(contents_of(board_[trial], held, catalog_.objective()));
+  }
+  return changes;
+}
+
+}  // namespace rung

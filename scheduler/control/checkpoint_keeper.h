@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+
+#include "scheduler/control/trial_board.h"
+#include "storage/folder/checkpoint_store.h"
+
+namespace rung {
+
+// Applies the retention rules to the catalog as a sweep runs, and notes whose folders are then out
+// of date. It deletes no file: that must wait for the commit.
+class CheckpointKeeper {
+ public:
+  CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& board);
+
+  // Adds it to the catalog and to `held`, the trial's checkpoints, and drops what it replaces.
+  void add(const CheckpointRecord& checkpoint, std::vector<CheckpointRecord>& held);
+  // The trial's folder may hold something that the catalog does not.
+  void suspect(TrialId trial);
+
+  // The trials whose checkpoints go if only the best `keep`, and those that the sweep needs, stay.
+  std::vector<TrialId> surplus(std::int64_t keep) const;
+  void prune(TrialId trial);
+
+  std::vector<TrialContents> take_changes();
+
+ private:
+  CatalogWriter& catalog_;
+  const TrialBoard& board_;
+  std::set<TrialId> holders_;
+  std::map<TrialId, std::vector<CheckpointRecord>> changed_;
+};
+
+}  // namespace rung

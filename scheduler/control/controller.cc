@@ -1,0 +1,316 @@
+#include "scheduler/control/controller.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace rung {
+namespace {
+
+// If this many trials fail alike before any succeeds, the fault is not in their parameters.
+constexpr std::size_t kHopelessAfter = 4;
+
+TrialRecord set_aside(TrialRecord trial) {
+  trial.state = trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
+  trial.reason = StopReason::kNone;
+  return trial;
+}
+
+TrialRecord stopped(TrialRecord trial, StopReason reason) {
+  trial.state = TrialState::kStopped;
+  trial.reason = reason;
+  return trial;
+}
+
+TrialRecord failed(TrialRecord trial, const std::string& error) {
+  trial.state = TrialState::kFailed;
+  trial.error = error;
+  return trial;
+}
+
+// Messages about shapes and ranks differ in their numbers only.
+std::string without_numbers(std::string text) {
+  std::erase_if(text, [](unsigned char c) { return std::isdigit(c) != 0; });
+  return text;
+}
+
+}  // namespace
+
+Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
+                       const ControllerOptions& options, double now)
+    : spec_(spec),
+      catalog_(catalog),
+      options_(options),
+      earlier_(catalog.progress()),
+      progress_{.epochs = earlier_.epochs, .started = now, .epochs_at_start = earlier_.epochs},
+      board_(spec, catalog),
+      keeper_(catalog, board_) {
+  recover(now);
+  if (options_.request) accept_request();
+  catalog_.visit_best_epochs(spec_.objective().metric, [this](const BestEpoch& best) {
+    halt_if_on_target(best.loss);
+    return false;
+  });
+  catalog_.set_progress(progress_);
+}
+
+void Controller::recover(double now) {
+  const bool crashed = earlier_.state == SweepState::kRunning;
+  for (TrialRecord trial : board_.trials()) {
+    if (crashed) {
+      keeper_.suspect(trial.id);
+      // Even a paused trial's attempt may not have been seen to end.
+      for (const AttemptRecord& attempt : catalog_.attempts(trial.id)) {
+        if (attempt.ended) continue;
+        catalog_.end_attempt(attempt.id, std::min(now, earlier_.updated), Cause::kInterrupted,
+                             "the scheduler was killed", "");
+      }
+    }
+    const bool retried = options_.retry_failed && trial.state == TrialState::kFailed;
+    const bool revived = !options_.request && trial.reason == StopReason::kSweepEnded;
+    if (retried) {
+      trial.retries = 0;
+      trial.error.clear();
+    }
+    if (retried || revived || trial.state == TrialState::kRunning) board_.update(set_aside(trial));
+  }
+}
+
+void Controller::accept_request() {
+  const auto [id, epochs] = *options_.request;
+  TrialRecord trial = catalog_.trial(id);
+  if (epochs <= trial.epochs) {
+    throw InputError(
+        "trial {} has already reached epoch {}; --epochs names a later epoch to train "
+        "on to.",
+        id, trial.epochs);
+  }
+  trial.goal = epochs;
+  trial.requested = true;
+  trial.retries = 0;
+  trial.error.clear();
+  board_.update(set_aside(trial));
+}
+
+std::int64_t Controller::epochs_left() const {
+  if (!spec_.limits.total_epochs || options_.request) return INT_MAX;
+  std::int64_t left = *spec_.limits.total_epochs - progress_.epochs;
+  for (const auto& [id, attempt] : open_)
+    left -= std::max(0, attempt.verdict.until - attempt.epoch);
+  return std::max<std::int64_t>(left, 0);
+}
+
+int Controller::patience_ends(const TrialRecord& trial) const {
+  if (!spec_.patience || trial.requested) return INT_MAX;
+  const auto best = catalog_.best_epoch(trial.id, spec_.objective().metric);
+  return (best ? best->epoch : 0) + *spec_.patience;
+}
+
+// The first epoch at which anything could end the trial. Up to it, no trainer waits for us.
+int Controller::grant(const TrialRecord& trial) const {
+  const std::int64_t affordable = trial.epochs + epochs_left();
+  const int wanted = std::min(trial.goal, std::max(patience_ends(trial), trial.epochs + 1));
+  return static_cast<int>(std::min<std::int64_t>(affordable, wanted));
+}
+
+std::int64_t Controller::launchable(std::int64_t most) const {
+  if (is_halted()) return 0;
+  if (options_.request) return board_.is_due(options_.request->trial) ? 1 : 0;
+  return board_.available(std::min(most, epochs_left()));
+}
+
+Launch Controller::launch(const std::string& slot, double now) {
+  TrialRecord trial = board_[options_.request ? options_.request->trial : board_.take()];
+  std::vector<CheckpointRecord> checkpoints = catalog_.checkpoints(trial.id);
+  Launch launch{.attempt = {trial.id, ++trial.attempts},
+                .config = catalog_.config(trial.id),
+                .max_epochs = std::max(spec_.max_epochs(), trial.goal)};
+  if (!checkpoints.empty()) launch.resume = checkpoints.back();
+  if (launch.epochs_done() < trial.epochs) {
+    notices_.push_back(
+        fmt::format("trial {} has no checkpoint of epoch {}, so it trains again from "
+                    "epoch {}",
+                    trial.id, trial.epochs, launch.epochs_done() + 1));
+  }
+  trial.epochs = launch.epochs_done();
+  trial.state = TrialState::kRunning;
+  launch.until = grant(trial);
+  board_.update(trial);
+  catalog_.begin_attempt({launch.attempt, slot, trial.epochs, now});
+  open_[launch.attempt] = {
+      {Verdict::Action::kContinue, launch.until}, trial.epochs, std::move(checkpoints)};
+  return launch;
+}
+
+Verdict Controller::on_report(const Report& report, double now) {
+  const TrialId id = report.id.attempt.trial;
+  const auto found = open_.find(report.id.attempt);
+  if (found == open_.end()) {
+    if (id >= 0 && id < std::ssize(board_.trials())) keeper_.suspect(id);
+    return {};
+  }
+  OpenAttempt& attempt = found->second;
+  if (report.id.epoch <= attempt.epoch) return attempt.verdict;
+  if (report.id.epoch != attempt.epoch + 1 || report.id.epoch > attempt.verdict.until) return {};
+
+  ++attempt.epoch;
+  ++progress_.epochs;
+  catalog_.add_report({report.id, now, report.metrics});
+  if (!report.files.empty())
+    keeper_.add({report.id, report.metrics, report.files}, attempt.checkpoints);
+  if (const auto loss = spec_.objective().loss(report.metrics)) halt_if_on_target(*loss);
+
+  TrialRecord trial = advance(board_[id], report);
+  if (trial.state == TrialState::kRunning && trial.epochs == attempt.verdict.until) {
+    attempt.verdict.until = is_halted() ? trial.epochs : grant(trial);
+    if (attempt.verdict.until == trial.epochs) trial = set_aside(trial);
+  }
+  if (trial.state != TrialState::kRunning) {
+    const bool paused = trial.state == TrialState::kPaused;
+    attempt.verdict = {paused ? Verdict::Action::kPause : Verdict::Action::kStop};
+  }
+  board_.update(trial);
+  return attempt.verdict;
+}
+
+TrialRecord Controller::advance(TrialRecord trial, const Report& report) {
+  trial.epochs = report.id.epoch;
+  if (trial.epochs == trial.goal && trial.requested) {
+    if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
+    trial.state = TrialState::kCompleted;
+  } else if (trial.epochs == trial.goal) {
+    trial = board_.judge(trial, spec_.objective().loss(report.metrics).value_or(std::nan("")));
+  }
+  const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
+  if (undecided && report.last) {
+    trial.state = TrialState::kCompleted;
+  } else if (undecided && trial.epochs >= patience_ends(trial) &&
+             trial.epochs == open_.at(report.id.attempt).verdict.until) {
+    return stopped(trial, StopReason::kPatience);
+  }
+  return trial;
+}
+
+void Controller::on_end(const AttemptEnd& end, double now) {
+  const auto entry = open_.extract(end.attempt);
+  if (entry.empty()) return;
+  const TrialId id = end.attempt.trial;
+  catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail);
+  if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
+
+  if (entry.mapped().verdict.action == Verdict::Action::kContinue) {
+    board_.update(after_end(board_[id], entry.mapped(), end));
+    keeper_.suspect(id);
+    if (board_[id].state == TrialState::kFailed) {
+      notices_.push_back(fmt::format("trial {} failed: {}", id, board_[id].error));
+      if (std::cmp_less(id, kHopelessAfter)) halt_if_hopeless();
+    }
+  } else if (end.cause == Cause::kError) {
+    // Its epochs stand, but the user will want to know.
+    TrialRecord trial = board_[id];
+    trial.error = fmt::format("after epoch {}: {}", entry.mapped().epoch, end.error);
+    board_.update(trial);
+    notices_.push_back(fmt::format("trial {} raised an error {}", id, trial.error));
+  }
+}
+
+TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
+                                  const AttemptEnd& end) {
+  switch (end.cause) {
+    case Cause::kFinished:
+      if (trial.epochs == 0) {
+        return failed(trial,
+                      "the trainer returned without reporting an epoch; call trial.report "
+                      "once in each epoch.");
+      }
+      trial.state = TrialState::kCompleted;
+      return trial;
+    case Cause::kError:
+      return failed(trial, end.error);
+    case Cause::kCrash:
+    case Cause::kTimeout:
+    case Cause::kWorkerLost:
+      if (trial.retries >= spec_.limits.retries) return failed(trial, end.error);
+      notices_.push_back(fmt::format("trial {}: {}; retry {} of {}", trial.id, end.error,
+                                     ++trial.retries, spec_.limits.retries));
+      break;
+    case Cause::kDamagedCheckpoint:
+      if (!attempt.checkpoints.empty()) catalog_.lose_checkpoint(attempt.checkpoints.back().id);
+      notices_.push_back(fmt::format("trial {}: {}; that checkpoint is damaged and was not loaded",
+                                     trial.id, end.error));
+      break;
+    case Cause::kPreempted:
+    case Cause::kInterrupted:
+    case Cause::kStorage:
+      break;
+  }
+  return set_aside(trial);
+}
+
+void Controller::halt(SweepState state, const std::string& note) {
+  if (is_halted()) return;
+  progress_.state = state;
+  progress_.note = note;
+}
+
+void Controller::halt_if_on_target(double loss) {
+  if (spec_.target && !options_.request && loss <= spec_.objective().loss(*spec_.target)) {
+    halt(SweepState::kFinished,
+         fmt::format("{} reached the target of {}", spec_.objective().metric, *spec_.target));
+  }
+}
+
+void Controller::halt_if_hopeless() {
+  const auto& trials = board_.trials();
+  if (board_.has_results() || trials.size() < kHopelessAfter) return;
+  const bool alike = std::all_of(trials.begin(), trials.begin() + kHopelessAfter, [&](auto& trial) {
+    return trial.state == TrialState::kFailed &&
+           without_numbers(trial.error) == without_numbers(trials[0].error);
+  });
+  if (alike) {
+    halt(SweepState::kFailed, fmt::format("the first {} all failed the same way: {}",
+                                          counted(kHopelessAfter, "trial"), trials[0].error));
+  }
+}
+
+void Controller::conclude(double now) {
+  while (!open_.empty()) on_end({open_.begin()->first, Cause::kInterrupted}, now);
+  if (options_.request) {
+    const bool crashed = earlier_.state == SweepState::kRunning;
+    halt(crashed ? SweepState::kInterrupted : earlier_.state, earlier_.note);
+  } else if (board_.available(1) > 0 && spec_.limits.total_epochs) {
+    halt(SweepState::kLimited,
+         fmt::format("limits.total_epochs ({}) was reached", *spec_.limits.total_epochs));
+  }
+  halt(SweepState::kFinished, "");
+  for (const TrialRecord& trial : board_.trials()) {
+    const bool idle = trial.state == TrialState::kPaused || trial.state == TrialState::kPending;
+    if (idle && progress_.state == SweepState::kFinished) {
+      board_.update(stopped(trial, StopReason::kSweepEnded));
+    }
+  }
+}
+
+void Controller::close() {
+  catalog_.set_progress(progress_);
+  catalog_.commit();
+}
+
+Committed Controller::commit(double now) {
+  if (catalog_.has_changes()) {
+    if (spec_.keep_trials && !options_.request) {
+      for (const TrialId trial : keeper_.surplus(*spec_.keep_trials)) keeper_.prune(trial);
+    }
+    progress_.updated = now;
+    SweepProgress stored = progress_;
+    stored.state = SweepState::kRunning;  // Until `close`: that is how a crash is recognised.
+    catalog_.set_progress(stored);
+    catalog_.commit();
+  }
+  return {keeper_.take_changes(), std::exchange(notices_, {})};
+}
+
+}  // namespace rung

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "scheduler/control/checkpoint_keeper.h"
+#include "scheduler/control/events.h"
+#include "scheduler/control/trial_board.h"
+
+namespace rung {
+
+struct ControllerOptions {
+  struct Request {
+    TrialId trial = 0;
+    int epochs = 0;
+  };
+
+  bool retry_failed = false;
+  std::optional<Request> request;  // Train this one trial further, and do nothing else.
+};
+
+// Runs one sweep: events in, catalog rows and answers out. It has no clock, socket or file.
+//
+// Nothing that it returns may be acted on before the next `commit`, so a crash at any point leaves
+// a catalog from which a new controller carries on. Events may come late or twice.
+class Controller {
+ public:
+  // Picks up wherever the catalog left off. `spec` and `catalog` must outlive it. Throws InputError
+  // for a request that cannot be met.
+  Controller(const SweepSpec& spec, CatalogWriter& catalog, const ControllerOptions& options,
+             double now);
+
+  // How many free slots could be given work right now, counting up to `most`.
+  std::int64_t launchable(std::int64_t most = 1) const;
+  // Needs `launchable`. The slot is busy until the attempt's `on_end`.
+  Launch launch(const std::string& slot, double now);
+
+  Verdict on_report(const Report& report, double now);
+  void on_end(const AttemptEnd& end, double now);
+
+  // Launches nothing more; whoever runs the open attempts should end them. The first halt stands.
+  void halt(SweepState state, const std::string& note);
+  bool is_halted() const { return progress_.state != SweepState::kRunning; }
+
+  // True when no attempt is open and none can be launched.
+  bool is_over() const { return open_.empty() && launchable() == 0; }
+  // Settles the sweep's state. Attempts that are still open count as interrupted.
+  void conclude(double now);
+
+  // Durable on return.
+  Committed commit(double now);
+  // Records the settled state. Call it last, once every committed change has reached the folder.
+  void close();
+
+  const SweepProgress& progress() const { return progress_; }
+
+ private:
+  struct OpenAttempt {
+    Verdict verdict;  // The latest given, or the launch's grant.
+    int epoch = 0;
+    std::vector<CheckpointRecord> checkpoints;
+  };
+
+  void recover(double now);
+  void accept_request();
+  void halt_if_on_target(double loss);
+  void halt_if_hopeless();
+
+  std::int64_t epochs_left() const;
+  int patience_ends(const TrialRecord& trial) const;
+  int grant(const TrialRecord& trial) const;
+  TrialRecord advance(TrialRecord trial, const Report& report);
+  TrialRecord after_end(TrialRecord trial, const OpenAttempt& attempt, const AttemptEnd& end);
+
+  const SweepSpec& spec_;
+  CatalogWriter& catalog_;
+  ControllerOptions options_;
+  SweepProgress earlier_;
+  SweepProgress progress_;
+  TrialBoard board_;
+  CheckpointKeeper keeper_;
+  std::map<AttemptId, OpenAttempt> open_;
+  std::vector<std::string> notices_;
+};
+
+}  // namespace rung

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "storage/folder/checkpoint_store.h"
+#include "storage/records.h"
+
+// What the controller is told, and what it answers.
+
+namespace rung {
+
+struct Launch {
+  AttemptId attempt;
+  Json config;
+  std::optional<CheckpointRecord> resume;
+  int until = 0;  // The trainer may go on, without waiting for verdicts, up to this epoch.
+  int max_epochs = 0;
+
+  int epochs_done() const { return resume ? resume->id.epoch : 0; }
+};
+
+// An epoch has ended, and its checkpoint is durable.
+struct Report {
+  CheckpointId id;
+  Metrics metrics;
+  std::vector<FileRecord> files;  // Empty if the trial saved nothing.
+  bool last = false;              // The trainer has chosen to end here.
+};
+
+struct Verdict {
+  enum class Action {
+    kContinue,
+    kPause,
+    kStop,
+    kRefuse,  // The attempt has been superseded, and nothing was recorded.
+  };
+  Action action = Action::kRefuse;
+  int until = 0;
+
+  bool operator==(const Verdict&) const = default;
+};
+
+struct AttemptEnd {
+  AttemptId attempt;
+  Cause cause = Cause::kFinished;
+  std::string error;
+  std::string log_tail;
+};
+
+// What may be done now that a commit is durable.
+struct Committed {
+  std::vector<TrialContents> folders;  // Those to tidy.
+  std::vector<std::string> notices;    // For the user.
+};
+
+}  // namespace rung

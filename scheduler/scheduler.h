@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "scheduler/control/controller.h"
+#include "scheduler/launch/launcher.h"
+
+namespace rung {
+
+// Told how a sweep is going, on the thread that runs it.
+class SweepObserver {
+ public:
+  virtual ~SweepObserver() = default;
+  // Something worth a line of its own: a failure, a retry, a damaged checkpoint.
+  virtual void on_notice(const std::string& text) = 0;
+  // A few times a second, with everything committed.
+  virtual void on_tick(const Catalog& catalog) = 0;
+};
+
+struct SchedulerOptions {
+  ControllerOptions controller;
+  WorkerSupply workers;
+};
+
+// Runs the sweep in `folder` until it ends, meets a limit or is signalled, and returns how it
+// ended. If it throws, as it does when the catalog's disk fails, all that was committed stands.
+// Either way it leaves no worker running.
+SweepProgress run_scheduler(const SweepFolder& folder, CatalogWriter& catalog,
+                            const SweepSpec& spec, const SchedulerOptions& options,
+                            SweepObserver& observer);
+
+}  // namespace rung

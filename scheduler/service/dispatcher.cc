@@ -1,0 +1,189 @@
+#include "scheduler/service/dispatcher.h"
+
+#include <algorithm>
+
+#include "base/event_loop.h"
+#include "base/text.h"
+#include "scheduler/service/wire.h"
+
+namespace rung {
+
+Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller)
+    : spec_(spec),
+      settings_(settings),
+      controller_(controller),
+      roster_(*this, spec.limits.heartbeat_timeout),
+      seating_(spec.resources.ranks) {}
+
+std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
+  const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
+  if (seats <= 0) {
+    return fmt::format("this worker has {} and {}, and each rank needs cpus: {}, gpus: {}.",
+                       counted(hello.cpus(), "CPU"), counted(hello.gpus(), "GPU"),
+                       spec_.resources.cpus, spec_.resources.gpus);
+  }
+  seating_.add_worker(id, seats);
+  *roster_.message_to(id).mutable_welcome() = to_welcome(spec_, settings_, seats);
+  return "";
+}
+
+void Dispatcher::dispatch() {
+  std::erase_if(retiring_, [this](WorkerId id) {
+    if (!groups_on(id).empty()) return false;
+    roster_.dismiss(id);
+    return true;
+  });
+  while (controller_.launchable() > 0 && (!idle_.empty() || open_group())) {
+    start(idle_.extract(idle_.begin()).value());
+  }
+}
+
+bool Dispatcher::open_group() {
+  Group group{.parts = seating_.reserve()};
+  if (group.parts.empty()) return false;
+  std::set<int> slots;
+  for (const auto& [id, other] : groups_) slots.insert(other.slot);
+  while (slots.contains(group.slot)) ++group.slot;
+
+  v1::OpenGroup layout;
+  layout.set_group(++groups_opened_);
+  for (const Seating::Part& part : group.parts) layout.add_ranks_by_node(part.ranks);
+  for (const Seating::Part& part : group.parts) {
+    *roster_.message_to(part.worker).mutable_open_group() = layout;
+    layout.set_node(layout.node() + 1);
+    group.open_on.insert(part.worker);
+  }
+  groups_[layout.group()] = std::move(group);
+  idle_.insert(layout.group());
+  return true;
+}
+
+void Dispatcher::start(GroupId id) {
+  Group& group = groups_.at(id);
+  const Roster::Member& leader = roster_.members().at(group.leader());
+  const Launch launch =
+      controller_.launch(fmt::format("{}/{}", leader.hello.host(), group.slot), wall_seconds());
+  group.attempt = launch.attempt;
+  v1::Start& start = *roster_.message_to(group.leader()).mutable_start() = to_start(spec_, launch);
+  start.set_group(id);
+  start.set_master_address(group.parts.size() == 1 ? "127.0.0.1" : leader.stream->peer());
+}
+
+void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
+  switch (message.kind_case()) {
+    case v1::Message::kReport: {
+      const Verdict verdict = controller_.on_report(from_message(message.report()), wall_seconds());
+      (*roster_.message_to(id).mutable_verdict() = to_message(verdict))
+          .set_group(message.report().group());
+      return;
+    }
+    case v1::Message::kAttemptEnded:
+      return on_attempt_ended(message.attempt_ended());
+    case v1::Message::kGroupClosed:
+      return on_closed(message.group_closed().group(), id);
+    case v1::Message::kLeaving:
+      return retire(id);
+    case v1::Message::kFromRank:
+      return relay(message.from_rank().group(), id, message);
+    case v1::Message::kToRanks:
+      return relay(message.to_ranks().group(), id, message);
+    default:
+      return;
+  }
+}
+
+void Dispatcher::relay(GroupId id, WorkerId from, const v1::Message& message) {
+  const auto group = groups_.find(id);
+  if (group == groups_.end()) return;
+  const WorkerId leader = group->second.leader();
+  for (const WorkerId worker : group->second.open_on) {
+    if ((worker == leader) != (from == leader)) roster_.message_to(worker) = message;
+  }
+}
+
+void Dispatcher::on_attempt_ended(const v1::AttemptEnded& ended) {
+  const auto found = groups_.find(ended.group());
+  if (found == groups_.end() || !found->second.attempt) return;
+  Group& group = found->second;
+  AttemptEnd end = from_message(ended, *group.attempt);
+  // Across hosts, a lost peer or a broken network shows first as an exception in a healthy rank.
+  if (end.cause == Cause::kError && group.parts.size() > 1) end.cause = Cause::kCrash;
+  const bool finished = end.cause == Cause::kFinished;
+  end_attempt(group, std::move(end));
+  if (finished && spec_.reuse_processes && !group.closing) {
+    idle_.insert(found->first);
+  } else {
+    close(found->first);
+  }
+}
+
+void Dispatcher::end_attempt(Group& group, AttemptEnd end) {
+  if (!group.attempt) return;
+  const bool fallout = end.cause == Cause::kCrash || end.cause == Cause::kWorkerLost ||
+                       end.cause == Cause::kInterrupted;
+  if (group.preempted && fallout) end.cause = Cause::kPreempted;
+  end.attempt = *std::exchange(group.attempt, std::nullopt);
+  controller_.on_end(end, wall_seconds());
+}
+
+void Dispatcher::close(GroupId id) {
+  Group& group = groups_.at(id);
+  if (std::exchange(group.closing, true)) return;
+  idle_.erase(id);
+  for (const WorkerId worker : group.open_on) {
+    roster_.message_to(worker).mutable_close_group()->set_group(id);
+  }
+}
+
+void Dispatcher::close_all_groups() {
+  for (const auto& [id, group] : groups_) close(id);
+}
+
+void Dispatcher::on_closed(GroupId id, WorkerId worker) {
+  const auto found = groups_.find(id);
+  if (found == groups_.end() || found->second.open_on.erase(worker) == 0) return;
+  Group& group = found->second;
+  seating_.release(*std::ranges::find(group.parts, worker, &Seating::Part::worker));
+  // An idle rank may have died while its next trial was on the way.
+  if (worker == group.leader()) end_attempt(group, {.cause = Cause::kInterrupted});
+  close(id);
+  if (group.open_on.empty()) groups_.erase(found);
+}
+
+void Dispatcher::retire(WorkerId id) {
+  seating_.remove_worker(id);
+  retiring_.insert(id);
+  for (const GroupId group : groups_on(id)) {
+    groups_.at(group).preempted = true;
+    close(group);
+  }
+}
+
+void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& description) {
+  seating_.remove_worker(id);
+  retiring_.erase(id);
+  for (const GroupId group : groups_on(id)) {
+    end_attempt(groups_.at(group), {.cause = cause, .error = description});
+    on_closed(group, id);
+  }
+}
+
+std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {
+  std::vector<GroupId> found;
+  for (const auto& [group_id, group] : groups_) {
+    if (group.open_on.contains(id)) found.push_back(group_id);
+  }
+  return found;
+}
+
+bool Dispatcher::is_busy(WorkerId id) const {
+  return std::ranges::any_of(
+      groups_on(id), [this](GroupId group) { return groups_.at(group).attempt.has_value(); });
+}
+
+std::int64_t Dispatcher::seats_wanted(std::int64_t most) const {
+  const std::int64_t waiting = controller_.launchable(most) - std::ssize(idle_);
+  return std::max<std::int64_t>(0, waiting * spec_.resources.ranks - seating_.free_seats());
+}
+
+}  // namespace rung

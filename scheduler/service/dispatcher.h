@@ -1,0 +1,69 @@
+#pragma once
+
+#include <set>
+
+#include "scheduler/control/controller.h"
+#include "scheduler/service/roster.h"
+#include "scheduler/service/seating.h"
+
+namespace rung {
+
+// Turns workers' seats into warm groups of ranks, and keeps each group busy with what the
+// controller launches. For one thread.
+class Dispatcher : private Roster::Listener {
+ public:
+  // The references must outlive it.
+  Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller);
+
+  Roster& roster() { return roster_; }
+
+  // Starts whatever can be started.
+  void dispatch();
+  // Closes a worker's groups, at no cost to their trials, and then dismisses it.
+  void retire(WorkerId id);
+  void close_all_groups();
+
+  bool has_groups() const { return !groups_.empty(); }
+  bool is_busy(WorkerId id) const;
+  // The seats, beyond those there are, that waiting trials could fill. Counts up to `most` trials.
+  std::int64_t seats_wanted(std::int64_t most) const;
+
+ private:
+  using GroupId = std::uint64_t;
+
+  struct Group {
+    int slot = 0;
+    std::vector<Seating::Part> parts;  // The leader's first.
+    std::set<WorkerId> open_on;        // Those that have yet to say that it has closed.
+    std::optional<AttemptId> attempt;
+    bool closing = false;
+    bool preempted = false;
+
+    WorkerId leader() const { return parts.front().worker; }
+  };
+
+  std::string on_join(WorkerId id, const v1::Hello& hello) override;
+  void on_message(WorkerId id, const v1::Message& message) override;
+  void on_loss(WorkerId id, Cause cause, const std::string& description) override;
+
+  bool open_group();
+  void start(GroupId id);
+  void on_attempt_ended(const v1::AttemptEnded& ended);
+  void end_attempt(Group& group, AttemptEnd end);
+  void close(GroupId id);
+  void on_closed(GroupId id, WorkerId worker);
+  void relay(GroupId id, WorkerId from, const v1::Message& message);
+  std::vector<GroupId> groups_on(WorkerId id) const;
+
+  const SweepSpec& spec_;
+  const SweepSettings& settings_;
+  Controller& controller_;
+  Roster roster_;
+  Seating seating_;
+  std::map<GroupId, Group> groups_;
+  std::set<GroupId> idle_;
+  std::set<WorkerId> retiring_;
+  GroupId groups_opened_ = 0;
+};
+
+}  // namespace rung

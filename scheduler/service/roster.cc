@@ -1,0 +1,85 @@
+#include "scheduler/service/roster.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace rung {
+
+void Roster::on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello) {
+  if (hello.version() != RUNG_VERSION) {
+    return stream->close({StreamEnd::Kind::kRefused,
+                          fmt::format("this worker is rung {}, and the scheduler is rung {}; use "
+                                      "the same version on every host.",
+                                      hello.version(), RUNG_VERSION)});
+  }
+  const auto [entry, is_new] = members_.try_emplace(hello.worker());
+  Member& member = entry->second;
+  if (is_new && hello.returning()) {
+    members_.erase(entry);
+    return stream->close({StreamEnd::Kind::kForgotten, "the scheduler had given this worker up"});
+  }
+  if (!is_new) {
+    by_stream_.erase(member.stream.get());
+    member.stream->close({});
+    member.link.rewind();
+  }
+  member.hello = hello;
+  member.stream = stream;
+  member.sent = 0;
+  if (const std::string refusal = is_new ? listener_.on_join(hello.worker(), hello) : "";
+      !refusal.empty()) {
+    members_.erase(entry);
+    return stream->close({StreamEnd::Kind::kRefused, refusal});
+  }
+  by_stream_[stream.get()] = hello.worker();
+}
+
+void Roster::on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet packet, double now) {
+  if (packet.has_hello()) on_hello(stream, packet.hello());
+  const auto found = by_stream_.find(stream.get());
+  if (found == by_stream_.end()) return;
+  const WorkerId id = found->second;
+  Member& member = members_.at(id);
+  member.heard = now;
+  for (const v1::Message& message : member.link.receive(std::move(packet))) {
+    listener_.on_message(id, message);
+  }
+  if (member.dismissed && member.link.is_acknowledged()) drop(id, Cause::kPreempted, "dismissed");
+}
+
+void Roster::expire(double now) {
+  // If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
+  const bool stalled = now - std::exchange(last_expiry_, now) > patience_ / 2;
+  std::vector<WorkerId> silent;
+  for (auto& [id, member] : members_) {
+    if (stalled) member.heard = now;
+    if (now - member.heard > patience_) silent.push_back(id);
+  }
+  for (const WorkerId id : silent) {
+    drop(id, Cause::kWorkerLost,
+         fmt::format("the worker on {} sent no heartbeat for {}", members_.at(id).hello.host(),
+                     format_duration(patience_)));
+  }
+}
+
+void Roster::drop(WorkerId id, Cause cause, const std::string& description) {
+  listener_.on_loss(id, cause, description);
+  const auto entry = members_.extract(id);
+  by_stream_.erase(entry.mapped().stream.get());
+  entry.mapped().stream->close({StreamEnd::Kind::kForgotten, description});
+}
+
+void Roster::dismiss(WorkerId id) {
+  if (!std::exchange(members_.at(id).dismissed, true)) message_to(id).mutable_dismiss();
+}
+
+void Roster::flush(double now) {
+  for (auto& [id, member] : members_) {
+    if (!member.link.has_unsent() && now - member.sent < std::min(patience_ / 8, 1.)) continue;
+    member.stream->send(member.link.take_packet());
+    member.sent = now;
+  }
+}
+
+}  // namespace rung

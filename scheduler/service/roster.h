@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "proto/link.h"
+#include "proto/transport.h"
+#include "storage/records.h"
+
+namespace rung {
+
+using WorkerId = std::uint64_t;
+
+// The workers that have joined, and the conversation with each. For one thread. Times are
+// monotonic seconds.
+class Roster {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    // Returns why the worker is refused, or nothing to admit it.
+    virtual std::string on_join(WorkerId id, const v1::Hello& hello) = 0;
+    virtual void on_message(WorkerId id, const v1::Message& message) = 0;
+    virtual void on_loss(WorkerId id, Cause cause, const std::string& description) = 0;
+  };
+
+  struct Member {
+    v1::Hello hello;
+    Link link;
+    std::shared_ptr<ServerStream> stream;
+    double heard = 0;
+    double sent = 0;
+    bool dismissed = false;
+  };
+
+  // A worker is lost after `patience` seconds of silence; a broken stream alone is no loss.
+  Roster(Listener& listener, double patience) : listener_(listener), patience_(patience) {}
+
+  const std::map<WorkerId, Member>& members() const { return members_; }
+
+  void on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet packet, double now);
+  // Gives up on the silent.
+  void expire(double now);
+  // Gives up on a worker that is known to be gone.
+  void drop(WorkerId id, Cause cause, const std::string& description);
+
+  // Queued until `flush`, so that nothing leaves before the commit that it depends on.
+  v1::Message& message_to(WorkerId id) { return members_.at(id).link.add(); }
+  // Tells a worker to exit. It leaves the roster when it has acknowledged that.
+  void dismiss(WorkerId id);
+  void flush(double now);
+
+ private:
+  void on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello);
+
+  Listener& listener_;
+  double patience_;
+  double last_expiry_ = 0;
+  std::map<WorkerId, Member> members_;
+  std::map<const ServerStream*, WorkerId> by_stream_;
+};
+
+}  // namespace rung

@@ -1,0 +1,72 @@
+#include "scheduler/service/wire.h"
+
+#include "scheduler/search/substitution.h"
+
+namespace rung {
+
+// The enumerations list the same things in the same order.
+static_assert(static_cast<int>(Cause::kStorage) == v1::AttemptEnded::STORAGE);
+static_assert(static_cast<int>(Verdict::Action::kRefuse) == v1::Verdict::REFUSE);
+
+v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats) {
+  v1::Welcome welcome;
+  welcome.mutable_command()->Assign(spec.command.begin(), spec.command.end());
+  welcome.set_workdir(settings.workdir.string());
+  welcome.set_metric(spec.objective().metric);
+  welcome.set_seed(spec.search.seed);
+  welcome.set_cpus_per_rank(spec.resources.cpus);
+  welcome.set_gpus_per_rank(spec.resources.gpus);
+  welcome.set_seats(seats);
+  // Two small sweeps on one big host must not both be pinned to its first CPUs.
+  welcome.set_pin(spec.resources.pin && settings.trials * spec.resources.ranks >= seats);
+  welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
+  welcome.set_heartbeat_timeout(spec.limits.heartbeat_timeout);
+  return welcome;
+}
+
+v1::Start to_start(const SweepSpec& spec, const Launch& launch) {
+  v1::Start start;
+  start.set_trial(launch.attempt.trial);
+  start.set_attempt(launch.attempt.number);
+  start.set_config(to_text(launch.config));
+  start.set_trainer(to_text(substitute(Field(spec.trainer), launch.config)));
+  start.set_seed(spec.trial_seed(launch.attempt.trial));
+  start.set_epoch(launch.epochs_done());
+  start.set_until(launch.until);
+  start.set_max_epochs(launch.max_epochs);
+  start.set_init_weights(spec.init_weights.has_value());
+  if (!launch.resume) return start;
+  start.set_resume_attempt(launch.resume->id.attempt.number);
+  for (const FileRecord& record : launch.resume->files) {
+    v1::File& file = *start.add_resume_files();
+    file.set_name(record.name);
+    file.set_size(record.size);
+    file.set_checksum(record.checksum);
+  }
+  return start;
+}
+
+v1::Verdict to_message(const Verdict& verdict) {
+  v1::Verdict message;
+  message.set_action(static_cast<v1::Verdict::Action>(verdict.action));
+  message.set_until(verdict.until);
+  return message;
+}
+
+Report from_message(const v1::Report& report) {
+  Report result{.id = {{report.trial(), report.attempt()}, report.epoch()},
+                .metrics = {report.metrics().begin(), report.metrics().end()},
+                .last = report.last()};
+  for (const v1::File& file : report.files()) {
+    result.files.push_back({file.name(), file.size(), file.checksum()});
+  }
+  return result;
+}
+
+AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt) {
+  const bool known = v1::AttemptEnded::Cause_IsValid(ended.cause());
+  return {attempt, known ? static_cast<Cause>(ended.cause()) : Cause::kCrash, ended.error(),
+          ended.log_tail()};
+}
+
+}  // namespace rung

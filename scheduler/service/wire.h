@@ -1,0 +1,18 @@
+#pragma once
+
+#include "proto/scheduler.pb.h"
+#include "scheduler/control/events.h"
+#include "scheduler/control/sweep_spec.h"
+
+// The controller's events and answers as gRPC messages. Group ids are left to the caller.
+
+namespace rung {
+
+v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats);
+v1::Start to_start(const SweepSpec& spec, const Launch& launch);
+v1::Verdict to_message(const Verdict& verdict);
+
+Report from_message(const v1::Report& report);
+AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt);
+
+}  // namespace rung

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace rung {
+
+// What a file held when it was recorded.
+struct FileRecord {
+  std::string name;  // Relative to the folder that the record belongs to.
+  std::uint64_t size = 0;
+  std::uint64_t checksum = 0;  // XXH3, 64 bits.
+
+  bool operator==(const FileRecord&) const = default;
+};
+
+// Reads the whole of `folder / name`.
+FileRecord record_file(const Path& folder, const std::string& name);
+
+// As record_file up to 256 MiB. Of a larger file it reads 256 MiB, in blocks spread from its first
+// byte to its last.
+FileRecord sample_file(const Path& folder, const std::string& name);
+
+struct FileFault {
+  enum class Kind { kMissing, kDamaged };
+  Kind kind;
+  Path path;
+
+  // "PATH is missing", "PATH fails its checksum".
+  std::string describe() const;
+};
+
+// The first of `files` that no longer holds what was recorded. A file that cannot be read for
+// another reason, such as its permissions, may well be intact: that throws.
+std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRecord>& files);
+
+}  // namespace rung

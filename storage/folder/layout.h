@@ -1,0 +1,64 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+
+#include "base/files.h"
+
+namespace rung {
+
+using TrialId = std::int64_t;
+
+// One launch of a trial. Numbers count from 1.
+struct AttemptId {
+  TrialId trial = 0;
+  int number = 0;
+
+  auto operator<=>(const AttemptId&) const = default;
+};
+
+// Ordered as they are written: by attempt, then epoch.
+struct CheckpointId {
+  AttemptId attempt;
+  int epoch = 0;
+
+  auto operator<=>(const CheckpointId&) const = default;
+};
+
+inline constexpr const char* kWeightsFile = "weights.pt";
+
+// Where everything in a sweep folder is. No name depends on a parameter. Touches no file.
+class SweepFolder {
+ public:
+  explicit SweepFolder(const Path& root);
+
+  // Absolute.
+  const Path& root() const { return root_; }
+  Path catalog() const { return root_ / "catalog.db"; }
+  Path sweep_file() const { return root_ / "sweep.yaml"; }
+  Path preprocessing() const { return root_ / "preprocessing.json"; }
+  Path init_weights() const { return root_ / "init_weights.pt"; }
+  Path lost_and_found() const { return root_ / "lost+found"; }
+  // What only a running sweep needs: its lock and credentials.
+  Path runtime() const { return root_ / ".rung"; }
+
+  Path trials() const { return root_ / "trials"; }
+  Path trial(TrialId id) const;
+  Path config(TrialId id) const { return trial(id) / "config.json"; }
+  Path best_weights(TrialId id) const { return trial(id) / "best.pt"; }
+  Path logs(TrialId id) const { return trial(id) / "logs"; }
+  Path log(AttemptId attempt, int rank) const;
+  Path checkpoints(TrialId id) const { return trial(id) / "checkpoints"; }
+  Path checkpoint(CheckpointId id) const;
+  // Where a checkpoint is written before it is published.
+  Path staging(CheckpointId id) const { return checkpoint(id) += ".partial"; }
+
+  // The checkpoint that `entry`, in a trial's checkpoints folder, is or was to become.
+  std::optional<CheckpointId> identify(TrialId trial, const Path& entry) const;
+
+ private:
+  Path root_;
+};
+
+}  // namespace rung

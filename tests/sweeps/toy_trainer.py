@@ -1,0 +1,107 @@
+"""A trainer that speaks the trial protocol by itself, and misbehaves on request.
+
+Its "weights" are a hash chain over the epochs, so they show whether it resumed from the right
+checkpoint. Its configuration may hold:
+
+    x        what the loss depends on
+    losses   the loss of each epoch instead; a list of such lists gives each rank its own
+    samples  each rank's sample count
+    sleep    seconds per epoch
+    size     bytes of state per checkpoint; with 0 it saves nothing
+    child    start a daemon that ignores SIGTERM
+    fault    {do: raise|kill|hang|exit|return, epoch: E, attempts: N, rank: R}
+"""
+
+import hashlib
+import json
+import os
+import signal
+import socket
+import sys
+import time
+
+channel = socket.socket(fileno=int(os.environ["RUNG_TRIAL_FD"])).makefile("rw")
+
+
+def send(**message):
+    channel.write(json.dumps(message) + "\n")
+    channel.flush()
+
+
+def receive():
+    return json.loads(channel.readline() or sys.exit())
+
+
+def loss_of(trial, epoch):
+    losses = trial["config"].get("losses")
+    if losses is None:
+        return (trial["config"].get("x", 0) - 0.3) ** 2 + abs(epoch - 7) / 100
+    return (losses[trial["rank"]] if isinstance(losses[0], list) else losses)[epoch - 1]
+
+
+def due_fault(trial, epoch):
+    fault = trial["config"].get("fault") or {}
+    due = fault.get("epoch", 1) == epoch and fault.get("rank", 0) == trial["rank"]
+    return fault.get("do") if due and trial["attempt"] <= fault.get("attempts", 99) else None
+
+
+def start_daemon():
+    if os.fork() == 0:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if os.fork() == 0:
+            time.sleep(600)
+        os._exit(0)
+
+
+def read(path):
+    with open(path) as file:
+        return file.read()
+
+
+def write(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+
+
+def train(trial):
+    config, folder = trial["config"], trial["checkpoint_dir"]
+    weights = read(trial["resume_dir"] + "/weights.pt") if trial["resume_dir"] else str(trial["seed"])
+    if config.get("child"):
+        start_daemon()
+    for epoch in range(trial["epoch"] + 1, trial["max_epochs"] + 1):
+        print(f"epoch {epoch} on {trial['device']} in process {os.getpid()}")
+        fault = due_fault(trial, epoch)
+        if fault == "raise":
+            raise ValueError(f"no good at epoch {epoch}")
+        if fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if fault == "exit":
+            os._exit(3)
+        if fault == "return":
+            return
+        time.sleep(600 if fault == "hang" else config.get("sleep", 0))
+        weights = hashlib.sha256(f"{weights} {epoch}".encode()).hexdigest()
+        metrics = {"val_loss": loss_of(trial, epoch), "digest": int(weights[:8], 16), "age": epoch}
+        if trial["world_size"] > 1:
+            samples = config.get("samples", [1] * trial["world_size"])[trial["rank"]]
+            shares = {name: {"value": value, "samples": samples} for name, value in metrics.items()}
+            send(type="reduce", epoch=epoch, metrics=shares)
+            metrics = receive()["metrics"]
+        if trial["rank"] == 0 and config.get("size", 1):
+            write(folder + "/weights.pt", weights)
+            write(folder + "/state.pt", "s" * config.get("size", 1))
+        send(type="report", epoch=epoch, metrics=metrics)
+        decision = receive()
+        if decision["action"] != "continue":
+            return
+        folder = decision["checkpoint_dir"]
+
+
+send(type="hello", protocol=1)
+while True:
+    try:
+        train(receive())
+        send(type="done")
+    except Exception as error:
+        send(type="failed", error=repr(error), traceback="Traceback: it went wrong here")
