@@ -50,10 +50,46 @@ INSERT INTO sweep DEFAULT VALUES;
 INSERT INTO progress VALUES ('interrupted', '', 0, 0, 0, 0);
 )sql";
 
+// For people's own queries; see docs/exports.md. Plain SQL, so that any recent SQLite reads them.
+constexpr const char* kViews = R"sql(
+CREATE VIEW trial_results AS
+SELECT trials.id AS trial, trials.state, trials.epochs, objective.metric,
+  bests.epoch AS best_epoch,
+  CASE objective.mode WHEN 'min' THEN bests.loss ELSE -bests.loss END AS best_value,
+  (SELECT total(ended - started) FROM attempts WHERE attempts.trial = trials.id) AS seconds,
+  nullif(trials.error, '') AS error, trials.config
+FROM (SELECT key AS metric, value AS mode FROM sweep, json_each(objectives) LIMIT 1) AS objective
+  JOIN trials
+  LEFT JOIN bests ON bests.trial = trials.id AND bests.metric = objective.metric;
+
+CREATE VIEW trial_parameters AS
+WITH RECURSIVE node (trial, name, value, type) AS (
+  SELECT trials.id, key, value, type FROM trials, json_each(config)
+  UNION ALL
+  SELECT node.trial, node.name || '.' || child.key, child.value, child.type
+  FROM node, json_each(CASE node.type WHEN 'object' THEN node.value END) AS child)
+SELECT trial, name, value FROM node WHERE type != 'object';
+
+CREATE VIEW epoch_metrics AS
+SELECT trial, epoch, key AS metric,
+  CASE value WHEN 'nan' THEN NULL WHEN 'inf' THEN 9e999 WHEN '-inf' THEN -9e999 ELSE value END
+    AS value,
+  time
+FROM reports, json_each(metrics);
+
+CREATE VIEW checkpoint_files AS
+SELECT trial, epoch,
+  printf('trials/%06d/checkpoints/%06d-%d/%s', trial, epoch, attempt, json_extract(value, '$.name'))
+    AS path,
+  json_extract(value, '$.size') AS bytes
+FROM checkpoints, json_each(files);
+)sql";
+
 }  // namespace
 
 void create_schema(Database& database) {
   database.execute_script(kTables);
+  database.execute_script(kViews);
   database.execute_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                                       kApplicationId, kCatalogFormat));
 }
