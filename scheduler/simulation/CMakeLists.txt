@@ -1,0 +1,1 @@
+rung_library(rung_simulation PUBLIC rung_control)

@@ -1,0 +1,154 @@
+#include "scheduler/simulation/recordings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/csv_reader.h"
+#include "base/errors.h"
+
+namespace rung {
+namespace {
+
+constexpr const char* kSecondsColumn = "epoch_seconds";
+constexpr double kLongestEpochSeconds = 1e9;
+
+std::vector<std::size_t> find_epoch_columns(const CsvReader& table, const SweepSpec& spec) {
+  const std::string& metric = spec.objective().metric;
+  std::vector<std::size_t> columns;
+  for (int epoch = 1; epoch <= spec.max_epochs(); ++epoch) {
+    if (const auto column = table.find_column(fmt::format("{}_{}", metric, epoch))) {
+      columns.push_back(*column);
+    } else if (epoch == 1) {
+      throw InputError(
+          "{0} has no column '{1}_1'; it needs one row for each curve, with the sweep's metric in "
+          "columns {1}_1, {1}_2 and so on.",
+          table.path().string(), metric);
+    } else {
+      throw InputError(
+          "{} has no column '{}_{}', but max_epochs is {}; add --set scheduler.max_epochs={}.",
+          table.path().string(), metric, epoch, spec.max_epochs(), epoch - 1);
+    }
+  }
+  return columns;
+}
+
+// A column that holds one of the space's settings.
+class SettingColumn {
+ public:
+  SettingColumn(std::string name, std::size_t column, const Space& space)
+      : name_(std::move(name)), column_(column) {
+    for (const Parameter& parameter : space.parameters()) {
+      if (parameter.name != name_) continue;
+      choices_.insert(choices_.end(), parameter.choices.begin(), parameter.choices.end());
+      is_range_ = choices_.empty();
+      is_required_ = is_range_ && !parameter.condition;
+    }
+  }
+
+  void read(const CsvReader& table, Json& settings) const {
+    const std::string_view cell = table.cell(column_);
+    if (cell.empty() && !is_required_) return;
+    settings[name_] = is_range_ ? Json(table.finite_number(column_)) : value(table, cell);
+  }
+
+ private:
+  // A cell has no type of its own: TRUE is a choice's true, and 01 may be its text or a number.
+  Json value(const CsvReader& table, std::string_view cell) const {
+    const std::optional<double> number = table.try_number(column_);
+    for (const Json& choice : choices_) {
+      const bool same = choice.is_string()    ? choice == cell
+                        : choice.is_boolean() ? number == (choice.get<bool>() ? 1 : 0)
+                        : choice.is_number()
+                            ? number == choice.get<double>()
+                            : folded_column_name(to_text(choice)) == folded_column_name(cell);
+      if (same) return choice;
+    }
+    return number && std::isfinite(*number) ? Json(*number) : Json(cell);
+  }
+
+  std::string name_;
+  std::size_t column_;
+  std::vector<Json> choices_;
+  bool is_range_ = false;
+  bool is_required_ = false;
+};
+
+double read_epoch_seconds(const CsvReader& table, std::size_t column) {
+  const double seconds = table.finite_number(column);
+  if (seconds <= 0 || seconds > kLongestEpochSeconds) {
+    table.fail(column, "an epoch must take more than 0 seconds, and at most a billion.");
+  }
+  return seconds;
+}
+
+Curve recorded_curve(const Catalog& catalog, TrialId trial, const std::string& metric) {
+  Curve curve{.trial = trial};
+  curve.settings = catalog.config(trial);
+  std::map<AttemptId, double> busy_since;
+  for (const AttemptRecord& attempt : catalog.attempts(trial)) {
+    busy_since[attempt.id] = attempt.started;
+  }
+  catalog.visit_reports(trial, [&](const ReportRecord& report) {
+    const auto value = report.metrics.find(metric);
+    const double began = std::exchange(busy_since[report.id.attempt], report.time);
+    if (report.id.epoch > std::ssize(curve.epochs)) curve.epochs.resize(report.id.epoch, {NAN});
+    curve.epochs.at(report.id.epoch - 1) = {value == report.metrics.end() ? NAN : value->second,
+                                            std::max(0.0, report.time - began)};
+  });
+  return curve;
+}
+
+}  // namespace
+
+Recording read_recording(const Path& csv, const SweepSpec& spec) {
+  CsvReader table(csv, {.expected_column = spec.objective().metric + "_1"});
+  const std::vector<std::size_t> epoch_columns = find_epoch_columns(table, spec);
+  const std::optional<std::size_t> seconds_column = table.find_column(kSecondsColumn);
+  std::vector<SettingColumn> setting_columns;
+  for (const std::string& name : setting_names(spec.space)) {
+    if (const auto column = table.find_column(name)) {
+      setting_columns.emplace_back(name, *column, spec.space);
+    }
+  }
+
+  Recording recording{.timed = seconds_column.has_value()};
+  while (table.next()) {
+    Curve& curve = recording.curves.emplace_back();
+    for (const SettingColumn& column : setting_columns) column.read(table, curve.settings);
+    const double seconds = seconds_column ? read_epoch_seconds(table, *seconds_column) : 1;
+    for (const std::size_t column : epoch_columns) {
+      curve.epochs.push_back({table.cell(column).empty() ? NAN : table.number(column), seconds});
+    }
+  }
+  if (recording.curves.empty()) {
+    throw InputError("{} has a header but no rows; add one for each curve.", csv.string());
+  }
+  return recording;
+}
+
+Recording read_recording(const Catalog& catalog, const std::string& metric) {
+  const Snapshot snapshot(catalog.database());
+  const int max_epochs = SweepSpec::parse(Field(catalog.settings().spec)).max_epochs();
+  Recording recording{.timed = true};
+  bool has_values = false;
+  for (const TrialRecord& trial : catalog.trials()) {
+    Curve curve = recorded_curve(catalog, trial.id, metric);
+    if (trial.state == TrialState::kFailed) curve.end = Curve::End::kFailed;
+    if (trial.state == TrialState::kCompleted && trial.epochs < max_epochs) {
+      curve.end = Curve::End::kFinished;
+    }
+    has_values = has_values || std::ranges::any_of(curve.epochs, [](const Curve::Epoch& epoch) {
+                   return std::isfinite(epoch.value);
+                 });
+    if (!curve.epochs.empty() || curve.end == Curve::End::kFailed) {
+      recording.curves.push_back(std::move(curve));
+    }
+  }
+  if (!has_values) {
+    throw InputError("the sweep '{}' has recorded no finite {}, so there is nothing to replay.",
+                     catalog.settings().name, metric);
+  }
+  return recording;
+}
+
+}  // namespace rung

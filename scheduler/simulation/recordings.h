@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/files.h"
+#include "scheduler/control/sweep_spec.h"
+#include "scheduler/simulation/curves.h"
+#include "storage/catalog.h"
+
+namespace rung {
+
+// A table with one curve to a row: METRIC_1, METRIC_2 and so on up to the sweep's last epoch, and
+// optionally epoch_seconds and columns named after the space's parameters. An empty value is NaN.
+// Throws InputError.
+Recording read_recording(const Path& csv, const SweepSpec& spec);
+
+// A sweep's own trials, as far as each got. Throws InputError if none recorded `metric`.
+Recording read_recording(const Catalog& catalog, const std::string& metric);
+
+}  // namespace rung

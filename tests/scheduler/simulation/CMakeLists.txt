@@ -1,0 +1,1 @@
+rung_test(simulation_test rung_simulation)
