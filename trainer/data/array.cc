@@ -74,6 +74,16 @@ Stored byte_swapped(Stored value) {
   return std::bit_cast<Stored>(bytes);
 }
 
+// Images are bytes, and converting them is a good part of a small model's step.
+#if defined(__x86_64__) && defined(__GLIBC__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+void divide_bytes(const char* bytes, std::int64_t count, float divisor, float* __restrict out) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    out[i] = static_cast<float>(static_cast<std::uint8_t>(bytes[i])) / divisor;
+  }
+}
+
 }  // namespace
 
 std::size_t element_bytes(ElementType type) {
@@ -129,6 +139,10 @@ void Array::gather_as(std::span<const std::int64_t> rows, T* __restrict out) con
         __builtin_prefetch(ahead + at);
       }
       const char* row = bytes_ + rows[i] * row_bytes;
+      if constexpr (std::is_same_v<Stored, std::uint8_t> && std::is_same_v<T, float>) {
+        divide_bytes(row, size, divisor_, out);
+        continue;
+      }
       for (std::int64_t j = 0; j < size; ++j) out[j] = static_cast<T>(load_element<Stored>(row, j));
     } else {
       for (std::int64_t j = 0; j < size; ++j) {
