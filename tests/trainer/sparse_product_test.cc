@@ -24,27 +24,37 @@ TEST(SparseProduct, EqualsThePlainProductOnEveryShape) {
   if (!available) GTEST_SKIP() << "this processor has no kernel";
   Random random(1);
   SparseProduct product;
-  for (const auto& [rows, height, width] : std::vector<std::array<std::int64_t, 3>>{
-           {64, 10, 784}, {1, 200, 256}, {256, 3, 257}, {7, 33, 319}}) {
-    const std::vector<float> sparse = random_matrix(random, rows * height, 0.1);
-    const std::vector<float> dense = random_matrix(random, rows * width, 1);
-    std::vector<float> result(height * width, NAN);
-    ASSERT_TRUE(
-        product.try_multiply({rows, sparse.data(), height, dense.data(), width}, result.data()));
-    for (std::int64_t i = 0; i < height * width; ++i) {
-      double sum = 0;
-      for (std::int64_t row = 0; row < rows; ++row) {
-        sum += sparse[row * height + i / width] * dense[row * width + i % width];
+  const auto element = [](const SparseProduct::Matrix& matrix, std::int64_t i, std::int64_t j) {
+    return matrix.values[matrix.transposed ? j * matrix.rows + i : i * matrix.columns + j];
+  };
+  for (int round = 0; round < 24; ++round) {
+    const auto rows = static_cast<std::int64_t>(16 + random.below(12));
+    const auto depth = static_cast<std::int64_t>(round < 4 ? 128 : 1 + random.below(150));
+    const auto columns = static_cast<std::int64_t>(round < 4 ? 64 : 64 + random.below(80));
+    const std::vector<float> sparse = random_matrix(random, rows * depth, 0.08);
+    const std::vector<float> dense = random_matrix(random, depth * columns, 1);
+    const std::vector<float> bias = random_matrix(random, columns, 1);
+    const SparseProduct::Matrix left{sparse.data(), rows, depth, round % 2 == 1};
+    const SparseProduct::Matrix right{dense.data(), depth, columns, round % 4 >= 2};
+    const bool biased = round % 3 == 0;
+
+    std::vector<float> result(rows * columns, NAN);
+    ASSERT_TRUE(product.try_multiply(left, right, biased ? bias.data() : nullptr, result.data()));
+    for (std::int64_t i = 0; i < rows * columns; ++i) {
+      double sum = biased ? bias[i % columns] : 0;
+      for (std::int64_t k = 0; k < depth; ++k) {
+        sum += element(left, i / columns, k) * element(right, k, i % columns);
       }
-      ASSERT_NEAR(result[i], sum, 1e-4) << rows << " rows, element " << i;
+      ASSERT_NEAR(result[i], sum, 1e-4) << "round " << round << ", element " << i;
     }
   }
 }
 
 TEST(SparseProduct, LeavesADenseMatrixToBlas) {
-  const std::vector<float> ones(8 * 256, 1);
-  std::vector<float> result(8 * 256);
-  EXPECT_FALSE(SparseProduct().try_multiply({8, ones.data(), 8, ones.data(), 256}, result.data()));
+  const std::vector<float> ones(64 * 64, 1);
+  const SparseProduct::Matrix dense{ones.data(), 64, 64};
+  std::vector<float> result(ones.size());
+  EXPECT_FALSE(SparseProduct().try_multiply(dense, dense, nullptr, result.data()));
 }
 
 }  // namespace

@@ -221,6 +221,12 @@ def test_ranks_without_any_rows_finish_training_and_validation(ranks, folder):
     assert math.isfinite(last.metrics["val_loss"])
 
 
+def test_a_rank_with_no_slice_of_a_tiny_model_still_takes_part(ranks, folder):
+    problem = make_problem(folder, shape=(2,))
+    trainer = problem.trainer([{"linear": 3}], clip_grad_norm=0.1)
+    assert_matches_python(ranks[3], nn.Sequential(nn.Linear(2, 3)), problem, trainer)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_499_validation_samples_count_once_and_the_weights_give_the_metric(ranks, folder, size):
     problem = make_problem(folder, rows=(53, 499))
@@ -260,7 +266,7 @@ def test_the_fast_step_matches_autograd_with_dropout_and_sparse_gradients(ranks,
 )
 def test_a_resumed_trial_equals_an_undisturbed_one_bit_for_bit(ranks, folder, size, settings):
     problem = make_problem(folder, shape=(300,))
-    layers = [{"linear": 24}, "relu", "dropout", {"linear": 3}]
+    layers = [{"linear": 72}, "relu", "dropout", {"linear": 3}]
     trainer = problem.trainer(layers, schedule={"type": "cosine", "warmup_epochs": 1}) | settings
     trainer["data"] = problem.data | {"samples_per_epoch": 35}
     straight = ranks[size].train(trainer, 4)[-1]

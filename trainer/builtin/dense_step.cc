@@ -14,6 +14,14 @@ bool is_one_of(const plan::Layer& layer) {
   return (std::holds_alternative<Kinds>(layer.operation) || ...);
 }
 
+// Of a contiguous tensor, or of its transpose.
+SparseProduct::Matrix as_matrix(const at::Tensor& tensor) {
+  return {.values = tensor.const_data_ptr<float>(),
+          .rows = tensor.size(0),
+          .columns = tensor.size(1),
+          .transposed = !tensor.is_contiguous()};
+}
+
 at::Tensor activation_gradient(const plan::Activation& activation, const at::Tensor& gradient,
                                const at::Tensor& input, const at::Tensor& output) {
   using enum plan::Activation::Kind;
@@ -61,7 +69,7 @@ DenseStep::DenseStep(const Network& network, Task task) : task_(task) {
 at::Tensor DenseStep::operator()(const Batch& batch, double share) {
   const at::NoGradGuard no_grad;
   const at::AutoDispatchBelowADInplaceOrView straight_to_kernels;
-  at::Tensor values = batch.inputs.flatten(1);
+  at::Tensor values = batch.inputs.flatten(1).contiguous();
   for (Stage& stage : stages_) {
     stage.input = values;
     forward(stage);
@@ -77,7 +85,10 @@ at::Tensor DenseStep::operator()(const Batch& batch, double share) {
 
 void DenseStep::forward(Stage& stage) {
   const auto* dropout = std::get_if<plan::Dropout>(&stage.layer->planned().operation);
-  if (dropout == nullptr) {
+  if (const at::Tensor& weight = stage.layer->weight(); weight.defined()) {
+    stage.output = at::empty({stage.input.size(0), weight.size(0)});
+    multiply(stage.input, weight.t(), stage.layer->bias(), stage.output);
+  } else if (dropout == nullptr) {
     stage.output = stage.layer->forward(stage.input);
   } else if (dropout->p == 0) {
     stage.output = stage.input;
@@ -90,15 +101,7 @@ void DenseStep::forward(Stage& stage) {
 }
 
 void DenseStep::write_gradients(const Stage& stage, const at::Tensor& gradient) {
-  at::Tensor& of_weight = stage.layer->weight().mutable_grad();
-  const bool done = at::get_num_threads() == 1 &&
-                    sparse_product_.try_multiply({.rows = gradient.size(0),
-                                                  .sparse = gradient.const_data_ptr<float>(),
-                                                  .sparse_columns = gradient.size(1),
-                                                  .dense = stage.input.const_data_ptr<float>(),
-                                                  .dense_columns = stage.input.size(1)},
-                                                 of_weight.mutable_data_ptr<float>());
-  if (!done) at::mm_out(of_weight, gradient.t(), stage.input);
+  multiply(gradient.t(), stage.input, {}, stage.layer->weight().mutable_grad());
   if (const at::Tensor& bias = stage.layer->bias(); bias.defined()) {
     at::sum_out(bias.mutable_grad(), gradient, 0);
   }
@@ -108,8 +111,27 @@ at::Tensor DenseStep::input_gradient(const Stage& stage, const at::Tensor& gradi
   if (const auto* activation = std::get_if<plan::Activation>(&stage.layer->planned().operation)) {
     return activation_gradient(*activation, gradient, stage.input, stage.output);
   }
-  if (stage.layer->weight().defined()) return gradient.mm(stage.layer->weight());
+  if (const at::Tensor& weight = stage.layer->weight(); weight.defined()) {
+    at::Tensor product = at::empty(stage.input.sizes());
+    multiply(gradient, weight, {}, product);
+    return product;
+  }
   return stage.mask.defined() ? gradient * stage.mask : gradient;
+}
+
+void DenseStep::multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias,
+                         at::Tensor& product) {
+  if (at::get_num_threads() == 1 &&
+      sparse_product_.try_multiply(as_matrix(left), as_matrix(right),
+                                   bias.defined() ? bias.const_data_ptr<float>() : nullptr,
+                                   product.mutable_data_ptr<float>())) {
+    return;
+  }
+  if (bias.defined()) {
+    at::addmm_out(product, bias, left, right);
+  } else {
+    at::mm_out(product, left, right);
+  }
 }
 
 }  // namespace rung

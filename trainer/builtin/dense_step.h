@@ -29,9 +29,12 @@ class DenseStep {
     at::Tensor mask;  // Of a dropout.
   };
 
-  static void forward(Stage& stage);
+  void forward(Stage& stage);
   void write_gradients(const Stage& stage, const at::Tensor& gradient);
-  static at::Tensor input_gradient(const Stage& stage, const at::Tensor& gradient);
+  at::Tensor input_gradient(const Stage& stage, const at::Tensor& gradient);
+  // product = left x right + bias, unless that is undefined.
+  void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias,
+                at::Tensor& product);
 
   Task task_;
   std::vector<Stage> stages_;

@@ -104,7 +104,8 @@ void DataParallel::adopt(const at::Tensor& values, const at::Tensor& gradients) 
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     Parameter& parameter = parameters_[i];
     parameter.tensor.set_data(value_parts[i].second);
-    parameter.gradient = gradient_parts[i].second;
+    // The same memory, but not a view to autograd, which torch::optim's zero_grad() would refuse.
+    parameter.gradient = gradient_parts[i].second.variable_data();
     parameter.tensor.mutable_grad() = parameter.gradient;
   }
 }

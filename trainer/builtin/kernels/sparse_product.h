@@ -5,33 +5,26 @@
 
 namespace rung {
 
-// A linear layer's weight gradient is (output gradient)^T x input. Behind a ReLU or a dropout, most
-// of the output gradient is zero, and skipping the zeros beats a dense product. One thread.
+// A product of matrices that skips the zeros of the left one. Behind a ReLU or a dropout, most
+// activations and their gradients are zero, and so are many inputs. It runs on one thread.
 class SparseProduct {
  public:
-  // Two row-major matrices with the same number of rows.
-  struct Operands {
+  // Contiguous, and stored by rows or, if `transposed`, by columns.
+  struct Matrix {
+    const float* values;
     std::int64_t rows;
-    const float* sparse;
-    std::int64_t sparse_columns;
-    const float* dense;
-    std::int64_t dense_columns;
+    std::int64_t columns;
+    bool transposed = false;
   };
 
-  // Writes sparse^T x dense to `product`, or returns false if a dense product would be faster on
-  // this processor. The choice depends on the operands and the kind of processor alone.
-  bool try_multiply(const Operands& operands, float* product);
-
-  // A value of the sparse matrix, and where the row that it multiplies starts in a tile.
-  struct Entry {
-    float value;
-    std::uint32_t offset;
-  };
+  // Writes left x right by rows to `product`, with `bias` added to each row unless it is null.
+  // Returns false instead if BLAS would be faster, which depends only on the operands and the kind
+  // of processor.
+  bool try_multiply(const Matrix& left, const Matrix& right, const float* bias, float* product);
 
  private:
-  std::vector<Entry> entries_;      // Column after column.
-  std::vector<std::int64_t> ends_;  // Of each column's entries.
-  std::vector<float> tile_;
+  std::vector<float> left_by_rows_;
+  std::vector<std::uint64_t> nonzeros_;
 };
 
 }  // namespace rung
