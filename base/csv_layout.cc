@@ -11,40 +11,65 @@
 namespace rung {
 namespace {
 
-// The first rows of a file as one delimiter splits them.
-struct TrialSplit {
-  char delimiter;
-  std::vector<CsvRecord> rows;
-  std::size_t width = 0;  // The commonest above 1; or 0, if there is none.
-  std::size_t rows_of_width = 0;
-};
-
-TrialSplit try_delimiter(std::string_view sample, bool is_whole, char delimiter) {
-  constexpr std::size_t kSampledRows = 500;
-  TrialSplit split{delimiter};
-  std::map<std::size_t, std::size_t> rows_by_width;
-  for (CsvRecord row; split.rows.size() < kSampledRows; split.rows.push_back(row)) {
-    const std::size_t length = row.parse(sample, delimiter, is_whole);
-    if (length == 0) break;
-    sample.remove_prefix(length);
-    if (row.width() > 1) ++rows_by_width[row.width()];
+bool has_column(const CsvRecord& row, std::string_view name) {
+  if (name.empty()) return false;
+  const std::string folded = folded_column_name(name);
+  for (std::size_t column = 0; column < row.width(); ++column) {
+    if (folded_column_name(row[column]) == folded) return true;
   }
-  for (const auto& [width, rows] : rows_by_width) {
-    if (rows < split.rows_of_width) continue;
-    split.width = width;
-    split.rows_of_width = rows;
-  }
-  return split;
+  return false;
 }
 
+// The first rows of a file as one delimiter splits them.
+struct TrialSplit {
+  TrialSplit(std::string_view sample, bool is_whole, char candidate) : delimiter(candidate) {
+    constexpr std::size_t kSampledRows = 500;
+    for (CsvRecord row; rows.size() < kSampledRows; rows.push_back(row)) {
+      const std::size_t length = row.parse(sample, delimiter, is_whole);
+      if (length == 0) break;
+      sample.remove_prefix(length);
+    }
+  }
+
+  struct Tally {
+    std::size_t cells = 0;
+    std::size_t rows = 0;
+  };
+  // The commonest number of cells above 1, by either of CsvRecord's counts; ties go to the larger.
+  Tally commonest(std::size_t (CsvRecord::*cells)() const) const {
+    std::map<std::size_t, std::size_t> counts;
+    for (const CsvRecord& row : rows) {
+      if (row.width() > 1) ++counts[(row.*cells)()];
+    }
+    Tally best;
+    for (const auto& [size, count] : counts) {
+      if (count >= best.rows) best = {size, count};
+    }
+    return best;
+  }
+
+  // The right delimiter brings out the expected column, and gives rows of one length.
+  std::pair<bool, std::size_t> merit(std::string_view expected_column) const {
+    const auto is_header = [&](const CsvRecord& row) {
+      return row.width() > 1 && has_column(row, expected_column);
+    };
+    return {std::ranges::any_of(rows, is_header),
+            std::max(commonest(&CsvRecord::width).rows, commonest(&CsvRecord::size).rows)};
+  }
+
+  char delimiter;
+  std::vector<CsvRecord> rows;
+};
+
 TrialSplit best_split(std::string_view sample, bool is_whole, const CsvOptions& options) {
-  if (options.delimiter) return try_delimiter(sample, is_whole, *options.delimiter);
-  TrialSplit best = try_delimiter(sample, is_whole, ',');
+  TrialSplit best(sample, is_whole, options.delimiter.value_or(','));
+  if (options.delimiter) return best;
   for (const char delimiter : {'|', ';', '\t'}) {
     if (sample.find(delimiter) == std::string_view::npos) continue;
+    TrialSplit split(sample, is_whole, delimiter);
+    const auto merit = split.merit(options.expected_column);
     // A tie goes against the comma, which may well be a decimal mark.
-    TrialSplit split = try_delimiter(sample, is_whole, delimiter);
-    if (split.width > 0 && split.rows_of_width >= best.rows_of_width) best = std::move(split);
+    if (merit.second > 0 && merit >= best.merit(options.expected_column)) best = std::move(split);
   }
   return best;
 }
@@ -53,22 +78,14 @@ TrialSplit best_split(std::string_view sample, bool is_whole, const CsvOptions& 
 bool names_the_delimiter(const CsvRecord& row) { return row[0].starts_with("sep="); }
 
 std::size_t find_header(const TrialSplit& split, std::string_view expected_column) {
-  const std::string expected = folded_column_name(expected_column);
-  const auto has_expected = [&](const CsvRecord& row) {
-    for (std::size_t column = 0; column < row.width(); ++column) {
-      if (folded_column_name(row[column]) == expected) return true;
-    }
-    return false;
-  };
+  const std::size_t width = std::max<std::size_t>(split.commonest(&CsvRecord::width).cells, 1);
   const auto is_full = [&](const CsvRecord& row) {
-    return row.width() >= std::max<std::size_t>(split.width, 1) && !names_the_delimiter(row);
+    return row.width() >= width && !names_the_delimiter(row);
   };
-  auto header = split.rows.end();
-  if (!expected.empty()) {
-    header = std::ranges::find_if(
-        split.rows, [&](const CsvRecord& row) { return is_full(row) && has_expected(row); });
-    if (header == split.rows.end()) header = std::ranges::find_if(split.rows, has_expected);
-  }
+  const auto has_expected = [&](const CsvRecord& row) { return has_column(row, expected_column); };
+  auto header = std::ranges::find_if(
+      split.rows, [&](const CsvRecord& row) { return is_full(row) && has_expected(row); });
+  if (header == split.rows.end()) header = std::ranges::find_if(split.rows, has_expected);
   if (header == split.rows.end()) header = std::ranges::find_if(split.rows, is_full);
   return header - split.rows.begin();
 }
@@ -113,7 +130,7 @@ CsvLayout detect_csv_layout(std::string_view sample, bool is_whole, const CsvOpt
   const bool single_column = header < split.rows.size() && split.rows[header].width() == 1;
   if (single_column && !options.delimiter) {
     // Any comma in it is then part of a number.
-    split = try_delimiter(sample, is_whole, ';');
+    split = TrialSplit(sample, is_whole, ';');
     header = find_header(split, options.expected_column);
   }
   return {.delimiter = split.delimiter,

@@ -15,8 +15,9 @@ std::optional<double> parse_ungrouped(std::string_view text, char decimal_mark) 
   const fast_float::parse_options options(Format::general | Format::allow_leading_plus,
                                           decimal_mark);
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = fast_float::from_chars_advanced(text.data(), end, value, options);
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  const auto [stop, error] = fast_float::from_chars_advanced(begin, end, value, options);
   if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
   return value;
 }

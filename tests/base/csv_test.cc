@@ -101,6 +101,12 @@ TEST(CsvReader, ASingleColumnMayHaveDecimalCommas) {
   EXPECT_EQ(table.number(table.column("x")), 1.5);
 }
 
+TEST(CsvReader, EmptyLastCellsDoNotHideTheDelimiter) {
+  const ScratchFolder folder;
+  const CsvReader table(folder.write("t.csv", "a;b;c\n1,5;2,5;x\n1,5;2,5;\n1,5;2,5;\n"));
+  EXPECT_THAT(table.header(), ElementsAre("a", "b", "c"));
+}
+
 TEST(CsvReader, ATitleIsSkippedWithoutAnExpectedColumn) {
   const ScratchFolder folder;
   const CsvReader table(folder.write("t.csv", "Curves, 2024,\n\na,b,c\n1,2,3\n4,5,6\n"));

@@ -126,6 +126,7 @@ Array Array::slice(std::int64_t first, std::int64_t count) const {
   return part;
 }
 
+// NOLINTBEGIN(bugprone-signed-char-misuse): int8 values are numbers, not characters.
 template <typename Stored, typename T>
 void Array::gather_as(std::span<const std::int64_t> rows, T* __restrict out) const {
   const std::int64_t size = row_size_;
@@ -159,6 +160,7 @@ void Array::gather_as(std::span<const std::int64_t> rows, T* __restrict out) con
     }
   }
 }
+// NOLINTEND(bugprone-signed-char-misuse)
 
 template <typename T>
 void Array::gather(std::span<const std::int64_t> rows, T* out) const {

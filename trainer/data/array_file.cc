@@ -74,8 +74,9 @@ std::optional<std::vector<std::int64_t>> npy_shape(std::string_view entry) {
   entry.remove_prefix(1);
   std::vector<std::int64_t> shape;
   while (!entry.starts_with(')')) {
-    const char* end = entry.data() + entry.size();
-    const auto [stop, error] = std::from_chars(entry.data(), end, shape.emplace_back());
+    const char* begin = entry.data();
+    const char* end = begin + entry.size();
+    const auto [stop, error] = std::from_chars(begin, end, shape.emplace_back());
     if (error != std::errc()) return std::nullopt;
     entry = {stop, end};
     if (entry.starts_with('L')) entry.remove_prefix(1);  // Python 2's long integers.

@@ -122,6 +122,7 @@ class TableLoader {
   void settle_classes(RawTable& raw, const Field& target) {
     if (seen_.empty()) return;
     std::vector<std::string> names;
+    names.reserve(seen_.size());
     for (const auto& [label, order] : seen_) names.push_back(label);
     std::ranges::sort(names, label_precedes);
     if (names.size() < 2) {
