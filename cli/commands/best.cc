@@ -3,6 +3,8 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/members.h"
+#include "cli/python_program.h"
 #include "cli/sweep_json.h"
 #include "cli/sweep_text.h"
 #include "cli/table.h"
@@ -17,16 +19,21 @@ struct BestArguments {
   std::string mode;
   std::optional<std::int64_t> top;
   std::optional<std::string> out;
+  std::optional<std::int64_t> trial;
   bool force = false;
+  bool code = false;
   bool json = false;
 };
+
+Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
+  if (const auto weights = best.weights(folder)) return *weights;
+  throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
+}
 
 // Returns false if a running sweep has replaced the checkpoint meanwhile.
 bool export_weights(const RankedTrial& best, const SweepFolder& folder,
                     const BestArguments& arguments) {
-  const auto source = best.weights(folder);
-  if (!source)
-    throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
+  const Path source = require_weights(best, folder);
   const Path out = *arguments.out;
   const Path beside = out.parent_path() / folder.preprocessing().filename();
   const bool preprocessed = std::filesystem::exists(folder.preprocessing());
@@ -41,15 +48,28 @@ bool export_weights(const RankedTrial& best, const SweepFolder& folder,
     weights::ConvertOptions options;
     options.force = arguments.force;
     options.keep_keys = true;
-    weights::convert(*source, out, options);
+    weights::convert(source, out, options);
   } catch (const Error&) {
-    if (std::filesystem::exists(*source)) throw;
+    if (std::filesystem::exists(source)) throw;
     return false;
   }
   if (preprocessed) write_file_atomically(beside, preprocessing);
   print_notes(
       {fmt::format("wrote {}{}", out.string(), preprocessed ? " and " + beside.string() : "")});
   return true;
+}
+
+std::string loading_program(const RankedTrial& best, const Catalog& catalog,
+                            const SweepFolder& folder, const BestArguments& arguments) {
+  ProgramFiles files{require_weights(best, folder), folder.preprocessing()};
+  // A copy outlasts the checkpoint, but torch.load cannot read .safetensors.
+  if (arguments.out && !arguments.out->ends_with(".safetensors")) {
+    files.weights = std::filesystem::absolute(*arguments.out);
+    files.preprocessing = files.weights.parent_path() / files.preprocessing.filename();
+  }
+  const auto model = model_of(catalog, best.config);
+  return fmt::format("# Trial {} at epoch {}.\n{}", best.trial, best.epoch,
+                     model ? prediction_program(*model, files) : state_dict_program(files.weights));
 }
 
 void print_leaders(const Ranking& ranking, const Objective& objective, const SweepFolder& folder) {
@@ -68,16 +88,24 @@ int show_best(const BestArguments& arguments) {
     throw InputError("--top is {}; give 1 or more.", *arguments.top);
   if (arguments.out && arguments.top > 1)
     throw InputError("--out writes one trial's weights; leave out --top.");
+  if (arguments.code && (arguments.json || arguments.top > 1)) {
+    throw InputError("--code prints one trial's program; leave out --json and --top.");
+  }
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);
-  const RankQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
-                        arguments.top.value_or(1)};
+  RankQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
+                  arguments.top.value_or(1)};
+  if (arguments.trial) {
+    query.filter = [id = catalog.trial(*arguments.trial).id](TrialId other) { return other == id; };
+  }
   Ranking ranking = require_ranking(catalog, folder, query);
   while (arguments.out && !export_weights(ranking.trials[0], folder, arguments)) {
     ranking = require_ranking(catalog, folder, query);
   }
   print_notes(ranking.notes);
-  if (arguments.json) {
+  if (arguments.code) {
+    fmt::print("{}", loading_program(ranking.trials[0], catalog, folder, arguments));
+  } else if (arguments.json) {
     Json all = Json::array();
     for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));
     print_json(arguments.top ? all : all[0]);
@@ -96,8 +124,10 @@ void define_best(Command& command) {
                  "Rank by this metric (default: the sweep's)");
   command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
   command.option("--top", "K", arguments.top, "List the best K trials");
+  command.option("--trial", "ID", arguments.trial, "Take this trial's best epoch");
   command.option("--out", "FILE", arguments.out, "Copy the weights to a .pt or .safetensors file");
   command.flag("--force", arguments.force, "Let --out replace a file");
+  command.flag("--code", arguments.code, "Print a Python program that loads the weights");
   command.flag("--json", arguments.json, "Print JSON");
   command.action([&arguments] { return show_best(arguments); });
 }
