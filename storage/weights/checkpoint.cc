@@ -46,15 +46,18 @@ Checkpoint read_checkpoint(const Path& path) {
   const Path main = std::filesystem::is_directory(path, ignored) ? main_file_of(path) : path;
   Checkpoint checkpoint{.path = path};
   const Bytes file = checkpoint.map(main);
-  checkpoint.root = naming_file(main, [&] {
-    const FileKind kind = identify(file.view);
-    if (kind == FileKind::kJson) return read_sharded(file.view, main.parent_path(), checkpoint);
-    if (kind == FileKind::kPickle && is_distributed_metadata(file.view)) {
-      return read_distributed(file.view, main.parent_path(), checkpoint);
-    }
-    return read_contents(file, checkpoint);
-  });
+  checkpoint.root =
+      naming_file(main, [&] { return read_main_file(file, main.parent_path(), checkpoint); });
   return checkpoint;
+}
+
+Value* read_main_file(const Bytes& file, const Path& folder, Checkpoint& checkpoint) {
+  const FileKind kind = identify(file.view);
+  if (kind == FileKind::kJson) return read_sharded(file.view, folder, checkpoint);
+  if (kind == FileKind::kPickle && is_distributed_metadata(file.view)) {
+    return read_distributed(file.view, folder, checkpoint);
+  }
+  return read_contents(file, checkpoint);
 }
 
 Value* read_contents(const Bytes& file, Checkpoint& checkpoint) {

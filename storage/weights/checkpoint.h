@@ -41,6 +41,8 @@ Checkpoint read_checkpoint(const Path& path);
 
 // Adds one self-contained file to `checkpoint`, sets its format and returns the file's contents.
 Value* read_contents(const Bytes& file, Checkpoint& checkpoint);
+// The same for a file that may instead name others in `folder`.
+Value* read_main_file(const Bytes& file, const Path& folder, Checkpoint& checkpoint);
 
 // Told of each run of bytes that some long work has just finished with. It may throw to stop it.
 using Progress = std::function<void(std::uint64_t bytes)>;

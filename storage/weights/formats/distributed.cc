@@ -40,6 +40,10 @@ Tensor join_chunks(const std::vector<Chunk>& chunks, const Shape& shape, std::si
   pieces.reserve(bands.size());
   for (const auto& [start, band] : bands)
     pieces.push_back(join_chunks(band, shape, axis + 1, graph));
+  for (const Tensor& piece : pieces) {
+    if (axis > 0 && piece.is_computed())
+      graph.charge_bytes(piece.byte_count());  // Joined in memory.
+  }
   return concatenate(std::move(pieces), axis);
 }
 
@@ -131,7 +135,8 @@ class DistributedReader {
             "the chunk at {} is not as .metadata describes it; the files are from different saves.",
             format_shape(offsets));
       }
-      chunks.push_back({offsets, *part.tensor});
+      if (part.tensor->is_computed()) graph.charge_bytes(part.tensor->byte_count());
+      chunks.push_back({offsets, part.tensor->in_memory()});
       device = part.text;
     }
     Value* value = graph.tensor(join_chunks(chunks, shape, 0, graph));

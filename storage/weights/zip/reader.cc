@@ -110,10 +110,15 @@ ZipReader::ZipReader(Bytes file) : file_(std::move(file)) {
   if (count > kMaxValues) {
     throw InputError("the zip has {} entries; the limit is {}.", count, kMaxValues);
   }
+  uint64_t unclaimed = file_.view.size();
   while (entries_.size() < count) {
     ByteReader in = record_at(file_.view, offset, zip::kDirectoryEntry);
     entries_.push_back(read_directory_entry(in));
     offset = file_.view.size() - in.rest().size();
+    // Entries that overlap would let a small file ask for any amount of work.
+    if (__builtin_sub_overflow(unclaimed, entries_.back().stored_size, &unclaimed)) {
+      throw InputError("the zip's entries add up to more than the file; it is damaged.");
+    }
   }
   std::ranges::sort(entries_, {}, &ZipEntry::name);
   const auto twice = std::ranges::adjacent_find(entries_, {}, &ZipEntry::name);
