@@ -23,18 +23,6 @@ def is_module(thing: object) -> bool:
     return torch is not None and isinstance(thing, torch.nn.Module)
 
 
-def read_weights(path: Path) -> dict[str, Any]:
-    """A state dict on the CPU. Runs none of the file's code, wherever the file came from."""
-    if path.suffix == ".safetensors":
-        from safetensors.torch import load_file
-
-        return dict(load_file(path))
-    import torch
-
-    weights: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    return weights
-
-
 class Checkpointed:
     """The model, which goes in weights.pt, and the other objects, which share state.pt.
 
@@ -92,7 +80,9 @@ class Checkpointed:
     def start_from(self, weights: Path) -> None:
         if self.model is None:
             return
-        state = read_weights(weights)
+        import torch
+
+        state = torch.load(weights, map_location="cpu", weights_only=True)
         try:
             _load_into(self.model, state)
         except RuntimeError as error:

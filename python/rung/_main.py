@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import io
 import os
 import sys
 from collections.abc import Mapping
@@ -44,8 +43,6 @@ def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
 
 
 def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # A crash must not take the last lines along.
     gc.freeze()  # Spares every later collection a walk through all of PyTorch.
     outcome: Message = {"type": "hello", "protocol": _PROTOCOL}
     while True:

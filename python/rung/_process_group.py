@@ -20,15 +20,10 @@ def prepare(trial: Message) -> None:
         WORLD_SIZE=str(trial["world_size"]),
         LOCAL_RANK=str(trial["local_rank"]),
         LOCAL_WORLD_SIZE=str(trial["local_world_size"]),
-        # Tells Lightning that the ranks exist already, even inside a Slurm job.
-        TORCHELASTIC_RUN_ID=f"rung-{trial['trial']}-{trial['attempt']}",
     )
     os.environ.update(trial["environment"])
-    if trial["world_size"] > 1 and os.environ.get("MASTER_ADDR") == "127.0.0.1":
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-        if trial["rank"] == 0:
-            when_imported("torch", "store", _serve_store_on_loopback)
+    if trial["rank"] == 0 and trial["world_size"] > 1 and os.environ["MASTER_ADDR"] == "127.0.0.1":
+        when_imported("torch", "store", _serve_store_on_loopback)
 
 
 def _serve_store_on_loopback(torch: Any) -> None:

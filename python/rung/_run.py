@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -43,6 +44,7 @@ def run(
     with _sweep_file(sweep) as (file, name):
         folder = Path(dir).expanduser().absolute() if dir is not None else _unused_folder(name)
         options = [f"--dir={folder}"]
+        options += [f"--workdir={Path.cwd()}"] if isinstance(sweep, Mapping) else []
         options += [f"--cpus={cpus}"] if cpus is not None else []
         options += [f"--set={key}={_to_yaml(value)}" for key, value in (set or {}).items()]
         _run_and_relay(command_line("run", file, *options))
@@ -74,11 +76,12 @@ def _to_yaml(value: Any) -> str:
 def _sweep_file(sweep: Mapping[str, Any] | str | os.PathLike[str]) -> Iterator[tuple[Path, str]]:
     if not isinstance(sweep, Mapping):
         path = Path(sweep).expanduser().absolute()
-        yield path, path.parent.name if path.stem == "sweep" else path.stem
+        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        name = re.search(r"^name: +[\"']?(\w[\w.-]*)", text, re.MULTILINE)
+        yield path, name[1] if name else path.stem
         return
     settings = {"name": "sweep", **sweep}
-    # It has to be here, since a sweep's paths are relative to its file.
-    with tempfile.NamedTemporaryFile(dir=".", prefix=".rung-", suffix=".yaml") as file:
+    with tempfile.NamedTemporaryFile(prefix="sweep-", suffix=".yaml") as file:
         file.write(f"{_to_yaml(settings)}\n".encode())
         file.flush()
         yield Path(file.name), Path(str(settings["name"])).name

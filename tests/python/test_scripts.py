@@ -1,0 +1,172 @@
+"""Users' scripts under the real scheduler and worker, and on their own."""
+
+import math
+import subprocess
+import sys
+
+import pytest
+
+from harness import rung as rung_program
+
+ASHA = {"type": "asha", "min_epochs": 1, "max_epochs": 3, "reduction_factor": 3}
+SPACE = {"x": {"uniform": [0, 1]}}
+
+
+def column(sweep, name):
+    return [report["metrics"][name] for report in sweep.metrics()]
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    loaded = python("-c", "import rung, sys; print(*sys.modules)").stdout.split()
+    assert "rung" in loaded
+    assert not {"torch", "numpy", "subprocess", "socket", "dataclasses"} & set(loaded)
+
+
+def test_without_pytorch_state_and_files_outlast_a_pause(run_script):
+    sweep = run_script(
+        """
+        import sys
+
+        class Counter:
+            count = 0
+            def state_dict(self): return {"count": self.count}
+            def load_state_dict(self, state): self.count = state["count"]
+
+        def train(trial):
+            text = (trial.resume_dir / "text").read_text() if trial.resume_dir else ""
+            counter = Counter()
+            for epoch in trial.epochs(counter=counter):
+                text += "x"
+                metrics = {"val_loss": trial.config["x"], "text": len(text), "count": counter.count}
+                metrics["attempt"] = trial.attempt
+                trial.report(metrics, save=lambda folder: (folder / "text").write_text(text))
+                counter.count += 1
+            assert "torch" not in sys.modules
+        """,
+        space={"x": {"choice": [1, 2, 3]}},
+        search="grid",
+        scheduler=ASHA,
+    )
+    assert column(sweep, "attempt") == [1, 1, 1, 2, 2]
+    assert column(sweep, "text") == [1, 1, 1, 2, 3]
+    assert column(sweep, "count") == [0, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize(("reuse", "processes"), [(True, 1), (False, 3)])
+def test_processes_are_reused_unless_the_sweep_says_not(run_script, reuse, processes):
+    script = """
+        import os
+        def train(trial):
+            trial.report({"val_loss": 0, "process": os.getpid()})
+        """
+    sweep = run_script(script, space=SPACE, trials=3, reuse_processes=reuse)
+    assert len(set(column(sweep, "process"))) == processes
+    assert {trial["state"] for trial in sweep.trials()} == {"completed"}
+
+
+def test_libraries_imported_inside_train_are_seeded(run_script):
+    script = """
+        def train(trial):
+            import random, numpy, torch
+            drawn = [random.random(), numpy.random.rand(), torch.rand(1).item()]
+            for seed in (random.seed, numpy.random.seed, torch.manual_seed):
+                seed(trial.seed)
+            assert drawn == [random.random(), numpy.random.rand(), torch.rand(1).item()]
+            trial.report({"val_loss": drawn[2]})
+        """
+    assert len(set(column(run_script(script, space=SPACE, trials=2), "val_loss"))) == 2
+
+
+@pytest.mark.parametrize(("leave", "epochs"), [("break", 1), ("return", 1), ("pass", 2)])
+def test_leaving_early_completes_the_trial(run_script, leave, epochs):
+    sweep = run_script(f"""
+        def train(trial):
+            for epoch in trial.epochs():
+                if epoch == 3:
+                    return
+                trial.report({{"val_loss": float("nan") if epoch == 2 else 1}})
+                {leave}
+        """)
+    assert [(trial["state"], trial["epochs"]) for trial in sweep.trials()] == [
+        ("completed", epochs)
+    ]
+    assert all(map(math.isnan, column(sweep, "val_loss")[1:]))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("list(trial.epochs())", "epoch 1 ended without a report"),
+        ("return 0.5", "returned without a report"),
+        ("trial.report({'loss': 1})", "lacks 'val_loss', the sweep's metric; it has loss"),
+        ("raise ValueError('one\\ntwo \\udcff')", "ValueError: one two ?"),
+    ],
+)
+def test_a_mistake_is_named(run_script, body, message):
+    (trial,) = run_script(f"def train(trial): {body}", status=1).trials()
+    assert trial["state"] == "failed" and message in trial["error"]
+
+
+def test_never_calling_main_is_named(run_script):
+    (trial,) = run_script("def train(trial): pass", call_main=False, status=1).trials()
+    assert "rung.main" in trial["error"]
+
+
+def test_a_traceback_and_heavy_printing_reach_the_log(run_script):
+    script = """
+        import sys
+        def train(trial):
+            for line in range(20_000):
+                print("x" * 100, line, file=sys.stdout if line % 2 else sys.stderr)
+            1 / 0
+        """
+    sweep = run_script(script, status=1)
+    assert "ZeroDivisionError" in sweep.trials()[0]["error"]
+    log = rung_program("logs", sweep.folder, 0).stdout
+    assert "x 19999\n" in log and log.count("Traceback") == 1 and "1 / 0" in log
+
+
+def test_a_full_disk_stops_the_sweep_and_fails_no_trial(run_script, tmp_path):
+    script = """
+        import os, pathlib
+        def train(trial):
+            disk = pathlib.Path("/dev/null" if os.path.exists("freed") else "/dev/full")
+            trial.report({"val_loss": 1}, save=lambda folder: disk.write_text("weights"))
+        """
+    sweep = run_script(script, status=1)
+    assert sweep.trials()[0]["state"] != "failed"
+    (tmp_path / "freed").touch()
+    rung_program("resume", sweep.folder)
+    assert sweep.trials()[0]["state"] == "completed"
+
+
+def test_a_spawned_child_does_not_start_a_trial_of_its_own(run_script):
+    sweep = run_script("""
+        import multiprocessing
+        def train(trial):
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                trial.report({"val_loss": pool.apply_async(abs, [-2]).get(timeout=60)})
+        """)
+    assert column(sweep, "val_loss") == [2]
+
+
+def test_a_script_runs_alone_with_given_or_default_values(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text("""import rung
+def train(trial):
+    print(trial.config)
+    for epoch in trial.epochs():
+        trial.report({"val_loss": trial.config["lr"] * epoch})
+rung.main(train, defaults={"net": {"depth": 2, "act": "relu"}})
+""")
+    assert python(script, "lr=.5", "net.act=gelu", "--epochs", "2").stdout.splitlines() == [
+        "{'net': {'depth': 2, 'act': 'gelu'}, 'lr': 0.5}",
+        "epoch 1  val_loss 0.5",
+        "epoch 2  val_loss 1",
+    ]
+    lacking = python(script)
+    assert lacking.returncode == 1 and "train.py lr=VALUE" in lacking.stderr
