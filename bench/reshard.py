@@ -1,7 +1,8 @@
 """Large checkpoints: resharding 1.9 GB and 19 GB, inspecting, and a round trip past 4 GiB.
 
-The inputs are in the page cache as far as they fit. rung verifies their checksums and syncs its
-output; Python does neither. The full run needs 40 GB of disk.
+The inputs are in the page cache as far as they fit. rung verifies their checksums, which Python
+does not. Neither reshard waits for the disk, except in the row that says --sync. The full run
+needs 40 GB of disk.
 """
 
 from __future__ import annotations
@@ -48,14 +49,19 @@ def resharding(layers: int, runs: int, beside_python: bool) -> list[Row]:
             seconds, megabytes = zip(*(seconds_and_megabytes(command, target) for _ in range(runs)))
             return median(seconds), median(megabytes)
 
-        ours = medians(["rung", "weights", "reshard", source, target, "--to=2", "--rules=evo2"])
+        rung = ["rung", "weights", "reshard", source, target, "--to=2", "--rules=evo2"]
+        seconds, megabytes = medians(rung)
         output_of([*PYTORCH, "judge_shards", source, target])
-        speed = Row("reshard", ours[0], "s", note=note)
-        if beside_python:
-            theirs = medians([*PYTORCH, "reshard", source, target])
-            speed = Row("reshard", ours[0], "s", "PyTorch", theirs[0], target=4, note=note)
-            note += f"; PyTorch takes {theirs[1]:,.0f} MB"
-    return [speed, Row("reshard memory", ours[1], "MB", target=MEMORY_TARGET_MB, note=note)]
+        if not beside_python:
+            memory = Row("reshard memory", megabytes, "MB", target=MEMORY_TARGET_MB, note=note)
+            return [Row("reshard", seconds, "s", note=note), memory]
+        their_seconds, their_megabytes = medians([*PYTORCH, "reshard", source, target])
+        both = f"{note}; PyTorch takes {their_megabytes:,.0f} MB"
+        return [
+            Row("reshard", seconds, "s", "PyTorch", their_seconds, target=4, note=note),
+            Row("reshard memory", megabytes, "MB", target=MEMORY_TARGET_MB, note=both),
+            Row("reshard --sync", medians([*rung, "--sync"])[0], "s", note=note),
+        ]
 
 
 def large_file(size: int) -> list[Row]:

@@ -101,6 +101,7 @@ void define_weights_reshard(Command command) {
                "Leave out buffers and extra state, rather than copy them to every shard");
   command.flag("--dry-run", options.dry_run, "Check, and show the plan; write nothing");
   command.flag("--skip-checksums", options.skip_checksums, "Do not verify the shards' checksums");
+  command.flag("--sync", options.sync, "Return only once the new shards are on the disk");
   command.flag("--force", options.force, "Replace the shards in OUT_DIR");
   command.action(
       [&arguments] { return run_interruptibly([&] { return run_weights_reshard(arguments); }); });

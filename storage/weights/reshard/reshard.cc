@@ -178,13 +178,16 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   for (const Checkpoint& shard : shards)
     total += options.skip_checksums ? 0 : shard.mappings[0].size();
   Crew crew(total, options.progress);
-  StagedShards staged(output, options.ranks);
+  StagedShards staged(
+      output, options.ranks,
+      options.sync ? StagedShards::Sync::kAlways : StagedShards::Sync::kIfReplacing);
   std::vector<std::function<void()>> tasks;
   tasks.reserve(options.ranks + shards.size());
   for (std::size_t rank = 0; rank < options.ranks; ++rank) {
     tasks.emplace_back([&, rank] {
       const Descriptor file = open_file(staged.draft(rank), O_WRONLY | O_CREAT | O_EXCL);
-      FileSink out(file, output, FileSink::Writeback::kEager);
+      FileSink out(file, output,
+                   staged.is_durable() ? FileSink::Writeback::kEager : FileSink::Writeback::kLazy);
       out.observe([&](std::span<const std::string_view> pieces, std::uint64_t size) {
         release(pieces, size);
         crew.advance(size);

@@ -21,6 +21,9 @@ struct ReshardOptions {
   bool dry_run = false;
   bool force = false;
   bool skip_checksums = false;
+  // Wait until the new shards are on the disk, which can take longer than making them. That is done
+  // anyway if they replace others: only then could a power cut lose anything.
+  bool sync = false;
   // Called often while writing, by one thread at a time. It may throw to stop the work.
   std::function<void(double fraction_done)> progress;
 };
@@ -48,7 +51,7 @@ struct ReshardReport {
 };
 
 // Changes the tensor-parallel size of a folder of shards, streaming from the mapped inputs in
-// constant memory. The new shards appear together and durable, or not at all. Throws InputError,
+// constant memory. The new shards appear together, or not at all. Throws InputError,
 // before writing anything, if the shards and rules do not fit together.
 ReshardReport reshard(const Path& input, const Path& output, const ReshardOptions& options);
 

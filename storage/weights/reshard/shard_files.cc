@@ -106,12 +106,13 @@ void check_shard_destination(const Path& folder, const Path& source, bool force)
   }
 }
 
-StagedShards::StagedShards(const Path& folder, std::size_t count)
+StagedShards::StagedShards(const Path& folder, std::size_t count, Sync sync)
     : folder_(fs::absolute(folder.has_filename() ? folder : folder.parent_path())),
       folder_exists_(fs::exists(folder_)),
       staging_((folder_exists_ ? folder_ : folder_.parent_path()) /
                fmt::format(".draft-{}-shards", ::getpid())),
-      count_(count) {
+      count_(count),
+      durable_(sync == Sync::kAlways || !names_matching(folder_, kShardPattern).empty()) {
   std::error_code error;
   fs::remove_all(staging_, error);
   fs::create_directories(staging_, error);
@@ -126,17 +127,20 @@ StagedShards::~StagedShards() {
 Path StagedShards::draft(std::size_t rank) const { return staging_ / shard_name(rank); }
 
 void StagedShards::commit() {
-  for (std::size_t rank = 0; rank < count_; ++rank) sync_path(draft(rank));
+  const auto sync = [this](const Path& path) {
+    if (durable_) sync_path(path);
+  };
+  for (std::size_t rank = 0; rank < count_; ++rank) sync(draft(rank));
   if (!folder_exists_) {
-    sync_path(staging_);
+    sync(staging_);
     move_file(staging_, folder_);
-    sync_path(folder_.parent_path());
+    sync(folder_.parent_path());
     return;
   }
   // Rank 0 goes first and comes last, so a crash leaves no set that could be taken for whole.
   for (const std::string& name : names_matching(folder_, kShardPattern)) fs::remove(folder_ / name);
   for (std::size_t rank = count_; rank-- > 0;) move_file(draft(rank), folder_ / shard_name(rank));
-  sync_path(folder_);
+  sync(folder_);
 }
 
 }  // namespace rung::weights

@@ -21,14 +21,18 @@ void check_shard_destination(const Path& folder, const Path& source, bool force)
 // A set of shards that appears in a folder on commit, or not at all.
 class StagedShards {
  public:
-  StagedShards(const Path& folder, std::size_t count);
+  enum class Sync { kAlways, kIfReplacing };
+
+  StagedShards(const Path& folder, std::size_t count, Sync sync);
   StagedShards(const StagedShards&) = delete;
   StagedShards& operator=(const StagedShards&) = delete;
   ~StagedShards();
 
   // Where to write a rank's shard.
   Path draft(std::size_t rank) const;
-  // Durable on return. Replaces all the shards that the folder had, and leaves its other files.
+  // Whether `commit` waits until the shards are on the disk.
+  bool is_durable() const { return durable_; }
+  // Replaces all the shards that the folder had, and leaves its other files.
   void commit();
 
  private:
@@ -36,6 +40,7 @@ class StagedShards {
   bool folder_exists_;
   Path staging_;
   std::size_t count_;
+  bool durable_;
 };
 
 }  // namespace rung::weights

@@ -234,7 +234,7 @@ def test_output_is_whole_or_absent(tmp_path):
     source, target = write_shards(tmp_path / "in", evo2_modules(2)), tmp_path / "out"
     reshard(source, target, 4, status=1, preexec_fn=small_disk)
     assert os.listdir(tmp_path) == ["in"]
-    reshard(source, target, 4)
+    reshard(source, target, 4, "--sync")
     assert "--force" in reshard(source, target, 1, status=2).stderr
     assert "another folder" in reshard(source, source, 1, "--force", status=2).stderr
     reshard(source, target, 1, "--force", status=1, preexec_fn=small_disk)
