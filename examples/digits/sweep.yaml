@@ -10,8 +10,8 @@ space:
   hidden: {choice: [64, 128, 256]}
   batch_size: 64
 
-# Every trial gets 1 epoch, the best third go on to 3, and the best third of those to 9.
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+# Every trial gets 1 epoch; the best third go on to 3, a third of those to 9, and so on to 27.
+scheduler: {type: asha, min_epochs: 1, max_epochs: 27, reduction_factor: 3}
 resources: {ranks: 2}
 checkpoints: {track: {val_accuracy: max}}
 

@@ -23,11 +23,12 @@ void CheckpointStore::create_trial(TrialId trial, std::string_view config) const
   disk_->make_folder(folder_.logs(trial));
   std::error_code missing;
   if (std::filesystem::file_size(folder_.config(trial), missing) != config.size()) {
-    disk_->write(folder_.config(trial), config);  // Not synced: the catalog has it too.
+    disk_->write(folder_.config(trial), config);
   }
 }
 
 void CheckpointStore::sync_trial(TrialId trial) const {
+  disk_->sync(folder_.config(trial));
   disk_->sync(folder_.trial(trial));
   disk_->sync(folder_.trials());
 }

@@ -29,7 +29,7 @@ class CheckpointStore {
 
   // Makes the trial's folder and config.json, if they are not there.
   void create_trial(TrialId trial, std::string_view config) const;
-  // Makes the way to the trial's checkpoints durable. Needed once before `publish`.
+  // Makes those durable. Needed before the trial's first report is committed.
   void sync_trial(TrialId trial) const;
 
   // Returns an empty folder to write the checkpoint into.

@@ -66,7 +66,10 @@ def write(path, text):
 
 def train(trial):
     config, folder = trial["config"], trial["checkpoint_dir"]
-    weights = read(trial["resume_dir"] + "/weights.pt") if trial["resume_dir"] else str(trial["seed"])
+    weights = (
+        read(trial["resume_dir"] + "/weights.pt") if trial["resume_dir"] else str(trial["seed"])
+    )
+    print(json.dumps(config))
     if config.get("child"):
         start_daemon()
     for epoch in range(trial["epoch"] + 1, trial["max_epochs"] + 1):

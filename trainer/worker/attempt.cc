@@ -185,18 +185,17 @@ void Attempt::accept_report(const Json& message) {
 void Attempt::publish_next() {
   if (in_flight_ || !held_) return;
   const auto report = std::make_shared<v1::Report>(*std::exchange(held_, std::nullopt));
-  const bool first = report->epoch() == start_.epoch() + 1;
   const bool may_go_on = report->epoch() < until_ && !report->last();
   in_flight_ = true;
   host_.in_background(
-      [store = store_, report, first, id = id()] {
+      [store = store_, report, id = id()] {
         for (const FileRecord& record : store.publish({id, report->epoch()})) {
           v1::File& file = *report->add_files();
           file.set_name(record.name);
           file.set_size(record.size);
           file.set_checksum(record.checksum);
         }
-        if (first) store.sync_trial(id.trial);
+        if (report->epoch() == 1) store.sync_trial(id.trial);
       },
       [this, report](const std::exception_ptr& error) {
         if (!error) return host_.tell_scheduler(std::move(*report));

@@ -1,0 +1,1 @@
+rung_test(control_test rung_control rung_yaml)

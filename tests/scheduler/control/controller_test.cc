@@ -1,0 +1,97 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "tests/scheduler/control/memory_sweep.h"
+
+namespace rung {
+namespace {
+
+double later_is_worse(TrialId trial, int epoch) { return static_cast<double>(trial) + 1.0 / epoch; }
+
+TEST(Controller, EndsAsTheTableSays) {
+  const std::vector<std::pair<std::string, std::string>> table = {
+      {"{trials: 1}", "completed@9"},
+      {"{trials: 2}", "completed@9 stopped@1"},
+      {"{trials: 6}", "completed@9 stopped@3 stopped@1 stopped@1 stopped@1 stopped@1"},
+      {"{trials: 2, mode: max}", "stopped@1 completed@9"},
+      {"{trials: 2, scheduler: {type: none, max_epochs: 4}}", "completed@4 completed@4"},
+      {"{trials: 3, scheduler: {pause: false}}", "completed@9 stopped@1 stopped@1"},
+      {"{trials: 5, limits: {total_epochs: 4}}", "paused@2 paused@1 paused@1"},
+      {"{trials: 5, scheduler: {target: 0.4}}", "stopped@3 stopped@1 stopped@1"},
+      {"{trials: 1, mode: max, scheduler: {type: none, patience: 2}}", "stopped@3"},
+  };
+  for (const auto& [yaml, states] : table) {
+    MemorySweep sweep(yaml);
+    sweep.run(later_is_worse);
+    EXPECT_EQ(sweep.states(), states) << yaml;
+  }
+}
+
+TEST(Controller, PoorTrialsStillStopAfterANanOrAnInfinity) {
+  MemorySweep sweep("{trials: 6, scheduler: {max_epochs: 3}}");
+  sweep.run([](TrialId trial, int epoch) {
+    return trial == 0 ? std::nan("") : trial == 1 ? -HUGE_VAL : later_is_worse(trial, epoch);
+  });
+  EXPECT_EQ(sweep.states(), "stopped@1 stopped@1 completed@3 completed@3 stopped@1 stopped@1");
+}
+
+TEST(Controller, ARepeatedReportChangesNothingAndAStaleOneIsRefused) {
+  MemorySweep sweep("{trials: 1, scheduler: {type: none}}");
+  Controller& controller = *sweep.controller;
+  const AttemptId first = controller.launch("slot", 0).attempt;
+  const Verdict verdict = controller.on_report(MemorySweep::report({first, 1}, 0.5), 0);
+  EXPECT_EQ(controller.on_report(MemorySweep::report({first, 1}, 0.1), 0), verdict);
+  controller.on_end({first, Cause::kCrash}, 0);
+  EXPECT_EQ(controller.launch("slot", 0).epochs_done(), 1);
+  EXPECT_EQ(controller.on_report(MemorySweep::report({first, 2}, 0.1), 0).action,
+            Verdict::Action::kRefuse);
+  EXPECT_EQ(sweep.catalog.best_epoch(0, "val_loss")->loss, 0.5);
+  EXPECT_EQ(controller.progress().epochs, 1);
+}
+
+TEST(Controller, OnlyATrialsOwnMishapsUseUpItsRetries) {
+  MemorySweep sweep("{trials: 1, limits: {retries: 1}}");
+  for (const Cause cause :
+       {Cause::kPreempted, Cause::kCrash, Cause::kInterrupted, Cause::kTimeout}) {
+    ASSERT_EQ(sweep.states().find("failed"), std::string::npos);
+    sweep.controller->on_end({sweep.controller->launch("slot", 0).attempt, cause, "why"}, 0);
+  }
+  EXPECT_EQ(sweep.states(), "failed@0");
+}
+
+TEST(Controller, ARequestAddsNoRungResultAndLeavesTheRestAlone) {
+  MemorySweep sweep("{trials: 2}");
+  sweep.run(later_is_worse);
+  const auto results = sweep.catalog.rung_counts();
+  sweep.restart({.request = {{1, 12}}});
+  sweep.run(later_is_worse);
+  EXPECT_EQ(sweep.states(), "completed@9 completed@12");
+  EXPECT_EQ(sweep.catalog.rung_counts(), results);
+  EXPECT_EQ(sweep.catalog.progress().state, SweepState::kFinished);
+}
+
+TEST(Controller, APrunedTrialThatIsPromotedAfterAllRetrainsFromTheStart) {
+  MemorySweep sweep("{trials: 6, scheduler: {max_epochs: 3}, checkpoints: {keep_trials: 1}}");
+  sweep.run(later_is_worse);
+  EXPECT_EQ(sweep.catalog.report(1, 1)->id.attempt.number, 2);
+  EXPECT_EQ(sweep.catalog.rung_counts().at(1), 6);
+  EXPECT_THAT(sweep.catalog.trials_with_checkpoints(), testing::ElementsAre(0));
+}
+
+TEST(Controller, NeverPrunesWhatARunningOrPromotableTrialNeeds) {
+  MemorySweep sweep("{trials: 9, scheduler: {reduction_factor: 2}, checkpoints: {keep_trials: 1}}");
+  Controller& controller = *sweep.controller;
+  std::vector<AttemptId> attempts;
+  while (attempts.size() < 6) attempts.push_back(controller.launch("slot", 0).attempt);
+  // Trial 2 leads when it reports, and runs on. Trials 0 and 1 pause, and become promotable.
+  for (const auto& [trial, loss] :
+       {std::pair(0, 0.2), {1, 0.3}, {2, 0.1}, {3, 0.7}, {4, 0.8}, {5, 0.9}}) {
+    controller.on_report(MemorySweep::report({attempts[trial], 1}, loss), 0);
+  }
+  controller.commit(0);
+  EXPECT_THAT(sweep.catalog.trials_with_checkpoints(), testing::ElementsAre(0, 1, 2));
+}
+
+}  // namespace
+}  // namespace rung

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "base/yaml/document.h"
+#include "scheduler/control/controller.h"
+
+namespace rung {
+
+// A real controller and catalog, without files.
+struct MemorySweep {
+  explicit MemorySweep(const std::string& yaml)
+      : spec(SweepSpec::parse(YamlDocument::parse(yaml, "sweep.yaml").root())),
+        catalog(CatalogWriter::create(":memory:",
+                                      {.objectives = spec.objectives, .trials = spec.trials})) {
+    restart();
+  }
+
+  // As after a kill: whatever was not committed is lost.
+  void restart(const ControllerOptions& options = {}) {
+    controller.reset();
+    catalog.roll_back();
+    controller.emplace(spec, catalog, options, 0);
+  }
+
+  // Runs the sweep to its end in one slot.
+  void run(const std::function<double(TrialId, int epoch)>& loss) {
+    while (!controller->is_over()) {
+      const Launch launch = controller->launch("slot", 0);
+      Verdict verdict{Verdict::Action::kContinue};
+      for (int epoch = launch.epochs_done() + 1; verdict.action == Verdict::Action::kContinue;
+           ++epoch) {
+        verdict = controller->on_report(
+            report({launch.attempt, epoch}, loss(launch.attempt.trial, epoch)), 0);
+      }
+      controller->on_end({launch.attempt}, 0);
+      controller->commit(0);
+    }
+    finish();
+  }
+
+  void finish() {
+    controller->conclude(0);
+    controller->commit(0);
+    controller->close();
+  }
+
+  static Report report(CheckpointId id, double loss) {
+    return {id, {{"val_loss", loss}}, {{kWeightsFile}}};
+  }
+
+  // "completed@9 stopped@1".
+  std::string states() const {
+    std::string text;
+    for (const TrialRecord& trial : catalog.trials()) {
+      text += fmt::format("{}{}@{}", text.empty() ? "" : " ", name_of(trial.state), trial.epochs);
+    }
+    return text;
+  }
+
+  SweepSpec spec;
+  CatalogWriter catalog;
+  std::optional<Controller> controller;
+};
+
+}  // namespace rung

@@ -1,0 +1,256 @@
+// Drives the real controller and catalog through seeded schedules in which messages are lost, late
+// and repeated, trainers crash, and the scheduler restarts at any event.
+//
+// RUNG_SCHEDULES sets how many to run, and RUNG_FIRST_SEED the first.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <variant>
+
+#include "base/random.h"
+#include "tests/scheduler/control/memory_sweep.h"
+
+namespace rung {
+namespace {
+
+class Schedule {
+ public:
+  explicit Schedule(std::uint64_t seed)
+      : seed_(seed),
+        random_(seed),
+        slots_(1 + random_.below(4)),
+        yaml_(draw_sweep()),
+        sweep_(yaml_) {}
+
+  const std::string& yaml() const { return yaml_; }
+
+  void run() {
+    for (int event = 0; !sweep_.controller->is_over(); ++event) {
+      ASSERT_LT(event, 100'000) << "the sweep makes no progress";
+      step();
+      if (testing::Test::HasFailure()) return;
+    }
+    while (!network_.empty()) deliver();
+    sweep_.controller->conclude(0);
+    commit();
+    check_end();
+  }
+
+ private:
+  struct Answer {
+    CheckpointId to;
+    Verdict verdict;
+  };
+  using Message = std::variant<Report, AttemptEnd, Launch, Answer>;
+
+  struct Trainer {
+    int epoch = 0;
+    std::optional<Message> unanswered;  // Sent again and again.
+  };
+
+  std::string draw_sweep() {
+    const auto maybe = [&](const std::string& text) { return random_.below(4) == 0 ? text : ""; };
+    std::string yaml =
+        fmt::format("trials: {}\nspace: {{x: {{uniform: [0, 1]}}}}\n", 1 + random_.below(12));
+    yaml += maybe("search: tpe\n");
+    yaml += fmt::format("scheduler:\n  reduction_factor: {}\n", 2 + random_.below(2));
+    yaml += fmt::format("  max_epochs: {}\n", 1 + random_.below(6));
+    yaml += maybe("  pause: false\n");
+    yaml += maybe("  patience: 2\n");
+    yaml += maybe("checkpoints: {keep_trials: 2}\n");
+    yaml += "limits:\n  retries: 1000\n";
+    return yaml + maybe(fmt::format("  total_epochs: {}\n", 1 + random_.below(30)));
+  }
+
+  double loss(TrialId trial, int epoch) const {
+    Random draw(mix_seed(mix_seed(seed_, trial), epoch));
+    return draw.below(20) == 0 ? std::nan("") : static_cast<double>(draw.below(10));
+  }
+
+  void step() {
+    const std::uint64_t choice = random_.below(100);
+    if (choice < 1) return restart();
+    if (choice < 20) return commit();
+    if (choice < 35) return launch();
+    if (choice < 65) return act_as_trainer();
+    for (std::uint64_t count = 1 + random_.below(4); count > 0; --count) deliver();
+  }
+
+  // Trainers of the old scheduler live on, and keep sending.
+  void restart() {
+    outbox_.clear();
+    busy_.clear();
+    sweep_.restart();
+  }
+
+  void launch() {
+    if (busy_.size() == slots_ || sweep_.controller->launchable() == 0) return;
+    const Launch launch = sweep_.controller->launch("slot", 0);
+    if (launch.resume) {
+      EXPECT_TRUE(disk_.contains(launch.resume->id));
+    }
+    if (!sweep_.spec.keep_trials) {
+      EXPECT_FALSE(sweep_.catalog.report(launch.attempt.trial, launch.epochs_done() + 1))
+          << "an epoch was lost";
+    }
+    busy_.insert(launch.attempt);
+    outbox_.emplace_back(launch);
+  }
+
+  void act_as_trainer() {
+    if (!busy_.empty() && random_.below(40) == 0) {  // Silence, so the worker is given up.
+      return network_.push_back(AttemptEnd{*busy_.begin(), Cause::kWorkerLost});
+    }
+    if (trainers_.empty()) return;
+    auto& [id, trainer] = *std::next(trainers_.begin(), random_.below(trainers_.size()));
+    if (!trainer.unanswered) {
+      const CheckpointId checkpoint{id, ++trainer.epoch};
+      disk_.insert(checkpoint);
+      trainer.unanswered = MemorySweep::report(checkpoint, loss(id.trial, trainer.epoch));
+      if (random_.below(25) == 0) trainer.unanswered = AttemptEnd{id, Cause::kCrash};
+    }
+    network_.push_back(*trainer.unanswered);
+    if (std::holds_alternative<AttemptEnd>(*trainer.unanswered) && !busy_.contains(id)) {
+      trainers_.erase(AttemptId(id));
+    }
+  }
+
+  void deliver() {
+    if (network_.empty()) return;
+    std::swap(network_[random_.below(network_.size())], network_.back());
+    const Message message = network_.back();
+    const std::uint64_t fate = random_.below(10);
+    if (fate != 0) network_.pop_back();  // Otherwise it will come again.
+    if (fate != 1) std::visit([this](const auto& content) { receive(content); }, message);
+  }
+
+  void receive(const Report& report) {
+    outbox_.emplace_back(Answer{report.id, sweep_.controller->on_report(report, 0)});
+  }
+
+  void receive(const AttemptEnd& end) {
+    sweep_.controller->on_end(end, 0);
+    busy_.erase(end.attempt);
+  }
+
+  void receive(const Launch& launch) {
+    if (started_.insert(launch.attempt).second)
+      trainers_[launch.attempt].epoch = launch.epochs_done();
+  }
+
+  void receive(const Answer& answer) {
+    const auto found = trainers_.find(answer.to.attempt);
+    if (found == trainers_.end() || found->second.epoch != answer.to.epoch) return;
+    found->second.unanswered.reset();
+    if (answer.verdict.action == Verdict::Action::kContinue) return;
+    const bool refused = answer.verdict.action == Verdict::Action::kRefuse;
+    found->second.unanswered =
+        AttemptEnd{found->first, refused ? Cause::kInterrupted : Cause::kFinished};
+  }
+
+  void commit() {
+    for (const TrialContents& contents : sweep_.controller->commit(0).folders) {
+      std::erase_if(disk_, [&](const CheckpointId& id) {
+        return id.attempt.trial == contents.trial() && id <= contents.settled &&
+               std::ranges::count(contents.kept, id) == 0;
+      });
+    }
+    for (Message& message : std::exchange(outbox_, {})) {
+      const auto* answer = std::get_if<Answer>(&message);
+      if (answer != nullptr && answer->verdict.action != Verdict::Action::kRefuse)
+        acknowledged_.insert(answer->to);
+      network_.push_back(std::move(message));
+    }
+    Rows row = sweep_.catalog.database().query("SELECT trial, attempt, epoch FROM checkpoints");
+    while (row.next()) {
+      EXPECT_TRUE(disk_.contains({{row.integer(0), row.small_integer(1)}, row.small_integer(2)}))
+          << "a catalogued checkpoint was deleted";
+    }
+  }
+
+  void check_end() {
+    const Catalog& catalog = sweep_.catalog;
+    for (const CheckpointId& id : acknowledged_) {
+      const auto report = catalog.report(id.attempt.trial, id.epoch);
+      ASSERT_TRUE(report) << "an acknowledged report was lost";
+      EXPECT_TRUE(report->id == id || (sweep_.spec.keep_trials && report->id > id));
+    }
+    EXPECT_EQ(catalog.progress().epochs, acknowledged_.size()) << "a report was doubled";
+    EXPECT_LE(catalog.progress().epochs, sweep_.spec.limits.total_epochs.value_or(INT64_MAX));
+    EXPECT_EQ(catalog.database().integer(
+                  "SELECT count(*) FROM rung_results GROUP BY trial, epoch HAVING count(*) > 1"),
+              0);
+    EXPECT_EQ(catalog.database().integer("SELECT count(*) FROM attempts WHERE ended IS NULL"), 0);
+    for (const TrialRecord& trial : catalog.trials()) check_trial(trial);
+    if (sweep_.controller->progress().state == SweepState::kFinished) {
+      EXPECT_EQ(catalog.trial_count(), sweep_.spec.trials);
+      EXPECT_LE(std::ssize(catalog.trials_with_checkpoints()),
+                sweep_.spec.keep_trials.value_or(INT64_MAX));
+    }
+    if (slots_ == 1) check_against_undisturbed();
+  }
+
+  void check_trial(const TrialRecord& trial) const {
+    EXPECT_NE(trial.state, TrialState::kRunning);
+    EXPECT_NE(trial.state, TrialState::kFailed);
+    const auto checkpoints = sweep_.catalog.checkpoints(trial.id);
+    EXPECT_LE(checkpoints.size(), 2);
+    if (sweep_.spec.keep_trials) return;
+    int best = 0;
+    for (int epoch = 1; epoch <= trial.epochs; ++epoch) {
+      if (loss(trial.id, epoch) < (best == 0 ? HUGE_VAL : loss(trial.id, best))) best = epoch;
+    }
+    std::set<int> expected = {best, trial.epochs}, kept = {0};
+    expected.insert(0);
+    for (const CheckpointRecord& checkpoint : checkpoints) kept.insert(checkpoint.id.epoch);
+    EXPECT_EQ(kept, expected);
+    EXPECT_EQ(sweep_.catalog.best_epoch(trial.id, "val_loss").value_or(BestEpoch()).epoch, best);
+  }
+
+  void check_against_undisturbed() const {
+    if (sweep_.spec.keep_trials) return;  // What is pruned depends on when commits fall.
+    MemorySweep calm(yaml_);
+    calm.run([this](TrialId trial, int epoch) { return loss(trial, epoch); });
+    const auto decisions = [](const Catalog& catalog) {
+      std::string text;
+      for (const RungResult& result : catalog.rung_results()) {
+        text += fmt::format("{}{}@{} ", result.trial, to_text(catalog.config(result.trial)),
+                            result.epoch);
+      }
+      return text;
+    };
+    EXPECT_EQ(decisions(sweep_.catalog), decisions(calm.catalog));
+    EXPECT_EQ(sweep_.states(), calm.states());
+  }
+
+  std::uint64_t seed_;
+  Random random_;
+  std::size_t slots_;
+  std::string yaml_;
+  MemorySweep sweep_;
+  std::set<AttemptId> busy_;
+  std::set<AttemptId> started_;
+  std::map<AttemptId, Trainer> trainers_;
+  std::vector<Message> outbox_;  // Waiting for the commit.
+  std::vector<Message> network_;
+  std::set<CheckpointId> disk_;
+  std::set<CheckpointId> acknowledged_;
+};
+
+std::uint64_t setting(const char* name, std::uint64_t fallback) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? fallback : std::stoull(text);
+}
+
+TEST(Schedules, KeepEveryInvariant) {
+  const std::uint64_t first = setting("RUNG_FIRST_SEED", 0);
+  for (std::uint64_t seed = first; seed < first + setting("RUNG_SCHEDULES", 2000); ++seed) {
+    Schedule schedule(seed);
+    schedule.run();
+    ASSERT_FALSE(HasFailure()) << "RUNG_FIRST_SEED=" << seed << '\n' << schedule.yaml();
+  }
+}
+
+}  // namespace
+}  // namespace rung

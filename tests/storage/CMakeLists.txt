@@ -1,0 +1,1 @@
+rung_test(storage_test rung_catalog)

@@ -1,0 +1,83 @@
+"""SIGKILL for the scheduler, the worker or a rank, at random moments of real sweeps.
+
+RUNG_CHAOS_KILLS sets how many kills each kind of sweep gets, and RUNG_CHAOS_SEED where they fall.
+"""
+
+import contextlib
+import itertools
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from harness import ROOT, rung_json, wait_until
+from sweeps.toy import RANDOM_X, Sweep
+
+KILLS = int(os.environ.get("RUNG_CHAOS_KILLS", "10"))
+SEED = int(os.environ.get("RUNG_CHAOS_SEED", "0"))
+
+# The toy spends its time in checkpoints and commits; the built-in trainer in real two-rank DDP.
+TOY = {"trials": 40, "space": {"sleep": 0.005, **RANDOM_X}}
+BUILT_IN = {
+    "trials": 27,
+    "space": {"lr": {"loguniform": [1e-3, 1e-1]}},
+    "trainer": {
+        "data": {
+            "train": {"csv": str(ROOT / "examples/digits/digits.csv"), "target": "label"},
+            "validation": 0.1,
+        },
+        "model": [{"linear": 32}, "batch_norm", "relu", {"dropout": 0.2}, {"linear": 10}],
+        "loss": "cross_entropy",
+        "optimizer": {"type": "adamw", "lr": "$lr"},
+        "batch_size": 64,
+    },
+}
+
+
+def strike(sweep, scheduler, chance):
+    """Kills one process, mostly soon after some progress. Returns False if the sweep has ended."""
+    if chance.random() < 0.8:
+        seen = len(sweep.metrics())
+        wait_until(lambda: scheduler.poll() is not None or len(sweep.metrics()) > seen)
+    time.sleep(chance.uniform(0, 0.1))
+    victims = sweep.processes()
+    roles = [role for role in ("scheduler", "worker", "rank") if role in victims]
+    with contextlib.suppress(ProcessLookupError, IndexError):
+        os.kill(chance.choice(victims[chance.choice(roles)]), signal.SIGKILL)
+        return True
+    return False
+
+
+def assert_nothing_lost(sweep, acknowledged):
+    """Returns the reports as they are now."""
+    reports = sweep.metrics()
+    assert reports[: len(acknowledged)] == acknowledged
+    assert len({(row["trial"], row["epoch"]) for row in reports}) == len(reports)
+    return reports
+
+
+@pytest.mark.parametrize("keys", [TOY, BUILT_IN], ids=["toy", "built-in"])
+def test_killed_sweeps_end_as_an_undisturbed_one(tmp_path, keys):
+    keys = {**keys, "resources": {"ranks": 2}, "limits": {"retries": 1000}}
+    calm = Sweep(tmp_path, "calm", **keys)
+    calm.run()
+    chance, kills = random.Random(SEED), 0
+    for number in itertools.takewhile(lambda _: kills < KILLS, itertools.count()):
+        sweep, acknowledged, status = Sweep(tmp_path, f"storm{number}", **keys), [], None
+        while status != 0:
+            with sweep.running() as scheduler:
+                wait_until(sweep.dir.exists)
+                while kills < KILLS and scheduler.poll() is None:
+                    kills += strike(sweep, scheduler, chance)
+                    acknowledged = assert_nothing_lost(sweep, acknowledged)
+                output = scheduler.communicate(timeout=240)[0]
+                status = scheduler.returncode
+            assert status in (0, -signal.SIGKILL), output
+            wait_until(lambda sweep=sweep: not sweep.processes())
+            problems = rung_json("verify", sweep.dir, status=None)["problems"]
+            assert not [p for p in problems if p["kind"] != "stray" and "checkpoints/" in p["path"]]
+        assert_nothing_lost(sweep, acknowledged)
+        assert rung_json("status", sweep.dir)["epochs"] == len(sweep.metrics())
+        assert sweep.outcome() == calm.outcome()
