@@ -4,7 +4,6 @@ RUNG_CHAOS_KILLS sets how many kills each kind of sweep gets, and RUNG_CHAOS_SEE
 """
 
 import contextlib
-import itertools
 import os
 import random
 import signal
@@ -64,8 +63,8 @@ def test_killed_sweeps_end_as_an_undisturbed_one(tmp_path, keys):
     calm = Sweep(tmp_path, "calm", **keys)
     calm.run()
     chance, kills = random.Random(SEED), 0
-    for number in itertools.takewhile(lambda _: kills < KILLS, itertools.count()):
-        sweep, acknowledged, status = Sweep(tmp_path, f"storm{number}", **keys), [], None
+    while kills < KILLS:
+        sweep, acknowledged, status = Sweep(tmp_path, f"storm{kills}", **keys), [], None
         while status != 0:
             with sweep.running() as scheduler:
                 wait_until(sweep.dir.exists)
