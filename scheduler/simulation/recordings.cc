@@ -52,16 +52,15 @@ class SettingColumn {
   }
 
  private:
-  // A cell has no type of its own: TRUE is a choice's true, and 01 may be its text or a number.
+  // A cell has no type of its own: TRUE may be a choice's true, ReLU its relu, and 01 its text.
   Json value(const CsvReader& table, std::string_view cell) const {
     const std::optional<double> number = table.try_number(column_);
+    if (std::ranges::find(choices_, Json(cell)) != choices_.end()) return cell;
     for (const Json& choice : choices_) {
-      const bool same = choice.is_string()    ? choice == cell
-                        : choice.is_boolean() ? number == (choice.get<bool>() ? 1 : 0)
-                        : choice.is_number()
-                            ? number == choice.get<double>()
-                            : folded_column_name(to_text(choice)) == folded_column_name(cell);
-      if (same) return choice;
+      if (choice.is_boolean() && number == (choice.get<bool>() ? 1 : 0)) return choice;
+      if (choice.is_primitive() && !choice.is_string()) continue;
+      const std::string written = choice.is_string() ? choice.get<std::string>() : to_text(choice);
+      if (folded_column_name(written) == folded_column_name(cell)) return choice;
     }
     return number && std::isfinite(*number) ? Json(*number) : Json(cell);
   }

@@ -101,7 +101,7 @@ def test_a_trial_replays_the_nearest_row(command, config, row):
         "bias": {"choice": [True, False]},
     }
     table = b"lr,net.act,bias,val_loss_1\n1e-3,relu,TRUE,0\n1e-2,relu,TRUE,1\n"
-    table += b"1e-1,gelu,TRUE,2\n1e-1,relu,FALSE,3\n"
+    table += b"1e-1,GELU,TRUE,2\n1e-1,relu,FALSE,3\n"
     sweep = {"trials": 1, "space": space, "start_with": [config], "scheduler": {"max_epochs": 1}}
     assert rung_json(*command(sweep, table))["best"]["value"] == row
 
