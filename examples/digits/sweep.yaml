@@ -24,4 +24,5 @@ trainer:
     - linear: 10
   loss: cross_entropy
   optimizer: {type: adamw, lr: $lr}
+  schedule: cosine
   batch_size: $batch_size
