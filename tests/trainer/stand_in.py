@@ -28,11 +28,6 @@ class TrialFailed(Exception):
     """Its one argument is the trainer's `failed` message."""
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def weighted_mean(parts):
     counted = [part for part in parts if part["samples"]]
     total = sum(part["samples"] for part in counted)
@@ -40,7 +35,8 @@ def weighted_mean(parts):
 
 
 class Ranks:
-    """Warm trainer processes. With `spread`, each is told that it has a host to itself."""
+    """Warm trainer processes. With `spread`, each is told that it has a host to itself, and they
+    meet at a fixed port, so `command` must give them a network of their own."""
 
     def __init__(self, folder, size=1, command=("rung-trainer",), spread=False):
         self.folder, self.size, self.spread = folder, size, spread
@@ -112,7 +108,7 @@ class Ranks:
             "local_world_size": 1 if self.spread else self.size,
             "num_nodes": self.size if self.spread else 1,
             "device": "cpu",
-            "environment": {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())},
+            "environment": {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500"},
             "trainer": trainer,
         }
         for rank in range(self.size):

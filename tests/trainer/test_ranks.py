@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pytest
 
 from trainer.problems import assert_close, make_problem
 from trainer.stand_in import Ranks, TrialFailed
+
+LOOPBACK = "0100007F"  # As /proc writes it.
 
 
 def start_endless_epoch(ranks, **settings):
@@ -24,9 +27,8 @@ def cpu_seconds(process):
 
 
 def listening_addresses(process):
-    """In /proc's hexadecimal."""
     own = {os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
-    tables = [table for name in ("tcp", "tcp6") if (table := Path("/proc/net", name)).exists()]
+    tables = Path(f"/proc/{process.pid}/net").glob("tcp*")
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     return {row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own}
 
@@ -68,13 +70,22 @@ def test_trials_leave_no_shared_memory_behind_in_a_warm_process(tmp_path):
         assert segments == [2, 2, 2]  # The barrier's and the group's.
 
 
-@pytest.mark.parametrize("spread", [False, True], ids=["one host", "two hosts"])
-def test_gloo_listens_only_where_the_ranks_meet(tmp_path, spread):
-    trainer = make_problem(tmp_path).trainer(transport="auto" if spread else "gloo")
-    with Ranks(tmp_path, 2, spread=spread) as ranks, Ranks(tmp_path) as alone:
-        assert_close(ranks.train(trainer, 2)[-1].weights, alone.train(trainer, 2)[-1].weights)
-        for process in ranks.processes:
-            assert listening_addresses(process) == {"0100007F"}
+def test_gloo_on_one_host_listens_only_on_loopback(tmp_path):
+    with Ranks(tmp_path, 2) as ranks:
+        ranks.train(make_problem(tmp_path).trainer(transport="gloo"), 1)
+        assert [listening_addresses(process) for process in ranks.processes] == [{LOOPBACK}] * 2
+
+
+@pytest.mark.system
+def test_ranks_on_two_hosts_meet_at_the_master_address_and_match_one_rank(tmp_path):
+    trainer = make_problem(tmp_path).trainer()
+    hold = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo && read line"]
+    with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as network:
+        assert network.stdout.readline()
+        command = ["nsenter", f"--net=/proc/{network.pid}/ns/net", "rung-trainer"]
+        with Ranks(tmp_path, 2, command, spread=True) as ranks, Ranks(tmp_path) as alone:
+            assert_close(ranks.train(trainer, 2)[-1].weights, alone.train(trainer, 2)[-1].weights)
+            assert listening_addresses(ranks.processes[0]) == {LOOPBACK}
 
 
 def test_failures_are_reported_and_only_a_full_disk_blames_storage(tmp_path):

@@ -5,6 +5,7 @@
 #include <torch/cuda.h>
 
 #include <cstdlib>
+#include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -12,6 +13,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
+#include "trainer/parallel/host_link.h"
 #include "trainer/parallel/meeting_point.h"
 
 namespace rung {
@@ -65,7 +67,8 @@ class BackendGroup : public Group {
   c10::Device device_;
 };
 
-c10::intrusive_ptr<c10d::Store> open_store(const Placement& placement, const MeetingPoint& point) {
+c10::intrusive_ptr<c10d::Store> open_tcp_store(const Placement& placement) {
+  const MeetingPoint point;
   c10d::TCPStoreOptions options;
   options.port = point.port();
   options.isServer = placement.rank == 0;
@@ -76,22 +79,23 @@ c10::intrusive_ptr<c10d::Store> open_store(const Placement& placement, const Mee
   return c10::make_intrusive<c10d::TCPStore>(point.host(), options);
 }
 
-auto gloo_device(const Placement& placement, const MeetingPoint& point) {
+auto gloo_device(const Placement& placement) {
   using Gloo = c10d::ProcessGroupGloo;
-  const char* interface = std::getenv("GLOO_SOCKET_IFNAME");
-  if (placement.hosts > 1 && interface != nullptr) return Gloo::createDeviceForInterface(interface);
-  const std::optional<std::string> address = point.own_address();
+  if (placement.hosts == 1) return Gloo::createDeviceForHostname("127.0.0.1");
+  if (const char* interface = std::getenv("GLOO_SOCKET_IFNAME")) {
+    return Gloo::createDeviceForInterface(interface);
+  }
+  const std::optional<std::string> address = MeetingPoint().own_address();
   return address ? Gloo::createDeviceForHostname(*address) : Gloo::createDefaultDevice();
 }
 
 class JoinedC10dGroups : public C10dGroups {
  public:
   explicit JoinedC10dGroups(const Placement& placement) : placement_(placement) {
-    const MeetingPoint point(placement);
     blaming_peers([&] {
-      store_ = open_store(placement, point);
+      store_ = placement.hosts == 1 ? open_memory_store() : open_tcp_store(placement);
       auto options = c10d::ProcessGroupGloo::Options::create(kCollectiveTimeout);
-      options->devices.push_back(gloo_device(placement, point));
+      options->devices.push_back(gloo_device(placement));
       gloo_.emplace(c10::make_intrusive<c10d::ProcessGroupGloo>(store_for("gloo"), placement.rank,
                                                                 placement.size, options),
                     at::kCPU);
@@ -115,6 +119,13 @@ class JoinedC10dGroups : public C10dGroups {
   }
 
  private:
+  // A TCPStore would ask the name server about each of its connections, even over loopback.
+  c10::intrusive_ptr<c10d::Store> open_memory_store() {
+    store_file_ = HostLink(placement_).open_shared(0);
+    return c10::make_intrusive<c10d::FileStore>(fmt::format("/proc/self/fd/{}", store_file_.get()),
+                                                placement_.size);
+  }
+
   c10::intrusive_ptr<c10d::Store> store_for(const std::string& backend) const {
     return c10::make_intrusive<c10d::PrefixStore>(backend, store_);
   }
@@ -128,6 +139,7 @@ class JoinedC10dGroups : public C10dGroups {
   }
 
   Placement placement_;
+  Descriptor store_file_;
   c10::intrusive_ptr<c10d::Store> store_;
   std::optional<BackendGroup> gloo_;
   std::optional<BackendGroup> nccl_;

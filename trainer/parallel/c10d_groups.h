@@ -17,7 +17,7 @@ class C10dGroups {
   virtual Group& for_gpu(c10::Device device) = 0;
 };
 
-// The ranks meet at MASTER_ADDR and MASTER_PORT. On one host, nothing listens beyond loopback.
+// Ranks on several hosts meet at MASTER_ADDR and MASTER_PORT. On one, nothing leaves loopback.
 std::unique_ptr<C10dGroups> join_c10d(const Placement& placement);
 
 }  // namespace rung

@@ -124,17 +124,18 @@ HostLink::HostLink(const Placement& placement) : leads_(placement.rank == 0) {
   }
 }
 
-std::shared_ptr<void> HostLink::map_shared(std::size_t bytes) {
-  Descriptor memory;
-  if (leads_) {
-    memory = Descriptor(memfd_create("rung-ranks", MFD_CLOEXEC));
-    if (!memory || ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0) {
-      throw_link_error("make shared memory");
-    }
-    for (const Descriptor& peer : peers_) send_descriptor(peer, memory.get());
-  } else {
-    memory = receive_descriptor(peers_.front());
+Descriptor HostLink::open_shared(std::size_t bytes) {
+  if (!leads_) return receive_descriptor(peers_.front());
+  Descriptor memory(memfd_create("rung-ranks", MFD_CLOEXEC));
+  if (!memory || ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0) {
+    throw_link_error("make shared memory");
   }
+  for (const Descriptor& peer : peers_) send_descriptor(peer, memory.get());
+  return memory;
+}
+
+std::shared_ptr<void> HostLink::map_shared(std::size_t bytes) {
+  const Descriptor memory = open_shared(bytes);
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   if (address == MAP_FAILED) throw_link_error("map shared memory");
   return {address, [bytes](void* mapped) { munmap(mapped, bytes); }};

@@ -17,7 +17,8 @@ class HostLink {
   // Returns once the ranks have met. Throws RankLost after kJoinTimeout.
   explicit HostLink(const Placement& placement);
 
-  // Zeroed memory, mapped by every rank. All must call it together.
+  // A zeroed file in memory, opened or mapped by every rank. All must call these together.
+  Descriptor open_shared(std::size_t bytes);
   std::shared_ptr<void> map_shared(std::size_t bytes);
 
   // Whether a rank at the other end has gone.

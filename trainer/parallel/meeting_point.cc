@@ -10,6 +10,7 @@
 #include <cstring>
 #include <memory>
 
+#include "base/errors.h"
 #include "base/files.h"
 
 namespace rung {
@@ -33,9 +34,8 @@ Addresses resolve(const std::string& host, std::uint16_t port, int flags) {
 
 }  // namespace
 
-MeetingPoint::MeetingPoint(const Placement& placement)
-    : host_(placement.hosts == 1 ? "127.0.0.1" : required_variable("MASTER_ADDR")),
-      port_(std::stoi(required_variable("MASTER_PORT"))) {}
+MeetingPoint::MeetingPoint()
+    : host_(required_variable("MASTER_ADDR")), port_(std::stoi(required_variable("MASTER_PORT"))) {}
 
 std::optional<int> MeetingPoint::listen() const {
   const Addresses address = resolve(host_, port_, AI_NUMERICHOST);

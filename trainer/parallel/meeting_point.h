@@ -4,14 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "trainer/parallel/placement.h"
-
 namespace rung {
 
-// Rank 0's TCP address: MASTER_PORT at MASTER_ADDR or, if the ranks are on one host, at 127.0.0.1.
+// Rank 0's TCP address: MASTER_PORT at MASTER_ADDR.
 class MeetingPoint {
  public:
-  explicit MeetingPoint(const Placement& placement);
+  MeetingPoint();
 
   const std::string& host() const { return host_; }
   std::uint16_t port() const { return port_; }
