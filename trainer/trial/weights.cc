@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "base/json.h"
-#include "base/text.h"
+#include "base/process.h"
 #include "storage/weights/state_dict.h"
 
 namespace rung {
@@ -46,13 +46,13 @@ void collect_state(const torch::nn::Module& module, const std::string& prefix,
 }
 
 Path best_weights_of(const Path& sweep) {
-  const std::string command = "rung best --json " + shell_quoted(absolute(sweep).string());
-  FILE* pipe = popen(command.c_str(), "re");
-  if (pipe == nullptr) throw Error("cannot run {}", command);
-  std::string output;
-  for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
-  if (pclose(pipe) != 0) throw Error("cannot find the best weights of {}", sweep.string());
-  const Json best = parse_json(output, "the output of rung best");
+  const ProcessResult result =
+      run_process({.command = {"rung", "best", absolute(sweep).string(), "--json"}});
+  if (!result.status.ok()) {
+    throw Error("cannot find the best weights of {}: {}", sweep.string(),
+                result.errors.substr(0, result.errors.find_last_not_of('\n') + 1));
+  }
+  const Json best = parse_json(result.output, "the output of rung best");
   if (best.at("weights").is_null())
     throw Error("the best trial of {} saved no weights", sweep.string());
   return best.at("weights").get<std::string>();
