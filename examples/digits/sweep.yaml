@@ -19,6 +19,8 @@ trainer:
   data:
     train: {csv: digits.csv, target: label}
     validation: 0.2
+    # The pixels share one scale, and standardising would blow up those that are almost always 0.
+    standardize: false
   model:
     - repeat: {times: $depth, layers: [{linear: $hidden}, relu, {dropout: $dropout}]}
     - linear: 10
