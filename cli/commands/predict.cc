@@ -79,8 +79,10 @@ Json ask_trainer_to_predict(const Members& members, const PredictArguments& argu
     piped = Descriptor(::dup(STDIN_FILENO));
     request["input"] = fmt::format("/dev/fd/{}", piped.get());
   }
-  const ProcessResult result =
-      run_process({.command = {sibling_program("rung-trainer"), "predict"}}, to_text(request));
+  // It runs a block of rows on each CPU, so LibTorch's own threads would only be in the way.
+  const ProcessOptions trainer{.command = {sibling_program("rung-trainer"), "predict"},
+                               .environment = {{"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}}};
+  const ProcessResult result = run_process(trainer, to_text(request));
   if (result.status.ok()) return parse_json(result.output, "the answer of rung-trainer");
 
   constexpr std::string_view kSpeaker = "rung-trainer: ";

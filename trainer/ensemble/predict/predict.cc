@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
+#include <future>
+#include <queue>
 
 #include "base/field.h"
+#include "base/machine.h"
 #include "rung/ensemble.h"
 #include "trainer/ensemble/manifest.h"
 #include "trainer/ensemble/predict/input.h"
@@ -31,6 +35,31 @@ std::int64_t rows_per_block(const Ensemble& ensemble) {
   return std::clamp<std::int64_t>(kValuesInMemory / values_per_row, 1, kMostRows);
 }
 
+struct PredictedBlock {
+  Prediction prediction;
+  std::vector<double> targets;
+};
+
+// This thread reads and writes, in order, while others each predict a block.
+void predict_blocks(PredictionInput& input, const Ensemble& ensemble,
+                    const std::function<void(const PredictedBlock&)>& use) {
+  constexpr int kMostThreads = 16;  // One reader could not feed more.
+  const int threads = std::min(usable_cpus(), kMostThreads);
+  const auto predict = [&ensemble](InputBlock block) {
+    PredictedBlock predicted{.targets = std::move(block.targets)};
+    ensemble.predict(block.values, predicted.prediction);
+    return predicted;
+  };
+  std::queue<std::future<PredictedBlock>> pending;
+  for (bool more = true; more;) {
+    InputBlock block = input.read(rows_per_block(ensemble));
+    if (prediction_interrupted != 0) throw Error("interrupted; nothing was written.");
+    more = !block.values.empty();
+    if (more) pending.push(std::async(std::launch::async, predict, std::move(block)));
+    for (; std::ssize(pending) > (more ? threads : 0); pending.pop()) use(pending.front().get());
+  }
+}
+
 }  // namespace
 
 Json predict_file(const Json& request) {
@@ -48,16 +77,12 @@ Json predict_file(const Json& request) {
       preprocessing);
 
   Scores scores(preprocessing.task, ensemble);
-  Prediction prediction;
   std::int64_t rows = 0;
-  do {
-    const InputBlock block = input->read(rows_per_block(ensemble));
-    if (prediction_interrupted != 0) throw Error("interrupted; nothing was written.");
-    ensemble.predict(block.values, prediction);
-    scores.add(prediction, block.targets);
-    output->write(prediction);
-    rows += prediction.rows;
-  } while (prediction.rows > 0);
+  predict_blocks(*input, ensemble, [&](const PredictedBlock& block) {
+    scores.add(block.prediction, block.targets);
+    output->write(block.prediction);
+    rows += block.prediction.rows;
+  });
   if (rows == 0) throw InputError("{} has a header but no rows.", root.at("input").text());
   output->commit();
   return {{"rows", rows}, {"scores", scores.to_json()}};
