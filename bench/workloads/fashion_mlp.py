@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 
 
 @functools.cache
-def _load(part: str) -> tuple[Tensor, Tensor]:
+def load(part: str) -> tuple[Tensor, Tensor]:
     def values(name: str, header_size: int) -> Tensor:
         data = Path(os.environ["FASHION_SPLIT"], f"{part}-{name}.idx").read_bytes()
         return torch.frombuffer(bytearray(data), dtype=torch.uint8, offset=header_size)
@@ -26,8 +26,8 @@ def prepare() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.optim.AdamW([torch.zeros(1)])  # The first optimizer imports much of PyTorch.
-    _load("train")
-    _load("validation")
+    load("train")
+    load("validation")
 
 
 class Learner:
@@ -41,13 +41,13 @@ class Learner:
         self._batch_size = config["batch_size"]
 
     def train_epoch(self) -> float:
-        images, labels = _load("train")
+        images, labels = load("train")
         for rows in torch.randperm(len(labels)).split(self._batch_size):
             self.optimizer.zero_grad()
             logits = self.model(images.index_select(0, rows))
             cross_entropy(logits, labels.index_select(0, rows)).backward()
             self.optimizer.step()
-        images, labels = _load("validation")
+        images, labels = load("validation")
         with torch.no_grad():
             return float(cross_entropy(self.model(images), labels))
 
