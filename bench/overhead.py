@@ -3,14 +3,46 @@
 from __future__ import annotations
 
 import functools
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from statistics import median
 
-from measure import Row, repeats
-from tuners import PEER_NAMES, WORKLOADS, Plan, python_command, under_peer, under_rung
+from measure import Row, repeats, scratch_folder
+from tuners import PEER_NAMES, SLOTS, WORKLOADS, Plan, python_command, under_peer, under_rung
 
 EPOCHS = 10
 TARGETS = {"optuna": 5, "optuna-journal": 5, "ray-reuse": 15, "ray-default": None}
 RAY_DEFAULT_TRIALS = 40  # It starts a process for each, and all 200 would take minutes.
+
+
+def save_durably(trial: Path) -> None:
+    """What one trial's checkpoints ask of the disk, with no tuner and no catalog."""
+
+    def sync(path: Path) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+    for epoch in range(EPOCHS):
+        staging = trial / "staging"
+        staging.mkdir(parents=True)
+        (staging / "checkpoint").write_bytes(bytes(1024))
+        sync(staging / "checkpoint")
+        sync(staging)
+        staging.rename(trial / str(epoch))
+        sync(trial)
+        if epoch > 1:  # The first stays, as the best.
+            (trial / str(epoch - 1) / "checkpoint").unlink()
+            (trial / str(epoch - 1)).rmdir()
+
+
+def floor(trials: int) -> float:
+    with scratch_folder() as folder, ProcessPoolExecutor(SLOTS) as slots:
+        start = time.perf_counter()
+        list(slots.map(save_durably, [folder / str(trial) for trial in range(trials)]))
+        return time.perf_counter() - start
 
 
 def run(quick: bool) -> list[Row]:
@@ -33,4 +65,6 @@ def run(quick: bool) -> list[Row]:
             theirs = median(outcome.seconds for outcome in outcomes)
             note = f"{trials} trials; the peer's median of {count}"
             rows.append(Row("overhead", seconds, "s", PEER_NAMES[peer], theirs, target, note=note))
-    return rows or [Row("overhead", rung_and_plan(everything)[0], "s")]
+    seconds = rung_and_plan(everything)[0]
+    least = median(floor(everything) for _ in range(repeats(quick)))
+    return [*rows, Row("overhead", seconds, "s", "the checkpoints' disk work alone", least)]
