@@ -48,6 +48,7 @@ def _timed(name: str, command: list[object]) -> float:
         "PYTHONPATH": os.pathsep.join([str(ROOT / "python"), str(WORKLOADS)]),
         "OMP_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
+        "PYTHONDONTWRITEBYTECODE": "",  # No contestant should compile its sources at every start.
     }
     seconds = wall_time(["taskset", "--cpu-list", cores, *command], env=environment)
     print(f"bench:   {name} took {seconds:.2f} s", file=sys.stderr)

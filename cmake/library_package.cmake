@@ -24,7 +24,8 @@ set_target_properties(rung_trainer_shared PROPERTIES
   EXPORT_NAME trainer
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH $ORIGIN
-  INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH_USE_LINK_PATH ON
+  BUILD_WITH_INSTALL_RPATH ON)
 add_library(rung::trainer ALIAS rung_trainer_shared)
 
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/rungConfig.cmake.in rungConfig.cmake
