@@ -50,10 +50,12 @@ Json remedy_as_json(const Remedy& remedy) {
 }
 
 void print_mismatches(const weights::Mismatches& mismatches) {
-  for (const std::string& key : mismatches.missing)
+  for (const std::string& key : mismatches.missing) {
     fmt::print("  missing     {}\n", printable(key));
-  for (const std::string& key : mismatches.unexpected)
+  }
+  for (const std::string& key : mismatches.unexpected) {
     fmt::print("  unexpected  {}\n", printable(key));
+  }
   for (const auto& [key, found, expected] : mismatches.misshapen) {
     fmt::print("  misshapen   {} is {}, not {}\n", printable(key), weights::format_shape(found),
                weights::format_shape(expected));
@@ -63,10 +65,12 @@ void print_mismatches(const weights::Mismatches& mismatches) {
 void print_remedy(const Remedy& remedy, const WeightsCheckOptions& options) {
   std::vector<std::string> steps;
   if (remedy.change.unwrap) steps.emplace_back("remove the wrappers' prefixes");
-  if (!remedy.change.strip.empty())
+  if (!remedy.change.strip.empty()) {
     steps.push_back(fmt::format("strip the prefix '{}'", remedy.change.strip));
-  if (!remedy.change.add.empty())
+  }
+  if (!remedy.change.add.empty()) {
     steps.push_back(fmt::format("add the prefix '{}'", remedy.change.add));
+  }
   const std::string key = options.key ? " --key " + shell_quoted(*options.key) : "";
   fmt::print("{}", printable(fmt::format(
                        "\nTo mend {}, {}:\n  rung weights convert {} mended.pt --like {}{}\n",

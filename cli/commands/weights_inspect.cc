@@ -41,8 +41,9 @@ Json inspection(const weights::Checkpoint& checkpoint, const std::optional<std::
   const weights::Weights found = flatten(chosen ? *chosen->value : *checkpoint.root, budget);
 
   Json candidates = Json::array();
-  for (const weights::Candidate& candidate : survey.candidates)
+  for (const weights::Candidate& candidate : survey.candidates) {
     candidates.push_back(candidate.place);
+  }
   Json top_level = Json::array();
   if (!chosen || chosen->place != weights::kTopLevel) {
     for (const auto& child : children_of(*checkpoint.root, budget)) top_level.push_back(child.key);
@@ -100,10 +101,11 @@ void define_weights_inspect(Command command) {
     const weights::Checkpoint checkpoint = weights::read_checkpoint(options.file);
     const Json found =
         weights::naming_file(options.file, [&] { return inspection(checkpoint, options.key); });
-    if (options.json)
+    if (options.json) {
       fmt::print("{}\n", to_text(found, 2));
-    else
+    } else {
       print_inspection(found);
+    }
     return kSuccess;
   });
 }

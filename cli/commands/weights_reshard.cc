@@ -44,8 +44,9 @@ void print_reshard_plan(const weights::ReshardReport& report) {
     return shape ? weights::format_shape(*shape) : "";
   };
   Table table({"key", "treatment", "old shard", "new shard"});
-  for (const auto& key : report.keys)
+  for (const auto& key : report.keys) {
     table.add({key.name, key.treatment, text(key.old_shape), text(key.new_shape)});
+  }
   fmt::print("{}\n", table.render());
 }
 
@@ -54,8 +55,9 @@ void print_reshard_findings(const weights::ReshardReport& report) {
     fmt::print("Left out {} of buffers and extra state.\n",
                counted(std::ssize(report.left_out), "key"));
   }
-  if (!report.differences.empty())
+  if (!report.differences.empty()) {
     fmt::print("Replicated tensors that differ between ranks (rank 0's is used):\n");
+  }
   for (const auto& [name, largest, rank] : report.differences) {
     fmt::print("  {}: the largest difference is {:g}, at rank {}\n", printable(name), largest,
                rank);

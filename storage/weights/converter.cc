@@ -69,8 +69,9 @@ void Converter::mend(const Candidate& chosen, const Survey& survey) {
   Graph& graph = checkpoint_->graph;
   output_ = weights_.to_value(graph);
   if (options_->keep_all && !changes_.empty()) {
-    for (const auto& [key, value] : weights_.others)
+    for (const auto& [key, value] : weights_.others) {
       output_->entries.emplace_back(graph.text(key), value);
+    }
     // The old value may be an entry of the new one, as a bare tensor is.
     Value* moved = graph.add(*chosen.value);
     for (auto& [key, value] : output_->entries) value = value == chosen.value ? moved : value;
@@ -85,8 +86,9 @@ void Converter::report_choice(const Candidate& chosen, const Survey& survey) {
   }
   std::vector<std::string_view> passed_over;
   for (const Candidate& other : survey.candidates) {
-    if (other.value != chosen.value && other.place != kTopLevel)
+    if (other.value != chosen.value && other.place != kTopLevel) {
       passed_over.emplace_back(other.place);
+    }
   }
   if (!options_->key && chosen.place != kTopLevel && !passed_over.empty()) {
     changes_.push_back(fmt::format("passed over the tensors under {}; --key chooses those",
@@ -99,8 +101,9 @@ void Converter::report_choice(const Candidate& chosen, const Survey& survey) {
   std::vector<std::string_view> others;
   others.reserve(weights_.others.size());
   for (const Weights::Entry& other : weights_.others) others.emplace_back(other.key);
-  if (!others.empty())
+  if (!others.empty()) {
     changes_.push_back(fmt::format("left out what is no weight: {}", first_few(others)));
+  }
 }
 
 void Converter::change_prefixes() {
@@ -159,16 +162,26 @@ void Converter::change_dtype(Dtype dtype) {
     entry.value = made;
     ++count;
   }
-  if (count > 0)
+  if (count > 0) {
     changes_.push_back(
         fmt::format("converted {} to {}", counted(count, "tensor"), info(dtype).name));
+  }
 }
 
 void Converter::report_devices() {
   std::set<std::string_view> devices = devices_of(*output_);
   devices.erase("cpu");
-  if (!devices.empty())
+  if (!devices.empty()) {
     changes_.push_back(fmt::format("moved tensors from {} to the CPU", first_few(devices)));
+  }
+  std::vector<std::string_view> valueless;
+  for (const auto& [key, value] : weights_.entries) {
+    if (value->maker().ends_with("._rebuild_meta_tensor_no_storage")) valueless.emplace_back(key);
+  }
+  if (!valueless.empty()) {
+    changes_.push_back(
+        fmt::format("left on the meta device, as they have no values: {}", first_few(valueless)));
+  }
 }
 
 StateDict Converter::dense_tensors() {
@@ -189,12 +202,14 @@ StateDict Converter::dense_tensors() {
           value->type_name());
     }
   }
-  if (!untied.empty())
+  if (!untied.empty()) {
     changes_.push_back(
         fmt::format("copied tied weights, as safetensors has no ties: {}", first_few(untied)));
-  if (!dropped.empty())
+  }
+  if (!dropped.empty()) {
     changes_.push_back(
         fmt::format("left out state that safetensors cannot hold: {}", first_few(dropped)));
+  }
   return tensors;
 }
 
@@ -206,8 +221,9 @@ Conversion Converter::write(OutputFormat format, FileSink& out) {
     write_safetensors(tensors, out);
   } else {
     const PlainCopy plain = make_plain(*output_, checkpoint_->graph);
-    if (!plain.replaced.empty())
+    if (!plain.replaced.empty()) {
       changes_.push_back(fmt::format("made plain data of {}", first_few(plain.replaced)));
+    }
     write_torch_zip(*plain.value, out);
   }
   if (!overflowed_.empty()) {

@@ -75,8 +75,9 @@ class PlainCopier {
     check_nesting(depth);
     budget_.spend(1);
     if (value.is(Kind::kList) || value.is_dict() || value.is_builtin("set") ||
-        value.is_builtin("bytearray"))
+        value.is_builtin("bytearray")) {
       return false;
+    }
     return std::ranges::all_of(value.items,
                                [&](const Value* item) { return is_hashable(*item, depth + 1); });
   }
@@ -84,8 +85,9 @@ class PlainCopier {
   Value copy_object(Value& object, int depth) {
     if (object.is_dict()) return copy_ordered_dict(object, depth);
     if (object.is_builtin("set") || object.is_builtin("frozenset")) return copy_set(object, depth);
-    if (object.maker() == "torch.device")
+    if (object.maker() == "torch.device") {
       return *graph_->call(object.callee, {graph_->text("cpu")});
+    }
     if (object.maker().ends_with("._rebuild_wrapper_subclass")) {
       throw InputError(
           "it holds tensors of the class {}, which only that class can make whole; save plain "
@@ -110,8 +112,9 @@ class PlainCopier {
   Value copy_set(const Value& set, int depth) {
     Value* members = graph_->add({.kind = Kind::kList});
     if (!set.arguments->items.empty()) {
-      for (Value* member : set.argument(0).items)
+      for (Value* member : set.argument(0).items) {
         members->items.push_back(copy_hashable(*member, depth));
+      }
     }
     return *graph_->call(graph_->global("builtins", "set"), {members});
   }
@@ -123,8 +126,9 @@ class PlainCopier {
     }
     if (object.state != nullptr) budget_.spend(object.state->entries.size());
     if (is_module(object)) return alias(*flatten(object, budget_).to_value(*graph_), depth);
-    if (maker == "_io.BytesIO" && object.state != nullptr)
+    if (maker == "_io.BytesIO" && object.state != nullptr) {
       return alias(object.state->item(0), depth);
+    }
     if (maker.starts_with("pathlib.")) {
       Path path;
       for (const Value* part : object.arguments->items) {

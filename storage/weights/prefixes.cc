@@ -118,8 +118,9 @@ Agreement agreement(const Weights& weights, const PrefixChange& change,
     if (match == wanted.end()) continue;
     ++found.first;
     if (match->second != nullptr && value->tensor != nullptr &&
-        match->second->shape() == value->tensor->shape())
+        match->second->shape() == value->tensor->shape()) {
       ++found.second;
+    }
   }
   return found;
 }
@@ -130,8 +131,9 @@ void remove_wrappers(Weights& weights, Changes& changes) {
   for (const std::string_view name : kWrapperNames) {
     const std::int64_t count =
         rename_keys(weights, [&](std::string_view key) { return without_part(key, name); });
-    if (count > 0)
+    if (count > 0) {
       changes.push_back(fmt::format("removed '{}' from {}", name, counted(count, "key")));
+    }
   }
   std::string prefix;
   const auto leads_all = [&](const std::string& longer) {

@@ -73,8 +73,9 @@ Value* value_at(Value& value, std::string_view place, StepBudget& budget, int de
   for (const auto& [name, child] : children_of(value, budget)) {
     if (place == name) return child;
     if (!place.starts_with(name + '.')) continue;
-    if (Value* found = value_at(*child, place.substr(name.size() + 1), budget, depth + 1))
+    if (Value* found = value_at(*child, place.substr(name.size() + 1), budget, depth + 1)) {
       return found;
+    }
   }
   return nullptr;
 }
@@ -89,8 +90,9 @@ std::string listing(const std::vector<Candidate>& candidates) {
                         counted(std::ssize(weights.entries), "tensor"),
                         counted(static_cast<std::int64_t>(weights.parameter_count()), "parameter"));
   }
-  if (candidates.size() > kShown)
+  if (candidates.size() > kShown) {
     text += fmt::format("\n  and {} more", candidates.size() - kShown);
+  }
   return text;
 }
 

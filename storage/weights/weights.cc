@@ -72,8 +72,9 @@ class Flattener {
   }
 
   void add(const std::string& key, Value& value) {
-    if (keys_.size() == kMaxKeys)
+    if (keys_.size() == kMaxKeys) {
       throw InputError("it has more than the limit of {} keys.", kMaxKeys);
+    }
     if (!keys_.insert(key).second) {
       throw InputError("two of its tensors have the key '{}'; choose one part with --key.", key);
     }
@@ -151,10 +152,11 @@ std::vector<Weights::Entry> children_of(const Value& value, StepBudget& budget) 
   const auto add_entries = [&](const Value& dict) {
     for (const auto& [key, child] : dict.entries) {
       std::string name(key->text.substr(0, kMaxNameBytes + 1));
-      if (key->is(Value::Kind::kInteger))
+      if (key->is(Value::Kind::kInteger)) {
         name = std::to_string(key->integer);
-      else if (!key->is(Value::Kind::kText))
+      } else if (!key->is(Value::Kind::kText)) {
         name = fmt::format("#{}", children.size());
+      }
       budget.spend(1 + name.size() / sizeof(Value));
       children.push_back({std::move(name), child});
     }
@@ -165,10 +167,11 @@ std::vector<Weights::Entry> children_of(const Value& value, StepBudget& budget) 
     children.push_back({std::to_string(i), value.items[i]});
   }
   // A mapping's attributes, such as _metadata, are no part of what it holds.
-  if (value.state != nullptr && children.empty() && !value.is_dict())
+  if (value.state != nullptr && children.empty() && !value.is_dict()) {
     add_entries(*value.state);
-  else if (value.state != nullptr)
+  } else if (value.state != nullptr) {
     budget.spend(value.state->entries.size());
+  }
   return children;
 }
 

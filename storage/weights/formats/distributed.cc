@@ -38,11 +38,13 @@ Tensor join_chunks(const std::vector<Chunk>& chunks, const Shape& shape, std::si
   bands.erase(shape[axis]);
   std::vector<Tensor> pieces;
   pieces.reserve(bands.size());
-  for (const auto& [start, band] : bands)
+  for (const auto& [start, band] : bands) {
     pieces.push_back(join_chunks(band, shape, axis + 1, graph));
+  }
   for (const Tensor& piece : pieces) {
-    if (axis > 0 && piece.is_computed())
+    if (axis > 0 && piece.is_computed()) {
       graph.charge_bytes(piece.byte_count());  // Joined in memory.
+    }
   }
   return concatenate(std::move(pieces), axis);
 }
@@ -147,8 +149,9 @@ class DistributedReader {
   // Each part is a whole torch.save file within a .distcp file.
   Value* read_part(std::string_view name, const Shape& offsets) {
     const auto found = places_.find({name, offsets});
-    if (found == places_.end())
+    if (found == places_.end()) {
       throw InputError("no file is listed for its chunk at {}.", format_shape(offsets));
+    }
     const Value& place = *found->second;
     const Value* transforms = place.attribute("transform_descriptors");
     if (transforms != nullptr && !transforms->items.empty()) {

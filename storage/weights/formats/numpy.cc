@@ -12,7 +12,7 @@ std::optional<Tensor> array_of(const Value& data, const Value& type, const Shape
   if (type.maker() != "numpy.dtype" || type.state == nullptr) return std::nullopt;
   const auto dtype = find_dtype(&DtypeInfo::numpy, type.argument(0).text);
   if (!dtype || type.state->item(1).text == ">") return std::nullopt;
-  const Tensor packed(*dtype, shape, (data.is_builtin("bytearray") ? data.argument(0) : data).text);
+  Tensor packed(*dtype, shape, (data.is_builtin("bytearray") ? data.argument(0) : data).text);
   if (order == Order::kRowMajor) return packed;
   Shape strides = row_major_strides({shape.rbegin(), shape.rend()});
   std::ranges::reverse(strides);

@@ -189,12 +189,14 @@ bool is_native(const Value& global) {
        "per_channel_affine", "per_channel_affine_float_qparams"});
   const std::string_view module = global.text.substr(0, global.integer);
   const std::string_view name = unqualified(global);
-  if (module == "builtins" || module == "__builtin__")
+  if (module == "builtins" || module == "__builtin__") {
     return std::ranges::count(kBuiltins, name) > 0;
+  }
   if (module == "torch" || module == "torch.cuda") {
     if (name.ends_with("Storage") || find_dtype(&DtypeInfo::name, name) ||
-        std::ranges::count(kQuantized, name) > 0)
+        std::ranges::count(kQuantized, name) > 0) {
       return true;
+    }
   }
   return std::ranges::count(kContainers, global.text) > 0 || global.text.starts_with(kRebuild) ||
          global.text.starts_with("torch._tensor._rebuild_") || module == "torch.jit._pickle";

@@ -40,8 +40,9 @@ class Archive {
   // Reading a record again gives the same memory, which is what keeps tensors tied.
   const Bytes& read(std::string_view name) {
     const ZipEntry* entry = zip_.find(folder_ + std::string(name));
-    if (entry == nullptr)
+    if (entry == nullptr) {
       throw InputError("the zip lacks its entry {}; the file is damaged.", name);
+    }
     const auto [record, is_new] = records_.try_emplace(entry);
     if (is_new) {
       if (entry->is_compressed()) checkpoint_->graph.charge_bytes(entry->size);
@@ -118,8 +119,9 @@ Value* read_torch_pickles(const Bytes& file, Checkpoint& checkpoint) {
   }
   rebuild_tensors(graph, first, [&](const StorageId& id) {
     const auto found = storages.find(id.key);
-    if (found == storages.end())
+    if (found == storages.end()) {
       throw InputError("its storage {} is missing; the file is damaged.", id.key);
+    }
     return file.part(found->second);
   });
   checkpoint.format = is_legacy ? "legacy" : "pickle";

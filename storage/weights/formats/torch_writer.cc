@@ -79,10 +79,9 @@ class StoragePlan {
     }
     const bool has_gaps = group.size() == 1 && extent > leader.byte_count();
     const bool packed = leader.is_computed() || has_gaps;
-    const Tensor contents =
-        packed ? leader
-               : Tensor(leader.dtype(), {static_cast<std::int64_t>(extent / dtype.size)},
-                        {leader.memory().view.data(), extent});
+    const std::string_view whole(static_cast<const char*>(leader.origin()), extent);
+    const Shape length{static_cast<std::int64_t>(extent / dtype.size)};
+    const Tensor contents = packed ? leader : Tensor(leader.dtype(), length, whole);
     const bool typed = !dtype.storage.empty();
     Value* storage = add_storage(
         contents,

@@ -1,6 +1,7 @@
 #include "storage/weights/pickle/value.h"
 
 #include <array>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -145,8 +146,8 @@ std::vector<const Value*> reachable_from(const Value& root) {
     if (value == nullptr || !seen.insert(value).second) continue;
     found.push_back(value);
     pending.push_back(value->state);
-    for (auto entry = value->entries.rbegin(); entry != value->entries.rend(); ++entry) {
-      pending.insert(pending.end(), {entry->second, entry->first});
+    for (const auto& [key, entry] : std::views::reverse(value->entries)) {
+      pending.insert(pending.end(), {entry, key});
     }
     pending.insert(pending.end(), value->items.rbegin(), value->items.rend());
     pending.insert(pending.end(), {value->arguments, value->callee});
@@ -156,8 +157,9 @@ std::vector<const Value*> reachable_from(const Value& root) {
 
 void StepBudget::spend(std::uint64_t steps) {
   spent_ += steps;
-  if (spent_ > kMaxSteps)
+  if (spent_ > kMaxSteps) {
     throw InputError("reading it takes more than the limit of {} steps.", kMaxSteps);
+  }
 }
 
 void check_nesting(int depth) {

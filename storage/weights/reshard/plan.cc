@@ -80,8 +80,9 @@ class Planner {
           const PlanOptions& options)
       : shards_(&shards), rules_(&rules), options_(options), modules_(shards.size()) {
     for (std::size_t rank = 0; rank < shards.size(); ++rank) {
-      for (const auto& [key, value] : module_of(shards[rank]).entries)
+      for (const auto& [key, value] : module_of(shards[rank]).entries) {
         modules_[rank][key->text] = value;
+      }
       if (const Value* names = shards[rank].root->find("buffer_names")) {
         for (const Value* name : names->items) buffers_.insert(name->text);
       }
@@ -90,8 +91,9 @@ class Planner {
 
   ReshardPlan run() && {
     check_world_size();
-    for (const auto& [key, value] : module_of(shards_->front()).entries)
+    for (const auto& [key, value] : module_of(shards_->front()).entries) {
       assign(std::string(key->text), *value);
+    }
     refuse_unruled();
     refuse_strays();
     std::map<const void*, const PlannedKey*> split_by_origin;
@@ -127,14 +129,16 @@ class Planner {
   void assign(const std::string& key, Value& value) {
     PlannedKey planned{
         key, buffers_.contains(key) ? Role::kBuffer : Role::kParameter, nullptr, {&value}};
-    if (key.ends_with("_extra_state"))
+    if (key.ends_with("_extra_state")) {
       planned.role = Role::kExtraState;
-    else
+    } else {
       planned.rule = rule_for(key);
-    if (options_.exclude_extra && planned.role != Role::kParameter)
+    }
+    if (options_.exclude_extra && planned.role != Role::kParameter) {
       plan_.left_out.push_back(key);
-    else
+    } else {
       plan_.keys.push_back(std::move(planned));
+    }
   }
 
   const ShardRule* rule_for(const std::string& key) {
@@ -156,8 +160,9 @@ class Planner {
     constexpr std::size_t kShown = 20;
     std::vector<std::string_view> keys;
     for (const PlannedKey& planned : plan_.keys) {
-      if (planned.rule == nullptr && planned.role == Role::kParameter)
+      if (planned.rule == nullptr && planned.role == Role::kParameter) {
         keys.emplace_back(planned.key);
+      }
     }
     if (keys.empty()) return;
     const std::string count = counted(std::ssize(keys), "parameter");
@@ -172,8 +177,9 @@ class Planner {
   void refuse_strays() const {
     for (std::size_t rank = 1; rank < modules_.size(); ++rank) {
       for (const auto& [key, value] : modules_[rank]) {
-        if (!modules_[0].contains(key) && !key.ends_with("_extra_state"))
+        if (!modules_[0].contains(key) && !key.ends_with("_extra_state")) {
           refuse_missing(key, rank, 0);
+        }
       }
     }
   }

@@ -51,8 +51,9 @@ std::vector<ReshardReport::Difference> compare_replicas(const ReshardPlan& plan,
     for (std::size_t rank = 1; rank < planned.inputs.size(); ++rank) {
       const auto found =
           largest_difference(*planned.inputs[0]->tensor, *planned.inputs[rank]->tensor, done_with);
-      if (found && (!worst || std::isnan(*found) || *found > worst->largest))
+      if (found && (!worst || std::isnan(*found) || *found > worst->largest)) {
         worst = {planned.key, *found, rank};
+      }
     }
     if (worst) differences.push_back(*worst);
   }
@@ -163,8 +164,12 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   const std::vector<ShardRule> rules = load_shard_rules(options.rules);
   const std::vector<Path> files = find_shards(input, options.pattern);
   check_shard_destination(output, input, options.force);
-  std::vector<Checkpoint> shards(files.size());
-  std::ranges::transform(files, shards.begin(), read_checkpoint);
+  std::vector<Checkpoint> shards;
+  shards.reserve(files.size());
+  for (const Path& file : files) {
+    const Checkpoint& shard = shards.emplace_back(read_checkpoint(file));
+    release_pages(shard, shard.mappings);  // Each entry's header brought in the pages around it.
+  }
   const auto release = [&shards](std::span<const std::string_view> pieces, std::uint64_t) {
     for (const Checkpoint& shard : shards) release_pages(shard, pieces);
   };
@@ -175,8 +180,9 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   if (options.dry_run) return report;
 
   std::uint64_t total = report.bytes;
-  for (const Checkpoint& shard : shards)
+  for (const Checkpoint& shard : shards) {
     total += options.skip_checksums ? 0 : shard.mappings[0].size();
+  }
   Crew crew(total, options.progress);
   StagedShards staged(
       output, options.ranks,

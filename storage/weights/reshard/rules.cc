@@ -43,13 +43,15 @@ void expand_braces(const std::string& pattern, const Field& field,
   const std::size_t close = pattern.find('}');
   const std::size_t open = pattern.rfind('{', close);
   if (open == pattern.npos && close == pattern.npos) {
-    if (patterns.size() == kMaxPatterns)
+    if (patterns.size() == kMaxPatterns) {
       field.fail(fmt::format("a rule may have at most {} names.", kMaxPatterns));
+    }
     patterns.push_back(pattern);
     return;
   }
-  if (open == pattern.npos || close == pattern.npos)
+  if (open == pattern.npos || close == pattern.npos) {
     field.expected("a pattern whose braces pair up");
+  }
   for (std::size_t start = open + 1; start <= close;) {
     const std::size_t end = std::min(pattern.find(',', start), close);
     expand_braces(
@@ -84,8 +86,9 @@ ShardRule parse_shard_rule(const Field& field) {
   std::vector<std::string> names;
   for (const Field& name : one_or_more(field.at("names"))) {
     names.push_back(name.text());
-    if (names.back().size() > kMaxPatternBytes)
+    if (names.back().size() > kMaxPatternBytes) {
       name.expected(fmt::format("at most {} bytes", kMaxPatternBytes));
+    }
     expand_braces(names.back(), name, rule.patterns);
   }
   rule.label = fmt::format("{}", fmt::join(names, ", "));
@@ -95,10 +98,11 @@ ShardRule parse_shard_rule(const Field& field) {
   }
 
   const Field split = field.at("split");
-  if (split.json().is_number())
+  if (split.json().is_number()) {
     rule.split_axis = parse_axis(split);
-  else if (split.json() != "replicated")
+  } else if (split.json() != "replicated") {
     split.expected("the number of an axis, or 'replicated'");
+  }
   if (const auto hidden = field.find("hidden")) {
     rule.hidden_axis = parse_axis(*hidden);
     if (rule.hidden_axis == rule.split_axis) {
@@ -108,8 +112,9 @@ ShardRule parse_shard_rule(const Field& field) {
     }
   }
   if (const auto parts = field.find("parts")) {
-    if (!rule.split_axis)
+    if (!rule.split_axis) {
       parts->fail("parts lie along the split axis, and a replicated tensor has none.");
+    }
     rule.parts = parse_parts(*parts);
   }
   return rule;
@@ -147,8 +152,9 @@ std::vector<ShardRule> load_shard_rules(const std::string& name_or_path) {
   try {
     document.root().allow_keys({"extends", "rules"});
     std::vector<ShardRule> rules;
-    for (const Field& rule : document.root().at("rules").elements())
+    for (const Field& rule : document.root().at("rules").elements()) {
       rules.push_back(parse_shard_rule(rule));
+    }
     if (const auto base = document.root().find("extends")) {
       for (ShardRule& rule : load_shard_rules(base->one_of({kEvo2Name}))) {
         rule.inherited = true;

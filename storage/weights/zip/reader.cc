@@ -98,8 +98,9 @@ std::string inflated(std::string_view stored, const ZipEntry& entry) {
   }
   const bool whole = status == Z_STREAM_END && stream.total_out == entry.size;
   inflateEnd(&stream);
-  if (!whole)
+  if (!whole) {
     throw InputError("the zip entry {} does not inflate; the file is damaged.", entry.name);
+  }
   return bytes;
 }
 

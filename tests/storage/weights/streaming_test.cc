@@ -57,10 +57,11 @@ TEST(FileSink, WritesAndSumsAnyMixOfPieces) {
     for (int i = 0; i < std::min(5000, (8 << 20) / largest); ++i) {
       const std::string_view piece =
           std::string_view(pool).substr(random.below(64), random.below(largest));
-      if (random.below(4) == 0)
+      if (random.below(4) == 0) {
         sink.write(std::string(piece));
-      else
+      } else {
         sink.lend(piece);
+      }
       expected += piece;
     }
     EXPECT_EQ(sink.end_crc(), plain_crc32(std::string_view(expected).substr(start)));
