@@ -1,5 +1,6 @@
 """What the trainer's processes do when ranks die, stall or lack what they need."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,7 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
+from harness import rung, rung_json, wait_until
 from trainer.problems import assert_close, make_problem
 from trainer.stand_in import Ranks, TrialFailed
 
@@ -41,6 +44,38 @@ def test_ranks_exit_after_a_death_without_blaming_the_trial(tmp_path, transport,
         for rank in {0, 1, 2} - {victim}:
             assert ranks.processes[rank].wait(60) == 1
             assert ranks.streams[rank].readline() == ""
+
+
+def trainers_below(pid):
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in map(int, listing.read_text().split()):
+            if Path(f"/proc/{child}/comm").read_text() == "rung-trainer\n":
+                yield child
+            yield from trainers_below(child)
+
+
+def test_a_sweep_retries_a_trial_whose_rank_was_killed_and_ends_with_the_same_weights(tmp_path):
+    trainer = make_problem(tmp_path).trainer([{"linear": 8}, "dropout", {"linear": 3}])
+    trainer["data"]["samples_per_epoch"] = 20_000
+    scheduler = {"type": "none", "max_epochs": 8}
+    file = tmp_path / "sweep.yaml"
+    file.write_text(
+        json.dumps({"resources": {"ranks": 2}, "scheduler": scheduler, "trainer": trainer})
+    )
+    start = ["run", file, "--cpus", "2", "--dir"]
+    straight, killed = tmp_path / "straight", tmp_path / "killed"
+    rung(*start, straight)
+    with subprocess.Popen(["rung", *start, killed]) as sweep:
+        wait_until(lambda: any(killed.glob("trials/*/best.pt")))
+        os.kill(max(trainers_below(sweep.pid)), signal.SIGKILL)
+    assert sweep.returncode == 0
+
+    assert (
+        rung_json("metrics", killed)[-1]["metrics"] == rung_json("metrics", straight)[-1]["metrics"]
+    )
+    (last,) = killed.glob("trials/*/checkpoints/000008-2/weights.pt")
+    (expected,) = straight.glob("trials/*/checkpoints/000008-1/weights.pt")
+    assert_close(torch.load(last), torch.load(expected), tolerance=0)
 
 
 def test_a_waiting_rank_sleeps_and_shared_memory_has_no_name_to_outlive_it(tmp_path):

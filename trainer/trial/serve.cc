@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <utility>
 
 #include "base/text.h"
 #include "trainer/trial/attempt.h"
@@ -36,7 +37,7 @@ void flush_output() {
 void require_device(c10::Device device) {
   if (!device.is_cuda()) return;
   const int count = static_cast<int>(torch::cuda::device_count());
-  if (device.index() < count && count > 0) return;
+  if (count > 0 && std::cmp_less(device.index(), count)) return;
   throw Error(
       "this trial was given {}, but LibTorch finds {}; use a CUDA build of LibTorch and a working "
       "driver, or set resources.gpus to 0",
