@@ -23,6 +23,28 @@ double cgroup_quota(const Path& folder) {
   return quota > 0 && period > 0 ? quota / period : 0;
 }
 
+// The UUIDs of this host's GPUs. Nothing if there is no nvidia-smi to ask.
+std::optional<std::vector<std::string>> installed_gpus() {
+  if (!find_program("nvidia-smi", ".")) return std::nullopt;
+  const ProcessResult result =
+      run_process({.command = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}});
+  std::istringstream words(result.status.ok() ? result.output : "");
+  std::vector<std::string> gpus;
+  for (std::string word; words >> word && word.starts_with("GPU-");) gpus.push_back(word);
+  return gpus;
+}
+
+bool names_a_gpu(const std::string& name,
+                 const std::optional<std::vector<std::string>>& installed) {
+  if (name.starts_with("MIG-")) return true;  // Slices of a GPU are not in the list.
+  if (name.starts_with("GPU-")) {
+    const auto begins_so = [&](const std::string& uuid) { return uuid.starts_with(name); };
+    return !installed || std::ranges::any_of(*installed, begins_so);
+  }
+  if (name.find_first_not_of("0123456789") != std::string::npos) return false;
+  return !installed || std::strtoull(name.c_str(), nullptr, 10) < installed->size();
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -55,25 +77,26 @@ int usable_cpus() {
       if (path.empty()) break;
     }
   }
+  // Not every cluster binds a job to its CPUs.
+  if (const char* allocated = std::getenv("SLURM_CPUS_ON_NODE")) {
+    if (const double count = std::strtod(allocated, nullptr); count > 0)
+      cpus = std::min(cpus, count);
+  }
   return std::max(1, static_cast<int>(cpus));
 }
 
 std::vector<std::string> visible_gpus() {
-  std::string names;
-  if (const char* listed = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    names = listed;
-    std::ranges::replace(names, ',', ' ');
-  } else if (find_program("nvidia-smi", ".")) {
-    const ProcessResult result =
-        run_process({.command = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}});
-    if (result.status.ok()) names = result.output;
-  }
-  std::vector<std::string> gpus;
+  const char* listed = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (listed == nullptr ? std::getenv("SLURM_JOB_ID") != nullptr : *listed == '\0') return {};
+  const auto installed = installed_gpus();
+  if (listed == nullptr) return installed.value_or(std::vector<std::string>());
+  std::string names = listed;
+  std::ranges::replace(names, ',', ' ');
   std::istringstream words(names);
+  std::vector<std::string> gpus;
   // As in CUDA, the list ends at its first invalid entry, such as -1 or NoDevFiles.
   for (std::string name; words >> name;) {
-    const bool index = name.find_first_not_of("0123456789") == std::string::npos;
-    if (!index && !name.starts_with("GPU-") && !name.starts_with("MIG-")) break;
+    if (!names_a_gpu(name, installed) || std::ranges::count(gpus, name) > 0) break;
     gpus.push_back(name);
   }
   return gpus;

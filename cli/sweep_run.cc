@@ -39,13 +39,19 @@ std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,
 }  // namespace
 
 void WorkerArguments::define(Command& command) {
-  command.option("--cpus", "N", cpus, "CPUs to fill on this machine (default: all)");
+  command.option("--cpus", "N", cpus, "CPUs to fill on this machine (default: all; 0 for none)");
+  command.option("--listen", "ADDRESS", listen,
+                 "Let workers join at HOST:PORT, as in 0.0.0.0:7700");
 }
 
 WorkerSupply WorkerArguments::supply() const {
   if (cpus && (*cpus < 0 || *cpus > 100'000))
     throw InputError("--cpus is {}; give a number of CPUs.", *cpus);
-  return {.cpus = cpus};
+  if (!listen) return {.cpus = cpus};
+  Endpoint address = Endpoint::parse(*listen);
+  if (address.host.empty()) address.host = "0.0.0.0";
+  require_free({resolve_host(address.host), address.port});  // Before a sweep folder is made.
+  return {.cpus = cpus, .listen = address};
 }
 
 int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,

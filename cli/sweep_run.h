@@ -10,9 +10,10 @@ namespace rung::cli {
 // The options that say where workers come from.
 struct WorkerArguments {
   std::optional<std::int64_t> cpus;
+  std::optional<std::string> listen;
 
   void define(Command& command);
-  // Throws InputError for a value out of range.
+  // Throws InputError for a value out of range, or an address that cannot be listened on.
   WorkerSupply supply() const;
 };
 

@@ -2,9 +2,13 @@
 
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/rand.h>
+#include <openssl/x509v3.h>
 
 #include <array>
+#include <memory>
 
 #include "base/errors.h"
 
@@ -12,27 +16,99 @@ namespace rung {
 namespace {
 
 constexpr const char* kTokenFile = "token";
+constexpr const char* kCertificateFile = "certificate.pem";
+constexpr const char* kKeyFile = "key.pem";
 constexpr int kOwnerOnly = 0600;
+constexpr std::uint64_t kLargestCredential = 1 << 16;
+
+void require_openssl(bool ok) {
+  if (ok) return;
+  const char* reason = ::ERR_reason_error_string(::ERR_get_error());
+  throw Error("OpenSSL cannot make the sweep's credentials: {}",
+              reason == nullptr ? "no reason given" : reason);
+}
+
+template <typename Object, typename Free>
+std::unique_ptr<Object, Free> owned(Object* object, Free free) {
+  require_openssl(object != nullptr);
+  return {object, free};
+}
+
+template <typename Write>
+std::string pem_text(const Write& write) {
+  const auto memory = owned(::BIO_new(::BIO_s_mem()), &::BIO_free);
+  require_openssl(write(memory.get()) == 1);
+  char* text = nullptr;
+  const auto size = static_cast<std::size_t>(BIO_get_mem_data(memory.get(), &text));
+  return {text, size};
+}
+
+std::string random_token() {
+  std::array<unsigned char, 32> bytes{};
+  require_openssl(::RAND_bytes(bytes.data(), bytes.size()) == 1);
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+void add_certificate(Credentials& credentials) {
+  const auto key = owned(::EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), &::EVP_PKEY_free);
+  const auto certificate = owned(::X509_new(), &::X509_free);
+  const auto name = owned(::X509_NAME_new(), &::X509_NAME_free);
+  const std::string host = fmt::format("DNS:{}", Credentials::kServerName);
+  const auto hosts =
+      owned(::X509V3_EXT_conf_nid(nullptr, nullptr, NID_subject_alt_name, host.c_str()),
+            &::X509_EXTENSION_free);
+  X509* const x509 = certificate.get();
+  const auto* common_name = reinterpret_cast<const unsigned char*>("rung");
+  for (const int result : {
+           ::X509_set_version(x509, X509_VERSION_3),
+           ::ASN1_INTEGER_set(::X509_get_serialNumber(x509), 1),
+           // It lasts as long as its file does, so no host's clock can be wrong enough to matter.
+           ::ASN1_TIME_set_string_X509(::X509_getm_notBefore(x509), "19700101000000Z"),
+           ::ASN1_TIME_set_string_X509(::X509_getm_notAfter(x509), "99991231235959Z"),
+           ::X509_NAME_add_entry_by_txt(name.get(), "CN", MBSTRING_ASC, common_name, -1, -1, 0),
+           ::X509_set_subject_name(x509, name.get()),
+           ::X509_set_issuer_name(x509, name.get()),
+           ::X509_add_ext(x509, hosts.get(), -1),
+           ::X509_set_pubkey(x509, key.get()),
+           ::X509_sign(x509, key.get(), ::EVP_sha256()),
+       }) {
+    require_openssl(result > 0);
+  }
+  credentials.certificate = pem_text([&](BIO* out) { return ::PEM_write_bio_X509(out, x509); });
+  credentials.key = pem_text([&](BIO* out) {
+    return ::PEM_write_bio_PrivateKey(out, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+  });
+}
 
 }  // namespace
 
-Credentials Credentials::create(const Path& folder) {
-  std::array<unsigned char, 32> bytes{};
-  if (::RAND_bytes(bytes.data(), bytes.size()) != 1) throw Error("cannot draw a random token");
-  Credentials credentials{fmt::format("{:02x}", fmt::join(bytes, ""))};
+Credentials Credentials::create(const Path& folder, Reach reach) {
+  remove(folder);
+  Credentials credentials{.token = random_token()};
+  if (reach == Reach::kNetwork) {
+    add_certificate(credentials);
+    write_file_atomically(folder / kKeyFile, credentials.key, kOwnerOnly);
+    write_file_atomically(folder / kCertificateFile, credentials.certificate, kOwnerOnly);
+  }
+  // Last, so that whoever finds a token finds the certificate that goes with it.
   write_file_atomically(folder / kTokenFile, credentials.token, kOwnerOnly);
   return credentials;
 }
 
 Credentials Credentials::load(const Path& folder) {
-  std::string token = read_file(folder / kTokenFile, 1024);
-  std::erase_if(token, [](unsigned char c) { return std::isgraph(c) == 0; });
-  return {token};
+  Credentials credentials{.token = read_file(folder / kTokenFile, kLargestCredential)};
+  std::erase_if(credentials.token, [](unsigned char c) { return std::isgraph(c) == 0; });
+  if (std::filesystem::exists(folder / kCertificateFile)) {
+    credentials.certificate = read_file(folder / kCertificateFile, kLargestCredential);
+  }
+  return credentials;
 }
 
 void Credentials::remove(const Path& folder) {
   std::error_code ignored;
-  std::filesystem::remove(folder / kTokenFile, ignored);
+  for (const char* name : {kTokenFile, kCertificateFile, kKeyFile}) {
+    std::filesystem::remove(folder / name, ignored);
+  }
 }
 
 bool Credentials::accepts(std::string_view offered) const {

@@ -6,17 +6,25 @@
 
 namespace rung {
 
-// What admits a worker to a sweep. It travels through a file in the sweep folder that only the
-// owner can read, and never through a command line or a log.
+// How a scheduler and its workers know each other. It travels through files in the sweep folder
+// that only the owner can read, and never through a command line or a log.
 struct Credentials {
-  std::string token;
+  enum class Reach { kLoopback, kNetwork };
+
+  std::string token;        // Admits a worker.
+  std::string certificate;  // The only one that a worker trusts, as PEM. Empty without TLS.
+  std::string key;          // The certificate's, as PEM.
+
+  // The name in every certificate. Hosts' names are of no account, since trust is in the key.
+  static constexpr const char* kServerName = "scheduler.rung.invalid";
 
   // New for each run of a scheduler, so that workers of an earlier one are turned away.
-  static Credentials create(const Path& folder);
-  // Throws InputError if this host cannot read them.
+  static Credentials create(const Path& folder, Reach reach);
+  // All but the key. Throws InputError if this host cannot read them.
   static Credentials load(const Path& folder);
   static void remove(const Path& folder);
 
+  bool uses_tls() const { return !certificate.empty(); }
   // Takes the same time wherever the two differ.
   bool accepts(std::string_view offered) const;
 };

@@ -61,17 +61,26 @@ grpc::Status status_of(const StreamEnd& end) {
 }
 
 StreamEnd end_of(const grpc::Status& status) {
+  // gRPC has no code for this, and takes it for a passing fault.
+  if (status.error_message().find("certificate verify failed") != std::string::npos) {
+    return {StreamEnd::Kind::kRefused, "its certificate is not this sweep's."};
+  }
   return {status.error_code() == grpc::NOT_FOUND         ? StreamEnd::Kind::kForgotten
           : status.error_code() == grpc::UNAUTHENTICATED ? StreamEnd::Kind::kRefused
                                                          : StreamEnd::Kind::kBroken,
           status.error_message()};
 }
 
-// "ipv4:10.0.0.2:41234" or "ipv6:%5B::1%5D:41234".
-std::string host_of_peer(std::string peer) {
-  peer.erase(std::min(peer.rfind(':'), peer.size()));
-  peer.erase(0, peer.find(':') + 1);
-  return peer.starts_with("%5B") ? peer.substr(3, peer.size() - 6) : peer;
+std::shared_ptr<grpc::ServerCredentials> server_security(const Credentials& credentials) {
+  if (!credentials.uses_tls()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({credentials.key, credentials.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+std::shared_ptr<grpc::ChannelCredentials> client_security(const Credentials& credentials) {
+  return credentials.uses_tls() ? grpc::SslCredentials({.pem_root_certs = credentials.certificate})
+                                : grpc::InsecureChannelCredentials();
 }
 
 using ServerReactor = grpc::ServerBidiReactor<v1::Packet, v1::Packet>;
@@ -79,18 +88,16 @@ using ServerReactor = grpc::ServerBidiReactor<v1::Packet, v1::Packet>;
 class AcceptedStream : public PacketWriter<ServerReactor>, public ServerStream {
  public:
   // The stream owns itself until gRPC is done with it.
-  static AcceptedStream* create(std::string peer, const Server::Receiver& receiver) {
-    const auto stream = std::make_shared<AcceptedStream>(std::move(peer), receiver);
+  static AcceptedStream* create(const Server::Receiver& receiver) {
+    const auto stream = std::make_shared<AcceptedStream>(receiver);
     stream->self_ = stream;
     return stream.get();
   }
 
-  AcceptedStream(std::string peer, const Server::Receiver& receiver)
-      : peer_(std::move(peer)), receiver_(receiver) {}
+  explicit AcceptedStream(const Server::Receiver& receiver) : receiver_(receiver) {}
 
   using PacketWriter::read;
   void send(v1::Packet packet) override { write(std::move(packet)); }
-  std::string peer() const override { return peer_; }
 
   void close(const StreamEnd& end) override {
     if (stop()) Finish(status_of(end));
@@ -105,7 +112,6 @@ class AcceptedStream : public PacketWriter<ServerReactor>, public ServerStream {
 
   void OnDone() override { const auto last_use = std::move(self_); }
 
-  const std::string peer_;
   const Server::Receiver& receiver_;
   std::shared_ptr<AcceptedStream> self_;
 };
@@ -117,7 +123,7 @@ class Server::Service : public v1::Scheduler::CallbackService {
   Service(const std::string& address, Credentials credentials, Receiver receiver)
       : credentials_(std::move(credentials)), receiver_(std::move(receiver)) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort(address, server_security(credentials_), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kLargestPacket);
     builder.RegisterService(this);
@@ -133,13 +139,13 @@ class Server::Service : public v1::Scheduler::CallbackService {
 
  private:
   ServerReactor* Join(grpc::CallbackServerContext* context) override {
-    AcceptedStream* stream = AcceptedStream::create(host_of_peer(context->peer()), receiver_);
+    AcceptedStream* stream = AcceptedStream::create(receiver_);
     const auto token = context->client_metadata().find(kTokenKey);
     if (token != context->client_metadata().end() &&
         credentials_.accepts({token->second.data(), token->second.size()})) {
       stream->read();
     } else {
-      stream->close({StreamEnd::Kind::kRefused, "the token is not this sweep's"});
+      stream->close({StreamEnd::Kind::kRefused, "the token is not this sweep's."});
     }
     return stream;
   }
@@ -167,8 +173,9 @@ class ClientStream::Call : public PacketWriter<grpc::ClientBidiReactor<v1::Packe
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Never reuse a stalled connection.
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetMaxReceiveMessageSize(kLargestPacket);
+    arguments.SetSslTargetNameOverride(Credentials::kServerName);
     stub_ = v1::Scheduler::NewStub(
-        grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+        grpc::CreateCustomChannel(address, client_security(credentials), arguments));
     context_.AddMetadata(kTokenKey, credentials.token);
     stub_->async()->Join(&context_, this);
     AddHold();  // Until reading fails, since writes start outside any reaction.

@@ -29,11 +29,10 @@ class ServerStream {
   // Dropped if the stream has ended.
   virtual void send(v1::Packet packet) = 0;
   virtual void close(const StreamEnd& end) = 0;
-  // The worker's IP address.
-  virtual std::string peer() const = 0;
 };
 
-// Accepts streams that carry the token.
+// Accepts streams that carry the token, over TLS if the credentials have a certificate. Any other
+// stream is refused unread.
 class Server {
  public:
   // Called on gRPC's threads.

@@ -5,6 +5,7 @@
 #include "base/background_thread.h"
 #include "base/text.h"
 #include "scheduler/service/dispatcher.h"
+#include "scheduler/service/entrance.h"
 
 namespace rung {
 namespace {
@@ -25,14 +26,12 @@ class Scheduler {
         store_(folder, disk_),
         controller_(spec, catalog, options.controller, wall_seconds()),
         dispatcher_(spec, catalog.settings(), controller_),
-        server_(
-            "127.0.0.1:0", Credentials::create(folder.runtime()),
-            [this](const auto& stream, v1::Packet packet) { receive(stream, std::move(packet)); }),
-        launcher_(make_launcher(spec, options.workers,
-                                {loop_, folder, fmt::format("127.0.0.1:{}", server_.port()),
-                                 std::bind_front(&Scheduler::on_job_end, this)})) {}
-
-  ~Scheduler() { Credentials::remove(store_.folder().runtime()); }
+        listen_(address_to_listen_on(spec, options.workers)),
+        entrance_(folder, listen_, std::bind_front(&Scheduler::receive, this)),
+        launchers_(make_launchers(spec, options.workers, launch_site())),
+        jobs_(catalog.jobs()) {
+    if (options.workers.listen) observer_.on_notice(entrance_.invitation());
+  }
 
   SweepProgress run() {
     for (act(); !controller_.is_halted() && !controller_.is_over(); act()) {
@@ -42,6 +41,8 @@ class Scheduler {
     controller_.conclude(wall_seconds());
     commit();
     janitor_.reset();
+    launchers_.clear();
+    record_jobs();
     controller_.close();
     return controller_.progress();
   }
@@ -55,12 +56,21 @@ class Scheduler {
     });
   }
 
-  void on_job_end(const std::string& job, Cause cause, const std::string& description) {
-    std::vector<WorkerId> workers;
-    for (const auto& [id, member] : roster().members()) {
-      if (member.hello.job() == job) workers.push_back(id);
-    }
-    for (const WorkerId id : workers) roster().drop(id, cause, description);
+  LaunchSite launch_site() {
+    return {.loop = loop_,
+            .folder = store_.folder(),
+            .inner_address = entrance_.inner_address(),
+            .outer_address = entrance_.outer_address(),
+            .on_end =
+                [this](const std::string& job, Cause cause, const std::string& description) {
+                  for (const WorkerId id : roster().of_job(job))
+                    roster().drop(id, cause, description);
+                },
+            .release =
+                [this](const std::string& job) {
+                  for (const WorkerId id : roster().of_job(job)) dispatcher_.retire(id);
+                },
+            .notify = [this](const std::string& text) { observer_.on_notice(text); }};
   }
 
   void act() {
@@ -81,13 +91,24 @@ class Scheduler {
   }
 
   void supply_workers() {
-    std::vector<std::string> jobs;
-    for (const auto& [id, member] : roster().members()) jobs.push_back(member.hello.job());
+    for (const std::string& news : dispatcher_.take_news()) {
+      if (listen_) observer_.on_notice(news);
+    }
     try {
-      launcher_->supply(dispatcher_.seats_wanted(kMostTrialsToSeat), jobs);
+      const Demand demand = dispatcher_.demand(kMostTrialsToSeat);
+      for (const auto& launcher : launchers_) launcher->supply(demand);
     } catch (const Error& error) {
       controller_.halt(SweepState::kFailed, error.what());
     }
+    record_jobs();
+    commit();
+  }
+
+  void record_jobs() {
+    std::vector<JobRecord> jobs;
+    for (const auto& launcher : launchers_)
+      std::ranges::move(launcher->jobs(), std::back_inserter(jobs));
+    if (jobs != jobs_) catalog_.set_jobs(jobs_ = std::move(jobs));
   }
 
   void commit() {
@@ -135,8 +156,10 @@ class Scheduler {
   Controller controller_;
   Dispatcher dispatcher_;
   std::optional<BackgroundThread> janitor_{std::in_place};
-  Server server_;
-  std::unique_ptr<Launcher> launcher_;
+  const std::optional<Endpoint> listen_;
+  Entrance entrance_;
+  std::vector<std::unique_ptr<Launcher>> launchers_;
+  std::vector<JobRecord> jobs_;  // As the catalog has them.
 };
 
 }  // namespace

@@ -6,13 +6,14 @@
 #include <csignal>
 
 #include "cli/sweep_run.h"
+#include "scheduler/service/listing.h"
 
 namespace rung::cli {
 namespace {
 
 struct JoinArguments {
   std::string address;
-  std::string dir = ".";
+  std::optional<std::string> dir;
   std::optional<std::int64_t> cpus;
   std::string job;
   std::optional<std::int64_t> parent;
@@ -25,17 +26,25 @@ int join_sweep(const JoinArguments& arguments) {
   }
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  run_worker({.address = arguments.address,
-              .folder = arguments.dir,
-              .cpus = WorkerArguments{arguments.cpus}.supply().cpus,
-              .job = arguments.job});
-  return kSuccess;
+  const Endpoint address = Endpoint::parse(arguments.address);
+  if (address.host.empty() || address.port == 0) {
+    throw InputError("--connect is {}; give the HOST:PORT that `rung run --listen` printed.",
+                     arguments.address);
+  }
+  const WorkerExit exit = run_worker(
+      {.address = address,
+       .folder = arguments.dir ? Path(*arguments.dir) : find_listed_sweep(address).root(),
+       .cpus = WorkerArguments{.cpus = arguments.cpus}.supply().cpus,
+       .job = arguments.job,
+       .quiet = arguments.parent.has_value()});
+  return exit == WorkerExit::kSignalled ? kInterrupted : kSuccess;
 }
 
 void define_worker(Command& command) {
   auto& arguments = command.make_options<JoinArguments>();
   command.required("--connect", "ADDRESS", arguments.address, "The scheduler's HOST:PORT");
-  command.option("--dir", "DIR", arguments.dir, "The sweep folder, as this host sees it");
+  command.option("--dir", "DIR", arguments.dir,
+                 "The sweep folder, as this host sees it (default: look for it)");
   command.option("--cpus", "N", arguments.cpus, "CPUs to offer (default: all)");
   command.option("--job", "NAME", arguments.job, "For launchers: their name for this worker");
   command.option("--parent", "PID", arguments.parent,

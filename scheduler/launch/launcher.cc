@@ -1,8 +1,11 @@
 #include "scheduler/launch/launcher.h"
 
+#include <algorithm>
+
 #include "base/machine.h"
 #include "base/text.h"
 #include "scheduler/launch/local_launcher.h"
+#include "scheduler/launch/slurm_launcher.h"
 #include "scheduler/service/seating.h"
 
 namespace rung {
@@ -26,19 +29,59 @@ void require_local_fit(const Field& root, const SweepSpec::Resources& resources,
   }
 }
 
-}  // namespace
-
-void check_launcher(const Field& root, const SweepSpec& spec, const WorkerSupply& supply) {
-  if (const auto launcher = root.find("launcher")) {
-    launcher->at("type").one_of({"local"});
-    launcher->allow_keys({"type"});
-  }
-  require_local_fit(root, spec.resources, supply.cpus.value_or(usable_cpus()));
+bool names_slurm(const Field& launcher) {
+  return launcher.at("type").one_of({"local", "slurm"}) == "slurm";
 }
 
-std::unique_ptr<Launcher> make_launcher(const SweepSpec& /*spec*/, const WorkerSupply& supply,
-                                        LaunchSite site) {
-  return std::make_unique<LocalLauncher>(std::move(site), supply.cpus.value_or(usable_cpus()));
+bool uses_slurm(const SweepSpec& spec) {
+  return !spec.launcher.is_null() && names_slurm(Field(spec.launcher));
+}
+
+// Beside workers from elsewhere, a host that could hold no rank only schedules.
+bool has_local_seat(const SweepSpec::Resources& resources, int cpus) {
+  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().size()) : 0;
+  return seats_for(resources, cpus, gpus) > 0;
+}
+
+}  // namespace
+
+const Demand::Worker* Demand::worker_of(const std::string& job) const {
+  const auto found = std::ranges::find(workers, job, &Worker::job);
+  return found == workers.end() ? nullptr : &*found;
+}
+
+void check_launcher(const Field& root, const SweepSpec& spec, const WorkerSupply& supply) {
+  const auto launcher = root.find("launcher");
+  if (launcher && names_slurm(*launcher)) {
+    SlurmOptions::parse(*launcher, spec.resources);
+    return;
+  }
+  // A Slurm section stays valid with `--set launcher.type=local`.
+  if (launcher) launcher->allow_keys(SlurmOptions::keys());
+  if (!supply.listen) require_local_fit(root, spec.resources, supply.cpus.value_or(usable_cpus()));
+}
+
+std::optional<Endpoint> address_to_listen_on(const SweepSpec& spec, const WorkerSupply& supply) {
+  return !supply.listen && uses_slurm(spec) ? Endpoint{"0.0.0.0"} : supply.listen;
+}
+
+std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
+                                                      const WorkerSupply& supply,
+                                                      const LaunchSite& site) {
+  std::vector<std::unique_ptr<Launcher>> launchers;
+  const bool slurm = uses_slurm(spec);
+  if (slurm) {
+    launchers.push_back(std::make_unique<SlurmLauncher>(
+        site, SlurmOptions::parse(Field(spec.launcher), spec.resources)));
+  } else {
+    cancel_slurm_jobs(site);
+  }
+  const int cpus = supply.cpus.value_or(slurm ? 0 : usable_cpus());
+  if ((!slurm && !supply.listen) || has_local_seat(spec.resources, cpus)) {
+    launchers.push_back(std::make_unique<LocalLauncher>(
+        site, LocalLauncher::Options{.cpus = cpus, .gpus = spec.resources.gpus > 0}));
+  }
+  return launchers;
 }
 
 }  // namespace rung

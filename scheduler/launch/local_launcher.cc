@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 
 #include "base/errors.h"
@@ -14,15 +13,15 @@ constexpr int kMostFailedStarts = 3;
 
 }  // namespace
 
-LocalLauncher::LocalLauncher(LaunchSite site, int cpus)
-    : site_(std::move(site)), cpus_(cpus), mailbox_(site_.loop) {}
+LocalLauncher::LocalLauncher(LaunchSite site, Options options)
+    : site_(std::move(site)), options_(options), mailbox_(site_.loop) {}
 
 std::string LocalLauncher::job() const { return fmt::format("local-{}", started_); }
 
-void LocalLauncher::supply(std::int64_t seats_wanted, const std::vector<std::string>& joined_jobs) {
+void LocalLauncher::supply(const Demand& demand) {
   if (!worker_) {
-    if (seats_wanted > 0 && cpus_ > 0) start();
-  } else if (std::ranges::count(joined_jobs, job()) > 0) {
+    if (demand.seats > 0) start();
+  } else if (demand.worker_of(job()) != nullptr) {
     joined_ = true;
     failed_starts_ = 0;
   } else if (joined_) {
@@ -35,11 +34,13 @@ void LocalLauncher::start() {
     throw Error("the worker keeps failing to start; see above.");
   ++started_;
   joined_ = false;
-  worker_.emplace(
-      ProcessOptions{.command = {sibling_program("rung"), "worker", "--connect", site_.address,
-                                 "--dir", site_.folder.root(), "--cpus", std::to_string(cpus_),
-                                 "--job", job(), "--parent", std::to_string(::getpid())},
-                     .own_session = true});
+  ProcessOptions worker{
+      .command = {sibling_program("rung"), "worker", "--connect", site_.inner_address.text(),
+                  "--dir", site_.folder.root(), "--cpus", std::to_string(options_.cpus), "--job",
+                  job(), "--parent", std::to_string(::getpid())},
+      .own_session = true};
+  if (!options_.gpus) worker.environment["CUDA_VISIBLE_DEVICES"] = "";
+  worker_.emplace(worker);
   worker_->on_exit(
       [this](ExitStatus status) { mailbox_.post([this, status] { on_exit(status); }); });
 }

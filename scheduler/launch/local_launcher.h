@@ -8,9 +8,14 @@ namespace rung {
 // Keeps one worker running on this host, as a child that dies with the scheduler.
 class LocalLauncher : public Launcher {
  public:
-  LocalLauncher(LaunchSite site, int cpus);
+  struct Options {
+    int cpus = 1;
+    bool gpus = false;  // Looking for them takes time, which a sweep without any is spared.
+  };
 
-  void supply(std::int64_t seats_wanted, const std::vector<std::string>& joined_jobs) override;
+  LocalLauncher(LaunchSite site, Options options);
+
+  void supply(const Demand& demand) override;
 
  private:
   std::string job() const;
@@ -18,7 +23,7 @@ class LocalLauncher : public Launcher {
   void on_exit(ExitStatus status);
 
   LaunchSite site_;
-  int cpus_;
+  Options options_;
   int started_ = 0;
   int failed_starts_ = 0;
   bool joined_ = false;

@@ -22,9 +22,45 @@ std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
                        counted(hello.cpus(), "CPU"), counted(hello.gpus(), "GPU"),
                        spec_.resources.cpus, spec_.resources.gpus);
   }
-  seating_.add_worker(id, seats);
   *roster_.message_to(id).mutable_welcome() = to_welcome(spec_, settings_, seats);
   return "";
+}
+
+void Dispatcher::on_ready(WorkerId id) {
+  const v1::Hello& hello = roster_.members().at(id).hello;
+  const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
+  seating_.add_worker(id, seats);
+  news_.push_back(fmt::format("worker {} joined, with room for {}", name_of_worker(id),
+                              counted(seats, "rank")));
+  mention_any_shortfall();
+}
+
+void Dispatcher::on_leaving(WorkerId id, const std::string& fault) {
+  if (!fault.empty()) {
+    news_.push_back(fmt::format("worker {} cannot run this sweep: {}", name_of_worker(id), fault));
+  }
+  unseat(id, "it was told to stop");
+  retire(id);
+}
+
+void Dispatcher::unseat(WorkerId id, const std::string& why) {
+  if (!seating_.has_worker(id)) return;
+  seating_.remove_worker(id);
+  if (controller_.is_halted() || controller_.is_over()) return;
+  news_.push_back(fmt::format("worker {} left: {}", name_of_worker(id), why));
+  mention_any_shortfall();
+}
+
+std::string Dispatcher::name_of_worker(WorkerId id) const {
+  const v1::Hello& hello = roster_.members().at(id).hello;
+  return hello.job().empty() ? hello.host() : fmt::format("{} (job {})", hello.host(), hello.job());
+}
+
+void Dispatcher::mention_any_shortfall() {
+  if (seating_.all_seats() >= spec_.resources.ranks) return;
+  news_.push_back(fmt::format(
+      "waiting for more workers: a trial needs {}, and those that have joined can hold {}",
+      counted(spec_.resources.ranks, "rank"), seating_.all_seats()));
 }
 
 void Dispatcher::dispatch() {
@@ -47,8 +83,15 @@ bool Dispatcher::open_group() {
 
   v1::OpenGroup layout;
   layout.set_group(++groups_opened_);
-  for (const Seating::Part& part : group.parts) layout.add_ranks_by_node(part.ranks);
+  std::vector<v1::Hello> workers;
   for (const Seating::Part& part : group.parts) {
+    layout.add_ranks_by_node(part.ranks);
+    workers.push_back(roster_.members().at(part.worker).hello);
+  }
+  const std::vector<std::string> ips = ips_within_group(workers);
+  group.master_address = ips.front();
+  for (const Seating::Part& part : group.parts) {
+    layout.set_own_ip(ips[layout.node()]);
     *roster_.message_to(part.worker).mutable_open_group() = layout;
     layout.set_node(layout.node() + 1);
     group.open_on.insert(part.worker);
@@ -66,7 +109,7 @@ void Dispatcher::start(GroupId id) {
   group.attempt = launch.attempt;
   v1::Start& start = *roster_.message_to(group.leader()).mutable_start() = to_start(spec_, launch);
   start.set_group(id);
-  start.set_master_address(group.parts.size() == 1 ? "127.0.0.1" : leader.stream->peer());
+  start.set_master_address(group.master_address);
 }
 
 void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
@@ -81,8 +124,10 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
       return on_attempt_ended(message.attempt_ended());
     case v1::Message::kGroupClosed:
       return on_closed(message.group_closed().group(), id);
+    case v1::Message::kReady:
+      return on_ready(id);
     case v1::Message::kLeaving:
-      return retire(id);
+      return on_leaving(id, message.leaving().fault());
     case v1::Message::kFromRank:
       return relay(message.from_rank().group(), id, message);
     case v1::Message::kToRanks:
@@ -151,7 +196,7 @@ void Dispatcher::on_closed(GroupId id, WorkerId worker) {
 }
 
 void Dispatcher::retire(WorkerId id) {
-  seating_.remove_worker(id);
+  unseat(id, "it was not needed");
   retiring_.insert(id);
   for (const GroupId group : groups_on(id)) {
     groups_.at(group).preempted = true;
@@ -160,7 +205,7 @@ void Dispatcher::retire(WorkerId id) {
 }
 
 void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& description) {
-  seating_.remove_worker(id);
+  unseat(id, description);
   retiring_.erase(id);
   for (const GroupId group : groups_on(id)) {
     end_attempt(groups_.at(group), {.cause = cause, .error = description});
@@ -176,14 +221,20 @@ std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {
   return found;
 }
 
-bool Dispatcher::is_busy(WorkerId id) const {
-  return std::ranges::any_of(
-      groups_on(id), [this](GroupId group) { return groups_.at(group).attempt.has_value(); });
-}
-
-std::int64_t Dispatcher::seats_wanted(std::int64_t most) const {
+Demand Dispatcher::demand(std::int64_t most) const {
   const std::int64_t waiting = controller_.launchable(most) - std::ssize(idle_);
-  return std::max<std::int64_t>(0, waiting * spec_.resources.ranks - seating_.free_seats());
+  Demand demand{
+      .seats = std::max<std::int64_t>(0, waiting * spec_.resources.ranks - seating_.free_seats())};
+  std::set<WorkerId> busy;
+  for (const auto& [id, group] : groups_) {
+    if (group.attempt) busy.insert(group.open_on.begin(), group.open_on.end());
+  }
+  for (const auto& [id, member] : roster_.members()) {
+    if (seating_.has_worker(id) || !groups_on(id).empty()) {
+      demand.workers.push_back({member.hello.job(), busy.contains(id)});
+    }
+  }
+  return demand;
 }
 
 }  // namespace rung

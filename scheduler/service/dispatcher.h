@@ -3,6 +3,7 @@
 #include <set>
 
 #include "scheduler/control/controller.h"
+#include "scheduler/launch/launcher.h"
 #include "scheduler/service/roster.h"
 #include "scheduler/service/seating.h"
 
@@ -24,9 +25,10 @@ class Dispatcher : private Roster::Listener {
   void close_all_groups();
 
   bool has_groups() const { return !groups_.empty(); }
-  bool is_busy(WorkerId id) const;
-  // The seats, beyond those there are, that waiting trials could fill. Counts up to `most` trials.
-  std::int64_t seats_wanted(std::int64_t most) const;
+  // Counts up to `most` waiting trials.
+  Demand demand(std::int64_t most) const;
+  // Who has come and gone since the last call, for the user.
+  std::vector<std::string> take_news() { return std::exchange(news_, {}); }
 
  private:
   using GroupId = std::uint64_t;
@@ -35,6 +37,7 @@ class Dispatcher : private Roster::Listener {
     int slot = 0;
     std::vector<Seating::Part> parts;  // The leader's first.
     std::set<WorkerId> open_on;        // Those that have yet to say that it has closed.
+    std::string master_address;
     std::optional<AttemptId> attempt;
     bool closing = false;
     bool preempted = false;
@@ -45,6 +48,13 @@ class Dispatcher : private Roster::Listener {
   std::string on_join(WorkerId id, const v1::Hello& hello) override;
   void on_message(WorkerId id, const v1::Message& message) override;
   void on_loss(WorkerId id, Cause cause, const std::string& description) override;
+
+  void on_ready(WorkerId id);
+  void on_leaving(WorkerId id, const std::string& fault);
+  void unseat(WorkerId id, const std::string& why);
+  // "node7", or "node7 (job 1234)".
+  std::string name_of_worker(WorkerId id) const;
+  void mention_any_shortfall();
 
   bool open_group();
   void start(GroupId id);
@@ -64,6 +74,7 @@ class Dispatcher : private Roster::Listener {
   std::set<GroupId> idle_;
   std::set<WorkerId> retiring_;
   GroupId groups_opened_ = 0;
+  std::vector<std::string> news_;
 };
 
 }  // namespace rung

@@ -6,6 +6,14 @@
 
 namespace rung {
 
+std::vector<WorkerId> Roster::of_job(const std::string& job) const {
+  std::vector<WorkerId> found;
+  for (const auto& [id, member] : members_) {
+    if (member.hello.job() == job) found.push_back(id);
+  }
+  return found;
+}
+
 void Roster::on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello) {
   if (hello.version() != RUNG_VERSION) {
     return stream->close({StreamEnd::Kind::kRefused,

@@ -36,6 +36,8 @@ class Roster {
   Roster(Listener& listener, double patience) : listener_(listener), patience_(patience) {}
 
   const std::map<WorkerId, Member>& members() const { return members_; }
+  // More than one, if a worker has started afresh before it was missed.
+  std::vector<WorkerId> of_job(const std::string& job) const;
 
   void on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet packet, double now);
   // Gives up on the silent.

@@ -13,6 +13,12 @@ int seats_for(const SweepSpec::Resources& resources, int cpus, int gpus) {
   return std::min(by_cpus, by_gpus);
 }
 
+int Seating::all_seats() const {
+  int seats = 0;
+  for (const auto& [worker, host] : hosts_) seats += host.seats;
+  return seats;
+}
+
 int Seating::free_seats() const {
   int seats = 0;
   for (const auto& [worker, host] : hosts_) {

@@ -25,6 +25,9 @@ class Seating {
 
   void add_worker(std::uint64_t worker, int seats) { hosts_[worker] = {seats, seats}; }
   void remove_worker(std::uint64_t worker) { hosts_.erase(worker); }
+  bool has_worker(std::uint64_t worker) const { return hosts_.contains(worker); }
+  int all_seats() const;
+  // Without those that a worker has left over beside its whole groups.
   int free_seats() const;
 
   // One worker if any has room. Only workers too small ever to hold a group are combined. Empty if

@@ -1,5 +1,8 @@
 #include "scheduler/service/wire.h"
 
+#include <algorithm>
+
+#include "base/network.h"
 #include "scheduler/search/substitution.h"
 
 namespace rung {
@@ -12,6 +15,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   v1::Welcome welcome;
   welcome.mutable_command()->Assign(spec.command.begin(), spec.command.end());
   welcome.set_workdir(settings.workdir.string());
+  welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
   welcome.set_seed(spec.search.seed);
   welcome.set_cpus_per_rank(spec.resources.cpus);
@@ -51,6 +55,19 @@ v1::Verdict to_message(const Verdict& verdict) {
   message.set_action(static_cast<v1::Verdict::Action>(verdict.action));
   message.set_until(verdict.until);
   return message;
+}
+
+std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers) {
+  const auto is_near = [](const v1::Hello& worker) { return is_loopback(worker.own_ip()); };
+  const auto far = std::ranges::find_if_not(workers, is_near);
+  const bool one_host = workers.size() == 1 || far == workers.end();
+  std::vector<std::string> ips;
+  ips.reserve(workers.size());
+  for (const v1::Hello& worker : workers) {
+    // One that came over loopback shares the scheduler's host, which the others know how to reach.
+    ips.push_back(one_host ? "127.0.0.1" : is_near(worker) ? far->scheduler_ip() : worker.own_ip());
+  }
+  return ips;
 }
 
 Report from_message(const v1::Report& report) {

@@ -12,6 +12,9 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
 v1::Start to_start(const SweepSpec& spec, const Launch& launch);
 v1::Verdict to_message(const Verdict& verdict);
 
+// The IP at which the rest of a group reaches each of its workers.
+std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers);
+
 Report from_message(const v1::Report& report);
 AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt);
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "base/network.h"
 
 namespace rung {
 namespace {
@@ -71,9 +72,14 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
   environment["TORCHELASTIC_RUN_ID"] = "rung";  // How libraries know not to start ranks themselves.
   environment["PYTHONUNBUFFERED"] = "1";        // A killed rank's last words matter most.
   environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus_of(seats_), ","));
-  for (const char* name : {"GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"}) {
-    if (layout_.ranks_by_node_size() == 1 && std::getenv(name) == nullptr) environment[name] = "lo";
-  }
+  // Left alone, Gloo goes by the host's name, which often leads to loopback. NCCL is better at
+  // finding a cluster's fast network than we are.
+  const auto interface = interface_with(layout_.own_ip());
+  const auto suggest = [&](const char* name) {
+    if (interface && std::getenv(name) == nullptr) environment[name] = *interface;
+  };
+  suggest("GLOO_SOCKET_IFNAME");
+  if (is_loopback(layout_.own_ip())) suggest("NCCL_SOCKET_IFNAME");
   return options;
 }
 

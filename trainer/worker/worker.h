@@ -4,19 +4,24 @@
 #include <string>
 
 #include "base/files.h"
+#include "base/network.h"
 
 namespace rung {
 
 struct WorkerOptions {
-  std::string address;
+  Endpoint address;
   Path folder;              // The sweep's, as this host sees it.
   std::optional<int> cpus;  // By default, all that this process can use.
   std::string job;          // The launcher's name for this worker, if a launcher started it.
+  bool quiet = false;       // It shares the scheduler's terminal, and says only what is wrong.
 };
 
+enum class WorkerExit { kDismissed, kSignalled };
+
 // Offers this host's CPUs and GPUs to a scheduler and runs what it is given, until it is dismissed
-// or signalled. Throws Error if it is refused, or cannot reach the scheduler for as long as the
-// scheduler would wait for it. No process that it started outlives the call.
-void run_worker(const WorkerOptions& options);
+// or signalled. Throws InputError if this host does not see the running sweep's folder, and Error
+// if it is refused, lacks the sweep's code, or cannot reach the scheduler. No process that it
+// started outlives the call.
+WorkerExit run_worker(const WorkerOptions& options);
 
 }  // namespace rung

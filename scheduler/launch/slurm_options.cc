@@ -1,0 +1,119 @@
+#include "scheduler/launch/slurm_options.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.h"
+#include "scheduler/service/seating.h"
+
+namespace rung {
+namespace {
+
+constexpr int kMostPerLauncher = 100'000;
+
+struct ReservedOption {
+  std::string_view name;
+  std::string_view letter;
+  std::string_view reason;
+};
+
+constexpr std::array<ReservedOption, 11> kReservedOptions = {{
+    {"--job-name", "-J", "rung finds its jobs by the name that it gives them"},
+    {"--clusters", "-M", "rung follows jobs on one cluster; set SLURM_CLUSTERS to choose it"},
+    {"--output", "-o", "each job's output goes to slurm/ in the sweep folder"},
+    {"--error", "-e", "each job's output goes to slurm/ in the sweep folder"},
+    {"--chdir", "-D", "trials run in the sweep file's folder"},
+    {"--array", "-a", "`workers` sets the number of jobs"},
+    {"--nodes", "-N", "each job is one worker on one node; `workers` sets their number"},
+    {"--ntasks", "-n", "each job is one worker; `cpus` sets its size"},
+    {"--cpus-per-task", "-c", "`cpus` sets that"},
+    {"--wait", "-W", "rung does its own waiting"},
+    {"--wrap", "--wrap", "rung writes the script"},
+}};
+
+std::vector<std::string> parse_sbatch_args(const Field& list) {
+  std::vector<std::string> words;
+  for (const Field& field : list.elements()) {
+    const std::string word = field.json().is_number() ? to_text(field.json()) : field.text();
+    for (const ReservedOption& option : kReservedOptions) {
+      if (word.substr(0, word.find('=')) == option.name || word.starts_with(option.letter)) {
+        field.fail(
+            fmt::format("sbatch_args cannot hold {}, since {}.", option.name, option.reason));
+      }
+    }
+    words.push_back(word);
+  }
+  return words;
+}
+
+// Slurm's own forms, in which a bare number is minutes, or a duration such as 2h.
+std::string parse_time_limit(const Field& field) {
+  std::string text = field.json().is_number() ? to_text(field.json()) : field.text();
+  if (!text.empty() && text.find_first_not_of("0123456789:-") == std::string::npos) return text;
+  if (field.json().is_number()) field.expected("whole minutes, or a duration such as 90m or 2h");
+  return fmt::format("{:.0f}", std::ceil(parse_duration(field) / 60));
+}
+
+int gpus_for_one_trial(const SweepSpec::Resources& resources) {
+  if (resources.gpus == 0 || resources.gpus >= 1) {
+    return resources.ranks * static_cast<int>(resources.gpus);
+  }
+  const int ranks_per_gpu = seats_for({.gpus = resources.gpus}, kMostPerLauncher, 1);
+  return (resources.ranks + ranks_per_gpu - 1) / ranks_per_gpu;
+}
+
+// Leaves out the seats and jobs that no trial could ever use.
+JobPool::Options size_pool(int workers, int seats, int ranks) {
+  if (seats >= ranks) return {workers, seats - seats % ranks};
+  const std::int64_t used = std::int64_t{workers} * seats / ranks * ranks;
+  return {static_cast<int>((used + seats - 1) / seats), seats};
+}
+
+}  // namespace
+
+std::vector<std::string_view> SlurmOptions::keys() {
+  return {"type", "workers", "partition", "time", "cpus", "gpus", "sbatch_args", "idle_timeout"};
+}
+
+SlurmOptions SlurmOptions::parse(const Field& section, const SweepSpec::Resources& resources) {
+  section.allow_keys(keys());
+  const auto count = [&](std::string_view key, int least, int usual) {
+    const auto field = section.find(key);
+    return field ? static_cast<int>(field->integer(least, kMostPerLauncher)) : usual;
+  };
+  const int workers = count("workers", 1, 1);
+  const int gpus = count("gpus", 0, gpus_for_one_trial(resources));
+  const int ranks_on_gpus =
+      resources.gpus > 0 ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus) : 0;
+  SlurmOptions options;
+  options.cpus =
+      count("cpus", 1, (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus);
+
+  const int seats = seats_for(resources, options.cpus, gpus);
+  if (std::int64_t{workers} * seats < resources.ranks) {
+    section.fail(fmt::format(
+        "a trial needs {} with cpus: {} and gpus: {} each, and can never fit in {} of {} and {}; "
+        "raise the launcher's workers, cpus or gpus.",
+        counted(resources.ranks, "rank"), resources.cpus, resources.gpus,
+        counted(workers, "worker"), counted(options.cpus, "CPU"), counted(gpus, "GPU")));
+  }
+  options.pool = size_pool(workers, seats, resources.ranks);
+  if (const auto idle = section.find("idle_timeout")) {
+    options.pool.idle_timeout = parse_duration(*idle);
+  }
+
+  std::vector<std::string>& words = options.arguments;
+  if (const auto list = section.find("sbatch_args")) words = parse_sbatch_args(*list);
+  const bool gpus_named = std::ranges::any_of(words, [](const std::string& word) {
+    return word.starts_with("--gres=") || word == "--gres" || word.starts_with("--gpus") ||
+           word.starts_with("-G");
+  });
+  if (gpus > 0 && !gpus_named) words.push_back(fmt::format("--gres=gpu:{}", gpus));
+  if (const auto name = section.find("partition")) words.push_back("--partition=" + name->text());
+  if (const auto time = section.find("time")) words.push_back("--time=" + parse_time_limit(*time));
+  words.push_back(fmt::format("--cpus-per-task={}", options.cpus));
+  return options;
+}
+
+}  // namespace rung

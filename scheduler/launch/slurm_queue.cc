@@ -1,0 +1,183 @@
+#include "scheduler/launch/slurm_queue.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <sstream>
+#include <thread>
+
+#include "base/errors.h"
+#include "base/process.h"
+#include "storage/folder/disk.h"
+
+namespace rung {
+namespace {
+
+constexpr std::string_view kJobNamePrefix = "rung-";
+constexpr std::size_t kJobNameSize = kJobNamePrefix.size() + 16;
+
+// Holds the jobs' name and, on a second line, the folder that they were submitted from.
+Path claim_file_of(const SweepFolder& folder) { return folder.runtime() / "slurm-jobs"; }
+
+struct Claim {
+  std::string name;
+  Path root;
+};
+
+std::optional<Claim> read_claim(const SweepFolder& folder) {
+  if (::access(claim_file_of(folder).c_str(), R_OK) != 0) return std::nullopt;
+  const std::string text = read_file(claim_file_of(folder));
+  // Anything but one of our names might match jobs that are not ours.
+  const bool valid =
+      text.starts_with(kJobNamePrefix) && text.find('\n') == kJobNameSize &&
+      text.find_first_not_of("0123456789abcdef", kJobNamePrefix.size()) == kJobNameSize;
+  if (!valid) return std::nullopt;
+  return Claim{text.substr(0, kJobNameSize), text.substr(kJobNameSize + 1)};
+}
+
+bool is_job_id(const std::string& text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+}
+
+// Slurm expands patterns in the whole path, even in the working directory that a relative one gets.
+std::string output_pattern(const Path& folder) {
+  std::string pattern;
+  for (const char c : folder.string()) {
+    if (c == '\\') {
+      throw Error("Slurm cannot write to {}, since it has a backslash; move the sweep folder.",
+                  folder.string());
+    }
+    pattern.append(c == '%' ? 2 : 1, c);
+  }
+  return pattern + "/%j.out";
+}
+
+// Runs a Slurm command without the variables that would change what it does here: a user's own
+// SQUEUE_PARTITION would hide jobs, and the GPUs of this host are not those of a job.
+std::string run_slurm(const std::vector<std::string>& command, const std::string& input = "") {
+  if (!find_program(command[0], ".")) {
+    throw Error("cannot find {}; run the sweep on a host that can submit Slurm jobs.", command[0]);
+  }
+  std::vector<std::string> words = {"env"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    for (const char* prefix :
+         {"SQUEUE_", "SCANCEL_", "SBATCH_WAIT=", "SBATCH_ARRAY_INX=", "CUDA_VISIBLE_DEVICES="}) {
+      if (!variable.starts_with(prefix)) continue;
+      words.insert(words.end(), {"-u", std::string(variable.substr(0, variable.find('=')))});
+    }
+  }
+  words.insert(words.end(), command.begin(), command.end());
+  // In a session of its own, since Ctrl-C must not cut short the cancelling that it asks for.
+  ProcessResult result = run_process({.command = words, .own_session = true}, input);
+  if (result.status.ok()) return std::move(result.output);
+  result.errors.erase(result.errors.find_last_not_of('\n') + 1);
+  throw Error(result.errors.empty() ? command[0] + ' ' + result.status.describe() : result.errors);
+}
+
+QueuedJob::Phase phase_of(std::string_view state) {
+  using Phase = QueuedJob::Phase;
+  static const std::map<std::string_view, Phase> phases = {
+      {"RUNNING", Phase::kRunning},     {"RESIZING", Phase::kRunning},
+      {"SIGNALING", Phase::kRunning},   {"COMPLETING", Phase::kEnding},
+      {"STAGE_OUT", Phase::kEnding},    {"SUSPENDED", Phase::kSuspended},
+      {"STOPPED", Phase::kSuspended},   {"SPECIAL_EXIT", Phase::kSuspended},
+      {"CANCELLED", Phase::kTakenAway}, {"PREEMPTED", Phase::kTakenAway},
+      {"TIMEOUT", Phase::kTakenAway},   {"DEADLINE", Phase::kTakenAway},
+      {"REVOKED", Phase::kTakenAway},   {"COMPLETED", Phase::kDied},
+      {"FAILED", Phase::kDied},         {"BOOT_FAIL", Phase::kDied},
+      {"NODE_FAIL", Phase::kDied},      {"OUT_OF_MEMORY", Phase::kDied}};
+  const auto found = phases.find(state);
+  return found == phases.end() ? Phase::kWaiting : found->second;
+}
+
+}  // namespace
+
+std::vector<QueuedJob> parse_squeue(const std::string& output) {
+  std::vector<QueuedJob> jobs;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields(line);
+    JobRecord job;
+    std::getline(std::getline(std::getline(fields, job.id, '|'), job.state, '|'), job.reason);
+    if (job.reason == "None") job.reason.clear();
+    if (is_job_id(job.id)) jobs.push_back({job, phase_of(job.state)});
+  }
+  return jobs;
+}
+
+std::optional<SlurmQueue> SlurmQueue::find(const SweepFolder& folder) {
+  const std::optional<Claim> claim = read_claim(folder);
+  if (!claim) return std::nullopt;
+  std::error_code gone;
+  if (!std::filesystem::equivalent(claim->root, folder.root(), gone)) {
+    const std::optional<Claim> original = read_claim(SweepFolder(claim->root));
+    // A folder that we may not look into, such as another user's, is still there.
+    if (gone == std::errc::permission_denied || (original && original->name == claim->name)) {
+      return std::nullopt;
+    }
+  }
+  return SlurmQueue(folder, claim->name);
+}
+
+SlurmQueue SlurmQueue::claim(const SweepFolder& folder) {
+  std::random_device random;
+  SlurmQueue queue = find(folder).value_or(
+      SlurmQueue(folder, fmt::format("{}{:08x}{:08x}", kJobNamePrefix, random(), random())));
+  write_file_atomically(claim_file_of(folder), queue.name_ + '\n' + folder.root().string());
+  Disk().make_folder(queue.outputs());
+  return queue;
+}
+
+std::string SlurmQueue::submit(const std::vector<std::string>& arguments,
+                               const std::string& script) const {
+  std::vector<std::string> command = {"sbatch"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  command.insert(command.end(),
+                 {"--parsable", "--no-requeue", "--nodes=1", "--ntasks=1", "--job-name=" + name_,
+                  "--chdir=" + outputs().string(), "--output=" + output_pattern(outputs())});
+  const std::string output = run_slurm(command, script);
+  std::istringstream lines(output);  // "id" or "id;cluster", after whatever the site has to say.
+  for (std::string line; std::getline(lines, line);) {
+    if (std::string id = line.substr(0, line.find(';')); is_job_id(id)) return id;
+  }
+  throw Error("sbatch gave no job id; it printed '{}'.", output);
+}
+
+std::string SlurmQueue::run_on_ours(const std::string& program,
+                                    const std::vector<std::string>& arguments) const {
+  std::vector<std::string> command = {program, "--name=" + name_,
+                                      fmt::format("--user={}", ::getuid())};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return run_slurm(command);
+}
+
+std::vector<QueuedJob> SlurmQueue::list() const {
+  return parse_squeue(
+      run_on_ours("squeue", {"--all", "--states=all", "--noheader", "--format=%i|%T|%r"}));
+}
+
+void SlurmQueue::cancel(const std::vector<std::string>& jobs) const {
+  if (jobs.empty()) return;
+  std::vector<std::string> arguments = {"--quiet"};
+  arguments.insert(arguments.end(), jobs.begin(), jobs.end());
+  run_on_ours("scancel", arguments);
+}
+
+void SlurmQueue::cancel_all() const { run_on_ours("scancel", {"--quiet"}); }
+
+void SlurmQueue::close() const {
+  using namespace std::chrono_literals;
+  cancel_all();
+  const auto is_over = [](const QueuedJob& job) {
+    return job.phase >= QueuedJob::Phase::kTakenAway;
+  };
+  for (auto pause = 100ms; pause < 5s && !std::ranges::all_of(list(), is_over); pause *= 2) {
+    std::this_thread::sleep_for(pause);
+  }
+  Disk().remove(claim_file_of(folder_));
+}
+
+}  // namespace rung
