@@ -1,0 +1,17 @@
+import contextlib
+
+import pytest
+
+from cluster.network import Network
+from cluster.slurm import Slurm
+
+
+@pytest.fixture
+def network(tmp_path_factory):
+    with contextlib.closing(Network(tmp_path_factory.mktemp("network"))) as network:
+        yield network
+
+
+@pytest.fixture
+def slurm(network, tmp_path_factory):
+    return Slurm(network, tmp_path_factory.mktemp("slurm"))
