@@ -1,22 +1,24 @@
 #include "cli/live_progress.h"
 
-#include <cstdio>
-
-#include "base/text.h"
-#include "cli/sweep_text.h"
+#include <cmath>
 
 namespace rung::cli {
 
 void LiveProgress::on_notice(const std::string& text) {
-  std::fputs((printable(text) + '\n').c_str(), stderr);
+  thread_.post([this, text] { display_.print(text); });
 }
 
-void LiveProgress::on_tick(const Catalog& catalog) {
-  if (monotonic_seconds() - shown_ < 2) return;
-  shown_ = monotonic_seconds();
-  const SweepStatus status = read_status(catalog, folder_);
-  on_notice(
-      fmt::format("{}; {}", states_text(status.trials), counted(status.progress.epochs, "epoch")));
+void LiveProgress::on_tick(const Catalog& /*catalog*/) {
+  if (monotonic_seconds() < due_) return;
+  due_ = INFINITY;  // Until this refresh is done.
+  thread_.post([this] {
+    try {
+      const double pause = display_.refresh();
+      due_ = monotonic_seconds() + pause;
+    } catch (const std::exception& error) {
+      display_.print(std::string("rung: progress can no longer be shown: ") + error.what());
+    }
+  });
 }
 
 }  // namespace rung::cli

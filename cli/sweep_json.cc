@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/progress/forecast.h"
 #include "scheduler/reopen.h"
 
 namespace rung::cli {
@@ -21,7 +22,9 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
            ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
 }
 
-Json trial_json(const Catalog& catalog, const TrialRecord& trial, bool live) {
+Json trial_json(const Catalog& catalog, TrialId id, bool live) {
+  const Snapshot snapshot(catalog.database());
+  const TrialRecord trial = catalog.trial(id);
   const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
   const auto report = catalog.report(trial.id, best ? best->epoch : trial.epochs);
   Json attempts = Json::array();
@@ -57,19 +60,16 @@ Json report_json(const ReportRecord& report) {
           {"time", report.time}};
 }
 
-Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {
+Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
   Json states = Json::object(), rungs = Json::array(), jobs = Json::array();
   for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
-  const SweepSpec spec = stored_spec(catalog);
   for (const int epoch : spec.policy.rungs) {
-    const auto count = status.rung_counts.find(epoch);
-    rungs.push_back(
-        {{"epoch", epoch}, {"results", count == status.rung_counts.end() ? 0 : count->second}});
+    rungs.push_back({{"epoch", epoch}, {"results", results_at(status, epoch)}});
   }
   for (const JobRecord& job : status.jobs) {
     jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
   }
-  const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
+  const Forecast outlook = forecast(catalog, spec, status);
   return {{"name", catalog.settings().name},
           {"state", name_of(status.progress.state)},
           {"note", text_or_null(status.progress.note)},
@@ -80,7 +80,16 @@ Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepS
           {"epochs", status.progress.epochs},
           {"rungs", std::move(rungs)},
           {"jobs", std::move(jobs)},
-          {"best", best.trials.empty() ? Json() : ranked_json(best.trials[0], folder)}};
+          {"done", outlook.done},
+          {"elapsed", outlook.elapsed},
+          {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};
+}
+
+Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {
+  Json json = progress_json(catalog, stored_spec(catalog), status);
+  const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
+  json["best"] = best.trials.empty() ? Json() : ranked_json(best.trials[0], folder);
+  return json;
 }
 
 void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }

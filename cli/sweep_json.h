@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/control/sweep_spec.h"
 #include "storage/ranking.h"
 #include "storage/status.h"
 
@@ -8,9 +9,11 @@
 namespace rung::cli {
 
 Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder);
-Json trial_json(const Catalog& catalog, const TrialRecord& trial, bool live);
+Json trial_json(const Catalog& catalog, TrialId id, bool live);
 Json attempt_json(const AttemptRecord& attempt);
 Json report_json(const ReportRecord& report);
+// The status without the best trial, whose checkpoint would have to be verified.
+Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status);
 Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status);
 
 void print_json(const Json& json);

@@ -1,24 +1,12 @@
 #include "cli/sweep_text.h"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "cli/trial_query.h"
 
 namespace rung::cli {
-namespace {
-
-void append_settings(std::vector<std::string>& settings, const Json& config,
-                     const std::string& prefix) {
-  for (const auto& [name, value] : config.items()) {
-    if (value.is_object() && !value.empty()) {
-      append_settings(settings, value, prefix + name + '.');
-    } else {
-      settings.push_back(fmt::format("{}{}={}", prefix, name, value_text(value)));
-    }
-  }
-}
-
-}  // namespace
 
 std::string number_text(double value) { return fmt::format("{:.5g}", value); }
 
@@ -29,7 +17,9 @@ std::string value_text(const Json& value) {
 
 std::string config_text(const Json& config) {
   std::vector<std::string> settings;
-  append_settings(settings, config, "");
+  const Json leaves = flattened(config);
+  for (const auto& [name, value] : leaves.items())
+    settings.push_back(name + '=' + value_text(value));
   return fmt::format("{}", fmt::join(settings, " "));
 }
 
@@ -47,6 +37,10 @@ std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, name_of(state)));
   }
   return parts.empty() ? "none started" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string job_text(const JobRecord& job) {
+  return job.id + ": " + job.state + (job.reason.empty() ? "" : " (" + job.reason + ")");
 }
 
 std::string path_text(const Path& path) {
@@ -72,6 +66,10 @@ std::string best_text(const RankedTrial& best, const Objective& objective,
 
 void print_notes(const std::vector<std::string>& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "rung: {}\n", printable(note));
+}
+
+void print_csv(const std::string& csv) {
+  fmt::print("{}", ::isatty(STDOUT_FILENO) != 0 ? printable(csv) : csv);
 }
 
 }  // namespace rung::cli

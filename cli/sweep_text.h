@@ -16,6 +16,8 @@ std::string config_text(const Json& config);
 std::string metrics_text(const Metrics& metrics, const std::string& first);
 // "3 completed, 29 stopped".
 std::string states_text(const std::map<TrialState, std::int64_t>& counts);
+// "4711: pending (Resources)".
+std::string job_text(const JobRecord& job);
 // Relative to the working directory if it lies below it.
 std::string path_text(const Path& path);
 // As path_text, quoted for a shell.
@@ -26,5 +28,7 @@ std::string best_text(const RankedTrial& best, const Objective& objective,
                       const SweepFolder& folder);
 
 void print_notes(const std::vector<std::string>& notes);
+// Exactly, unless to a terminal.
+void print_csv(const std::string& csv);
 
 }  // namespace rung::cli

@@ -8,6 +8,7 @@
 #include "cli/sweep_json.h"
 #include "cli/sweep_text.h"
 #include "cli/table.h"
+#include "cli/trial_query.h"
 #include "storage/weights/convert.h"
 
 namespace rung::cli {
@@ -17,6 +18,7 @@ struct BestArguments {
   std::string dir;
   std::string metric;
   std::string mode;
+  std::vector<std::string> where;
   std::optional<std::int64_t> top;
   std::optional<std::string> out;
   std::optional<std::int64_t> trial;
@@ -94,8 +96,9 @@ int show_best(const BestArguments& arguments) {
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);
   RankQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
-                  arguments.top.value_or(1)};
+                  arguments.top.value_or(1), where_filter(arguments.where, catalog, folder)};
   if (arguments.trial) {
+    if (query.filter) throw InputError("choose one of --trial and --where.");
     query.filter = [id = catalog.trial(*arguments.trial).id](TrialId other) { return other == id; };
   }
   Ranking ranking = require_ranking(catalog, folder, query);
@@ -123,6 +126,8 @@ void define_best(Command& command) {
   command.option("--metric", "NAME", arguments.metric,
                  "Rank by this metric (default: the sweep's)");
   command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
+  command.option("--where", "TEST", arguments.where,
+                 "Only among trials that pass, as in 'lr<0.01'");
   command.option("--top", "K", arguments.top, "List the best K trials");
   command.option("--trial", "ID", arguments.trial, "Take this trial's best epoch");
   command.option("--out", "FILE", arguments.out, "Copy the weights to a .pt or .safetensors file");

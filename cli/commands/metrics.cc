@@ -1,7 +1,7 @@
-#include <fmt/format.h>
-
 #include <set>
 
+#include "base/csv_writer.h"
+#include "base/errors.h"
 #include "cli/command.h"
 #include "cli/sweep_json.h"
 #include "cli/sweep_text.h"
@@ -14,14 +14,39 @@ struct MetricsArguments {
   std::string dir;
   std::optional<std::int64_t> trial;
   bool json = false;
+  bool csv = false;
 };
 
-void print_metrics_table(const Catalog& catalog, std::optional<TrialId> trial) {
-  const Snapshot snapshot(catalog.database());
+std::set<std::string> metric_names(const Catalog& catalog, std::optional<TrialId> trial) {
   std::set<std::string> names;
+  Rows row = catalog.database().query(
+      "SELECT DISTINCT key FROM reports, json_each(metrics) WHERE ?1 IN (-1, trial)",
+      trial.value_or(-1));
+  while (row.next()) names.insert(row.text(0));
+  return names;
+}
+
+void print_metrics_csv(const Catalog& catalog, std::optional<TrialId> trial) {
+  const std::set<std::string> names = metric_names(catalog, trial);
+  CsvWriter csv;
+  csv.text("trial").text("epoch");
+  for (const std::string& name : names) {
+    csv.text(name == "trial" || name == "epoch" ? "metrics." + name : name);
+  }
+  csv.end_row();
   catalog.visit_reports(trial, [&](const ReportRecord& report) {
-    for (const auto& [name, value] : report.metrics) names.insert(name);
+    csv.integer(report.id.attempt.trial).integer(report.id.epoch);
+    for (const std::string& name : names) {
+      report.metrics.contains(name) ? csv.number(report.metrics.at(name)) : csv.empty();
+    }
+    csv.end_row();
   });
+  // Only now: a reader that stalls must not keep the catalog locked.
+  print_csv(csv.take());
+}
+
+void print_metrics_table(const Catalog& catalog, std::optional<TrialId> trial) {
+  const std::set<std::string> names = metric_names(catalog, trial);
   std::vector<std::string> headings = {"TRIAL", "EPOCH"};
   headings.insert(headings.end(), names.begin(), names.end());
   Table table(headings);
@@ -37,6 +62,7 @@ void print_metrics_table(const Catalog& catalog, std::optional<TrialId> trial) {
 }
 
 int show_metrics(const MetricsArguments& arguments) {
+  if (arguments.json && arguments.csv) throw InputError("choose one of --json and --csv.");
   const Catalog catalog((SweepFolder(arguments.dir)));
   if (arguments.trial) catalog.trial(*arguments.trial);
   if (arguments.json) {
@@ -44,6 +70,8 @@ int show_metrics(const MetricsArguments& arguments) {
     catalog.visit_reports(arguments.trial,
                           [&](const ReportRecord& report) { array.add(report_json(report)); });
     array.finish();
+  } else if (arguments.csv) {
+    print_metrics_csv(catalog, arguments.trial);
   } else {
     print_metrics_table(catalog, arguments.trial);
   }
@@ -55,6 +83,7 @@ void define_metrics(Command& command) {
   command.required("DIR", "", arguments.dir, "The sweep folder");
   command.option("--trial", "ID", arguments.trial, "Only this trial's");
   command.flag("--json", arguments.json, "Print JSON");
+  command.flag("--csv", arguments.csv, "Print CSV");
   command.action([&arguments] { return show_metrics(arguments); });
 }
 

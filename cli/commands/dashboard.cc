@@ -1,0 +1,58 @@
+#include <csignal>
+
+#include "base/errors.h"
+#include "base/event_loop.h"
+#include "cli/command.h"
+#include "cli/dashboard/site.h"
+
+namespace rung::cli {
+namespace {
+
+constexpr int kUsualPort = 8642;
+
+struct DashboardArguments {
+  std::string dir;
+  std::optional<std::int64_t> port;
+};
+
+int serve_dashboard(const DashboardArguments& arguments) {
+  const std::int64_t port = arguments.port.value_or(kUsualPort);
+  if (port < 0 || port > 65535) {
+    throw InputError("--port is {}; give 1 to 65535, or 0 for any free port.", port);
+  }
+  const Site site(arguments.dir);
+  const auto respond = [&site](const HttpRequest& request) { return site.respond(request); };
+  std::signal(SIGPIPE, SIG_IGN);
+  EventLoop loop;
+  const StopSignals signals(loop);
+  std::optional<HttpServer> server;
+  try {
+    server.emplace(static_cast<int>(port), respond);
+  } catch (const Error&) {
+    if (arguments.port) throw;
+    server.emplace(0, respond);
+  }
+  fmt::print("http://127.0.0.1:{}/\n", server->port());
+  std::fflush(stdout);
+  fmt::print(stderr,
+             "Open that in a browser; Ctrl-C stops the dashboard. From another machine, first: "
+             "ssh -L {0}:127.0.0.1:{0} HOST\n",
+             server->port());
+  while (!signals.received()) loop.run_once(60);
+  return kInterrupted;
+}
+
+void define_dashboard(Command& command) {
+  auto& arguments = command.make_options<DashboardArguments>();
+  command.required("DIR", "", arguments.dir, "A sweep folder, or a folder of them");
+  command.option(
+      "--port", "N", arguments.port,
+      fmt::format("The port on 127.0.0.1 (default: {}, or any if that is taken)", kUsualPort));
+  command.action([&arguments] { return serve_dashboard(arguments); });
+}
+
+const CommandEntry kDashboardEntry{Section::kLookUp, "dashboard", "Watch a sweep in a browser",
+                                   &define_dashboard};
+
+}  // namespace
+}  // namespace rung::cli

@@ -1,0 +1,47 @@
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/dashboard/page.h"
+#include "cli/dashboard/site.h"
+
+namespace rung::cli {
+namespace {
+
+struct ReportArguments {
+  std::string dir;
+  std::string out;
+  bool force = false;
+};
+
+int write_report(const ReportArguments& arguments) {
+  const Site site(arguments.dir);
+  const Path out = arguments.out;
+  if (out.empty() || std::filesystem::is_directory(out)) {
+    throw InputError("--out must name a file, such as {}.", (out / "report.html").string());
+  }
+  if (out.has_parent_path() && !std::filesystem::is_directory(out.parent_path())) {
+    throw InputError("there is no folder {}; make it first.", out.parent_path().string());
+  }
+  if (std::filesystem::exists(out) && !arguments.force && !is_page(MappedFile(out).bytes())) {
+    throw InputError("{} exists and is not a report; choose another name, or add --force.",
+                     out.string());
+  }
+  const std::string html = site.report();
+  write_file_atomically(out, html);
+  fmt::print(stderr, "rung: wrote {} ({})\n", printable(arguments.out), format_bytes(html.size()));
+  return kSuccess;
+}
+
+void define_report(Command& command) {
+  auto& arguments = command.make_options<ReportArguments>();
+  command.required("DIR", "", arguments.dir, "A sweep folder, or a folder of them");
+  command.required("--out", "FILE", arguments.out, "The .html file to write");
+  command.flag("--force", arguments.force, "Replace a file even if it is not a report");
+  command.action([&arguments] { return write_report(arguments); });
+}
+
+const CommandEntry kReportEntry{Section::kLookUp, "report",
+                                "Write the dashboard as one file to send", &define_report};
+
+}  // namespace
+}  // namespace rung::cli
