@@ -40,7 +40,6 @@ Json SweepAnswers::status() const {
   Json json = progress_json(catalog_, spec_, status);
   json["now"] = status.live ? wall_seconds() : status.progress.updated;
   json["updated"] = status.progress.updated;
-  json["began"] = catalog_.database().integer("SELECT started FROM attempts LIMIT 1");
   json["parameters"] = Json::array();
   for (const Parameter& parameter : spec_.space.parameters()) {
     Json& entry = json["parameters"].emplace_back();
@@ -71,18 +70,19 @@ Json SweepAnswers::summary() const {
 std::string SweepAnswers::history() const {
   // SQLite writes the JSON: it passes the stored text along without building values of it.
   Rows row = catalog_.database().query(
-      R"sql(SELECT json_object(
-        'trials', (SELECT json_group_array(
+      R"sql(SELECT
+        (SELECT json_group_array(
             json_array(id, state, reason, epochs, bests.epoch, error, json(config)))
           FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
-        'reports', (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
+        (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
           FROM reports),
-        'attempts', (SELECT json_group_array(json_array(
+        (SELECT json_group_array(json_array(
             trial, attempt, slot, from_epoch, round(started, 3), round(ended, 3), cause, error))
-          FROM attempts)))sql",
+          FROM attempts))sql",
       catalog_.objective().metric);
   row.next();
-  return row.text(0);
+  return fmt::format(R"({{"trials":{},"reports":{},"attempts":{}}})", row.view(0), row.view(1),
+                     row.view(2));
 }
 
 Json SweepAnswers::checkpoints(TrialId id) const {

@@ -39,6 +39,7 @@ class Sweep {
     this.path = path;
     this.status = status;
     this.metric = status.metric;
+    history.trials.sort(([a], [b]) => a - b);
     this.trials = history.trials.map(([id, state, reason, epochs, bestEpoch, error, config]) => {
       const orphaned = state === "running" && status.state !== "running";
       if (orphaned) state = epochs > 0 ? "paused" : "pending";
