@@ -26,7 +26,8 @@ function mount(key, makeView) {
 async function loadSweep(path) {
   const status = await ask("status", { sweep: path });
   const old = app.sweep?.path === path && app.sweep.status;
-  if (old && old.updated === status.updated && old.state === status.state) app.sweep.status = status;
+  if (old && old.updated === status.updated && old.state === status.state)
+    app.sweep.status = status;
   else app.sweep = new Sweep(path, status, await ask("history", { sweep: path }));
   return app.sweep;
 }
@@ -55,6 +56,7 @@ function filteredTrials(sweep, where) {
 // Returns what the user should be told, if anything.
 async function render() {
   app.single ??= (await ask("sweeps"))[0]?.path === ".";
+  const address = location.hash; // It may change while this waits for answers.
   const { sweep: path = app.single && ".", view = "overview", trial, where = "" } = route();
   if (!path) {
     showHeader();
@@ -65,10 +67,13 @@ async function render() {
   const sweep = await loadSweep(path);
   const { trials, problem } = filteredTrials(sweep, where);
   byId("filter").setAttribute("aria-invalid", Boolean(problem));
-  const shown = JSON.stringify([location.hash, sweep.status, document.documentElement.dataset.theme]);
+  const shown = JSON.stringify([address, sweep.status, document.documentElement.dataset.theme]);
   if (shown === app.shown && app.viewKey !== "sweeps") return problem;
   showHeader(sweep, trial === undefined && view);
-  mount(JSON.stringify([path, trial ?? view]), trial ? trialView : (VIEWS.get(view) ?? overviewView));
+  mount(
+    JSON.stringify([path, trial ?? view]),
+    trial ? trialView : (VIEWS.get(view) ?? overviewView),
+  );
   app.shown = "";
   await app.view.update(sweep, trials);
   app.shown = shown;
@@ -107,7 +112,8 @@ function applyFilter() {
 }
 
 function onKey(event) {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey)
+    return;
   if (event.key === "/") byId("filter").focus();
   else if (event.key === "Escape" && route().trial) location.hash = addressOf({});
   else if (/^[1-4]$/.test(event.key)) byId("tabs").children[event.key - 1]?.click();
@@ -117,7 +123,9 @@ function onKey(event) {
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+byId("theme").addEventListener("click", () =>
+  setTheme(document.documentElement.dataset.theme !== "dark"),
+);
 byId("filter").addEventListener("change", applyFilter);
 byId("filter").addEventListener("input", (event) => event.target.value || applyFilter());
 document.addEventListener("keydown", onKey);

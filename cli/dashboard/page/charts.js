@@ -5,19 +5,22 @@ const colour = (name) =>
 
 // Plotly reads some HTML in its labels, so the user's text must be escaped for it.
 function label(text, most = 40) {
-  return shortened(text, most).replace(/[&<>]/g, (c) => `&${{ "&": "amp", "<": "lt", ">": "gt" }[c]};`);
+  return shortened(text, most).replace(
+    /[&<>]/g,
+    (c) => `&${{ "&": "amp", "<": "lt", ">": "gt" }[c]};`,
+  );
 }
 
 function axis(title, more = {}) {
   return {
-    title: { text: label(title), standoff: 8 },
+    title: { text: label(title), standoff: 8, font: { size: 12 } },
     gridcolor: colour("line"),
     linecolor: colour("line"),
     zeroline: false,
     automargin: true,
     exponentformat: "e",
     minexponent: 4,
-    minorloglabels: "complete",
+    ticklabelstandoff: 4,
     ...more,
   };
 }
@@ -28,7 +31,34 @@ function wantsLog(values) {
   return finite[0] > 0 && finite.at(-1) / finite[0] > 20;
 }
 
-const valueAxis = (title, log) => axis(title, { type: log ? "log" : "linear" });
+// At most about `most` round numbers from `low` to `high`.
+function roundTicks(low, high, log, most) {
+  const multiples = (from, to, step) => {
+    const first = Math.ceil(from / step);
+    return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, i) => (first + i) * step);
+  };
+  if (!(high > low)) return Number.isFinite(low) ? [low] : [];
+  const decades = Math.log10(high / low);
+  if (log && decades >= 1) {
+    const digits = 3 * decades <= most ? [1, 2, 5] : 2 * decades <= most ? [1, 3] : [1];
+    const powers = multiples(Math.log10(low) - 1, Math.log10(high), Math.ceil(decades / most));
+    const ticks = powers.flatMap((power) => digits.map((digit) => Number(`${digit}e${power}`)));
+    return ticks.filter((tick) => tick >= low && tick <= high);
+  }
+  const least = (high - low) / most;
+  const unit = 10 ** Math.floor(Math.log10(least));
+  return multiples(low, high, unit * [1, 2, 5, 10].find((digit) => digit * unit >= least));
+}
+
+// Plotly's own ticks crowd a logarithmic axis.
+function valueAxis(title, values, { log = wantsLog(values), ticks = 7, ...more } = {}) {
+  if (!log) return axis(title, { type: "linear", nticks: ticks, ...more });
+  const positive = values.filter((value) => value > 0 && value < Infinity).sort((a, b) => a - b);
+  const tickvals = roundTicks(positive[0] / 1.25, positive.at(-1) * 1.25, true, ticks);
+  const ticktext = tickvals.map((tick) => numberText(tick));
+  return axis(title, { type: "log", tickvals, ticktext, ...more });
+}
+
 const plottable = (value) => (Number.isFinite(value) ? value : null);
 
 // At most `most` items: the first third of them, and the rest evenly spread.
@@ -41,7 +71,9 @@ function thinned(items, most) {
 }
 
 function thinnedNote(shown, all) {
-  return shown.length < all.length ? `${countText(shown.length)} of ${counted(all.length, "trial")}` : "";
+  return shown.length < all.length
+    ? `${countText(shown.length)} of ${counted(all.length, "trial")}`
+    : "";
 }
 
 // One trace for many trials' lines, which is far faster than a trace each. `pointsOf` gives a
@@ -73,7 +105,11 @@ function rungMarks(sweep) {
 
 function epochAxis(last) {
   const margin = Math.max(0.2, last / 40);
-  return axis("epoch", { showgrid: false, range: [1 - margin, last + margin], dtick: last <= 16 ? 1 : undefined });
+  return axis("epoch", {
+    showgrid: false,
+    range: [1 - margin, last + margin],
+    dtick: last <= 16 ? 1 : undefined,
+  });
 }
 
 // A point whose customdata is a trial's id opens that trial when clicked.

@@ -10,13 +10,17 @@ function h(tag, attributes, ...children) {
   return element;
 }
 
-// Replaces the children if they differ. Keyboard focus returns to the element with the same key.
+// Replaces the children if they differ. Keyboard focus returns to the element with the same key,
+// and a wide table stays scrolled.
 function fill(parent, ...children) {
   const draft = h("div", {}, children);
   if (draft.innerHTML === parent.innerHTML) return;
   const focused = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const scrolled = parent.querySelector(".scroll")?.scrollLeft;
   parent.replaceChildren(...draft.childNodes);
-  if (focused) parent.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus();
+  if (scrolled) parent.querySelector(".scroll")?.scrollTo(scrolled, 0);
+  if (focused)
+    parent.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 function numberText(value, digits = 4) {
@@ -100,7 +104,8 @@ function table(columns, rows) {
     const attributes = { scope: "col", class: align(column), "aria-sort": column.sort };
     return h("th", attributes, column.onSort ? h("button", button, column.title) : column.title);
   });
-  const cells = (row) => columns.map((column) => h("td", { class: align(column) }, column.cell(row)));
+  const cells = (row) =>
+    columns.map((column) => h("td", { class: align(column) }, column.cell(row)));
   const body = rows.map((row) => h("tr", {}, cells(row)));
   const whole = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
   return h("div", { class: "scroll" }, whole);

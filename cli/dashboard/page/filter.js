@@ -1,9 +1,14 @@
 // The filter box, which speaks the language of `rung trials --where`.
 
-const COMPARISON = /^([^=!<>]+?)\s*(==?|!=|<=?|>=?)\s*(?:"([^"]*)"|'([^']*)'|([^=<>]+?))(?: and |\s*$)/;
+const COMPARISON =
+  /^([^=!<>]+?)\s*(==?|!=|<=?|>=?)\s*(?:"([^"]*)"|'([^']*)'|([^=<>]+?))(?: and |\s*$)/;
 
 function numberIn(text) {
-  const special = new Map([["nan", NaN], ["inf", Infinity], ["-inf", -Infinity]]);
+  const special = new Map([
+    ["nan", NaN],
+    ["inf", Infinity],
+    ["-inf", -Infinity],
+  ]);
   return special.has(text) ? special.get(text) : Number.isNaN(+text) ? undefined : +text;
 }
 
@@ -20,7 +25,7 @@ function holds(value, relation, text, number) {
 // Returns a test of a trial, or throws an Error that says what is wrong with the expression.
 function parseFilter(expression, sweep) {
   const tests = [];
-  for (let rest = expression.trim(); rest; ) {
+  for (let rest = expression.trim(); rest;) {
     const match = COMPARISON.exec(rest);
     if (!match) throw new Error("Write the filter as in: lr<0.01 and state=completed");
     const [whole, name, relation, doubleQuoted, singleQuoted, bare] = match;
@@ -29,7 +34,8 @@ function parseFilter(expression, sweep) {
     if (sweep.trials.length && sweep.trials.every((t) => sweep.lookUp(t, name) === undefined)) {
       throw new Error(`No trial has a parameter or metric “${name}”.`);
     }
-    if (/[<>]/.test(relation) && number === undefined) throw new Error(`“${text}” is not a number.`);
+    if (/[<>]/.test(relation) && number === undefined)
+      throw new Error(`“${text}” is not a number.`);
     tests.push((trial) => holds(sweep.lookUp(trial, name), relation, text, number));
     rest = rest.slice(whole.length).trim();
   }
@@ -37,5 +43,7 @@ function parseFilter(expression, sweep) {
 }
 
 function narrowFilter(comparisons) {
-  location.hash = addressOf({ where: [route().where, ...comparisons].filter(Boolean).join(" and ") });
+  location.hash = addressOf({
+    where: [route().where, ...comparisons].filter(Boolean).join(" and "),
+  });
 }

@@ -14,7 +14,10 @@ function progressSummary({ status, trials, best, metric }) {
     h(
       "dl",
       { class: "tiles" },
-      tile(`Best ${metric}`, h("span", { class: "highlight" }, best ? numberText(best.value) : "–")),
+      tile(
+        `Best ${metric}`,
+        h("span", { class: "highlight" }, best ? numberText(best.value) : "–"),
+      ),
       tile("Trials", countText(trials.length), muted(`of ${countText(status.trials)}`)),
       tile("Epochs trained", countText(status.epochs)),
       tile("Run time", durationText(status.elapsed)),
@@ -39,7 +42,11 @@ function weightsName(sweep, trial, epoch) {
 function downloadLink(sweep, trial, epoch, text, style) {
   const query = new URLSearchParams({ sweep: sweep.path, trial: trial.id, epoch });
   const download = weightsName(sweep, trial, epoch);
-  return h("a", { href: `api/weights?${query}`, download, class: style, "data-key": download }, text);
+  return h(
+    "a",
+    { href: `api/weights?${query}`, download, class: style, "data-key": download },
+    text,
+  );
 }
 
 // The weights of a trial's best epoch, and the Python that loads them.
@@ -79,8 +86,14 @@ function curvePoints(trial, metric) {
     });
 }
 
+// A few values far above all others would flatten every curve, so the axis leaves them out.
+function divergedAbove(values) {
+  const high = values.toSorted((a, b) => a - b)[Math.floor(0.98 * values.length)];
+  return high > 0 ? 4 * high : Infinity;
+}
+
 function learningCurves() {
-  const chart = new Chart("Learning curves", 372);
+  const chart = new Chart("Learning curves", 404);
   const legend = h("p", { class: "legend" });
   let latest, chosenLog;
   const menu = h("select", { "aria-label": "Metric", onchange: () => rescale(undefined) });
@@ -94,27 +107,53 @@ function learningCurves() {
   function update(sweep, trials, best) {
     latest = [sweep, trials, best];
     const metric = menu.value || sweep.metric;
-    fill(menu, sweep.metrics.map((name) => h("option", { value: name }, name)));
+    fill(
+      menu,
+      sweep.metrics.map((name) => h("option", { value: name }, name)),
+    );
     menu.value = metric;
     const running = trials.filter((trial) => trial.state === "running");
     const shown = [...new Set([...thinned(trials, MOST_CURVES), ...running])];
     const points = (trial) => curvePoints(trial, metric);
-    log.checked = chosenLog ?? wantsLog(shown.flatMap(points).map(([, value]) => value));
-    const group = (trial) => (["completed", "running", "failed"].includes(trial.state) ? trial.state : "faint");
+    const values = shown
+      .flatMap(points)
+      .map(([, value]) => value)
+      .filter(Number.isFinite);
+    const ceiling =
+      metric === sweep.metric && sweep.status.mode === "max" ? Infinity : divergedAbove(values);
+    const usual = values.filter((value) => value <= ceiling);
+    log.checked = chosenLog ?? wantsLog(usual);
+    const group = (trial) =>
+      ["completed", "running", "failed"].includes(trial.state) ? trial.state : "faint";
     const members = (name) => shown.filter((trial) => trial !== best && group(trial) === name);
     const traces = ["faint", "failed", "completed", "running"].map((name) =>
-      linesTrace(members(name), points, { color: colour(name), width: 1.4, opacity: 0.85, dots: 4.5 }),
+      linesTrace(members(name), points, {
+        color: colour(name),
+        width: 1.4,
+        opacity: 0.85,
+        dots: 4.5,
+      }),
     );
     if (best) traces.push(linesTrace([best], points, { color: colour("best"), width: 3, dots: 7 }));
-    const last = shown.reduce((most, t) => Math.max(most, t.epochs), sweep.status.rungs.at(-1).epoch);
+    const last = shown.reduce(
+      (most, t) => Math.max(most, t.epochs),
+      sweep.status.rungs.at(-1).epoch,
+    );
     fill(
       legend,
       best && dot("best", `best: trial ${best.id}`),
       ["completed", "running", "failed"].map((name) => members(name).length > 0 && dot(name, name)),
       members("faint").length > 0 && dot("faint", "paused or stopped"),
-      thinnedNote(shown, trials),
+      h("span", {}, thinnedNote(shown, trials)),
+      usual.length < values.length &&
+        h("span", {}, `${counted(values.length - usual.length, "value")} off the top`),
     );
-    const axes = { xaxis: epochAxis(last), yaxis: valueAxis(metric, log.checked) };
+    const top = 1.15 * usual.reduce((most, value) => Math.max(most, value), 0);
+    const clip = usual.length < values.length ? { autorangeoptions: { clipmax: top } } : {};
+    const axes = {
+      xaxis: epochAxis(last),
+      yaxis: valueAxis(metric, usual, { log: log.checked, ...clip }),
+    };
     return chart.draw(traces, { ...axes, ...rungMarks(sweep) });
   }
 
@@ -125,7 +164,8 @@ function learningCurves() {
 // Seconds since the sweep began, in the unit that suits its length.
 function timeScale(sweep) {
   const span = sweep.status.now - sweep.began;
-  const [seconds, unit] = span > 7200 ? [3600, "hours"] : span > 180 ? [60, "minutes"] : [1, "seconds"];
+  const [seconds, unit] =
+    span > 7200 ? [3600, "hours"] : span > 180 ? [60, "minutes"] : [1, "seconds"];
   return { unit, at: (time) => (time - sweep.began) / seconds };
 }
 
@@ -156,7 +196,7 @@ function drawBestOverTime(chart, sweep, trials) {
     ],
     {
       xaxis: axis(unit, { showgrid: false, rangemode: "nonnegative" }),
-      yaxis: valueAxis(sweep.metric, wantsLog([...others.y, ...records.map(valueOf)])),
+      yaxis: valueAxis(sweep.metric, [...others.y, ...records.map(valueOf)], { ticks: 5 }),
       margin: { l: 8, r: 12, t: 4, b: 8 },
     },
   );
@@ -164,20 +204,30 @@ function drawBestOverTime(chart, sweep, trials) {
 
 function rungBars({ rungs }) {
   const most = Math.max(1, ...rungs.map(({ results }) => results));
-  return bars(rungs.map(({ epoch, results }) => [`epoch ${epoch}`, results / most, countText(results)]));
+  return bars(
+    rungs.map(({ epoch, results }) => [`epoch ${epoch}`, results / most, countText(results)]),
+  );
 }
 
 function leaderboard(sweep, trials) {
   const leaders = trials.filter((trial) => Number.isFinite(trial.loss)).slice(0, 4);
-  const rows = leaders.map((t) => [h("dt", {}, trialLink(t.id, `Trial ${t.id}`)), h("dd", {}, numberText(t.value))]);
-  return rows.length > 0 && [h("h3", {}, `Leaders by ${sweep.metric}`), h("dl", { class: "pairs" }, rows)];
+  const rows = leaders.map((t) => [
+    h("dt", {}, trialLink(t.id, `Trial ${t.id}`)),
+    h("dd", {}, numberText(t.value)),
+  ]);
+  return (
+    rows.length > 0 && [
+      h("h3", {}, `Leaders by ${sweep.metric}`),
+      h("dl", { class: "pairs" }, rows),
+    ]
+  );
 }
 
 function overviewView() {
   const progress = h("section", { class: "card progress" });
   const [summary, rungs] = [h("div", {}), h("div", {})];
   const curves = learningCurves();
-  const history = new Chart("Best value over time", 220);
+  const history = new Chart("Best value over time", 236);
   return {
     elements: [
       progress,

@@ -4,6 +4,11 @@ const MOST_LINES = 600;
 const MOST_POINTS = 900;
 const FEWEST_FOR_IMPORTANCE = 8;
 
+function leadersOf(ranked) {
+  const fifth = ranked.slice(0, Math.ceil(ranked.length / 5));
+  return fifth.filter((trial) => Number.isFinite(trial.loss));
+}
+
 // The share of the variance in the trials' ranks that grouping them by this parameter explains,
 // less what chance would explain (epsilon squared). Ranks, so that a diverged trial is merely last.
 function importance(parameter, ranked) {
@@ -44,7 +49,9 @@ function levelScale({ name, levels, numeric }) {
     place: (value) => places.get(exactText(value)),
     ticks: ticks.map(([level, at]) => [numeric ? numberText(+level) : level, at]),
     between: (from, to) =>
-      [...places].filter(([, at]) => at < from || at > to).map(([level]) => `${name}!=${quoted(level)}`),
+      [...places]
+        .filter(([, at]) => at < from || at > to)
+        .map(([level]) => `${name}!=${quoted(level)}`),
   };
 }
 
@@ -54,12 +61,17 @@ function quantityScale({ name, log }, values) {
   const [low, high] = [forth(Math.min(...finite)), forth(Math.max(...finite))];
   const place = (value) => (high > low ? (forth(value) - low) / (high - low) : 0.5);
   const valueAt = (share) => back(low + share * (high - low));
-  const round = finite.every(Number.isInteger) ? Math.round : (x) => x;
-  const marks = new Set(finite.length ? [0, 0.25, 0.5, 0.75, 1].map((at) => round(valueAt(at))) : []);
+  const whole = finite.every(Number.isInteger);
+  const marks = roundTicks(Math.min(...finite), Math.max(...finite), log, 6).filter(
+    (tick) => !whole || Number.isInteger(tick),
+  );
   return {
     place,
-    ticks: [...marks].map((value) => [numberText(value, 3), place(value)]),
-    between: (from, to) => [`${name}>=${numberText(valueAt(from), 3)}`, `${name}<=${numberText(valueAt(to), 3)}`],
+    ticks: marks.map((value) => [numberText(value, 6), place(value)]),
+    between: (from, to) => [
+      `${name}>=${numberText(valueAt(from), 3)}`,
+      `${name}<=${numberText(valueAt(to), 3)}`,
+    ],
   };
 }
 
@@ -86,20 +98,41 @@ function parallelCoordinates() {
         return [x, read(trial) === undefined ? null : scales[x].place(read(trial)), text];
       });
     const finite = trials.filter((trial) => Number.isFinite(trial.loss));
-    const cut = Math.ceil(trials.length / 5);
+    const leaders = new Set(leadersOf(ranked));
+    const cut = finite.filter((trial) => leaders.has(trial)).length;
     const opacity = trials.length > 150 ? 0.35 : 0.75;
     const traces = [
       linesTrace(finite.slice(cut), points, { color: colour("faint"), width: 1, opacity }),
-      linesTrace(trials.slice(finite.length), points, { color: colour("failed"), width: 1, opacity }),
+      linesTrace(trials.slice(finite.length), points, {
+        color: colour("failed"),
+        width: 1,
+        opacity,
+      }),
       linesTrace(finite.slice(1, cut), points, { color: colour("accent"), width: 1.5, opacity }),
       linesTrace(finite.slice(0, 1), points, { color: colour("best"), width: 3, dots: 7 }),
     ];
-    const tick = { showarrow: false, xanchor: "left", xshift: 4, bgcolor: `${colour("card")}cc`, borderpad: 0 };
-    const annotations = scales.flatMap(({ ticks }, x) => ticks.map(([text, y]) => ({ x, y, text: label(text, 16), ...tick })));
+    const tick = {
+      showarrow: false,
+      xanchor: "left",
+      xshift: 4,
+      bgcolor: `${colour("card")}cc`,
+      borderpad: 0,
+    };
+    const annotations = scales.flatMap(({ ticks }, x) =>
+      ticks.map(([text, y]) => ({ x, y, text: label(text, 16), ...tick })),
+    );
     const line = { color: colour("muted"), width: 1 };
     const shapes = scales.map((_, x) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, line }));
-    const names = { tickvals: columns.map((_, x) => x), ticktext: columns.map(({ name }) => label(name, 24)) };
-    const top = { side: "top", showgrid: false, tickfont: { color: colour("text"), size: 13 } };
+    const names = {
+      tickvals: columns.map((_, x) => x),
+      ticktext: columns.map(({ name }) => label(name, 24)),
+    };
+    const top = {
+      side: "top",
+      showgrid: false,
+      showline: false,
+      tickfont: { color: colour("text"), size: 13 },
+    };
     fill(
       legend,
       dot("best", "best"),
@@ -109,7 +142,11 @@ function parallelCoordinates() {
       thinnedNote(trials, ranked),
     );
     return chart.draw(traces, {
-      xaxis: axis("", { ...names, ...top, range: [-0.06 * columns.length, 1.06 * columns.length - 1] }),
+      xaxis: axis("", {
+        ...names,
+        ...top,
+        range: [-0.06 * columns.length, 1.06 * columns.length - 1],
+      }),
       yaxis: axis("", { visible: false, range: [-0.04, 1.04] }),
       dragmode: "select",
       selections: [],
@@ -123,22 +160,36 @@ function parallelCoordinates() {
 }
 
 function drawAgainstMetric(chart, sweep, { name, log, levels }, ranked) {
-  const finite = ranked.filter((trial) => Number.isFinite(trial.loss) && trial.parameters.has(name));
+  const finite = ranked.filter(
+    (trial) => Number.isFinite(trial.loss) && trial.parameters.has(name),
+  );
   const trials = thinned(finite, MOST_POINTS).toReversed();
+  const isSmallInteger = (value) => Number.isInteger(value) && Math.abs(value) <= 10;
+  const steps =
+    !levels && !log && trials.every((trial) => isSmallInteger(trial.parameters.get(name)));
   // Trials that share a level are spread sideways, each always by the same amount.
   const spread = (trial) => (((trial.id * 0.618034) % 1) - 0.5) * 0.4;
-  const place = (trial, value) => (levels ? levels.indexOf(exactText(value)) + spread(trial) : value);
-  const [best, completed, faint] = ["best", "completed", "faint"].map(colour);
+  const place = (trial, value) =>
+    levels
+      ? levels.indexOf(exactText(value)) + spread(trial)
+      : steps
+        ? value + spread(trial)
+        : value;
+  const [best, accent, faint] = ["best", "accent", "faint"].map(colour);
+  const leaders = new Set(leadersOf(ranked));
   const isBest = (trial) => trial === ranked[0];
   const trace = {
     x: trials.map((trial) => place(trial, trial.parameters.get(name))),
     y: trials.map((trial) => trial.value),
-    text: trials.map((t) => `<b>Trial ${t.id}</b><br>${label(valueText(t.parameters.get(name)))} → ${numberText(t.value)}`),
+    text: trials.map(
+      (t) =>
+        `<b>Trial ${t.id}</b><br>${label(valueText(t.parameters.get(name)))} → ${numberText(t.value)}`,
+    ),
     customdata: trials.map((trial) => trial.id),
     hoverinfo: "text",
     mode: "markers",
     marker: {
-      color: trials.map((t) => (isBest(t) ? best : t.state === "completed" ? completed : faint)),
+      color: trials.map((t) => (isBest(t) ? best : leaders.has(t) ? accent : faint)),
       size: trials.map((trial) => (isBest(trial) ? 11 : trials.length > 200 ? 4 : 7)),
       opacity: 0.9,
       line: { width: 0 },
@@ -149,23 +200,59 @@ function drawAgainstMetric(chart, sweep, { name, log, levels }, ranked) {
     ticktext: levels.map((level) => label(level, 16)),
     range: [-0.5, levels.length - 0.5],
   };
-  const whole = trace.x.every((x) => Number.isInteger(x) && Math.abs(x) <= 10);
   return chart.draw([trace], {
-    xaxis: axis("", { type: log ? "log" : "linear", showgrid: false, nticks: 5, dtick: whole && !log ? 1 : undefined, ...ticks }),
-    yaxis: valueAxis(sweep.metric, wantsLog(trace.y)),
+    xaxis: valueAxis("", trace.x, {
+      log,
+      ticks: 5,
+      showgrid: false,
+      dtick: steps ? 1 : undefined,
+      ...ticks,
+    }),
+    yaxis: valueAxis(sweep.metric, trace.y, { ticks: 5 }),
     margin: { l: 8, r: 8, t: 4, b: 8 },
   });
 }
 
+// The middle half of a quantity's values, or the commonest level.
+function favouredValues({ name, levels }, trials) {
+  const values = trials
+    .map((trial) => trial.parameters.get(name))
+    .filter((value) => value !== undefined);
+  if (values.length === 0) return "–";
+  if (levels) {
+    const [[level, same]] = [...Map.groupBy(values, exactText)].sort(
+      (a, b) => b[1].length - a[1].length,
+    );
+    return `${shortened(level, 24)} (${same.length} of ${values.length})`;
+  }
+  values.sort((a, b) => a - b);
+  const quartiles = [0.25, 0.75].map((share) =>
+    numberText(values[Math.floor(share * values.length)], 2),
+  );
+  return [...new Set(quartiles)].join(" to ");
+}
+
 function importanceBars(sweep, ranked) {
   if (ranked.length < FEWEST_FOR_IMPORTANCE || sweep.parameters.length === 0) {
-    return nothing(`This needs parameters that vary, and ${FEWEST_FOR_IMPORTANCE} trials with results.`);
+    return nothing(
+      `This needs parameters that vary, and ${FEWEST_FOR_IMPORTANCE} trials with results.`,
+    );
   }
-  const shares = sweep.parameters.map((parameter) => [parameter.name, importance(parameter, ranked)]);
+  const shares = sweep.parameters.map((parameter) => [
+    parameter.name,
+    importance(parameter, ranked),
+  ]);
   shares.sort((a, b) => b[1] - a[1]);
   return [
     bars(shares.map(([name, share]) => [name, share, `${Math.round(100 * share)}%`])),
     muted("How much of the order of the trials each parameter explains by itself, beyond chance."),
+    h("h3", {}, "Typical of the leading fifth"),
+    pairs(
+      sweep.parameters.map((parameter) => [
+        parameter.name,
+        favouredValues(parameter, leadersOf(ranked)),
+      ]),
+    ),
   ];
 }
 
@@ -175,12 +262,15 @@ function parametersView() {
   const multiples = h("div", { class: "multiples" });
   const charts = new Map();
   return {
-    elements: [h("div", { class: "split" }, parallel.element, card("What matters most", [], shares)), multiples],
+    elements: [
+      h("div", { class: "split" }, parallel.element, card("What matters most", [], shares)),
+      multiples,
+    ],
     async update(sweep, trials) {
       const ranked = trials.filter((trial) => trial.value !== undefined);
       fill(shares, importanceBars(sweep, ranked));
       for (const { name } of sweep.parameters.filter(({ name }) => !charts.has(name))) {
-        charts.set(name, new Chart(`${sweep.metric} against ${name}`, 210));
+        charts.set(name, new Chart(`${sweep.metric} against ${name}`, 230));
         multiples.append(card(name, [], charts.get(name).element));
       }
       await parallel.update(sweep, ranked);

@@ -28,7 +28,8 @@ const isMapping = (value) => typeof value === "object" && value !== null && !Arr
 
 function flattened(config, prefix = "", leaves = new Map()) {
   for (const [name, value] of Object.entries(config)) {
-    if (isMapping(value) && Object.keys(value).length) flattened(value, `${prefix}${name}.`, leaves);
+    if (isMapping(value) && Object.keys(value).length)
+      flattened(value, `${prefix}${name}.`, leaves);
     else leaves.set(prefix + name, value);
   }
   return leaves;
@@ -117,7 +118,10 @@ class Sweep {
   lookUp(trial, name) {
     const own = { trial: "id", state: "state", epochs: "epochs", best_epoch: "bestEpoch" };
     if (Object.hasOwn(own, name)) return trial[own[name]];
-    for (const [values, prefix] of [[trial.parameters, /^config\./], [trial.metrics, /^metrics\./]]) {
+    for (const [values, prefix] of [
+      [trial.parameters, /^config\./],
+      [trial.metrics, /^metrics\./],
+    ]) {
       const key = values.has(name) ? name : name.replace(prefix, "");
       if (values.has(key)) return values.get(key);
     }

@@ -11,12 +11,23 @@ function sweepsTable(sweeps) {
     { title: "sweep", cell: (sweep) => (sweep.error ? sweep.path : link(sweep)) },
     { title: "state", cell: (sweep) => errorText(sweep.error) || stateBadge(sweep.state) },
     { title: "metric", cell: sound(({ metric, mode }) => `${metric} (${mode})`) },
-    { title: "best", number: true, cell: sound((s) => h("b", {}, numberText(s.improvements.at(-1)?.[1]))) },
-    { title: "trials", number: true, cell: sound((s) => `${countText(started(s))} of ${countText(s.trials)}`) },
+    {
+      title: "best",
+      number: true,
+      cell: sound((s) => h("b", {}, numberText(s.improvements.at(-1)?.[1]))),
+    },
+    {
+      title: "trials",
+      number: true,
+      cell: sound((s) => `${countText(started(s))} of ${countText(s.trials)}`),
+    },
     { title: "failed", number: true, cell: sound(({ states }) => countText(states.failed)) },
     { title: "epochs", number: true, cell: sound(({ epochs }) => countText(epochs)) },
     { title: "run time", number: true, cell: sound(({ elapsed }) => durationText(elapsed)) },
-    { title: "updated", cell: sound(({ updated }) => updated > 0 && new Date(1000 * updated).toLocaleString()) },
+    {
+      title: "updated",
+      cell: sound(({ updated }) => updated > 0 && new Date(1000 * updated).toLocaleString()),
+    },
   ];
   return table(columns, sweeps);
 }
@@ -29,15 +40,25 @@ function drawComparison(chart, sweeps) {
       name: label(path),
       x: points.map(([trained]) => trained),
       y: points.map(([, value]) => value),
-      text: points.map(([x, y]) => `<b>${label(path)}</b><br>${numberText(y)} after ${counted(x, "epoch")}`),
+      text: points.map(
+        ([x, y]) => `<b>${label(path)}</b><br>${numberText(y)} after ${counted(x, "epoch")}`,
+      ),
       hoverinfo: "text",
       mode: "lines",
-      line: { color: colour(SWEEP_COLOURS[index % SWEEP_COLOURS.length]), dash, width: 2.5, shape: "hv" },
+      line: {
+        color: colour(SWEEP_COLOURS[index % SWEEP_COLOURS.length]),
+        dash,
+        width: 2.5,
+        shape: "hv",
+      },
     };
   });
   return chart.draw(traces, {
     xaxis: axis("epochs trained", { showgrid: false }),
-    yaxis: valueAxis(sweeps[0].metric, wantsLog(traces.flatMap((trace) => trace.y))),
+    yaxis: valueAxis(
+      sweeps[0].metric,
+      traces.flatMap((trace) => trace.y),
+    ),
     showlegend: true,
   });
 }
@@ -50,7 +71,8 @@ function sweepsView() {
     async update(sweeps) {
       fill(list, sweepsTable(sweeps));
       const comparable = sweeps.filter((sweep) => sweep.improvements?.length);
-      const titleOf = ({ metric, mode }) => `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
+      const titleOf = ({ metric, mode }) =>
+        `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
       for (const [title, some] of Map.groupBy(comparable, titleOf)) {
         if (!charts.has(title)) {
           charts.set(title, new Chart(title, 360));

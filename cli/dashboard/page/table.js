@@ -12,8 +12,15 @@ function compareValues(a, b, descending) {
 
 function trialColumns(sweep) {
   const secondsOf = (trial) => trial.attempts.reduce((sum, a) => sum + sweep.secondsOf(a), 0);
-  const values = (title, read, number) => ({ title, read, number, cell: (t) => valueText(read(t)) });
-  const [own, ...others] = sweep.metrics.map((name) => values(name, (t) => t.metrics.get(name), true));
+  const values = (title, read, number) => ({
+    title,
+    read,
+    number,
+    cell: (t) => valueText(read(t)),
+  });
+  const [own, ...others] = sweep.metrics.map((name) =>
+    values(name, (t) => t.metrics.get(name), true),
+  );
   const marked = (t) => h("b", { class: t === sweep.best && "highlight" }, numberText(t.value));
   const columns = [
     { title: "trial", read: (trial) => trial.id, cell: (trial) => trialLink(trial.id) },
@@ -55,7 +62,9 @@ function tableView() {
         turn(0);
       };
     }
-    const rows = trials.toSorted((a, b) => compareValues(sorted.read(a), sorted.read(b), order.descending));
+    const rows = trials.toSorted((a, b) =>
+      compareValues(sorted.read(a), sorted.read(b), order.descending),
+    );
     const pages = Math.max(1, Math.ceil(rows.length / PAGE_ROWS));
     page = Math.min(page, pages - 1);
     const shown = rows.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS);

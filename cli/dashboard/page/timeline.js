@@ -40,13 +40,22 @@ function timelineView() {
         base: some.map((attempt) => at(attempt.started)),
         x: some.map((attempt) => at(sweep.began + sweep.secondsOf(attempt))),
         customdata: some.map((attempt) => attempt.id),
-        hovertext: some.map((a) => `<b>Trial ${a.id}</b>, from epoch ${a.fromEpoch}<br>${durationText(sweep.secondsOf(a))}, ${words(a.cause ?? "not ended")}`),
+        hovertext: some.map(
+          (a) =>
+            `<b>Trial ${a.id}</b>, from epoch ${a.fromEpoch}<br>${durationText(sweep.secondsOf(a))}, ${words(a.cause ?? "not ended")}`,
+        ),
         hoverinfo: "text",
-        marker: { color: colour(kind), line: { color: colour("card"), width: attempts.length > 150 * slots.length ? 0 : 1 } },
+        marker: {
+          color: colour(kind),
+          line: { color: colour("card"), width: attempts.length > 150 * slots.length ? 0 : 1 },
+        },
       }));
 
       const present = Object.entries(ATTEMPT_KINDS).filter(([kind]) => kinds.has(kind));
-      fill(legend, present.map(([kind, text]) => dot(kind, text)));
+      fill(
+        legend,
+        present.map(([kind, text]) => dot(kind, text)),
+      );
       fill(note, attempts.length < all.length && "The latest of ", counted(all.length, "attempt"));
       const busy = (slot) => bySlot.get(slot).reduce((sum, a) => sum + sweep.secondsOf(a), 0);
       const share = (slot) => Math.min(1, busy(slot) / (sweep.status.now - sweep.began) || 0);
@@ -54,7 +63,11 @@ function timelineView() {
         { title: "slot", cell: (slot) => slot },
         { title: "attempts", number: true, cell: (slot) => countText(bySlot.get(slot).length) },
         { title: "busy for", number: true, cell: (slot) => durationText(busy(slot)) },
-        { title: "share of the time", number: true, cell: (slot) => `${Math.round(100 * share(slot))}%` },
+        {
+          title: "share of the time",
+          number: true,
+          cell: (slot) => `${Math.round(100 * share(slot))}%`,
+        },
       ];
       fill(usage, table(columns, slots));
 
@@ -63,7 +76,13 @@ function timelineView() {
       return chart.draw(traces, {
         barmode: "overlay",
         xaxis: axis(unit),
-        yaxis: axis("", { ...names, range: [slots.length - 0.5, -0.5], showgrid: false, fixedrange: true, ticklabelstandoff: 8 }),
+        yaxis: axis("", {
+          ...names,
+          range: [slots.length - 0.5, -0.5],
+          showgrid: false,
+          fixedrange: true,
+          ticklabelstandoff: 8,
+        }),
       });
     },
   };

@@ -3,7 +3,10 @@
 // As a terminal would leave it, without colours: a progress bar shows only its last state.
 function logText(text) {
   const lines = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split(/\r*\n/);
-  return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n").trimEnd();
+  return lines
+    .map((line) => line.split("\r").findLast(Boolean) ?? "")
+    .join("\n")
+    .trimEnd();
 }
 
 function attemptsTable(sweep, trial) {
@@ -13,7 +16,10 @@ function attemptsTable(sweep, trial) {
     { title: "from epoch", number: true, cell: (attempt) => attempt.fromEpoch },
     { title: "started", cell: (attempt) => new Date(1000 * attempt.started).toLocaleString() },
     { title: "time", number: true, cell: (attempt) => durationText(sweep.secondsOf(attempt)) },
-    { title: "ending", cell: (a) => [words(a.cause ?? "none yet"), a.error && ": ", errorText(a.error)] },
+    {
+      title: "ending",
+      cell: (a) => [words(a.cause ?? "none yet"), a.error && ": ", errorText(a.error)],
+    },
   ];
   return table(columns, trial.attempts);
 }
@@ -21,7 +27,8 @@ function attemptsTable(sweep, trial) {
 function checkpointsTable(sweep, trial, checkpoints) {
   if (checkpoints.length === 0) return nothing("None are kept.");
   const value = (kept) => numberText(metricsFrom(kept.metrics).get(sweep.metric));
-  const link = (kept) => kept.weights && !embedded && downloadLink(sweep, trial, kept.epoch, "Download");
+  const link = (kept) =>
+    kept.weights && !embedded && downloadLink(sweep, trial, kept.epoch, "Download");
   const columns = [
     { title: "epoch", cell: (kept) => kept.epoch },
     { title: sweep.metric, number: true, cell: value },
@@ -41,7 +48,12 @@ function fillLogs(parent, trial, logs) {
   const held = boxes().filter((box) => box.scrollTop + box.clientHeight < box.scrollHeight - 4);
   const places = new Map(held.map((box) => [box.dataset.key, box.scrollTop]));
   const sections = logs.map(({ attempt, rank, text, skipped }) => [
-    h("h3", {}, `Attempt ${attempt}, rank ${rank}`, skipped > 0 && ` (after the first ${bytesText(skipped)})`),
+    h(
+      "h3",
+      {},
+      `Attempt ${attempt}, rank ${rank}`,
+      skipped > 0 && ` (after the first ${bytesText(skipped)})`,
+    ),
     h("pre", { tabindex: 0, "data-key": `${attempt} ${rank}` }, logText(text)),
   ]);
   fill(parent, sections);
@@ -52,12 +64,20 @@ function drawTrialCurve(chart, sweep, trial, metric) {
   const points = (which) => curvePoints(which, metric);
   const rival = sweep.best && sweep.best !== trial ? [sweep.best] : [];
   const traces = [
-    linesTrace(rival, points, { color: colour("best"), width: 1.5, opacity: 0.6 }),
-    linesTrace([trial], points, { color: colour(trial === sweep.best ? "best" : "accent"), width: 2.5, dots: 6 }),
+    linesTrace(rival, points, { color: colour("best"), width: 1.5, opacity: 0.8 }),
+    linesTrace([trial], points, {
+      color: colour(trial === sweep.best ? "best" : "accent"),
+      width: 2.5,
+      dots: 6,
+    }),
   ];
   return chart.draw(traces, {
     xaxis: epochAxis(Math.max(trial.epochs, sweep.status.rungs.at(-1).epoch)),
-    yaxis: valueAxis("", wantsLog(traces.flatMap((trace) => trace.y))),
+    yaxis: valueAxis(
+      "",
+      traces.flatMap((trace) => trace.y),
+      { ticks: 5 },
+    ),
     shapes: rungMarks(sweep).shapes,
     margin: { l: 8, r: 8, t: 4, b: 8 },
   });
@@ -68,23 +88,35 @@ function trialHeading(sweep, trial) {
   const facts = [
     counted(trial.epochs, "epoch"),
     trial.reason && words(trial.reason),
-    trial.bestEpoch && `number ${countText(place)} of ${countText(sweep.ranked.length)} by ${sweep.metric}`,
+    trial.bestEpoch &&
+      `number ${countText(place)} of ${countText(sweep.ranked.length)} by ${sweep.metric}`,
   ];
   return [
-    h("h2", { class: "heading" }, `Trial ${trial.id}`, muted(stateBadge(trial.state), " · ", facts.filter(Boolean).join(" · "))),
+    h(
+      "h2",
+      { class: "heading" },
+      `Trial ${trial.id}`,
+      muted(stateBadge(trial.state), " · ", facts.filter(Boolean).join(" · ")),
+    ),
     trial.id > 0 && trialLink(trial.id - 1, "← Previous"),
     trial.id + 1 < sweep.trials.length && trialLink(trial.id + 1, "Next →"),
   ];
 }
 
 function trialView() {
-  const [config, result, attempts, checkpoints, logs] = Array.from({ length: 5 }, () => h("div", {}));
+  const [config, result, attempts, checkpoints, logs] = Array.from({ length: 5 }, () =>
+    h("div", {}),
+  );
   const heading = h("div", { class: "row" });
   const error = h("pre", { class: "error" });
   const failure = card("Error", [], error);
   const multiples = h("div", { class: "multiples" });
   const charts = new Map();
-  const left = [card("Attempts", [], attempts), card("Checkpoints", [], checkpoints), card("Logs", [], logs)];
+  const left = [
+    card("Attempts", [], attempts),
+    card("Checkpoints", [], checkpoints),
+    card("Logs", [], logs),
+  ];
   const right = [card("Configuration", [], config), card("Result", [], result)];
   const columns = [left, right].map((cards) => h("div", { class: "stack" }, cards));
   return {
@@ -95,12 +127,22 @@ function trialView() {
       fill(heading, trialHeading(sweep, trial));
       failure.hidden = !trial.error;
       fill(error, trial.error);
-      fill(config, trial.parameters.size ? pairs(trial.parameters, exactText) : nothing("It has none."));
+      fill(
+        config,
+        trial.parameters.size ? pairs(trial.parameters, exactText) : nothing("It has none."),
+      );
       fill(attempts, attemptsTable(sweep, trial));
 
       const details = await ask("trial", { sweep: sweep.path, trial: trial.id });
-      const epoch = trial.bestEpoch ? `At its best epoch, ${trial.bestEpoch}` : `No finite ${sweep.metric}`;
-      fill(result, h("h3", {}, epoch), pairs(trial.metrics), weightsOffer(sweep, trial, details.checkpoints));
+      const epoch = trial.bestEpoch
+        ? `At its best epoch, ${trial.bestEpoch}`
+        : `No finite ${sweep.metric}`;
+      fill(
+        result,
+        h("h3", {}, epoch),
+        pairs(trial.metrics),
+        weightsOffer(sweep, trial, details.checkpoints),
+      );
       fill(checkpoints, checkpointsTable(sweep, trial, details.checkpoints));
       fillLogs(logs, trial, details.logs);
 
