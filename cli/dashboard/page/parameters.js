@@ -92,10 +92,12 @@ function parallelCoordinates() {
     }));
     columns.push({ name: sweep.metric, log: wantsLog(values), read: (trial) => trial.value });
     scales = columns.map((c) => (c.levels ? levelScale(c) : quantityScale(c, trials.map(c.read))));
+    // A line passes straight over the axes of parameters that its trial does not have.
     const points = (trial) =>
-      columns.map(({ name, read }, x) => {
+      columns.flatMap(({ name, read }, x) => {
+        if (read(trial) === undefined) return [];
         const text = `<b>Trial ${trial.id}</b><br>${label(name)}: ${label(valueText(read(trial)))}`;
-        return [x, read(trial) === undefined ? null : scales[x].place(read(trial)), text];
+        return [[x, scales[x].place(read(trial)), text]];
       });
     const finite = trials.filter((trial) => Number.isFinite(trial.loss));
     const leaders = new Set(leadersOf(ranked));
@@ -125,7 +127,7 @@ function parallelCoordinates() {
     const shapes = scales.map((_, x) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, line }));
     const names = {
       tickvals: columns.map((_, x) => x),
-      ticktext: columns.map(({ name }) => label(name, 24)),
+      ticktext: columns.map(({ name }) => label(name, 32).replaceAll(".", ".<br>")),
     };
     const top = {
       side: "top",
@@ -141,6 +143,7 @@ function parallelCoordinates() {
       finite.length < trials.length && dot("failed", "never finite"),
       thinnedNote(trials, ranked),
     );
+    chart.height = Math.min(560, Math.max(380, 56 * columns.length));
     return chart.draw(traces, {
       xaxis: axis("", {
         ...names,
