@@ -1,0 +1,1 @@
+rung_test(proto_test rung_proto)

@@ -1,0 +1,1 @@
+rung_test(launch_test rung_scheduler)
