@@ -92,6 +92,11 @@ void CatalogWriter::end_attempt(AttemptId id, double time, Cause cause, std::str
       time, name_of(cause), error, log_tail, id.trial, id.number);
 }
 
+void CatalogWriter::end_open_attempts(double time, std::string_view error) {
+  change("UPDATE attempts SET ended = ?, cause = ?, error = ? WHERE ended IS NULL", time,
+         name_of(Cause::kInterrupted), error);
+}
+
 void CatalogWriter::add_report(const ReportRecord& report) {
   const TrialId trial = report.id.attempt.trial;
   const int epoch = report.id.epoch;

@@ -29,6 +29,8 @@ class CatalogWriter : public Catalog {
   void begin_attempt(const AttemptRecord& attempt);
   void end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
                    std::string_view log_tail);
+  // As interrupted.
+  void end_open_attempts(double time, std::string_view error);
 
   // Supersedes any earlier report of that epoch.
   void add_report(const ReportRecord& report);

@@ -37,6 +37,26 @@ std::string without_numbers(std::string text) {
   return text;
 }
 
+// Puts the catalog as a new run should find it, and returns how the last one ended.
+SweepProgress recover(CatalogWriter& catalog, const ControllerOptions& options) {
+  SweepProgress earlier = catalog.progress();
+  if (earlier.state == SweepState::kRunning) {
+    catalog.end_open_attempts(earlier.updated, "the scheduler stopped without warning");
+  }
+  for (TrialRecord& trial : catalog.trials()) {
+    const bool retried = options.retry_failed && trial.state == TrialState::kFailed;
+    const bool revived = !options.request && trial.reason == StopReason::kSweepEnded;
+    if (retried) {
+      trial.retries = 0;
+      trial.error.clear();
+    }
+    if (retried || revived || trial.state == TrialState::kRunning) {
+      catalog.update_trial(set_aside(trial));
+    }
+  }
+  return earlier;
+}
+
 }  // namespace
 
 Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
@@ -44,39 +64,19 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
     : spec_(spec),
       catalog_(catalog),
       options_(options),
-      earlier_(catalog.progress()),
+      earlier_(recover(catalog, options)),
       progress_{.epochs = earlier_.epochs, .started = now, .epochs_at_start = earlier_.epochs},
       board_(spec, catalog),
       keeper_(catalog, board_) {
-  recover(now);
+  if (earlier_.state == SweepState::kRunning) {
+    for (const TrialRecord& trial : board_.trials()) keeper_.suspect(trial.id);
+  }
   if (options_.request) accept_request();
   catalog_.visit_best_epochs(spec_.objective().metric, [this](const BestEpoch& best) {
     halt_if_on_target(best.loss);
     return false;
   });
   catalog_.set_progress(progress_);
-}
-
-void Controller::recover(double now) {
-  const bool crashed = earlier_.state == SweepState::kRunning;
-  for (TrialRecord trial : board_.trials()) {
-    if (crashed) {
-      keeper_.suspect(trial.id);
-      // Even a paused trial's attempt may not have been seen to end.
-      for (const AttemptRecord& attempt : catalog_.attempts(trial.id)) {
-        if (attempt.ended) continue;
-        catalog_.end_attempt(attempt.id, std::min(now, earlier_.updated), Cause::kInterrupted,
-                             "the scheduler was killed", "");
-      }
-    }
-    const bool retried = options_.retry_failed && trial.state == TrialState::kFailed;
-    const bool revived = !options_.request && trial.reason == StopReason::kSweepEnded;
-    if (retried) {
-      trial.retries = 0;
-      trial.error.clear();
-    }
-    if (retried || revived || trial.state == TrialState::kRunning) board_.update(set_aside(trial));
-  }
 }
 
 void Controller::accept_request() {

@@ -58,7 +58,6 @@ class Controller {
     std::vector<CheckpointRecord> checkpoints;
   };
 
-  void recover(double now);
   void accept_request();
   void halt_if_on_target(double loss);
   void halt_if_hopeless();

@@ -28,6 +28,16 @@ def test_after_a_kill_nothing_is_running_and_the_decisions_are_the_same(tmp_path
     assert sweep.outcome() == undisturbed
 
 
+def test_tpe_resumes_exactly(tmp_path):
+    keys = {"trials": 24, "search": "tpe", "space": {"sleep": 0.005, **RANDOM_X}}
+    calm, killed = Sweep(tmp_path, "calm", **keys), Sweep(tmp_path, "killed", **keys)
+    calm.run(cpus=1)
+    with killed.running(cpus=1):
+        killed.wait_for_epochs(25)
+    killed.resume(cpus=1)
+    assert killed.outcome() == calm.outcome()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_cleanly_and_says_how_to_go_on(tmp_path, number):
     fault = {"do": "hang", "epoch": 3, "attempts": 1}

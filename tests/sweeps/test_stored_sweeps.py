@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import ROOT, rung, rung_json
+from sweeps.toy import TRAINER
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
 
@@ -22,6 +23,7 @@ def is_within(expected, found):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_answers_as_it_did_and_can_be_finished(fixture, tmp_path):
     project = shutil.copytree(fixture, tmp_path / "project")
+    shutil.copy(TRAINER, project / "train.py")
     folder = project / "stored"
     for command, expected in json.loads((project / "answers.json").read_text()).items():
         assert is_within(expected, rung_json(command, folder)), command
