@@ -107,7 +107,10 @@ void Field::fail(const std::string& message) const { throw FieldError(pointer_, 
 
 void Field::expected(std::string_view expectation) const {
   const std::string found = value_->is_null() ? "empty" : shortened(to_text(*value_), 60);
-  fail(fmt::format("{} is {}; it must be {}.", name_, found, expectation));
+  const bool quoted = value_->is_string() && expectation.ends_with("number") &&
+                      found.find_first_not_of("\"0123456789.eE+-") == std::string::npos;
+  fail(fmt::format("{} is {}; it must be {}{}.", name_, found, expectation,
+                   quoted ? ", without quotes" : ""));
 }
 
 }  // namespace rung

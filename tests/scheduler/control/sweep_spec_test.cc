@@ -44,6 +44,7 @@ TEST(SweepSpec, ErrorsNameTheLineAndTheFix) {
       {"scheduler:\n  min_epochs: 10", "s.yaml:2: min_epochs is 10; it must be at most max_epochs"},
       {"metric: accuracy", "s.yaml:1: say which way accuracy is better"},
       {"trials: 2.5", "trials is 2.5; it must be a whole number."},
+      {"trials: '3'", "it must be a whole number, without quotes."},
       {"limits: {time: 1h30}", "it must be a duration"},
       {"limits: {time: soon}", "it must be a duration"},
       {"resources: {gpus: 1.5}", "a whole number, or a fraction"},
