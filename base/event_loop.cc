@@ -19,8 +19,9 @@ std::array<struct sigaction, kStopSignals.size()> earlier_actions;
 std::atomic<const EventLoop*> signalled_loop = nullptr;
 std::atomic<int> stop_signals = 0;
 
-void on_stop_signal(int /*signal*/) {
-  if (++stop_signals > 1) ::_exit(130);
+void on_stop_signal(int signal) {
+  // Only a person is impatient: `timeout` and others send one SIGTERM twice.
+  if (++stop_signals > 1 && signal == SIGINT) ::_exit(130);
   if (const EventLoop* loop = signalled_loop) loop->wake();  // NOLINT(bugprone-signal-handler)
 }
 

@@ -63,8 +63,8 @@ class Mailbox {
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
-// Counts SIGINT, SIGTERM and SIGHUP, and wakes a loop for them, while it lives. A second signal
-// ends the process at once with status 130. At most one may exist.
+// Counts SIGINT, SIGTERM and SIGHUP, and wakes a loop for them, while it lives. A SIGINT after
+// the first signal ends the process at once with status 130. At most one may exist.
 class StopSignals {
  public:
   explicit StopSignals(const EventLoop& loop);

@@ -78,7 +78,9 @@ def run(quick: bool) -> list[Row]:
     size = f"{trials:,} trials, {full['reports']:,.0f} reports"
     return [
         Row("scale: reports", full["rate"], "/s", target=10_000, higher_is_better=True, note=size),
-        Row("scale: cost per report, over a tenth's", tenth["rate"] / full["rate"], "x", target=1.5),
+        Row(
+            "scale: cost per report, over a tenth's", tenth["rate"] / full["rate"], "x", target=1.5
+        ),
         Row("scale: scheduler's peak memory", full["megabytes"], "MB", target=300),
         Row("scale: rung best", full["best"], "ms", target=50),
         Row("scale: rung status", full["status"], "ms", target=50),

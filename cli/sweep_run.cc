@@ -104,8 +104,8 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", progress.note);
   if (ranking.trials.empty() && !unfinished)
     require_ranking(catalog, folder, {catalog.objective()});
-  if (ranking.trials.empty() && failures) return kFailure;
-  return failures && states.at(TrialState::kFailed) == catalog.trial_count() ? kFailure : kSuccess;
+  const bool all_failed = states.at(TrialState::kFailed) == catalog.trial_count();
+  return ranking.trials.empty() || all_failed ? kFailure : kSuccess;
 }
 
 }  // namespace rung::cli

@@ -77,7 +77,8 @@ void NewSweep::check_against_files(const Field& root) {
       settings_.inputs.push_back(sample_file(settings_.workdir, input.text()));
     }
   }
-  if (const auto command = root.find("command")) return check_command(*command);
+  if (const auto command = root.find("command"))
+    return check_command(*command, spec_, settings_.workdir);
   if (!root.find("trainer")) {
     root.fail(
         "there is nothing to train; add `command: [python, train.py]` or a `trainer` section.");
@@ -114,23 +115,6 @@ void NewSweep::import_weights(const Field& field) {
     throw;
   } catch (const Error& error) {
     field.fail(error.what());
-  }
-}
-
-void NewSweep::check_command(const Field& field) const {
-  const std::vector<std::string>& words = spec_.command;
-  // A cluster's nodes may have programs that this host lacks.
-  if (spec_.launcher.is_null() && !find_program(words[0], settings_.workdir)) {
-    field.fail(
-        fmt::format("cannot find the program '{}'; it must be executable, and on PATH or given "
-                    "by a path relative to {}.",
-                    words[0], settings_.workdir.string()));
-  }
-  const auto script = std::ranges::find_if(words, [](auto& word) { return word.ends_with(".py"); });
-  if (script == words.begin() + 1 && script != words.end() &&
-      !fs::exists(settings_.workdir / *script)) {
-    field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
-                           (settings_.workdir / *script).string()));
   }
 }
 

@@ -31,7 +31,6 @@ class NewSweep {
  private:
   void check_against_files(const Field& root);
   void import_weights(const Field& field);
-  void check_command(const Field& field) const;
   void check_built_in_trainer();
   void fill(const SweepFolder& draft, const SweepFolder& folder) const;
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/yaml/document.h"
+#include "scheduler/trainer_check.h"
 
 namespace rung {
 namespace {
@@ -75,6 +76,14 @@ void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
 
 }  // namespace
 
+bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
+  try {
+    return YamlDocument::load(folder.sweep_file()).json() != catalog.settings().spec;
+  } catch (const InputError&) {
+    return std::filesystem::exists(folder.sweep_file());
+  }
+}
+
 SweepSpec stored_spec(const Catalog& catalog) {
   return SweepSpec::parse(Field(catalog.settings().spec));
 }
@@ -87,20 +96,24 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
     require_changeable(assignment);
     document.set(assignment);
   }
+  settings.workdir = find_workdir(folder, settings, options.workdir);
   SweepSpec spec;
   try {
     spec = SweepSpec::parse(document.root());
     check_launcher(document.root(), spec, options.workers);
+    if (const auto command = document.root().find("command"))
+      check_command(*command, spec, settings.workdir);
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
   settings.spec = document.json();
   if (options.trials) extend(settings, spec, *options.trials, catalog.trial_count());
-  settings.workdir = find_workdir(folder, settings, options.workdir);
   settings.relative_source =
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);
   catalog.set_settings(settings);
+  if (!options.overrides.empty())
+    write_file_atomically(folder.sweep_file(), to_yaml(settings.spec));
   return spec;
 }
 

@@ -18,6 +18,9 @@ struct ReopenOptions {
 SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
                        const ReopenOptions& options);
 
+// Whether the folder's sweep.yaml, which is only a record, differs from the catalog.
+bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog);
+
 // The spec that a sweep was last run with.
 SweepSpec stored_spec(const Catalog& catalog);
 

@@ -1,5 +1,7 @@
 #include "scheduler/trainer_check.h"
 
+#include <algorithm>
+
 #include "base/process.h"
 #include "base/text.h"
 #include "scheduler/search/substitution.h"
@@ -20,6 +22,23 @@ void refuse_names_in_data(const Field& field) {
 }
 
 }  // namespace
+
+void check_command(const Field& field, const SweepSpec& spec, const Path& workdir) {
+  const std::vector<std::string>& words = spec.command;
+  // A cluster's nodes may have programs that this host lacks.
+  if (spec.launcher.is_null() && !find_program(words[0], workdir)) {
+    field.fail(
+        fmt::format("cannot find the program '{}'; it must be executable, and on PATH or given "
+                    "by a path relative to {}.",
+                    words[0], workdir.string()));
+  }
+  const auto script = std::ranges::find_if(words, [](auto& word) { return word.ends_with(".py"); });
+  if (script == words.begin() + 1 && script != words.end() &&
+      !std::filesystem::exists(workdir / *script)) {
+    field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
+                           (workdir / *script).string()));
+  }
+}
 
 TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
                            const std::optional<Path>& init_weights, const Json& preprocessing) {

@@ -102,14 +102,6 @@ class Auditor {
   Audit audit_;
 };
 
-void set_aside(Disk& disk, const SweepFolder& folder, const Path& path) {
-  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return;
-  Path target = folder.lost_and_found() / path.lexically_relative(folder.trials());
-  while (std::filesystem::exists(target)) target += '~';
-  disk.make_folder(target.parent_path());
-  disk.rename(path, target);
-}
-
 }  // namespace
 
 std::string_view name_of(Finding::Kind kind) {
@@ -132,19 +124,19 @@ void repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
   catalog.commit();
 
   Disk disk;
+  const CheckpointStore store(folder, disk);
   std::set<TrialId> trials;
   for (const Finding& finding : findings) {
     if (finding.trial >= 0) trials.insert(finding.trial);
     const auto leftover = folder.identify(finding.trial, finding.path);
     if (finding.checkpoint) {
-      set_aside(disk, folder, folder.checkpoint(*finding.checkpoint));
+      store.set_aside(folder.checkpoint(*finding.checkpoint));
     } else if (leftover && finding.path.parent_path() == folder.checkpoints(finding.trial)) {
       disk.remove(finding.path);
     } else {
-      set_aside(disk, folder, finding.path);
+      store.set_aside(finding.path);
     }
   }
-  const CheckpointStore store(folder, disk);
   for (const TrialId trial : trials) {
     store.create_trial(trial, config_file_text(catalog.config(trial)));
     store.tidy(contents_of(catalog.trial(trial), catalog.checkpoints(trial), catalog.objective()));

@@ -92,7 +92,9 @@ class Ranker {
       return RankedTrial{best.trial, best.epoch, std::move(report->metrics)};
     }
     while (const CheckpointRecord* kept = best_checkpoint(checkpoints, query_.objective)) {
-      const auto fault = find_fault(folder_.checkpoint(kept->id), kept->files);
+      // Weights are no worse for the loss of an optimizer's state.
+      const auto fault = find_fault(folder_.checkpoint(kept->id),
+                                    kept->weights() ? std::vector{*kept->weights()} : kept->files);
       if (!fault) {
         if (kept->id.epoch != best.epoch) {
           ranking_.notes.push_back(fmt::format(
@@ -105,6 +107,7 @@ class Ranker {
           fmt::format("{}, so that checkpoint is passed over as damaged; see `rung verify`.",
                       fault->describe()));
       faulty_.push_back(kept->id);
+      ranking_.found_damage = true;
       checkpoints.erase(checkpoints.begin() + (kept - checkpoints.data()));
     }
     return std::nullopt;
@@ -143,6 +146,12 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
   }
   if (query.filter) throw Error("{}no trial that matches has a finite result.", message);
   if (!message.empty()) throw Error("{}no intact checkpoint has a finite result.", message);
+  catalog.visit_reports(std::nullopt, [&](const ReportRecord& report) {
+    if (!query.objective.loss(report.metrics)) return;
+    throw Error(
+        "there is no best trial: the checkpoints with a finite result were lost. `rung resume "
+        "DIR --trial ID --epochs N` trains one again.");
+  });
   throw Error("there is no best trial: no {} is finite; every value is NaN or infinite.",
               query.objective.metric);
 }

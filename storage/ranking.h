@@ -18,7 +18,8 @@ struct RankedTrial {
   int epoch = 0;
   Metrics metrics;
   Json config;
-  // Its checksums were right a moment ago. Absent if the trial saved none, or has been pruned.
+  // Its weights, or all its files if it has none, passed their checksums a moment ago. Absent if
+  // the trial saved none, or has been pruned.
   std::optional<CheckpointRecord> checkpoint;
 
   std::optional<Path> weights(const SweepFolder& folder) const;
@@ -27,6 +28,7 @@ struct RankedTrial {
 struct Ranking {
   std::vector<RankedTrial> trials;  // Best first. Trials without a finite value are left out.
   std::vector<std::string> notes;   // What the user should know: damage, an untracked metric.
+  bool found_damage = false;
 };
 
 // The best trials, one entry each. A damaged checkpoint is never returned: its trial is ranked by

@@ -25,6 +25,11 @@ int prune_sweep(const PruneArguments& arguments) {
     throw InputError(
         "say how many of the best trials keep their checkpoints: add --keep N, with N 1 or more.");
   }
+  if (rank_trials(catalog, folder, {catalog.objective(), *keep}).found_damage) {
+    throw Error(
+        "one of the checkpoints to be kept is damaged, so nothing was deleted; run `rung "
+        "verify --repair` first.");
+  }
   const TrialBoard board(spec, catalog);
   CheckpointKeeper keeper(catalog, board);
   const std::vector<TrialId> trials = keeper.surplus(*keep);

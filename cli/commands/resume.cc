@@ -1,6 +1,7 @@
 #include <climits>
 
 #include "cli/sweep_run.h"
+#include "cli/sweep_text.h"
 #include "scheduler/reopen.h"
 
 namespace rung::cli {
@@ -36,6 +37,10 @@ int resume_sweep(const ResumeArguments& arguments) {
   const SchedulerOptions options{controller_options(arguments), arguments.workers.supply()};
   const SweepFolder folder(arguments.dir);
   CatalogWriter catalog = CatalogWriter::open(folder);
+  if (sweep_file_was_edited(folder, catalog)) {
+    print_notes(
+        {"the folder's sweep.yaml is only a record, and its edits are ignored; use --set."});
+  }
   const SweepSpec spec = reopen_sweep(folder, catalog,
                                       {.trials = arguments.trials,
                                        .workdir = arguments.workdir,

@@ -93,7 +93,7 @@ std::optional<TrialId> Asha::finalist() const {
     for (const auto* entries : {&rungs_[index].leaders, &rungs_[index].others}) {
       for (const Entry& entry : *entries) {
         const Latest& latest = latest_.at(entry.trial);
-        const bool lost = latest.standing == Standing::kFailed || latest.rung != index;
+        const bool lost = latest.standing == Standing::kOut || latest.rung != index;
         if (lost || !std::isfinite(entry.loss)) continue;
         // One that ended of its own accord has had its chance, and no worse trial takes its place.
         return latest.standing == Standing::kWaiting ? std::optional(entry.trial) : std::nullopt;

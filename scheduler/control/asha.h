@@ -26,7 +26,7 @@ class Asha {
   enum class Standing {
     kWaiting,  // Paused at the rung of its latest result.
     kAway,     // Training, due to train, or done for good.
-    kFailed,
+    kOut,      // Failed, or taken out of the race by the user.
   };
 
   explicit Asha(AshaOptions options);

@@ -22,6 +22,12 @@ void CheckpointKeeper::add(const CheckpointRecord& checkpoint,
   changed_[checkpoint.id.attempt.trial] = held;
 }
 
+void CheckpointKeeper::lose(CheckpointId id) {
+  catalog_.lose_checkpoint(id);
+  lost_.push_back(id);
+  suspect(id.attempt.trial);
+}
+
 void CheckpointKeeper::suspect(TrialId trial) {
   const auto& held = changed_[trial] = catalog_.checkpoints(trial);
   if (held.empty()) holders_.erase(trial);
@@ -46,7 +52,11 @@ std::vector<TrialContents> CheckpointKeeper::take_changes() {
   changes.reserve(changed_.size());
   for (const auto& [trial, held] : std::exchange(changed_, {})) {
     changes.push_back(contents_of(board_[trial], held, catalog_.objective()));
+    for (const CheckpointId& id : lost_) {
+      if (id.attempt.trial == trial) changes.back().damaged.push_back(id);
+    }
   }
+  lost_.clear();
   return changes;
 }
 

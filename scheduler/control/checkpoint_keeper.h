@@ -15,6 +15,8 @@ class CheckpointKeeper {
 
   // Adds it to the catalog and to `held`, the trial's checkpoints, and drops what it replaces.
   void add(const CheckpointRecord& checkpoint, std::vector<CheckpointRecord>& held);
+  // The checkpoint is missing or damaged.
+  void lose(CheckpointId id);
   // The trial's folder may hold something that the catalog does not.
   void suspect(TrialId trial);
 
@@ -29,6 +31,7 @@ class CheckpointKeeper {
   const TrialBoard& board_;
   std::set<TrialId> holders_;
   std::map<TrialId, std::vector<CheckpointRecord>> changed_;
+  std::vector<CheckpointId> lost_;
 };
 
 }  // namespace rung

@@ -10,7 +10,8 @@
 namespace rung {
 namespace {
 
-// If this many trials fail alike before any succeeds, the fault is not in their parameters.
+// If a run's first so many trials fail alike before any succeeds, the fault is not in their
+// parameters.
 constexpr std::size_t kHopelessAfter = 4;
 
 TrialRecord set_aside(TrialRecord trial) {
@@ -82,12 +83,16 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
 void Controller::accept_request() {
   const auto [id, epochs] = *options_.request;
   TrialRecord trial = catalog_.trial(id);
-  if (epochs <= trial.epochs) {
+  const auto checkpoints = catalog_.checkpoints(id);
+  const int saved = checkpoints.empty() ? 0 : checkpoints.back().id.epoch;
+  // Asking for the epoch that it has reached regains weights that were pruned or lost.
+  if (epochs < trial.epochs || epochs == saved) {
     throw InputError(
         "trial {} has already reached epoch {}; --epochs names a later epoch to train "
         "on to.",
         id, trial.epochs);
   }
+  if (epochs == trial.epochs) trial.epochs = saved;
   trial.goal = epochs;
   trial.requested = true;
   trial.retries = 0;
@@ -135,6 +140,7 @@ Launch Controller::launch(const std::string& slot, double now) {
                     "epoch {}",
                     trial.id, trial.epochs, launch.epochs_done() + 1));
   }
+  if (first_launched_.size() < kHopelessAfter) first_launched_.insert(trial.id);
   trial.epochs = launch.epochs_done();
   trial.state = TrialState::kRunning;
   launch.until = grant(trial);
@@ -206,7 +212,7 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     keeper_.suspect(id);
     if (board_[id].state == TrialState::kFailed) {
       notices_.push_back(fmt::format("trial {} failed: {}", id, board_[id].error));
-      if (std::cmp_less(id, kHopelessAfter)) halt_if_hopeless();
+      if (first_launched_.contains(id)) halt_if_hopeless();
     }
   } else if (end.cause == Cause::kError) {
     // Its epochs stand, but the user will want to know.
@@ -238,7 +244,7 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
                                      ++trial.retries, spec_.limits.retries));
       break;
     case Cause::kDamagedCheckpoint:
-      if (!attempt.checkpoints.empty()) catalog_.lose_checkpoint(attempt.checkpoints.back().id);
+      if (!attempt.checkpoints.empty()) keeper_.lose(attempt.checkpoints.back().id);
       notices_.push_back(fmt::format("trial {}: {}; that checkpoint is damaged and was not loaded",
                                      trial.id, end.error));
       break;
@@ -264,15 +270,15 @@ void Controller::halt_if_on_target(double loss) {
 }
 
 void Controller::halt_if_hopeless() {
-  const auto& trials = board_.trials();
-  if (board_.has_results() || trials.size() < kHopelessAfter) return;
-  const bool alike = std::all_of(trials.begin(), trials.begin() + kHopelessAfter, [&](auto& trial) {
-    return trial.state == TrialState::kFailed &&
-           without_numbers(trial.error) == without_numbers(trials[0].error);
+  if (board_.has_judged() || first_launched_.size() < kHopelessAfter) return;
+  const std::string& error = board_[*first_launched_.begin()].error;
+  const bool alike = std::ranges::all_of(first_launched_, [&](TrialId id) {
+    return board_[id].state == TrialState::kFailed &&
+           without_numbers(board_[id].error) == without_numbers(error);
   });
   if (alike) {
     halt(SweepState::kFailed, fmt::format("the first {} all failed the same way: {}",
-                                          counted(kHopelessAfter, "trial"), trials[0].error));
+                                          counted(kHopelessAfter, "trial"), error));
   }
 }
 

@@ -76,6 +76,7 @@ class Controller {
   TrialBoard board_;
   CheckpointKeeper keeper_;
   std::map<AttemptId, OpenAttempt> open_;
+  std::set<TrialId> first_launched_;
   std::vector<std::string> notices_;
 };
 

@@ -28,7 +28,6 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog)
   for (const RungResult& result : catalog.rung_results()) {
     policy_.on_result(result);
     searcher_->on_result(result.trial, result.epoch, result.loss);
-    has_results_ = true;
   }
   for (const TrialRecord& trial : trials_) {
     place(trial);
@@ -48,9 +47,10 @@ void TrialBoard::place(const TrialRecord& trial) {
   const bool idle = trial.state == TrialState::kPending || trial.state == TrialState::kPaused;
   set_membership(due_, trial.id, idle && trial.epochs < trial.goal);
   set_membership(running_, trial.id, trial.state == TrialState::kRunning);
-  policy_.on_standing(trial.id, trial.state == TrialState::kFailed   ? Asha::Standing::kFailed
-                                : idle && trial.epochs >= trial.goal ? Asha::Standing::kWaiting
-                                                                     : Asha::Standing::kAway);
+  const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
+  const bool waiting = idle && trial.epochs >= trial.goal;
+  using enum Asha::Standing;
+  policy_.on_standing(trial.id, out ? kOut : waiting ? kWaiting : kAway);
 }
 
 void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
@@ -98,7 +98,7 @@ TrialRecord TrialBoard::judge(TrialRecord trial, double loss) {
   const RungResult result{trial.id, trial.epochs, loss};
   catalog_.add_rung_result(result);
   searcher_->on_result(result.trial, result.epoch, result.loss);
-  has_results_ = true;
+  has_judged_ = true;
   switch (policy_.on_result(result)) {
     case Asha::Decision::kComplete:
       trial.state = TrialState::kCompleted;

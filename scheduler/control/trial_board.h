@@ -23,7 +23,8 @@ class TrialBoard {
   // Whether the trial is short of its goal, with nobody training it.
   bool is_due(TrialId id) const { return due_.contains(id); }
   bool is_promotable(TrialId id) const { return policy_.is_promotable(id); }
-  bool has_results() const { return has_results_; }
+  // Whether any trial has reached a rung since the board was built.
+  bool has_judged() const { return has_judged_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
@@ -47,7 +48,7 @@ class TrialBoard {
   std::vector<TrialRecord> trials_;
   std::set<TrialId> due_;
   std::set<TrialId> running_;
-  bool has_results_ = false;
+  bool has_judged_ = false;
 };
 
 }  // namespace rung

@@ -64,7 +64,16 @@ std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
   return files;
 }
 
+void CheckpointStore::set_aside(const Path& path) const {
+  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return;
+  Path target = folder_.lost_and_found() / path.lexically_relative(folder_.trials());
+  while (std::filesystem::exists(target)) target += '~';
+  disk_->make_folder(target.parent_path());
+  disk_->rename(path, target);
+}
+
 void CheckpointStore::tidy(const TrialContents& contents) const {
+  for (const CheckpointId& id : contents.damaged) set_aside(folder_.checkpoint(id));
   const Path link = folder_.best_weights(contents.trial());
   const Path weights = contents.best ? folder_.checkpoint(*contents.best) / kWeightsFile : Path();
   std::error_code missing;

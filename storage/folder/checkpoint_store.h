@@ -12,7 +12,8 @@ namespace rung {
 // What one trial's folder should hold, according to a committed state of the catalog.
 struct TrialContents {
   std::vector<CheckpointId> kept;
-  std::optional<CheckpointId> best;  // Whose weights best.pt is.
+  std::vector<CheckpointId> damaged;  // Not kept, but what is left of them may be of use.
+  std::optional<CheckpointId> best;   // Whose weights best.pt is.
   // The catalog has ruled on every checkpoint up to this one. Later ones may be on their way.
   CheckpointId settled;
 
@@ -40,6 +41,9 @@ class CheckpointStore {
   // Points best.pt at the best weights, and then deletes the settled checkpoints that are not
   // kept. Only for the holder of the sweep's lock. Safe to repeat.
   void tidy(const TrialContents& contents) const;
+
+  // Moves something under trials/ to lost+found/, if it exists.
+  void set_aside(const Path& path) const;
 
   // Throws StorageError if the sweep's disk cannot take a small file.
   void probe(TrialId trial) const;

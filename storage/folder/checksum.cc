@@ -12,8 +12,9 @@ namespace {
 constexpr std::uint64_t kChecksumBlock = 1 << 16;
 constexpr std::uint64_t kSampledBlocks = 4096;
 
-FileRecord digest(const Descriptor& file, const Path& folder, const std::string& name,
-                  std::uint64_t most_blocks) {
+// Nothing, with errno set, if a read fails.
+std::optional<FileRecord> digest(const Descriptor& file, const std::string& name,
+                                 std::uint64_t most_blocks) {
   const auto size = static_cast<std::uint64_t>(::lseek(file.get(), 0, SEEK_END));
   const std::uint64_t blocks = (size + kChecksumBlock - 1) / kChecksumBlock;
   const std::uint64_t taken = std::min(blocks, most_blocks);
@@ -24,20 +25,26 @@ FileRecord digest(const Descriptor& file, const Path& folder, const std::string&
   for (std::uint64_t i = 0; i < taken; ++i) {
     const std::uint64_t block = taken == blocks ? i : i * (blocks - 1) / (taken - 1);
     const ssize_t count = ::pread(file.get(), buffer.get(), kChecksumBlock, block * kChecksumBlock);
-    if (count < 0) throw_file_error("read", folder / name, errno);
+    if (count < 0) return std::nullopt;
     XXH3_64bits_update(state.get(), buffer.get(), count);
   }
-  return {name, size, XXH3_64bits_digest(state.get())};
+  return FileRecord{name, size, XXH3_64bits_digest(state.get())};
+}
+
+FileRecord require_digest(const Path& folder, const std::string& name, std::uint64_t most_blocks) {
+  const Descriptor file = open_file(folder / name, O_RDONLY);
+  if (auto record = digest(file, name, most_blocks)) return *record;
+  throw_file_error("read", folder / name, errno);
 }
 
 }  // namespace
 
 FileRecord record_file(const Path& folder, const std::string& name) {
-  return digest(open_file(folder / name, O_RDONLY), folder, name, UINT64_MAX);
+  return require_digest(folder, name, UINT64_MAX);
 }
 
 FileRecord sample_file(const Path& folder, const std::string& name) {
-  return digest(open_file(folder / name, O_RDONLY), folder, name, kSampledBlocks);
+  return require_digest(folder, name, kSampledBlocks);
 }
 
 std::string FileFault::describe() const {
@@ -50,7 +57,7 @@ std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRe
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file && errno != ENOENT && errno != ENOTDIR) throw_file_error("read", path, errno);
     if (!file) return FileFault{FileFault::Kind::kMissing, path};
-    if (digest(file, folder, expected.name, UINT64_MAX) != expected) {
+    if (digest(file, expected.name, UINT64_MAX) != expected) {
       return FileFault{FileFault::Kind::kDamaged, path};
     }
   }

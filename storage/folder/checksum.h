@@ -34,8 +34,8 @@ struct FileFault {
   std::string describe() const;
 };
 
-// The first of `files` that no longer holds what was recorded. A file that cannot be read for
-// another reason, such as its permissions, may well be intact: that throws.
+// The first of `files` that no longer holds what was recorded. A bad sector is damage, but a file
+// that cannot be opened, as for its permissions, may well be intact: that throws.
 std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRecord>& files);
 
 }  // namespace rung

@@ -113,3 +113,31 @@ def test_prune(tmp_path):
     assert [bool(best["weights"]) for best in sweep.best("--top", 4)] == [True, True, False, False]
     assert sweep.metrics() == metrics
     rung("verify", sweep.dir)
+
+
+def test_prune_keeps_everything_if_the_winner_is_damaged(tmp_path):
+    sweep = Sweep(tmp_path, scheduler=epochs(1), **one_each("x", [0.9, 0.3]))
+    sweep.run()
+    damage(sweep.best()["weights"])
+    assert "--repair" in rung("prune", sweep.dir, "--keep", 1, status=1).stderr
+    assert sweep.best()["trial"] == 0
+
+
+def test_weights_survive_the_loss_of_the_state_beside_them(tmp_path):
+    sweep = Sweep(tmp_path, scheduler=epochs(2))
+    sweep.run()
+    (sweep.checkpoints()[0] / "state.pt").unlink()
+    weights = Path(sweep.best()["weights"]).read_text()
+    sweep.resume("--trial", 0, "--epochs", 3)
+    assert (sweep.dir / "lost+found/000000/checkpoints/000002-1/weights.pt").read_text() == weights
+
+
+def test_a_trial_whose_checkpoints_are_all_lost_can_be_trained_again(tmp_path):
+    sweep = Sweep(tmp_path, scheduler=epochs(2))
+    sweep.run()
+    before = sweep.outcome()
+    damage(sweep.best()["weights"])
+    rung("verify", sweep.dir, "--repair")
+    assert "were lost" in rung("best", sweep.dir, status=1).stderr
+    sweep.resume("--trial", 0, "--epochs", 2)
+    assert sweep.outcome() == before

@@ -60,7 +60,8 @@ def test_a_second_signal_does_not_wait_for_a_stuck_worker(tmp_path):
         sweep.wait_for_epochs(1)
         sweep.signal("worker", signal.SIGSTOP)
         scheduler.send_signal(signal.SIGINT)
-        scheduler.send_signal(signal.SIGTERM)
+        next(line for line in scheduler.stdout if "Ctrl-C again" in line)
+        scheduler.send_signal(signal.SIGINT)
         assert scheduler.wait(timeout=30) == 130
         assert "Best" not in scheduler.stdout.read()
     wait_until(lambda: not sweep.processes())
@@ -108,7 +109,7 @@ def test_worse_epochs_of_a_trial_trained_further_never_displace_its_best(tmp_pat
 )
 def test_a_limit_ends_the_sweep_resumably(tmp_path, undisturbed, limit, lifted):
     sweep = Sweep(tmp_path, limits=limit, **SLOW)
-    assert "rung resume" in sweep.run(cpus=1).stdout
+    assert "rung resume" in sweep.run(cpus=1, status=None).stdout
     assert rung_json("status", sweep.dir)["state"] == "limited"
     assert "stopped" not in sweep.states()
     assert "can change only" in sweep.resume("--set", "seed=1", status=2).stderr
@@ -148,6 +149,19 @@ def test_moved_code_is_found_and_changed_data_is_refused(tmp_path):
     assert len(sweep.trials()) == 3
 
 
+def test_suspending_the_scheduler_costs_no_retry(tmp_path):
+    limits = {"retries": 0, "heartbeat_timeout": "3s"}
+    space = {"fault": {"do": "hang", "epoch": 2, "attempts": 1}}
+    sweep = Sweep(tmp_path, limits=limits, space=space, scheduler=epochs(2))
+    with sweep.running() as scheduler:
+        sweep.wait_for_epochs(1)
+        scheduler.send_signal(signal.SIGSTOP)
+        wait_until(lambda: "rank" not in sweep.processes())
+        scheduler.send_signal(signal.SIGCONT)
+        assert scheduler.wait(timeout=60) == 0
+    assert sweep.causes() == ["preempted", "finished"]
+
+
 def test_a_second_scheduler_is_refused(tmp_path):
     sweep = Sweep(tmp_path, space={"fault": {"do": "hang", "epoch": 2}})
     with sweep.running() as scheduler:
@@ -157,3 +171,14 @@ def test_a_second_scheduler_is_refused(tmp_path):
         assert "already running" in rung("verify", sweep.dir, "--repair", status=1).stderr
         rung("verify", sweep.dir)
         assert sweep.states() == ["running"]
+
+
+def test_a_resume_in_a_broken_environment_stops_early(tmp_path):
+    script = shutil.copy(TRAINER, tmp_path / "train.py")
+    sweep = Sweep(tmp_path, command=["python", "-S", "train.py"])
+    sweep.run()
+    script.write_text("import a_package_that_is_not_installed")
+    assert "ModuleNotFoundError" in sweep.resume("--trials", 50, status=1).stderr
+    assert len(sweep.trials()) < 15
+    script.unlink()
+    assert "train.py does not exist" in sweep.resume(status=2).stderr

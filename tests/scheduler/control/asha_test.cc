@@ -85,7 +85,7 @@ TEST(Asha, AgreesWithTheRuleOnRandomEventOrders) {
       const RungResult result{running.back().trial, running.back().epoch, awkward_loss(random)};
       running.pop_back();
       if (random.below(10) == 0) {
-        asha.on_standing(result.trial, Asha::Standing::kFailed);
+        asha.on_standing(result.trial, Asha::Standing::kOut);
         continue;
       }
       rule.results.push_back(result);
@@ -115,9 +115,9 @@ TEST(Asha, TheFinalistIsTheBestThatCanStillTrain) {
     asha.on_standing(result.trial, Asha::Standing::kWaiting);
   }
   EXPECT_EQ(asha.finalist(), 1);
-  asha.on_standing(1, Asha::Standing::kFailed);
+  asha.on_standing(1, Asha::Standing::kOut);
   EXPECT_EQ(asha.finalist(), 2);
-  asha.on_standing(2, Asha::Standing::kFailed);
+  asha.on_standing(2, Asha::Standing::kOut);
   EXPECT_EQ(asha.finalist(), std::nullopt);
 }
 
