@@ -1,5 +1,7 @@
 #include "scheduler/scheduler.h"
 
+#include <fcntl.h>
+
 #include <csignal>
 
 #include "base/background_thread.h"
@@ -13,6 +15,15 @@ namespace {
 constexpr double kSchedulerTick = 0.2;
 constexpr double kSecondsToWindDown = 5;
 constexpr std::int64_t kMostTrialsToSeat = 1000;
+
+// Disk space that comes back when the descriptor closes. A sweep that fills its disk then has room
+// to record that, and `rung prune` to work.
+Descriptor reserve_space(const Path& folder) {
+  constexpr int kReservedBytes = 1 << 20;
+  Descriptor file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  ::fallocate(file.get(), 0, 0, kReservedBytes);  // Where either fails, we do without.
+  return file;
+}
 
 // The loop that joins the parts. Each turn takes whatever has arrived, commits it in one
 // transaction, and only then answers workers and deletes files.
@@ -37,6 +48,8 @@ class Scheduler {
     for (act(); !controller_.is_halted() && !controller_.is_over(); act()) {
       loop_.run_once(kSchedulerTick);
     }
+    reserve_.close();
+    if (signals_.received()) observer_.on_notice("Stopping; press Ctrl-C again to stop at once.");
     wind_down();
     controller_.conclude(wall_seconds());
     commit();
@@ -153,6 +166,7 @@ class Scheduler {
   StopSignals signals_{loop_};
   Disk disk_;
   CheckpointStore store_;
+  Descriptor reserve_ = reserve_space(store_.folder().runtime());
   Controller controller_;
   Dispatcher dispatcher_;
   std::optional<BackgroundThread> janitor_{std::in_place};

@@ -58,14 +58,15 @@ void Roster::on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet p
 
 void Roster::expire(double now) {
   // If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
-  const bool stalled = now - std::exchange(last_expiry_, now) > patience_ / 2;
+  const bool stalled = now - std::exchange(last_expiry_, now).value_or(now) > patience_ / 2;
+  if (stalled) excused_until_ = now + 2 * patience_;  // Workers may have given us up meanwhile.
   std::vector<WorkerId> silent;
   for (auto& [id, member] : members_) {
     if (stalled) member.heard = now;
     if (now - member.heard > patience_) silent.push_back(id);
   }
   for (const WorkerId id : silent) {
-    drop(id, Cause::kWorkerLost,
+    drop(id, now < excused_until_ ? Cause::kPreempted : Cause::kWorkerLost,
          fmt::format("the worker on {} sent no heartbeat for {}", members_.at(id).hello.host(),
                      format_duration(patience_)));
   }

@@ -56,7 +56,8 @@ class Roster {
 
   Listener& listener_;
   double patience_;
-  double last_expiry_ = 0;
+  std::optional<double> last_expiry_;
+  double excused_until_ = 0;
   std::map<WorkerId, Member> members_;
   std::map<const ServerStream*, WorkerId> by_stream_;
 };

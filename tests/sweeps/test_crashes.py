@@ -93,6 +93,7 @@ def test_a_full_or_read_only_disk_stops_the_sweep_and_loses_nothing(tmp_path):
         assert "rung resume" in stopped.stdout + stopped.stderr
         assert "No space left" in stopped.stderr or "full" in stopped.stderr
         assert "failed" not in sweep.states()
+        rung("prune", sweep.dir, "--keep", 1)
         best = sweep.best()
         mount("remount,ro")
         assert sweep.best() == best
