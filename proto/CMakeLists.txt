@@ -11,7 +11,8 @@ add_custom_command(
 add_custom_target(rung_proto_sources DEPENDS ${generated_sources})
 add_dependencies(generated rung_proto_sources)
 
-rung_library(rung_proto PUBLIC rung_base protobuf::libprotobuf PRIVATE gRPC::grpc++ OpenSSL::Crypto)
+rung_library(rung_proto PUBLIC rung_base protobuf::libprotobuf
+  PRIVATE gRPC::grpc++ absl::log_globals OpenSSL::Crypto)
 add_dependencies(rung_proto rung_proto_sources)
 target_sources(rung_proto PRIVATE ${generated_sources})
 target_include_directories(rung_proto SYSTEM PUBLIC ${generated_folder})

@@ -1,5 +1,6 @@
 #include "proto/transport.h"
 
+#include <absl/log/globals.h>
 #include <grpcpp/grpcpp.h>
 
 #include <deque>
@@ -14,6 +15,12 @@ namespace {
 
 constexpr const char* kTokenKey = "rung-token";
 constexpr int kLargestPacket = 256 << 20;
+
+// gRPC would remark on every failed handshake, which a StreamEnd tells of in better words.
+void quieten_grpc() {
+  if (std::getenv("GRPC_VERBOSITY") == nullptr)
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
+}
 
 // gRPC takes one write at a time, and needs it to stay put until it is done.
 template <typename Reactor>
@@ -122,6 +129,7 @@ class Server::Service : public v1::Scheduler::CallbackService {
  public:
   Service(const std::string& address, Credentials credentials, Receiver receiver)
       : credentials_(std::move(credentials)), receiver_(std::move(receiver)) {
+    quieten_grpc();
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, server_security(credentials_), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -168,6 +176,7 @@ class ClientStream::Call : public PacketWriter<grpc::ClientBidiReactor<v1::Packe
   Call(const std::string& address, const Credentials& credentials,
        std::function<void(v1::Packet)> on_packet, std::function<void(StreamEnd)> on_end)
       : on_packet_(std::move(on_packet)), on_end_(std::move(on_end)) {
+    quieten_grpc();
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // The token is not for any proxy's eyes.
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Never reuse a stalled connection.

@@ -106,7 +106,8 @@ def test_only_the_sweep_s_own_credentials_get_in(network, tmp_path):
     answer = refusal(copy)
     assert "the token is not this sweep's" in answer
     assert "private" not in answer
-    assert "its certificate is not this sweep's" in refusal(other.dir)
+    (line,) = refusal(other.dir).splitlines()
+    assert "its certificate is not this sweep's" in line
     (copy / ".rung/certificate.pem").unlink()
     words = ["rung", "worker", "--connect", ADDRESS, "--dir", copy]
     assert "only over loopback" in network.node1.run(*words, status=2).stderr
