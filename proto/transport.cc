@@ -11,16 +11,6 @@
 #include "proto/scheduler.grpc.pb.h"
 
 namespace rung {
-namespace {
-
-constexpr const char* kTokenKey = "rung-token";
-constexpr int kLargestPacket = 256 << 20;
-
-// gRPC would remark on every failed handshake, which a StreamEnd tells of in better words.
-void quieten_grpc() {
-  if (std::getenv("GRPC_VERBOSITY") == nullptr)
-    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
-}
 
 // gRPC takes one write at a time, and needs it to stay put until it is done.
 template <typename Reactor>
@@ -59,6 +49,17 @@ class PacketWriter : public Reactor {
   v1::Packet incoming_;
   bool closed_ = false;
 };
+
+namespace {
+
+constexpr const char* kTokenKey = "rung-token";
+constexpr int kLargestPacket = 256 << 20;
+
+// gRPC would remark on every failed handshake, which a StreamEnd tells of in better words.
+void quieten_grpc() {
+  if (std::getenv("GRPC_VERBOSITY") == nullptr)
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
+}
 
 grpc::Status status_of(const StreamEnd& end) {
   return {end.kind == StreamEnd::Kind::kForgotten ? grpc::NOT_FOUND
