@@ -39,8 +39,20 @@ environment_for() {
   echo "$prefix"
 }
 
+enter_cuda_environment() {
+  # The override lets a host without a driver, such as a cluster's login node, build for the GPUs.
+  CONDA_PREFIX=$(CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} \
+    environment_for "$root/environment-cuda.yml")
+  export RUNG_BUILD=${RUNG_BUILD:-$root/build-cuda}
+  export CUDAHOSTCXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
+}
+
 enter_environment() {
-  CONDA_PREFIX=$(environment_for "$root/environment.yml")
+  if [[ ${RUNG_CUDA:-0} == 1 ]]; then
+    enter_cuda_environment
+  else
+    CONDA_PREFIX=$(environment_for "$root/environment.yml")
+  fi
   export CONDA_PREFIX CMAKE_PREFIX_PATH=$CONDA_PREFIX
   export RUNG_BUILD=${RUNG_BUILD:-$root/build}
   export PATH=$RUNG_BUILD/bin:$CONDA_PREFIX/bin:$PATH
