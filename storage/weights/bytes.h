@@ -51,7 +51,7 @@ class ByteReader {
 
   template <typename Number>
   Number read() {
-    Number number;
+    Number number{};
     take(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
