@@ -48,10 +48,13 @@ std::string fish_completion(const std::vector<NextWords>& all) {
 end
 )sh";
   for (const NextWords& next : all) {
-    const bool leaf = next.subcommands.empty();
-    script +=
-        fmt::format("complete -c rung -n \"__rung_after '{} {}'\"", next.command, leaf ? "*" : "");
-    if (!leaf) script += fmt::format(" -f -a '{}'", fmt::join(next.subcommands, " "));
+    const auto rule = [&next](const char* rest) {
+      return fmt::format("complete -c rung -n \"__rung_after '{} {}'\"", next.command, rest);
+    };
+    if (!next.subcommands.empty()) {
+      script += fmt::format("{} -f -a '{}'\n", rule(""), fmt::join(next.subcommands, " "));
+    }
+    script += rule(next.subcommands.empty() ? "*" : "");
     for (const std::string& option : next.options) script += " -l " + option.substr(2);
     script += '\n';
   }

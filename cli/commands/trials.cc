@@ -59,7 +59,7 @@ void print_trials_table(const std::vector<TrialRow>& trials, const std::string& 
 
 void add_csv_cell(CsvWriter& csv, const Json& value) {
   if (value.is_null()) {
-    csv.empty();
+    csv.text("");
   } else if (value.is_number_float()) {
     csv.number(value.get<double>());
   } else {

@@ -118,7 +118,7 @@ std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
 }  // namespace
 
 std::string forecast_text(const Forecast& forecast) {
-  const std::string share = fmt::format("{}%", static_cast<int>(100 * forecast.done));
+  std::string share = fmt::format("{}%", static_cast<int>(100 * forecast.done));
   if (!forecast.seconds_left) return share;
   const double left = *forecast.seconds_left;
   return fmt::format("{}, about {} left", share,

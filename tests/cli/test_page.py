@@ -13,6 +13,7 @@ from sweeps.toy import RANDOM_X, Sweep, epochs
 
 pytestmark = pytest.mark.system
 
+NO_VALUE = "\N{EN DASH}"
 FIRST_COLUMN = "tbody td:first-child"
 
 
@@ -79,6 +80,32 @@ def test_every_view_of_failed_and_nan_trials(browser, mixed, downloads):
         fetched = browser.run("return performance.getEntriesByType('resource').map((e) => e.name)")
         assert all(name.startswith(address + "api/") for name in fetched)
     wait_until(lambda: "not answering" in browser.text("#problem"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "best"),
+    [
+        ({"space": {"losses": [1, 3, 2]}, "metric": "val_loss", "mode": "max"}, "3"),
+        ({"space": {"losses": ["nan"] * 3}}, NO_VALUE),
+        ({"space": {"fault": {"do": "raise"}}}, NO_VALUE),
+    ],
+    ids=["max", "all NaN", "no reports"],
+)
+def test_one_trial_with_nothing_varied(browser, tmp_path, keys, best):
+    sweep = Sweep(tmp_path, trials=1, scheduler=epochs(3), **keys)
+    sweep.run(status=None)
+    with dashboard(sweep.dir) as address:
+        browser.open(address)
+        assert browser.text(".tiles .highlight") == best
+        for place in [
+            "view=overview",
+            "view=parameters",
+            "view=timeline",
+            "view=trials",
+            "trial=0",
+        ]:
+            browser.open(f"{address}#{place}")
+            assert (browser.text("#problem"), browser.errors()) == ("", [])
 
 
 def test_a_live_sweep(browser, tmp_path):

@@ -74,7 +74,7 @@ function stateBadge(state) {
 function meter(share, label) {
   const percent = Math.round(100 * share);
   const attributes = { class: "meter", role: "meter", "aria-label": label };
-  const bar = h("div", { style: `width: ${share > 0 ? Math.max(1, percent) : 0}%` });
+  const bar = h("div", { style: `width: ${100 * share}%` });
   return h("div", { ...attributes, "aria-valuenow": percent }, bar);
 }
 

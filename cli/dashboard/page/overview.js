@@ -4,6 +4,8 @@
 // that pass the filter, best first. Its elements last, so zoom, focus and scrolling survive updates.
 
 const MOST_CURVES = 400;
+const MOST_CURVE_POINTS = 40000;
+const MOST_DOTS = 1500;
 
 function progressSummary({ status, trials, best, metric }) {
   const tile = (name, ...value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
@@ -113,7 +115,10 @@ function learningCurves() {
     );
     menu.value = metric;
     const running = trials.filter((trial) => trial.state === "running");
-    const shown = [...new Set([...thinned(trials, MOST_CURVES), ...running])];
+    const sample = thinned(trials, MOST_CURVES);
+    const length = sample.reduce((sum, trial) => sum + trial.epochs, 1) / sample.length;
+    const affordable = thinned(sample, Math.max(12, Math.floor(MOST_CURVE_POINTS / length)));
+    const shown = [...new Set([...affordable, ...running])];
     const points = (trial) => curvePoints(trial, metric);
     const values = shown
       .flatMap(points)
@@ -126,15 +131,20 @@ function learningCurves() {
     const group = (trial) =>
       ["completed", "running", "failed"].includes(trial.state) ? trial.state : "faint";
     const members = (name) => shown.filter((trial) => trial !== best && group(trial) === name);
-    const traces = ["faint", "failed", "completed", "running"].map((name) =>
-      linesTrace(members(name), points, {
-        color: colour(name),
-        width: 1.4,
-        opacity: 0.85,
-        dots: 4.5,
-      }),
-    );
-    if (best) traces.push(linesTrace([best], points, { color: colour("best"), width: 3, dots: 7 }));
+    // Dots are slow to draw. Where there would be many, only the end of each curve gets one.
+    const dotted = values.length <= MOST_DOTS ? points : (trial) => points(trial).slice(-1);
+    const traces = ["faint", "failed", "completed", "running"].flatMap((name) => [
+      linesTrace(members(name), points, { color: colour(name), width: 1.4, opacity: 0.85 }),
+      linesTrace(members(name), dotted, { color: colour(name), width: 0, dots: 4.5 }),
+    ]);
+    if (best)
+      traces.push(
+        linesTrace([best], points, {
+          color: colour("best"),
+          width: 3,
+          dots: best.epochs > 60 ? 0 : 7,
+        }),
+      );
     const last = shown.reduce(
       (most, t) => Math.max(most, t.epochs),
       sweep.status.rungs.at(-1).epoch,
