@@ -36,7 +36,8 @@ function exactText(value) {
   return typeof value === "object" ? JSON.stringify(value) : String(value ?? "");
 }
 
-const valueText = (value) => (typeof value === "number" ? numberText(value) : exactText(value));
+const valueText = (value, digits) =>
+  typeof value === "number" ? numberText(value, digits) : exactText(value);
 const countText = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
@@ -88,10 +89,10 @@ function bars(rows) {
   return h("div", { class: "bars" }, cells);
 }
 
-function pairs(entries, format = valueText) {
+function pairs(entries, digits) {
   const cells = [...entries].map(([name, value]) => [
     h("dt", {}, name),
-    h("dd", { title: exactText(value) }, format(value)),
+    h("dd", { title: exactText(value) }, valueText(value, digits)),
   ]);
   return h("dl", { class: "pairs" }, cells);
 }

@@ -53,8 +53,12 @@ function drawComparison(chart, sweeps) {
       },
     };
   });
+  const lengths = sweeps.map(({ epochs }) => epochs);
   return chart.draw(traces, {
-    xaxis: axis("epochs trained", { showgrid: false }),
+    xaxis: valueAxis("epochs trained", [1, ...lengths], {
+      log: wantsLog(lengths),
+      showgrid: false,
+    }),
     yaxis: valueAxis(
       sweeps[0].metric,
       traces.flatMap((trace) => trace.y),

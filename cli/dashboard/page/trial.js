@@ -127,10 +127,7 @@ function trialView() {
       fill(heading, trialHeading(sweep, trial));
       failure.hidden = !trial.error;
       fill(error, trial.error);
-      fill(
-        config,
-        trial.parameters.size ? pairs(trial.parameters, exactText) : nothing("It has none."),
-      );
+      fill(config, trial.parameters.size ? pairs(trial.parameters, 8) : nothing("It has none."));
       fill(attempts, attemptsTable(sweep, trial));
 
       const details = await ask("trial", { sweep: sweep.path, trial: trial.id });
