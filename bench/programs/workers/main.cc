@@ -1,8 +1,8 @@
 // bench-workers ADDRESS DIR
 //
-// Joins a sweep over gRPC as many workers whose epochs take no time, and prints when the first trial
-// arrived, in monotonic seconds. Every report names a checkpoint, but only the leaders' are written:
-// it is the scheduler that is being measured.
+// Joins a sweep over gRPC as many workers whose epochs take no time, and prints when the first
+// trial arrived, in monotonic seconds. Every report names a checkpoint, but only the leaders' are
+// written: it is the scheduler that is being measured.
 
 #include <fmt/format.h>
 

@@ -33,7 +33,8 @@ TEST(RandomSearch, ADrawDoesNotDependOnOtherParameters) {
 // A sweep that is extended by a later version must draw what it would have drawn.
 TEST(RandomSearch, DrawsNeverChange) {
   const Space space = space_of("{n: {int: [0, 999999]}, c: {choice: [a, b, c, d, e]}}");
-  EXPECT_EQ(to_text(Json(first_configs(space, 2, {.seed = 1}))), R"([{"n":400424,"c":"a"},{"n":107929,"c":"d"}])");
+  EXPECT_EQ(to_text(Json(first_configs(space, 2, {.seed = 1}))),
+            R"([{"n":400424,"c":"a"},{"n":107929,"c":"d"}])");
 }
 
 TEST(RandomSearch, StartWithComesFirstAndDrawsWhatItLeavesOut) {
