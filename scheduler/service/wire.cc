@@ -17,6 +17,11 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_workdir(settings.workdir.string());
   welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
+  for (const Objective& objective : spec.objectives) {
+    v1::Objective& entry = *welcome.add_objectives();
+    entry.set_metric(objective.metric);
+    entry.set_maximise(objective.mode == Mode::kMax);
+  }
   welcome.set_seed(spec.search.seed);
   welcome.set_cpus_per_rank(spec.resources.cpus);
   welcome.set_gpus_per_rank(spec.resources.gpus);

@@ -39,6 +39,14 @@ Path CheckpointStore::stage(CheckpointId id) const {
   return staging;
 }
 
+bool CheckpointStore::discard_if_empty(CheckpointId id) const {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_.staging(id))) {
+    if (entry.is_symlink() || !entry.is_directory()) return false;
+  }
+  disk_->remove(folder_.staging(id));
+  return true;
+}
+
 std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
   const Path staging = folder_.staging(id);
   std::vector<FileRecord> files;
@@ -52,10 +60,6 @@ std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
     }
     if (entry.is_regular_file()) files.push_back(record_file(staging, name));
     disk_->sync(entry.path());
-  }
-  if (files.empty()) {
-    disk_->remove(staging);
-    return files;
   }
   std::ranges::sort(files, {}, &FileRecord::name);
   disk_->sync(staging);

@@ -35,7 +35,9 @@ class CheckpointStore {
 
   // Returns an empty folder to write the checkpoint into.
   Path stage(CheckpointId id) const;
-  // Durable on return. Returns the files; if there are none, there is no checkpoint.
+  // Removes the staged folder, and returns true, if it holds no file: that is no checkpoint.
+  bool discard_if_empty(CheckpointId id) const;
+  // Durable on return.
   std::vector<FileRecord> publish(CheckpointId id) const;
 
   // Points best.pt at the best weights, and then deletes the settled checkpoints that are not

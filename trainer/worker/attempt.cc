@@ -16,6 +16,7 @@ namespace {
 
 // When one rank dies, its peers throw, and either may be heard of first.
 constexpr double kSecondsToSettle = 0.25;
+constexpr double kSecondsToRunAhead = 0.02;
 constexpr double kSecondsToStart = 30;
 constexpr std::size_t kLongestError = 2000;
 constexpr std::size_t kMostMetrics = 1000;
@@ -48,6 +49,7 @@ Attempt::Attempt(AttemptHost& host, const CheckpointStore& store, const v1::Welc
       round_(world_size),
       epoch_(start_.epoch()),
       until_(start_.until()),
+      publisher_(std::make_shared<Publisher>(store, sweep)),
       since_(host.now()),
       gave_error_(world_size) {
   guarded([this] {
@@ -60,10 +62,10 @@ Attempt::Attempt(AttemptHost& host, const CheckpointStore& store, const v1::Welc
     }
     const Path folder =
         store_.folder().checkpoint({{start_.trial(), start_.resume_attempt()}, epoch_});
-    in_flight_ = true;
+    in_flight_ = 1;
     host_.in_background([=] { *fault = find_fault(folder, files); },
                         [this, fault](const std::exception_ptr& error) {
-                          in_flight_ = false;
+                          in_flight_ = 0;
                           guarded([&] {
                             if (error) std::rethrow_exception(error);
                             if (*fault) end(Cause::DAMAGED_CHECKPOINT, (*fault)->describe());
@@ -177,45 +179,43 @@ void Attempt::accept_report(const Json& message) {
   report.set_attempt(start_.attempt());
   report.set_last(message.value("last", false));
   report.set_epoch(++epoch_);
-  held_ = std::move(report);
+  is_last_ = report.last();
+  backlog_.push_back(std::move(report));
   ranks_waiting_ = true;
-  publish_next();
+  move_on();
 }
 
-void Attempt::publish_next() {
-  if (in_flight_ || !held_) return;
-  const auto report = std::make_shared<v1::Report>(*std::exchange(held_, std::nullopt));
-  const bool may_go_on = report->epoch() < until_ && !report->last();
-  in_flight_ = true;
-  host_.in_background(
-      [store = store_, report, id = id()] {
-        for (const FileRecord& record : store.publish({id, report->epoch()})) {
-          v1::File& file = *report->add_files();
-          file.set_name(record.name);
-          file.set_size(record.size);
-          file.set_checksum(record.checksum);
-        }
-        if (report->epoch() == 1) store.sync_trial(id.trial);
-      },
-      [this, report](const std::exception_ptr& error) {
-        if (!error) return host_.tell_scheduler(std::move(*report));
-        in_flight_ = false;
-        held_.reset();
-        outcome_.reset();  // Whatever else has happened since, this came first.
-        guarded([&] { std::rethrow_exception(error); });
-      });
-  if (may_go_on) decide(v1::Verdict::CONTINUE);
+void Attempt::move_on() {
+  if (in_flight_ == 0) publish_backlog();
+  const bool within_reach = backlog_.empty() || host_.now() - flight_began_ < kSecondsToRunAhead;
+  if (ranks_waiting_ && epoch_ < until_ && !is_last_ && within_reach) decide(v1::Verdict::CONTINUE);
+}
+
+void Attempt::publish_backlog() {
+  const auto reports = std::make_shared<std::vector<v1::Report>>(std::exchange(backlog_, {}));
+  in_flight_ = reports->size();
+  flight_began_ = host_.now();
+  host_.in_background([publisher = publisher_, reports] { publisher->publish(*reports); },
+                      [this, reports](const std::exception_ptr& error) {
+                        if (error) {
+                          in_flight_ = 0;
+                          backlog_.clear();
+                          outcome_.reset();  // Whatever else has happened since, this came first.
+                          return guarded([&] { std::rethrow_exception(error); });
+                        }
+                        for (v1::Report& report : *reports) host_.tell_scheduler(std::move(report));
+                      });
 }
 
 void Attempt::on_verdict(const v1::Verdict& verdict) {
-  in_flight_ = false;
+  if (--in_flight_ > 0) return;  // The verdict on the last of them says it all.
   until_ = verdict.until();
   guarded([&] {
     if (verdict.action() == v1::Verdict::REFUSE) {
-      held_.reset();
+      backlog_.clear();
       end(Cause::INTERRUPTED, "a later attempt has taken over");
-    } else if (held_) {
-      publish_next();
+    } else if (!backlog_.empty()) {
+      move_on();
     } else if (ranks_waiting_) {
       decide(verdict.action());
     }
@@ -291,7 +291,7 @@ bool Attempt::has_failed() const {
 }
 
 std::optional<v1::AttemptEnded> Attempt::outcome() const {
-  return in_flight_ || host_.now() < settled_at_ ? std::nullopt : outcome_;
+  return in_flight_ > 0 || host_.now() < settled_at_ ? std::nullopt : outcome_;
 }
 
 }  // namespace rung

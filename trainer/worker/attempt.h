@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "proto/scheduler.pb.h"
-#include "storage/folder/checkpoint_store.h"
+#include "trainer/worker/publisher.h"
 
 namespace rung {
 
@@ -26,7 +26,8 @@ class AttemptHost {
 // The worker's side of one launch of a trial: it brings the ranks' messages together, publishes
 // their checkpoints and passes on the scheduler's verdicts.
 //
-// While one epoch's checkpoint is being made durable, the next may train, but no more than that.
+// While one epoch's checkpoint is being made durable, the next may train. Only epochs that are
+// quicker than the disk get further ahead, for a few milliseconds, and are then committed together.
 // Reports that were complete when the attempt failed are still delivered.
 class Attempt {
  public:
@@ -60,7 +61,8 @@ class Attempt {
   void begin();
   void on_round(const std::vector<Json>& messages);
   void accept_report(const Json& message);
-  void publish_next();
+  void move_on();
+  void publish_backlog();
   void decide(v1::Verdict::Action action);
   // Runs `step`, ending the attempt if it throws.
   void guarded(const std::function<void()>& step);
@@ -73,11 +75,14 @@ class Attempt {
   std::vector<Json> round_;  // Each rank's next message; null for those yet to send it.
   int epoch_;                // The last that the ranks reported.
   int until_;
-  std::optional<v1::Report> held_;  // Waiting for the one in flight.
-  bool in_flight_ = false;          // Being verified, published or judged.
-  bool ranks_waiting_ = false;      // For a decision.
-  bool concluded_ = false;          // The ranks have been told to pause or stop.
-  double since_;                    // When the ranks last had something to do.
+  std::shared_ptr<Publisher> publisher_;  // Shared with the background, which may outlast us.
+  std::vector<v1::Report> backlog_;       // Waiting for those in flight.
+  std::size_t in_flight_ = 0;             // Checkpoints being verified, published or judged.
+  double flight_began_ = 0;
+  bool is_last_ = false;        // The trainer has chosen to end at this epoch.
+  bool ranks_waiting_ = false;  // For a decision.
+  bool concluded_ = false;      // The ranks have been told to pause or stop.
+  double since_;                // When the ranks last had something to do.
 
   std::optional<v1::AttemptEnded> outcome_;
   double settled_at_ = 0;

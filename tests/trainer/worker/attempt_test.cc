@@ -13,14 +13,15 @@ using testing::HasSubstr;
 
 class AttemptTest : public testing::Test {
  public:
-  void start(int ranks) {
+  void start(int ranks, int until = 3) {
     sweep.set_metric("val_loss");
+    sweep.add_objectives()->set_metric("val_loss");
     sweep.set_epoch_timeout(10);
     v1::Start start;
     start.set_attempt(1);
     start.set_config("{}");
     start.set_trainer("null");
-    start.set_until(3);
+    start.set_until(until);
     attempt.emplace(host, store, sweep, start, ranks);
     host.to_ranks.clear();
   }
@@ -51,6 +52,7 @@ TEST_F(AttemptTest, TrainsOneEpochAheadOfTheCatalogAndWaitsAtARung) {
   start(1);
   attempt->on_message(from_rank(0), report_message(1, 0.5));
   EXPECT_EQ(host.to_ranks.size(), 1);
+  host.time = 1;
   attempt->on_message(from_rank(0), report_message(2, 0.4));
   EXPECT_EQ(host.to_ranks.size(), 1);
   judge(v1::Verdict::CONTINUE);
@@ -60,6 +62,22 @@ TEST_F(AttemptTest, TrainsOneEpochAheadOfTheCatalogAndWaitsAtARung) {
   EXPECT_EQ(host.to_ranks.size(), 2);
   judge(v1::Verdict::PAUSE);
   EXPECT_EQ(host.to_ranks.back()["action"], "pause");
+}
+
+TEST_F(AttemptTest, OfEpochsQuickerThanTheDiskOnlyTheBestAndTheLatestSavedAreSynced) {
+  start(1, 9);
+  int epoch = 0;
+  for (const double loss : {0.5, 0.4, 0.2, 0.2, 0.9, 0.1}) {
+    const Path staging = store.folder().staging({attempt->id(), ++epoch});
+    if (epoch < 6) disk.write(staging / kWeightsFile, "weights");
+    attempt->on_message(from_rank(0), report_message(epoch, loss));
+  }
+  judge(v1::Verdict::CONTINUE);
+  host.run_jobs();
+  std::vector<int> files;
+  files.reserve(host.reports.size());
+  for (const v1::Report& report : host.reports) files.push_back(report.files_size());
+  EXPECT_THAT(files, testing::ElementsAre(1, 0, 1, 0, 1, 0));
 }
 
 TEST_F(AttemptTest, DeliversFinishedEpochsBeforeItReportsACrash) {
@@ -95,6 +113,7 @@ TEST_F(AttemptTest, FailsRanksThatAreOutOfStepInsteadOfWaitingForEver) {
 TEST_F(AttemptTest, TimeSpentWaitingForTheSchedulerIsNotTheEpochs) {
   start(1);
   attempt->on_message(from_rank(0), report_message(1, 0.5));
+  host.time = 1;
   attempt->on_message(from_rank(0), report_message(2, 0.4));
   host.time = 100;
   attempt->on_tick();
