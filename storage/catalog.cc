@@ -93,7 +93,7 @@ std::map<TrialState, std::int64_t> Catalog::trials_by_state() const {
   for (int i = 0; i <= static_cast<int>(TrialState::kFailed); ++i) {
     const auto state = static_cast<TrialState>(i);
     counts[state] =
-        database_.integer("SELECT count(*) FROM trials WHERE state = ?", name_of(state));
+        database_.integer("SELECT trials FROM state_counts WHERE state = ?", name_of(state));
   }
   return counts;
 }
@@ -166,7 +166,7 @@ std::vector<RungResult> Catalog::rung_results() const {
 
 std::map<int, std::int64_t> Catalog::rung_counts() const {
   std::map<int, std::int64_t> counts;
-  Rows row = database_.query("SELECT epoch, count(*) FROM rung_results GROUP BY epoch");
+  Rows row = database_.query("SELECT epoch, results FROM rung_counts");
   while (row.next()) counts[row.small_integer(0)] = row.integer(1);
   return counts;
 }

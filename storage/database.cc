@@ -117,9 +117,12 @@ Database::Database(const Path& path, Access access) : path_(path) {
     return;
   }
   ::sqlite3_busy_handler(connection, wait_for_other_connections, nullptr);
+  execute_script(fmt::format("PRAGMA journal_mode = {}", journal_mode_for(disk.f_type)));
+  // The same few pages change in every commit, so folding the log in less often saves rewriting
+  // them.
   execute_script(
-      fmt::format("PRAGMA journal_mode = {}; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768",
-                  journal_mode_for(disk.f_type)));
+      "PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY;"
+      "PRAGMA wal_autocheckpoint = 4000");
 }
 
 void Database::execute_script(const std::string& sql) {

@@ -33,7 +33,6 @@ CREATE TABLE reports (
 
 CREATE TABLE rung_results (        -- A NULL loss is NaN.
   sequence INTEGER PRIMARY KEY, trial INTEGER, epoch INTEGER, loss REAL);
-CREATE INDEX rung_results_by_epoch ON rung_results (epoch);
 
 CREATE TABLE checkpoints (
   trial INTEGER, epoch INTEGER, attempt INTEGER, metrics TEXT NOT NULL, files TEXT NOT NULL,
@@ -43,6 +42,21 @@ CREATE TABLE bests (               -- Each trial's best epoch for each objective
   trial INTEGER, metric TEXT, epoch INTEGER, loss REAL NOT NULL,
   PRIMARY KEY (trial, metric)) WITHOUT ROWID;
 CREATE INDEX bests_by_loss ON bests (metric, loss, trial);
+
+-- Counts that would otherwise take a look-up longer than all else that it does.
+CREATE TABLE state_counts (state TEXT PRIMARY KEY, trials INTEGER) WITHOUT ROWID;
+CREATE TRIGGER count_new_trial AFTER INSERT ON trials BEGIN
+  INSERT INTO state_counts VALUES (new.state, 1) ON CONFLICT (state) DO UPDATE SET trials = trials + 1;
+END;
+CREATE TRIGGER count_moved_trial AFTER UPDATE OF state ON trials BEGIN
+  UPDATE state_counts SET trials = trials - 1 WHERE state = old.state;
+  INSERT INTO state_counts VALUES (new.state, 1) ON CONFLICT (state) DO UPDATE SET trials = trials + 1;
+END;
+
+CREATE TABLE rung_counts (epoch INTEGER PRIMARY KEY, results INTEGER);
+CREATE TRIGGER count_rung_result AFTER INSERT ON rung_results BEGIN
+  INSERT INTO rung_counts VALUES (new.epoch, 1) ON CONFLICT (epoch) DO UPDATE SET results = results + 1;
+END;
 
 CREATE TABLE jobs (id TEXT PRIMARY KEY, state TEXT, reason TEXT);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -51,9 +52,9 @@ class ByteReader {
 
   template <typename Number>
   Number read() {
-    Number number{};
-    take(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
-    return number;
+    std::array<char, sizeof(Number)> bytes{};
+    take(bytes.size()).copy(bytes.data(), bytes.size());
+    return std::bit_cast<Number>(bytes);
   }
 
  private:

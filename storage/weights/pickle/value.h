@@ -76,7 +76,7 @@ struct Value {
 class Graph {
  public:
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) noexcept = default;
   Graph& operator=(Graph&&) = default;
 
   Value* add(Value value);

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <ranges>
 
 #include "base/random.h"
 
@@ -37,12 +38,12 @@ struct BruteForceAsha {
   }
 
   std::optional<TrialId> promotion() const {
-    for (auto epoch = rungs.rbegin(); epoch != rungs.rend(); ++epoch) {
+    for (const int epoch : std::views::reverse(rungs)) {
       std::map<std::size_t, TrialId> by_rank;
       for (const auto& [trial, at] : paused_at) {
-        if (at == *epoch) by_rank[rank(trial, at).value_or(SIZE_MAX)] = trial;
+        if (at == epoch) by_rank[rank(trial, at).value_or(SIZE_MAX)] = trial;
       }
-      if (!by_rank.empty() && by_rank.begin()->first < places(*epoch))
+      if (!by_rank.empty() && by_rank.begin()->first < places(epoch))
         return by_rank.begin()->second;
     }
     return std::nullopt;

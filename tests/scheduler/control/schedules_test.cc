@@ -192,6 +192,8 @@ class Schedule {
   }
 
   void check_trial(const TrialRecord& trial) const {
+    EXPECT_EQ(sweep_.catalog.trials_by_state().at(trial.state),
+              std::ranges::count(sweep_.catalog.trials(), trial.state, &TrialRecord::state));
     EXPECT_NE(trial.state, TrialState::kRunning);
     EXPECT_NE(trial.state, TrialState::kFailed);
     const auto checkpoints = sweep_.catalog.checkpoints(trial.id);
