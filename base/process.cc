@@ -126,7 +126,7 @@ std::optional<Path> find_program(const std::string& name, const Path& folder) {
   const bool searched = name.find('/') == std::string::npos && variable != nullptr;
   std::istringstream entries(searched ? variable : ".");
   for (std::string entry; std::getline(entries, entry, ':');) {
-    const Path path = folder / entry / name;
+    Path path = folder / entry / name;
     if (::access(path.c_str(), X_OK) == 0 && !std::filesystem::is_directory(path)) return path;
   }
   return std::nullopt;

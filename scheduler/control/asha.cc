@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 namespace rung {
 
@@ -62,9 +63,9 @@ void Asha::on_standing(TrialId trial, Standing standing) {
 }
 
 std::optional<TrialId> Asha::promotion() const {
-  for (auto rung = rungs_.rbegin(); rung != rungs_.rend(); ++rung) {
-    if (!rung->waiting.empty() && rung->leads(*rung->waiting.begin())) {
-      return rung->waiting.begin()->trial;
+  for (const Rung& rung : std::views::reverse(rungs_)) {
+    if (!rung.waiting.empty() && rung.leads(*rung.waiting.begin())) {
+      return rung.waiting.begin()->trial;
     }
   }
   return std::nullopt;

@@ -36,8 +36,8 @@ void flush_output() {
 
 void require_device(c10::Device device) {
   if (!device.is_cuda()) return;
-  const int count = static_cast<int>(torch::cuda::device_count());
-  if (count > 0 && std::cmp_less(device.index(), count)) return;
+  const auto count = torch::cuda::device_count();
+  if (count > 0 && device.index() < count) return;
   throw Error(
       "this trial was given {}, but LibTorch finds {}; use a CUDA build of LibTorch and a working "
       "driver, or set resources.gpus to 0",

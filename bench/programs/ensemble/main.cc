@@ -21,11 +21,14 @@ int main(int argc, char** argv) {
 
   rung::Prediction prediction;
   std::vector<double> times;
-  for (double left = std::stod(argv[3]); left > 0; left -= times.back()) {
+  const double budget = std::stod(argv[3]);
+  double spent = 0;
+  while (spent < budget) {
     const auto start = std::chrono::steady_clock::now();
     ensemble.predict(rows, prediction);
     times.push_back(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    spent += times.back();
   }
   std::ranges::sort(times);
   fmt::print("{{\"seconds\": {}, \"mean\": {}}}\n", times[times.size() / 2], prediction.mean);

@@ -62,7 +62,9 @@ class InstantWorker {
   }
 
   void on_message(const v1::Message& message) {
-    if (message.has_start()) {
+    if (message.has_welcome()) {
+      uplink_.link().add().mutable_ready();
+    } else if (message.has_start()) {
       const v1::Start& start = message.start();
       first_start_ = std::min(first_start_, monotonic_seconds());
       training_[start.group()] = {{start.trial(), start.attempt()}, start.epoch()};
