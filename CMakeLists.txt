@@ -9,8 +9,7 @@ option(RUNG_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder base proto storage/weights storage scheduler trainer/worker trainer cli tests bench packaging)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder base proto storage/weights storage scheduler trainer/worker trainer cli tests bench
+               packaging)
+  add_subdirectory(${folder})
 endforeach()
