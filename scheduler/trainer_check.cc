@@ -32,8 +32,10 @@ void check_command(const Field& field, const SweepSpec& spec, const Path& workdi
                     "by a path relative to {}.",
                     words[0], workdir.string()));
   }
-  const auto script = std::ranges::find_if(words, [](auto& word) { return word.ends_with(".py"); });
-  if (script == words.begin() + 1 && script != words.end() &&
+  const auto script = std::find_if(words.begin() + 1, words.end(),
+                                   [](const std::string& word) { return !word.starts_with('-'); });
+  const bool is_python = Path(words[0]).filename().string().starts_with("python");
+  if (is_python && script != words.end() && script->ends_with(".py") &&
       !std::filesystem::exists(workdir / *script)) {
     field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
                            (workdir / *script).string()));

@@ -60,7 +60,12 @@ def validating(model: nn.Module) -> Iterator[nn.Module]:
         if distributed.is_available() and distributed.is_initialized():
             # Rank 0's running statistics are the ones saved, so they are the ones to measure.
             for buffer in module.buffers():
-                distributed.broadcast(buffer, src=0)
+                if buffer.layout != torch.strided:
+                    continue  # Such as a graph's adjacency, which no training step changes.
+                dense = buffer.contiguous()  # Gloo would send a view's storage as it lies.
+                distributed.broadcast(dense, src=0)
+                if dense is not buffer and not torch.equal(dense, buffer):
+                    buffer.copy_(dense)
         modes = [(part, part.training) for part in module.modules()]
         module.eval()
         try:

@@ -54,9 +54,7 @@ def release() -> None:
     torch = sys.modules.get("torch")
     if torch is None:
         return
-    grouped = torch.distributed.is_available() and torch.distributed.is_initialized()
-    if grouped or torch.cuda.is_initialized():
-        gc.collect()  # Wrappers sit in reference cycles, holding sockets and device memory.
-    if grouped:
+    gc.collect()  # Wrappers sit in reference cycles, holding models, sockets and device memory.
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     _store = None

@@ -46,6 +46,8 @@ class _PrintingWorker:
 
 
 def _parse_value(text: str) -> Any:
+    if text in ("True", "False", "None"):
+        return {"True": True, "False": False}.get(text)
     for parse in (json.loads, int, float):
         with contextlib.suppress(ValueError):
             return parse(text)

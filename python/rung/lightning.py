@@ -47,7 +47,7 @@ class TrialCallback(Callback):
             end_epoch()
             trial.report(trainer.callback_metrics)
             if loop.done:
-                trial.finished = True
+                trial._finish()  # Now, lest what follows fit() fail and take the epoch with it.
             elif next(epochs, None) is None:
                 loop.max_epochs = trainer.current_epoch
 

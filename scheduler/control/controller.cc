@@ -214,12 +214,12 @@ void Controller::on_end(const AttemptEnd& end, double now) {
       notices_.push_back(fmt::format("trial {} failed: {}", id, board_[id].error));
       if (first_launched_.contains(id)) halt_if_hopeless();
     }
-  } else if (end.cause == Cause::kError) {
+  } else if (end.cause == Cause::kError || end.cause == Cause::kCrash) {
     // Its epochs stand, but the user will want to know.
     TrialRecord trial = board_[id];
     trial.error = fmt::format("after epoch {}: {}", entry.mapped().epoch, end.error);
     board_.update(trial);
-    notices_.push_back(fmt::format("trial {} raised an error {}", id, trial.error));
+    notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
   }
 }
 

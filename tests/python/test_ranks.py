@@ -34,14 +34,19 @@ def test_ddp_stays_on_loopback_validates_rank_0s_buffers_and_outlives_a_killed_r
         def train(trial):
             torch.distributed.init_process_group("gloo")
             model = torch.nn.parallel.DistributedDataParallel(torch.nn.BatchNorm1d(1))
+            grid = torch.arange(8.0).view(4, 2) + 100 * trial.rank
             listening = [c for c in psutil.Process().net_connections() if c.status == "LISTEN"]
             assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}, listening
             for epoch in trial.epochs(model=model):
                 if (trial.id, trial.attempt, epoch, trial.rank) == (1, 1, 3, 1):
                     os.kill(os.getpid(), 9)
                 model(torch.full((2, 1), 10.0 * (1 + trial.rank))).sum().backward()
+                model.module.register_buffer("column", grid[:, 0], persistent=False)
+                model.module.register_buffer("graph", torch.eye(2).to_sparse(), persistent=False)
                 with trial.validating() as module:
+                    assert module.column.tolist() == [0, 2, 4, 6]
                     trial.report({"val_loss": module.running_mean})
+                del module.column, module.graph  # DDP itself takes neither.
         """,
         space={"x": {"uniform": [0, 1]}},
         trials=2,

@@ -163,8 +163,10 @@ def train(trial):
         trial.report({"val_loss": trial.config["lr"] * epoch})
 rung.main(train, defaults={"net": {"depth": 2, "act": "relu"}})
 """)
-    assert python(script, "lr=.5", "net.act=gelu", "--epochs", "2").stdout.splitlines() == [
-        "{'net': {'depth': 2, 'act': 'gelu'}, 'lr': 0.5}",
+    assert python(
+        script, "lr=.5", "net.act=gelu", "aug=False", "--epochs", "2"
+    ).stdout.splitlines() == [
+        "{'net': {'depth': 2, 'act': 'gelu'}, 'lr': 0.5, 'aug': False}",
         "epoch 1  val_loss 0.5",
         "epoch 2  val_loss 1",
     ]

@@ -150,6 +150,12 @@ void Attempt::on_round(const std::vector<Json>& messages) {
   }
   if (concluded_) throw Error("the trainer reported after it was told to pause or stop.");
   for (const Json& message : messages) {
+    if (message.value("last", false) != messages[0].value("last", false)) {
+      throw Error(
+          "only some ranks left the loop at epoch {}. Decide on what trial.report returns, which "
+          "is the same on every rank.",
+          epoch_ + 1);
+    }
     if (message.at("epoch") == epoch_ + 1) continue;
     throw Error("the trainer reported epoch {} where {} was due.", to_text(message["epoch"]),
                 epoch_ + 1);
@@ -255,7 +261,7 @@ void Attempt::on_exit(const v1::FromRank& event, bool greeted) {
 
 void Attempt::on_tick() {
   const double limit = sweep_.epoch_timeout();
-  if (limit == 0 || ranks_waiting_ || host_.now() - since_ <= limit) return;
+  if (limit == 0 || ranks_waiting_ || concluded_ || host_.now() - since_ <= limit) return;
   end(Cause::TIMEOUT, fmt::format("epoch {} took longer than limits.epoch_timeout ({})", epoch_ + 1,
                                   format_duration(limit)));
 }

@@ -110,6 +110,16 @@ TEST_F(AttemptTest, FailsRanksThatAreOutOfStepInsteadOfWaitingForEver) {
   EXPECT_THAT(attempt->outcome()->error(), HasSubstr("out of step"));
 }
 
+TEST_F(AttemptTest, FailsARankThatLeavesTheLoopAlone) {
+  start(2);
+  Json last = report_message(1, 0.5);
+  last["last"] = true;
+  attempt->on_message(from_rank(0), report_message(1, 0.5));
+  attempt->on_message(from_rank(1), last);
+  host.time = 1;
+  EXPECT_THAT(attempt->outcome()->error(), HasSubstr("only some ranks"));
+}
+
 TEST_F(AttemptTest, TimeSpentWaitingForTheSchedulerIsNotTheEpochs) {
   start(1);
   attempt->on_message(from_rank(0), report_message(1, 0.5));
