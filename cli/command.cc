@@ -46,11 +46,6 @@ void define_commands(Command::Parse& parse) {
   }
 }
 
-int complain(std::string_view message, int status) {
-  fmt::print(stderr, "rung: {}\n", printable(message));
-  return status;
-}
-
 int complain_of_usage(const CLI::App& root, const CLI::ParseError& error) {
   const CLI::App* app = &root;
   std::string words = "rung";
@@ -144,6 +139,15 @@ void Command::keep(std::shared_ptr<void> options) { parse_->options.push_back(st
 CommandEntry::CommandEntry(Section section, const char* name, const char* summary,
                            void (*define)(Command&)) {
   definitions().push_back({section, name, summary, define});
+}
+
+bool has_command(std::string_view name) {
+  return std::ranges::count(definitions(), name, &Definition::name) > 0;
+}
+
+int complain(std::string_view message, int status) {
+  fmt::print(stderr, "rung: {}\n", printable(message));
+  return status;
 }
 
 int run_program(int argc, char** argv) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace CLI {
@@ -72,6 +73,11 @@ enum class Section { kRun, kLookUp, kUse, kMaintain };
 struct CommandEntry {
   CommandEntry(Section section, const char* name, const char* summary, void (*define)(Command&));
 };
+
+bool has_command(std::string_view name);
+
+// Prints an error, and returns `status`.
+int complain(std::string_view message, int status);
 
 // Parses the arguments, runs the chosen command and turns its exceptions into an exit status.
 int run_program(int argc, char** argv);

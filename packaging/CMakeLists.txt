@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 # The programs find each other in their folder. They look for libraries in the prefix, which may be
 # an environment on another machine, and then where they were at build time. They are linked so
 # from the start, or CMake would pad the path with empty entries, which mean the current folder.
-foreach(program rung rung-guard rung-trainer)
+foreach(program rung rung-grpc rung-guard rung-trainer)
   if(TARGET ${program})
     set_target_properties(${program} PROPERTIES
       INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)

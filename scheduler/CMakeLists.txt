@@ -4,7 +4,10 @@ add_subdirectory(search)
 rung_library(rung_control SOURCES control/*.cc PUBLIC rung_search rung_catalog)
 add_subdirectory(simulation)
 
-# What puts those decisions into effect: the gRPC service, launchers and the sweep's life cycle.
-rung_library(rung_scheduler SOURCES *.cc service/*.cc launch/*.cc
+# Making and reopening a sweep, and the launchers of its workers.
+rung_library(rung_sweep SOURCES new_sweep.cc reopen.cc trainer_check.cc launch/*.cc
   PUBLIC rung_control rung_yaml
-  PRIVATE rung_proto rung_weights)
+  PRIVATE rung_weights)
+
+# What puts the decisions into effect: the loop and the gRPC service.
+rung_library(rung_scheduler SOURCES scheduler.cc service/*.cc PUBLIC rung_sweep PRIVATE rung_proto)

@@ -4,9 +4,9 @@
 
 #include "base/machine.h"
 #include "base/text.h"
+#include "scheduler/control/seating.h"
 #include "scheduler/launch/local_launcher.h"
 #include "scheduler/launch/slurm_launcher.h"
-#include "scheduler/service/seating.h"
 
 namespace rung {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "scheduler/service/seating.h"
+#include "scheduler/control/seating.h"
 
 namespace rung {
 namespace {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "scheduler/control/controller.h"
+#include "scheduler/control/seating.h"
 #include "scheduler/launch/launcher.h"
 #include "scheduler/service/roster.h"
-#include "scheduler/service/seating.h"
 
 namespace rung {
 

@@ -62,7 +62,12 @@ def prefix(request):
 
 def test_no_program_looks_for_libraries_in_the_checkout(prefix):
     programs = sorted((prefix / "bin").iterdir())
-    assert [program.name for program in programs] == ["rung", "rung-guard", "rung-trainer"]
+    assert [program.name for program in programs] == [
+        "rung",
+        "rung-grpc",
+        "rung-guard",
+        "rung-trainer",
+    ]
     for program in programs:
         libraries = run("ldd", program, path=prefix / "bin")
         assert "not found" not in libraries and f"{BUILD}/" not in libraries
@@ -109,3 +114,15 @@ def test_the_python_package_installs_and_runs_a_sweep(installed, source, tmp_pat
     version, loss = output.split()
     assert loss == "2.0" and version in run(installed / "bin/rung", "--version")
     assert (site / "rung/py.typed").exists()
+
+
+def test_look_ups_load_neither_grpc_nor_libtorch(installed):
+    libraries = run("ldd", installed / "bin/rung", path=installed / "bin")
+    assert "libsqlite3" in libraries
+    assert not [name for name in ("libgrpc", "libprotobuf", "libtorch") if name in libraries]
+
+
+def test_rung_names_a_program_that_is_missing_beside_it(installed, tmp_path):
+    shutil.copy(installed / "bin/rung", tmp_path)
+    done = subprocess.run([tmp_path / "rung", "run", "sweep.yaml"], capture_output=True, text=True)
+    assert done.returncode == 1 and f"{tmp_path}/rung-grpc is missing" in done.stderr

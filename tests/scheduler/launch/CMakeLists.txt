@@ -1,1 +1,1 @@
-rung_test(launch_test rung_scheduler)
+rung_test(launch_test rung_sweep)

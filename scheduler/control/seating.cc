@@ -1,4 +1,4 @@
-#include "scheduler/service/seating.h"
+#include "scheduler/control/seating.h"
 
 #include <algorithm>
 
