@@ -13,6 +13,9 @@ namespace {
 
 // A few times what it costs to sleep and be woken.
 constexpr std::chrono::microseconds kLongestSpin{250};
+// A virtual machine's CPU that goes idle may take milliseconds to come back. So for this long a
+// rank keeps its CPU awake, but gives way to any other process that wants it.
+constexpr std::chrono::milliseconds kLongestYield{10};
 constexpr timespec kLivenessPeriod{.tv_sec = 0, .tv_nsec = 100'000'000};
 
 void relax_cpu() {
@@ -60,8 +63,12 @@ void HostBarrier::arrive_and_wait() {
     return;
   }
   if (!shares_cpu(cpu)) {
-    const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
-    while (counters_->round == round && std::chrono::steady_clock::now() < deadline) relax_cpu();
+    const auto start = std::chrono::steady_clock::now();
+    const auto waiting_within = [&](auto limit) {
+      return counters_->round == round && std::chrono::steady_clock::now() - start < limit;
+    };
+    while (waiting_within(kLongestSpin)) relax_cpu();
+    while (waiting_within(kLongestYield)) sched_yield();
   }
   if (counters_->round == round) sleep_through(round);
 }
