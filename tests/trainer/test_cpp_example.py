@@ -1,4 +1,4 @@
-"""examples/cpp, built against an installed library as a user's project would be."""
+"""C++ projects, built against an installed library as a user's would be."""
 
 import contextlib
 import os
@@ -6,25 +6,46 @@ import shutil
 import signal
 import subprocess
 
+import numpy as np
 import torch
 from torch import nn
 
 from harness import ROOT, rung, rung_json, wait_until
 from trainer.problems import assert_close
 
+PREDICTOR = """
+#include <rung/ensemble.h>
+
+#include <iostream>
+
+int main(int, char** argv) {
+  const rung::Ensemble ensemble(argv[1]);
+  rung::Prediction prediction;
+  ensemble.predict(std::vector<float>(ensemble.input_size(), 3), prediction);
+  for (const float probability : prediction.mean) std::cout << probability << ' ';
+}
+"""
+
 
 def run(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(tmp_path):
+def built_example(tmp_path, source=None):
+    """A copy of examples/cpp, with another source if one is given."""
     prefix, project = tmp_path / "prefix", tmp_path / "project"
     build = os.environ.get("RUNG_BUILD", ROOT / "build")
     run("cmake", "--install", build, "--prefix", prefix, "--component", "library")
     shutil.copytree(ROOT / "examples/cpp", project, ignore=shutil.ignore_patterns("build", "runs"))
+    if source:
+        (project / "spirals.cc").write_text(source)
     run("cmake", "-S", project, "-B", project / "build", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", project / "build")
+    return project
 
+
+def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(tmp_path):
+    project = built_example(tmp_path)
     straight, killed = tmp_path / "straight", tmp_path / "killed"
     start = ["run", project / "sweep.yaml", "--cpus", "2", "--set", "trials=3", "--dir"]
     rung(*start, straight)
@@ -51,3 +72,16 @@ def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(tmp_pat
 
     accuracy = float(run(project / "build/spirals", killed).split()[1])
     assert accuracy > 0.9
+
+
+def test_an_exported_ensemble_predicts_as_the_command_does_without_its_sweep(tmp_path):
+    sweep, rows, means = tmp_path / "sweep", tmp_path / "rows.npy", tmp_path / "means.npy"
+    small = ["--set=trials=3", "--set=scheduler.max_epochs=1"]
+    rung("run", ROOT / "examples/digits/sweep.yaml", "--dir", sweep, *small)
+    np.save(rows, np.full((1, 64), 3, np.float32))
+    rung("predict", sweep, "--top", 3, "--input", rows, "--out", means)
+    rung("predict", sweep, "--top", 3, "--export", tmp_path / "top")
+    shutil.rmtree(sweep)
+
+    printed = run(built_example(tmp_path, PREDICTOR) / "build/spirals", tmp_path / "top")
+    np.testing.assert_allclose(np.array(printed.split(), float), np.load(means)[0], atol=1e-5)

@@ -82,6 +82,10 @@ std::vector<std::int64_t> parse_parts(const Field& field) {
 
 ShardRule parse_shard_rule(const Field& field) {
   field.allow_keys({"names", "layers", "split", "hidden", "parts"});
+  // Taken as absent, an empty `parts` or `layers` would make a wrong model without a word.
+  for (const Field& member : field.members()) {
+    if (member.json().is_null()) member.expected("given a value, or left out");
+  }
   ShardRule rule;
   std::vector<std::string> names;
   for (const Field& name : one_or_more(field.at("names"))) {

@@ -206,6 +206,7 @@ def each(change):
         ),
         (each({}), 2, "[{names: '*', split: 2}]", "without the axis 2"),
         (each({}), 2, "[{names: '*', split: 0, parts: 3}]", "uneven for fused parts"),
+        (each({}), 2, "[{names: '*', split: 0, parts: }]", "parts is empty"),
         (each({}), 2, "[{names: '*', spilt: 0}]", "did you mean 'split'"),
     ],
 )
