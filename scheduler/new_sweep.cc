@@ -140,6 +140,7 @@ void NewSweep::check_built_in_trainer() {
 void NewSweep::fill(const SweepFolder& draft, const SweepFolder& folder) const {
   Disk disk;
   disk.make_folder(draft.trials());
+  disk.spread_children(draft.trials());
   write_file_atomically(draft.sweep_file(), text_);
   if (!preprocessing_.is_null()) {
     write_file_atomically(draft.preprocessing(), to_text(preprocessing_, 2) + '\n');

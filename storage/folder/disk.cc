@@ -1,6 +1,8 @@
 #include "storage/folder/disk.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +13,14 @@ void Disk::make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (error) throw_file_error("create", path, error.value());
+}
+
+void Disk::spread_children(const Path& path) {
+  const Descriptor folder = open_file(path, O_RDONLY | O_DIRECTORY);
+  int flags = 0;
+  if (::ioctl(folder.get(), FS_IOC_GETFLAGS, &flags) != 0) return;
+  flags |= FS_TOPDIR_FL;
+  ::ioctl(folder.get(), FS_IOC_SETFLAGS, &flags);  // Other file systems refuse, at no loss.
 }
 
 void Disk::write(const Path& path, std::string_view bytes) {

@@ -12,6 +12,9 @@ class Disk {
 
   // With any missing parents. Not durable until the parents are synced.
   virtual void make_folder(const Path& path);
+  // Hints that the folder's children are unrelated. ext4 then spreads them over the disk, where it
+  // would otherwise look for each new inode among those that other trials have just freed.
+  void spread_children(const Path& path);
   virtual void write(const Path& path, std::string_view bytes);
   virtual void sync(const Path& path);
   virtual void rename(const Path& from, const Path& to);
