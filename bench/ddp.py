@@ -14,15 +14,16 @@ from tuners import WORKLOADS, under_rung
 ROWS_PER_RANK = 128
 
 
-def rung_speed(data: dict[str, Any], ranks: int, steps: int) -> float:
+def rung_speed(data: dict[str, Any], ranks: int, steps: int, trials: int = 1) -> float:
     """Samples per second, over the whole of `rung run`."""
     samples = ranks * ROWS_PER_RANK * steps
     settings = {
+        "trials": trials,
         "resources.ranks": ranks,
         "trainer.data": {**data, "samples_per_epoch": samples},
         "trainer.batch_size": ranks * ROWS_PER_RANK,
     }
-    return samples / under_rung(WORKLOADS / "ddp.yaml", settings)[0].seconds
+    return trials * samples / under_rung(WORKLOADS / "ddp.yaml", settings)[0].seconds
 
 
 def pytorch_speed(ranks: int, steps: int) -> float:
@@ -40,16 +41,18 @@ def run(quick: bool) -> list[Row]:
         data = write_split(folder, 1_000 if quick else 60_000)
         runs = [
             [rung_speed(data, ranks, steps) for ranks in (1, 2)]
+            + [rung_speed(data, 1, steps, trials=2)]
             + [pytorch_speed(ranks, few_steps) for ranks in (1, 2)]
             for _ in range(repeats(quick))
         ]
-    one, two, pytorch_one, pytorch_two = map(median, zip(*runs))
+    one, two, apart, pytorch_one, pytorch_two = map(median, zip(*runs))
 
     def row(peer: str, figure: float, target: float | None = None, note: str = "") -> Row:
         return Row("ddp, 2 ranks", two, "samples/s", peer, figure, target, True, note)
 
     return [
         row("rung, 1 rank", one, 1.6, "whole process"),
+        row("rung, 2 trials of 1 rank", apart, note="the ceiling: both cores, nothing exchanged"),
         row(
             "PyTorch's DDP, 2 ranks",
             pytorch_two,

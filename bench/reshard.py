@@ -52,13 +52,16 @@ def resharding(layers: int, runs: int, beside_python: bool) -> list[Row]:
         rung = ["rung", "weights", "reshard", source, target, "--to=2", "--rules=evo2"]
         seconds, megabytes = medians(rung)
         output_of([*PYTORCH, "judge_shards", source, target])
+        copying = medians(["cp", "--recursive", source, target])[0]
+        floor = Row("reshard", seconds, "s", "cp", copying, note=note)
         if not beside_python:
             memory = Row("reshard memory", megabytes, "MB", target=MEMORY_TARGET_MB, note=note)
-            return [Row("reshard", seconds, "s", note=note), memory]
+            return [floor, memory]
         their_seconds, their_megabytes = medians([*PYTORCH, "reshard", source, target])
         both = f"{note}; PyTorch takes {their_megabytes:,.0f} MB"
         return [
             Row("reshard", seconds, "s", "PyTorch", their_seconds, target=4, note=note),
+            floor,
             Row("reshard memory", megabytes, "MB", target=MEMORY_TARGET_MB, note=both),
             Row("reshard --sync", medians([*rung, "--sync"])[0], "s", note=note),
         ]
