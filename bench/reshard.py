@@ -90,6 +90,6 @@ def run(quick: bool) -> list[Row]:
     return [
         *resharding(LAYERS, repeats(quick), beside_python=True),
         # Python would hold over 40 GB.
-        *resharding(10 * LAYERS, 1, beside_python=False),
+        *resharding(10 * LAYERS, repeats(quick), beside_python=False),
         *large_file(2**32 + 2**27),
     ]

@@ -132,9 +132,9 @@ class Crew {
   }
 
   void run(const std::vector<std::function<void()>>& tasks) {
-    constexpr unsigned kEnoughForAnyDisk = 8;
-    std::vector<std::jthread> threads(
-        std::clamp(std::thread::hardware_concurrency(), 1U, kEnoughForAnyDisk));
+    // However few the processors: tasks that run together share one reading of the inputs.
+    constexpr std::size_t kMostThreads = 12;
+    std::vector<std::jthread> threads(std::min(tasks.size(), kMostThreads));
     for (std::jthread& thread : threads) thread = std::jthread([&] { work(tasks); });
     threads.clear();
     if (failure_) std::rethrow_exception(failure_);
@@ -202,7 +202,6 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
       write_torch_zip(*shard_contents(plan, rank, shards[0], graph), out);
     });
   }
-  // Last, so that the processors have this to do while the disk catches up.
   for (const Checkpoint& shard : shards) {
     if (options.skip_checksums) break;
     tasks.emplace_back(
