@@ -7,8 +7,8 @@ import sys
 from statistics import median
 from typing import Any
 
-from fashion import write_split
-from measure import PEERS, Row, output_of, repeats, scratch_folder
+from fashion import shared_split
+from measure import PEERS, Row, output_of, repeats
 from tuners import WORKLOADS, under_rung
 
 ROWS_PER_RANK = 128
@@ -36,9 +36,7 @@ def pytorch_speed(ranks: int, steps: int) -> float:
 def run(quick: bool) -> list[Row]:
     # The slower contestants take fewer steps.
     steps, few_steps = (10, 10) if quick else (2_000, 300)
-    with scratch_folder() as folder:
-        os.environ["FASHION_SPLIT"] = str(folder)
-        data = write_split(folder, 1_000 if quick else 60_000)
+    with shared_split(quick) as data:
         runs = [
             [rung_speed(data, ranks, steps) for ranks in (1, 2)]
             + [rung_speed(data, 1, steps, trials=2)]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import gzip
 import os
 import struct
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -38,6 +40,14 @@ def write_split(folder: Path, rows: int) -> dict[str, Any]:
         part: {"x": str(folder / f"{part}-images.idx"), "y": str(folder / f"{part}-labels.idx")}
         for part in parts
     }
+
+
+@contextlib.contextmanager
+def shared_split(quick: bool) -> Iterator[dict[str, Any]]:
+    """Gives the built-in trainer's `data` section. Python trials find the same files themselves."""
+    with scratch_folder() as folder:
+        os.environ["FASHION_SPLIT"] = str(folder)
+        yield write_split(folder, 1_000 if quick else 60_000)
 
 
 def race(quick: bool, data: dict[str, Any]) -> dict[str, list[Outcome]]:
@@ -83,9 +93,8 @@ def whole_sweep_row(ours: list[Outcome], peer: str, theirs: list[Outcome]) -> Ro
 
 
 def run(quick: bool) -> list[Row]:
-    with scratch_folder() as folder:
-        os.environ["FASHION_SPLIT"] = str(folder)
-        outcomes = race(quick, write_split(folder, 1_000 if quick else 60_000))
+    with shared_split(quick) as data:
+        outcomes = race(quick, data)
 
     rows = []
     optuna = outcomes.get("optuna")

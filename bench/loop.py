@@ -5,10 +5,8 @@ Both train exactly the same epochs here. Under ASHA each picks its own, which di
 
 from __future__ import annotations
 
-import os
-
-from fashion import per_epoch, write_split
-from measure import Row, repeats, scratch_folder
+from fashion import per_epoch, shared_split
+from measure import Row, repeats
 from tuners import WORKLOADS, Plan, python_command, under_peer, under_rung
 
 
@@ -20,9 +18,7 @@ def run(quick: bool) -> list[Row]:
         "command": python_command("fashion_under_rung.py"),
     }
     ours, theirs = [], []
-    with scratch_folder() as folder:
-        os.environ["FASHION_SPLIT"] = str(folder)
-        write_split(folder, 1_000 if quick else 60_000)
+    with shared_split(quick):
         for seed in range(repeats(quick, "optuna")):
             outcome, configs = under_rung(WORKLOADS / "fashion.yaml", {**settings, "seed": seed})
             ours.append(outcome)
