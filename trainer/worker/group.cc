@@ -24,7 +24,10 @@ Group::Group(EventLoop& loop, Link& link, const v1::Welcome& sweep, const Checkp
       mailbox_(loop) {}
 
 void Group::start(const v1::Start& start) {
-  if (kill_at_) return;  // The scheduler will hear that the group has closed, and try another.
+  // The scheduler will hear that the group has closed, and try another. A rank that was lost
+  // earlier in this turn of the loop has yet to close it, and an attempt would wait for that rank
+  // for ever.
+  if (kill_at_ || lost_rank_) return;
   attempt_.emplace(static_cast<AttemptHost&>(*this), store_, sweep_, start, world_size_of(layout_));
   ranks_.open_logs(attempt_->id());
   if (!are_all_greeted()) attempt_->on_ranks_starting();
