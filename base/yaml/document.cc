@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <sstream>
@@ -42,6 +43,12 @@ Json plain_scalar(const std::string& text) {
   return text;
 }
 
+bool spells_non_finite(std::string_view text) {
+  if (text.starts_with('+') || text.starts_with('-')) text.remove_prefix(1);
+  constexpr std::array kSpellings = {".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN"};
+  return std::ranges::count(kSpellings, text) > 0;
+}
+
 // Turns yaml-cpp's graph, in which aliases share nodes and may form cycles, into a bounded tree.
 class YamlConverter {
  public:
@@ -70,6 +77,11 @@ class YamlConverter {
   Json scalar(const YAML::Node& node) const {
     const std::string& tag = node.Tag();
     if (tag == "!" || tag == "tag:yaml.org,2002:str") return node.Scalar();
+    if (spells_non_finite(node.Scalar())) {
+      fail(node, fmt::format("numbers must be finite; replace {} with one that is, such as 1e30, "
+                             "or put it in quotes to make it text.",
+                             node.Scalar()));
+    }
     Json value = plain_scalar(node.Scalar());
     if (tag == "tag:yaml.org,2002:float" && value.is_number()) return value.get<double>();
     if (tag == "?" || tag == "tag:yaml.org,2002:int" || tag == "tag:yaml.org,2002:bool")

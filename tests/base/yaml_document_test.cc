@@ -23,6 +23,12 @@ TEST(YamlDocument, TypesScalarsByTheCoreSchema) {
             R"([0.001,0.001,0.001,64,1.0,2,16,"1e-3","no",true,null,"inf","1.2.3"])");
 }
 
+TEST(YamlDocument, DoesNotPassOffANonFiniteNumberAsText) {
+  EXPECT_THAT(yaml_error("a: 1\nb: -.inf"), HasSubstr("f.yaml:2: numbers must be finite"));
+  EXPECT_THAT(yaml_error("a: [.NaN]"), HasSubstr("replace .NaN"));
+  EXPECT_EQ(yaml(to_yaml(yaml("a: '.inf'")))["a"], ".inf");
+}
+
 TEST(YamlDocument, ReadsFilesAsEditorsSaveThem) {
   const Json clean = yaml("a: 1\nb: [é]\n");
   EXPECT_EQ(yaml("\xEF\xBB\xBF"
