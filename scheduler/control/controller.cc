@@ -13,6 +13,8 @@ namespace {
 // If a run's first so many trials fail alike before any succeeds, the fault is not in their
 // parameters.
 constexpr std::size_t kHopelessAfter = 4;
+// Preemptions use no retry, so only the user can end a trial that no job lasts long enough for.
+constexpr int kPreemptionsToMention = 3;
 
 TrialRecord set_aside(TrialRecord trial) {
   trial.state = trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
@@ -249,11 +251,25 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
                                      trial.id, end.error));
       break;
     case Cause::kPreempted:
+      mention_if_stuck(trial);
+      break;
     case Cause::kInterrupted:
     case Cause::kStorage:
       break;
   }
   return set_aside(trial);
+}
+
+void Controller::mention_if_stuck(const TrialRecord& trial) {
+  const auto fruitless =
+      std::ranges::count_if(catalog_.attempts(trial.id), [&](const AttemptRecord& attempt) {
+        return attempt.cause == Cause::kPreempted && attempt.from_epoch == trial.epochs;
+      });
+  if (fruitless < kPreemptionsToMention) return;
+  notices_.push_back(fmt::format(
+      "trial {} has lost its worker {} times in epoch {}; if an epoch takes longer than "
+      "a job's time limit, raise that limit or shorten the epochs",
+      trial.id, fruitless, trial.epochs + 1));
 }
 
 void Controller::halt(SweepState state, const std::string& note) {

@@ -61,6 +61,7 @@ class Controller {
   void accept_request();
   void halt_if_on_target(double loss);
   void halt_if_hopeless();
+  void mention_if_stuck(const TrialRecord& trial);
 
   std::int64_t epochs_left() const;
   int patience_ends(const TrialRecord& trial) const;

@@ -60,6 +60,24 @@ TEST(Controller, OnlyATrialsOwnMishapsUseUpItsRetries) {
   EXPECT_EQ(sweep.states(), "failed@0");
 }
 
+TEST(Controller, MentionsATrialThatIsPreemptedAgainAndAgainInOneEpoch) {
+  MemorySweep sweep("{trials: 1, scheduler: {type: none, max_epochs: 9}}");
+  const auto preempt = [&](bool after_an_epoch) {
+    const Launch launch = sweep.controller->launch("slot", 0);
+    if (after_an_epoch) {
+      sweep.controller->on_report(
+          MemorySweep::report({launch.attempt, launch.epochs_done() + 1}, 1), 0);
+    }
+    sweep.controller->on_end({launch.attempt, Cause::kPreempted}, 0);
+    return sweep.controller->commit(0).notices;
+  };
+  for (const bool after_an_epoch : {false, false, true, true, true, false, false}) {
+    EXPECT_THAT(preempt(after_an_epoch), testing::IsEmpty());
+  }
+  EXPECT_THAT(preempt(false), testing::ElementsAre(testing::HasSubstr("3 times in epoch 4")));
+  EXPECT_EQ(sweep.states(), "paused@3");
+}
+
 TEST(Controller, ARequestAddsNoRungResultAndLeavesTheRestAlone) {
   MemorySweep sweep("{trials: 2}");
   sweep.run(later_is_worse);
