@@ -7,9 +7,11 @@ option(RUNG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer
 option(RUNG_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 include(cmake/targets.cmake)
+include(cmake/arrows.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder base proto storage/weights storage scheduler trainer/worker trainer cli tests bench
+foreach(folder base tables weights proto storage scheduler worker trainer dashboard cli tests bench
                packaging)
   add_subdirectory(${folder})
 endforeach()
+rung_enforce_arrows()

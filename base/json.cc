@@ -45,6 +45,8 @@ double number_from_json(const Json& value) {
   throw InputError("{} is not a number", to_text(value));
 }
 
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }

@@ -13,6 +13,9 @@ using Json = nlohmann::ordered_json;
 Json number_to_json(double value);
 double number_from_json(const Json& value);
 
+// Null for empty text.
+Json text_or_null(std::string_view text);
+
 // Never throws: bytes that are not UTF-8 become U+FFFD. A negative indent gives one line.
 std::string to_text(const Json& value, int indent = -1);
 

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "base/background_thread.h"
-#include "cli/progress/display.h"
-#include "scheduler/scheduler.h"
+#include "cli/render/display.h"
+#include "scheduler/service/scheduler.h"
 
 namespace rung::cli {
 

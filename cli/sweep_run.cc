@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/live_progress.h"
-#include "cli/sweep_text.h"
+#include "cli/render/sweep_text.h"
 
 namespace rung::cli {
 namespace {

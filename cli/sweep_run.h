@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "scheduler/scheduler.h"
+#include "scheduler/service/scheduler.h"
 
 // What `run`, `resume` and `check` have in common.
 

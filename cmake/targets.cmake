@@ -28,17 +28,33 @@ add_custom_target(generated)   # Sources that must exist before clang-tidy runs.
 add_custom_target(tests)
 add_custom_target(benchmarks)
 
-# rung_library(NAME [SOURCES pattern...] [PUBLIC library...] [PRIVATE library...])
-# A static library of the sources that match the patterns: by default, this folder's.
+# rung_library(NAME [OBJECT] [SOURCES pattern...] [EXCEPT pattern...] [HEADERS public-header...]
+#              [PUBLIC library...] [PRIVATE library...])
+# A static library of the sources that match the patterns: by default, this folder's. Its sources
+# may include only what it links; see arrows.cmake.
 function(rung_library name)
-  cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(arg "OBJECT" "" "SOURCES;EXCEPT;HEADERS;PUBLIC;PRIVATE" ${ARGN})
   if(NOT arg_SOURCES)
     set(arg_SOURCES *.cc)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
-  add_library(${name} STATIC ${sources})
+  if(arg_EXCEPT)
+    file(GLOB excepted ${arg_EXCEPT})
+    list(REMOVE_ITEM sources ${excepted})
+  endif()
+  if(arg_OBJECT)
+    add_library(${name} OBJECT ${sources})
+  else()
+    add_library(${name} STATIC ${sources})
+  endif()
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+
+  list(TRANSFORM sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE headers)
+  list(TRANSFORM arg_HEADERS PREPEND ${PROJECT_SOURCE_DIR}/trainer/include/rung/)
+  file(GLOB files RELATIVE ${PROJECT_SOURCE_DIR} ${sources} ${headers} ${arg_HEADERS})
+  set_target_properties(${name} PROPERTIES RUNG_FILES "${files}")
+  set_property(GLOBAL APPEND PROPERTY RUNG_LIBRARIES ${name})
 endfunction()
 
 # rung_test(NAME library...)

@@ -44,7 +44,7 @@ void Uplink::on_packet(v1::Packet packet) {
   for (const v1::Message& message : link_.receive(std::move(packet))) {
     if (message.has_welcome()) {
       hello_.set_returning(true);
-      patience_ = message.welcome().heartbeat_timeout();
+      heartbeat_timeout_ = message.welcome().heartbeat_timeout();
     }
     // The scheduler hangs up once it hears that we know.
     if (message.has_dismiss()) sent_ = 0;
@@ -62,12 +62,14 @@ void Uplink::flush() {
   if (end_) return;
   const double now = monotonic_seconds();
   // A stream across a broken network gives no error, and is slow to recover: try a new one.
-  const bool stalled = now - std::max(heard_, connected_) > std::clamp(patience_ / 3, 1., 5.);
-  if (now - heard_ > patience_) {
+  const bool stalled =
+      now - std::max(heard_, connected_) > std::clamp(heartbeat_timeout_ / 3, 1., 5.);
+  if (now - heard_ > heartbeat_timeout_) {
     end_ = {.message = fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_)};
   } else if (stalled || (!stream_ && now - connected_ > kTick)) {
     connect();
-  } else if (stream_ && (link_.has_unsent() || now - sent_ >= std::min(patience_ / 8, 1.))) {
+  } else if (stream_ &&
+             (link_.has_unsent() || now - sent_ >= std::min(heartbeat_timeout_ / 8, 1.))) {
     stream_->send(link_.take_packet());
     sent_ = now;
   }

@@ -37,7 +37,7 @@ class Uplink {
   v1::Hello hello_;
   std::function<void(const v1::Message&)> on_message_;
   Link link_;
-  double patience_ = 30;  // Until the welcome gives the sweep's own.
+  double heartbeat_timeout_ = 30;  // Until the welcome gives the sweep's own.
   double heard_;
   double connected_ = 0;
   double sent_ = 0;

@@ -1,13 +1,12 @@
-add_subdirectory(search)
-
 # Every decision of a sweep, with no clock, socket or process.
-rung_library(rung_control SOURCES control/*.cc PUBLIC rung_search rung_catalog)
-add_subdirectory(simulation)
+rung_library(rung_search SOURCES search/*.cc PUBLIC rung_base)
+rung_library(rung_policy SOURCES policy/*.cc PUBLIC rung_catalog)
+rung_library(rung_spec SOURCES spec/*.cc PUBLIC rung_policy rung_search)
+rung_library(rung_control SOURCES control/*.cc PUBLIC rung_spec)
+rung_library(rung_simulation SOURCES simulation/*.cc PUBLIC rung_control PRIVATE rung_tables)
+rung_library(rung_progress SOURCES progress/*.cc PUBLIC rung_spec)
 
-# Making and reopening a sweep, and the launchers of its workers.
-rung_library(rung_sweep SOURCES new_sweep.cc reopen.cc trainer_check.cc launch/*.cc
-  PUBLIC rung_control rung_yaml
-  PRIVATE rung_weights)
-
-# What puts the decisions into effect: the loop and the gRPC service.
-rung_library(rung_scheduler SOURCES scheduler.cc service/*.cc PUBLIC rung_sweep PRIVATE rung_proto)
+# What puts the decisions into effect.
+rung_library(rung_launch SOURCES launch/*.cc PUBLIC rung_control)
+rung_library(rung_setup SOURCES setup/*.cc PUBLIC rung_launch rung_yaml PRIVATE rung_weights)
+rung_library(rung_service SOURCES service/*.cc PUBLIC rung_launch rung_proto)

@@ -18,7 +18,7 @@ rm -rf seeds members corpus
 mkdir corpus
 
 clang=("$CONDA_PREFIX/bin/clang++-22" "-fsanitize=fuzzer,address,undefined")
-weights=$root/storage/weights
+weights=$root/weights
 
 # Compiles the sources that follow $1 as one unit, which parses their headers only once.
 compile() {
@@ -32,8 +32,8 @@ compile() {
 
 compile formats "$weights"/{formats,pickle,zip}/*.cc &
 formats=$!
-compile rest "$weights"/*.cc "$root"/base/{files,text}.cc "$root"/tests/storage/weights/fuzz/*.cc
-python "$root/tests/storage/weights/fuzz/make_seeds.py"
+compile rest "$weights"/*.cc "$root"/base/{files,text}.cc "$root"/tests/weights/fuzz/*.cc
+python "$root/tests/weights/fuzz/make_seeds.py"
 wait "$formats"
 "${clang[@]}" formats.o rest.o -o checkpoint_fuzzer \
   -L "$CONDA_PREFIX/lib" -Wl,-rpath,"$CONDA_PREFIX/lib" -lfmt -lz

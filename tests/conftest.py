@@ -1,6 +1,7 @@
 import pytest
 
 from harness import SHARED
+from sweeps.samples import mixed  # noqa: F401
 
 
 def pytest_addoption(parser):

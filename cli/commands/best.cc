@@ -3,13 +3,13 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/members.h"
-#include "cli/python_program.h"
-#include "cli/sweep_json.h"
-#include "cli/sweep_text.h"
-#include "cli/table.h"
-#include "cli/trial_query.h"
-#include "storage/weights/convert.h"
+#include "cli/export/members.h"
+#include "cli/export/python_program.h"
+#include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
+#include "cli/render/table.h"
+#include "storage/catalog/trial_query.h"
+#include "weights/convert.h"
 
 namespace rung::cli {
 namespace {
@@ -74,7 +74,8 @@ std::string loading_program(const RankedTrial& best, const Catalog& catalog,
                      model ? prediction_program(*model, files) : state_dict_program(files.weights));
 }
 
-void print_leaders(const Ranking& ranking, const Objective& objective, const SweepFolder& folder) {
+void print_leaders(const Ranking& ranking, const SweepObjective& objective,
+                   const SweepFolder& folder) {
   Table table({"TRIAL", "EPOCH", objective.metric, "CONFIG", "WEIGHTS"});
   for (const RankedTrial& ranked : ranking.trials) {
     const auto weights = ranked.weights(folder);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/sweep_run.h"
-#include "scheduler/new_sweep.h"
+#include "scheduler/setup/new_sweep.h"
 #include "scheduler/simulation/estimate.h"
 
 namespace rung::cli {

@@ -3,7 +3,7 @@
 #include "base/errors.h"
 #include "base/event_loop.h"
 #include "cli/command.h"
-#include "cli/dashboard/site.h"
+#include "dashboard/site.h"
 
 namespace rung::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/tensorboard.h"
+#include "cli/export/tensorboard.h"
 
 namespace rung::cli {
 namespace {

@@ -8,9 +8,8 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/sweep_json.h"
-#include "scheduler/reopen.h"
-#include "storage/sweep_lock.h"
+#include "cli/render/sweep_json.h"
+#include "storage/catalog/sweep_lock.h"
 
 namespace rung::cli {
 namespace {

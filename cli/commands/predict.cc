@@ -8,10 +8,10 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/members.h"
-#include "cli/sweep_json.h"
-#include "cli/sweep_text.h"
-#include "cli/table.h"
+#include "cli/export/members.h"
+#include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
+#include "cli/render/table.h"
 
 namespace rung::cli {
 namespace {
@@ -65,7 +65,7 @@ void check_prediction_files(const PredictArguments& arguments) {
   }
 }
 
-// See trainer/ensemble/predict/predict.h.
+// See trainer/predict/predict.h.
 Json ask_trainer_to_predict(const Members& members, const PredictArguments& arguments) {
   Json request = {{"ensemble", members.manifest().to_json()},
                   {"input", arguments.input},

@@ -2,9 +2,8 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/sweep_json.h"
+#include "cli/render/sweep_json.h"
 #include "scheduler/control/checkpoint_keeper.h"
-#include "scheduler/reopen.h"
 
 namespace rung::cli {
 namespace {
@@ -42,7 +41,7 @@ int prune_sweep(const PruneArguments& arguments) {
   catalog.commit();
   Disk disk;
   for (const TrialContents& contents : keeper.take_changes())
-    CheckpointStore(folder, disk).tidy(contents);
+    CheckpointStore(folder, disk).match_catalog(contents);
 
   if (arguments.json) {
     print_json({{"trials", trials}, {"bytes", bytes}, {"dry_run", arguments.dry_run}});

@@ -1,8 +1,8 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/dashboard/page.h"
-#include "cli/dashboard/site.h"
+#include "dashboard/page.h"
+#include "dashboard/site.h"
 
 namespace rung::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <climits>
 
+#include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
-#include "cli/sweep_text.h"
-#include "scheduler/reopen.h"
+#include "scheduler/setup/reopen.h"
 
 namespace rung::cli {
 namespace {

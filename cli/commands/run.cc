@@ -1,7 +1,7 @@
 #include "base/text.h"
+#include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
-#include "cli/sweep_text.h"
-#include "scheduler/new_sweep.h"
+#include "scheduler/setup/new_sweep.h"
 
 namespace rung::cli {
 namespace {

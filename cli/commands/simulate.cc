@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "cli/command.h"
-#include "cli/table.h"
+#include "cli/render/table.h"
 #include "scheduler/simulation/estimate.h"
 #include "scheduler/simulation/recordings.h"
 #include "scheduler/simulation/simulator.h"

@@ -4,11 +4,10 @@
 #include "base/event_loop.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/progress/display.h"
-#include "cli/sweep_json.h"
-#include "cli/sweep_text.h"
-#include "scheduler/reopen.h"
-#include "storage/sweep_lock.h"
+#include "cli/render/display.h"
+#include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
+#include "storage/catalog/sweep_lock.h"
 
 namespace rung::cli {
 namespace {

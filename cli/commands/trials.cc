@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <set>
 
-#include "base/csv_writer.h"
 #include "base/errors.h"
 #include "cli/command.h"
-#include "cli/sweep_json.h"
-#include "cli/sweep_text.h"
-#include "cli/table.h"
-#include "cli/trial_query.h"
+#include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
+#include "cli/render/table.h"
+#include "storage/catalog/trial_query.h"
+#include "tables/csv_writer.h"
 
 namespace rung::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/sweep_json.h"
-#include "cli/sweep_text.h"
-#include "storage/audit.h"
+#include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
+#include "storage/catalog/audit.h"
 
 namespace rung::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands/weights.h"
-#include "storage/weights/comparison.h"
-#include "storage/weights/prefixes.h"
-#include "storage/weights/selection.h"
+#include "weights/comparison.h"
+#include "weights/prefixes.h"
+#include "weights/selection.h"
 
 namespace rung::cli {
 namespace {

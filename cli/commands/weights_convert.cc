@@ -1,7 +1,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands/weights.h"
-#include "storage/weights/convert.h"
+#include "weights/convert.h"
 
 namespace rung::cli {
 namespace {

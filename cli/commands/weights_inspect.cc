@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands/weights.h"
-#include "cli/table.h"
-#include "storage/weights/formats/rebuild.h"
-#include "storage/weights/selection.h"
+#include "cli/render/table.h"
+#include "weights/formats/rebuild.h"
+#include "weights/selection.h"
 
 namespace rung::cli {
 namespace {

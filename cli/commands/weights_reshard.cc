@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/commands/weights.h"
-#include "cli/table.h"
-#include "storage/weights/reshard/reshard.h"
+#include "cli/render/table.h"
+#include "weights/reshard/reshard.h"
 
 namespace rung::cli {
 namespace {

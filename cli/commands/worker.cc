@@ -1,4 +1,4 @@
-#include "trainer/worker/worker.h"
+#include "worker/worker.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "cli/sweep_run.h"
-#include "scheduler/service/listing.h"
+#include "scheduler/service/published_address.h"
 
 namespace rung::cli {
 namespace {
@@ -33,7 +33,7 @@ int join_sweep(const JoinArguments& arguments) {
   }
   const WorkerExit exit = run_worker(
       {.address = address,
-       .folder = arguments.dir ? Path(*arguments.dir) : find_listed_sweep(address).root(),
+       .folder = arguments.dir ? Path(*arguments.dir) : find_sweep_listening_on(address).root(),
        .cpus = WorkerArguments{.cpus = arguments.cpus}.supply().cpus,
        .job = arguments.job,
        .quiet = arguments.parent.has_value()});

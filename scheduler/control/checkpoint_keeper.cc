@@ -1,6 +1,6 @@
 #include "scheduler/control/checkpoint_keeper.h"
 
-#include "storage/retention.h"
+#include "storage/catalog/retention.h"
 
 namespace rung {
 
@@ -25,10 +25,10 @@ void CheckpointKeeper::add(const CheckpointRecord& checkpoint,
 void CheckpointKeeper::lose(CheckpointId id) {
   catalog_.lose_checkpoint(id);
   lost_.push_back(id);
-  suspect(id.attempt.trial);
+  mark_folder_stale(id.attempt.trial);
 }
 
-void CheckpointKeeper::suspect(TrialId trial) {
+void CheckpointKeeper::mark_folder_stale(TrialId trial) {
   const auto& held = changed_[trial] = catalog_.checkpoints(trial);
   if (held.empty()) holders_.erase(trial);
 }
@@ -44,7 +44,7 @@ void CheckpointKeeper::prune(TrialId trial) {
   for (const CheckpointRecord& checkpoint : catalog_.checkpoints(trial)) {
     catalog_.remove_checkpoint(checkpoint.id);
   }
-  suspect(trial);
+  mark_folder_stale(trial);
 }
 
 std::vector<TrialContents> CheckpointKeeper::take_changes() {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "scheduler/control/trial_board.h"
-#include "storage/folder/checkpoint_store.h"
+#include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
 
@@ -18,7 +18,7 @@ class CheckpointKeeper {
   // The checkpoint is missing or damaged.
   void lose(CheckpointId id);
   // The trial's folder may hold something that the catalog does not.
-  void suspect(TrialId trial);
+  void mark_folder_stale(TrialId trial);
 
   // The trials whose checkpoints go if only the best `keep`, and those that the sweep needs, stay.
   std::vector<TrialId> surplus(std::int64_t keep) const;

@@ -16,7 +16,7 @@ constexpr std::size_t kHopelessAfter = 4;
 // Preemptions use no retry, so only the user can end a trial that no job lasts long enough for.
 constexpr int kPreemptionsToMention = 3;
 
-TrialRecord set_aside(TrialRecord trial) {
+TrialRecord requeued(TrialRecord trial) {
   trial.state = trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
   trial.reason = StopReason::kNone;
   return trial;
@@ -54,7 +54,7 @@ SweepProgress recover(CatalogWriter& catalog, const ControllerOptions& options) 
       trial.error.clear();
     }
     if (retried || revived || trial.state == TrialState::kRunning) {
-      catalog.update_trial(set_aside(trial));
+      catalog.update_trial(requeued(trial));
     }
   }
   return earlier;
@@ -72,7 +72,7 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
       board_(spec, catalog),
       keeper_(catalog, board_) {
   if (earlier_.state == SweepState::kRunning) {
-    for (const TrialRecord& trial : board_.trials()) keeper_.suspect(trial.id);
+    for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }
   if (options_.request) accept_request();
   catalog_.visit_best_epochs(spec_.objective().metric, [this](const BestEpoch& best) {
@@ -99,7 +99,7 @@ void Controller::accept_request() {
   trial.requested = true;
   trial.retries = 0;
   trial.error.clear();
-  board_.update(set_aside(trial));
+  board_.update(requeued(trial));
 }
 
 std::int64_t Controller::epochs_left() const {
@@ -157,7 +157,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   const TrialId id = report.id.attempt.trial;
   const auto found = open_.find(report.id.attempt);
   if (found == open_.end()) {
-    if (id >= 0 && id < std::ssize(board_.trials())) keeper_.suspect(id);
+    if (id >= 0 && id < std::ssize(board_.trials())) keeper_.mark_folder_stale(id);
     return {};
   }
   OpenAttempt& attempt = found->second;
@@ -174,7 +174,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   TrialRecord trial = advance(board_[id], report);
   if (trial.state == TrialState::kRunning && trial.epochs == attempt.verdict.until) {
     attempt.verdict.until = is_halted() ? trial.epochs : grant(trial);
-    if (attempt.verdict.until == trial.epochs) trial = set_aside(trial);
+    if (attempt.verdict.until == trial.epochs) trial = requeued(trial);
   }
   if (trial.state != TrialState::kRunning) {
     const bool paused = trial.state == TrialState::kPaused;
@@ -211,7 +211,7 @@ void Controller::on_end(const AttemptEnd& end, double now) {
 
   if (entry.mapped().verdict.action == Verdict::Action::kContinue) {
     board_.update(after_end(board_[id], entry.mapped(), end));
-    keeper_.suspect(id);
+    keeper_.mark_folder_stale(id);
     if (board_[id].state == TrialState::kFailed) {
       notices_.push_back(fmt::format("trial {} failed: {}", id, board_[id].error));
       if (first_launched_.contains(id)) halt_if_hopeless();
@@ -257,7 +257,7 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
     case Cause::kStorage:
       break;
   }
-  return set_aside(trial);
+  return requeued(trial);
 }
 
 void Controller::mention_if_stuck(const TrialRecord& trial) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "storage/folder/checkpoint_store.h"
-#include "storage/records.h"
+#include "storage/catalog/records.h"
+#include "storage/checkpoints/checkpoint_store.h"
 
 // What the controller is told, and what it answers.
 

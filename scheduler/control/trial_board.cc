@@ -50,7 +50,7 @@ void TrialBoard::place(const TrialRecord& trial) {
   const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
   const bool waiting = idle && trial.epochs >= trial.goal;
   using enum Asha::Standing;
-  policy_.on_standing(trial.id, out ? kOut : waiting ? kWaiting : kAway);
+  policy_.on_standing(trial.id, out ? kOut : waiting ? kWaiting : kNotWaiting);
 }
 
 void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {

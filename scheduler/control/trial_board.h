@@ -3,8 +3,8 @@
 #include <memory>
 #include <set>
 
-#include "scheduler/control/sweep_spec.h"
-#include "storage/catalog_writer.h"
+#include "scheduler/spec/sweep_spec.h"
+#include "storage/catalog/catalog_writer.h"
 
 namespace rung {
 

@@ -4,7 +4,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
-#include "scheduler/control/seating.h"
+#include "scheduler/control/group_placer.h"
 #include "scheduler/launch/local_launcher.h"
 #include "scheduler/launch/slurm_launcher.h"
 

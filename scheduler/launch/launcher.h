@@ -6,7 +6,7 @@
 
 #include "base/event_loop.h"
 #include "base/network.h"
-#include "scheduler/control/sweep_spec.h"
+#include "scheduler/spec/sweep_spec.h"
 
 namespace rung {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "scheduler/control/seating.h"
+#include "scheduler/control/group_placer.h"
 
 namespace rung {
 namespace {

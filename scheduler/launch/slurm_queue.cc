@@ -10,7 +10,7 @@
 
 #include "base/errors.h"
 #include "base/process.h"
-#include "storage/folder/disk.h"
+#include "storage/checkpoints/disk.h"
 
 namespace rung {
 namespace {

@@ -13,7 +13,7 @@ Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Con
       settings_(settings),
       controller_(controller),
       roster_(*this, spec.limits.heartbeat_timeout),
-      seating_(spec.resources.ranks) {}
+      placer_(spec.resources.ranks) {}
 
 std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
   const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
@@ -29,7 +29,7 @@ std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
 void Dispatcher::on_ready(WorkerId id) {
   const v1::Hello& hello = roster_.members().at(id).hello;
   const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
-  seating_.add_worker(id, seats);
+  placer_.add_worker(id, seats);
   news_.push_back(fmt::format("worker {} joined, with room for {}", name_of_worker(id),
                               counted(seats, "rank")));
   mention_any_shortfall();
@@ -44,8 +44,8 @@ void Dispatcher::on_leaving(WorkerId id, const std::string& fault) {
 }
 
 void Dispatcher::unseat(WorkerId id, const std::string& why) {
-  if (!seating_.has_worker(id)) return;
-  seating_.remove_worker(id);
+  if (!placer_.has_worker(id)) return;
+  placer_.remove_worker(id);
   if (controller_.is_halted() || controller_.is_over()) return;
   news_.push_back(fmt::format("worker {} left: {}", name_of_worker(id), why));
   mention_any_shortfall();
@@ -57,10 +57,10 @@ std::string Dispatcher::name_of_worker(WorkerId id) const {
 }
 
 void Dispatcher::mention_any_shortfall() {
-  if (seating_.all_seats() >= spec_.resources.ranks) return;
+  if (placer_.all_seats() >= spec_.resources.ranks) return;
   news_.push_back(fmt::format(
       "waiting for more workers: a trial needs {}, and those that have joined can hold {}",
-      counted(spec_.resources.ranks, "rank"), seating_.all_seats()));
+      counted(spec_.resources.ranks, "rank"), placer_.all_seats()));
 }
 
 void Dispatcher::dispatch() {
@@ -75,7 +75,7 @@ void Dispatcher::dispatch() {
 }
 
 bool Dispatcher::open_group() {
-  Group group{.parts = seating_.reserve()};
+  Group group{.parts = placer_.reserve()};
   if (group.parts.empty()) return false;
   std::set<int> slots;
   for (const auto& [id, other] : groups_) slots.insert(other.slot);
@@ -84,13 +84,13 @@ bool Dispatcher::open_group() {
   v1::OpenGroup layout;
   layout.set_group(++groups_opened_);
   std::vector<v1::Hello> workers;
-  for (const Seating::Part& part : group.parts) {
+  for (const GroupPlacer::Part& part : group.parts) {
     layout.add_ranks_by_node(part.ranks);
     workers.push_back(roster_.members().at(part.worker).hello);
   }
   const std::vector<std::string> ips = ips_within_group(workers);
   group.master_address = ips.front();
-  for (const Seating::Part& part : group.parts) {
+  for (const GroupPlacer::Part& part : group.parts) {
     layout.set_own_ip(ips[layout.node()]);
     *roster_.message_to(part.worker).mutable_open_group() = layout;
     layout.set_node(layout.node() + 1);
@@ -188,7 +188,7 @@ void Dispatcher::on_closed(GroupId id, WorkerId worker) {
   const auto found = groups_.find(id);
   if (found == groups_.end() || found->second.open_on.erase(worker) == 0) return;
   Group& group = found->second;
-  seating_.release(*std::ranges::find(group.parts, worker, &Seating::Part::worker));
+  placer_.release(*std::ranges::find(group.parts, worker, &GroupPlacer::Part::worker));
   // An idle rank may have died while its next trial was on the way.
   if (worker == group.leader()) end_attempt(group, {.cause = Cause::kInterrupted});
   close(id);
@@ -224,13 +224,13 @@ std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {
 Demand Dispatcher::demand(std::int64_t most) const {
   const std::int64_t waiting = controller_.launchable(most) - std::ssize(idle_);
   Demand demand{
-      .seats = std::max<std::int64_t>(0, waiting * spec_.resources.ranks - seating_.free_seats())};
+      .seats = std::max<std::int64_t>(0, waiting * spec_.resources.ranks - placer_.free_seats())};
   std::set<WorkerId> busy;
   for (const auto& [id, group] : groups_) {
     if (group.attempt) busy.insert(group.open_on.begin(), group.open_on.end());
   }
   for (const auto& [id, member] : roster_.members()) {
-    if (seating_.has_worker(id) || !groups_on(id).empty()) {
+    if (placer_.has_worker(id) || !groups_on(id).empty()) {
       demand.workers.push_back({member.hello.job(), busy.contains(id)});
     }
   }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "scheduler/control/controller.h"
-#include "scheduler/control/seating.h"
+#include "scheduler/control/group_placer.h"
 #include "scheduler/launch/launcher.h"
 #include "scheduler/service/roster.h"
 
@@ -35,8 +35,8 @@ class Dispatcher : private Roster::Listener {
 
   struct Group {
     int slot = 0;
-    std::vector<Seating::Part> parts;  // The leader's first.
-    std::set<WorkerId> open_on;        // Those that have yet to say that it has closed.
+    std::vector<GroupPlacer::Part> parts;  // The leader's first.
+    std::set<WorkerId> open_on;            // Those that have yet to say that it has closed.
     std::string master_address;
     std::optional<AttemptId> attempt;
     bool closing = false;
@@ -69,7 +69,7 @@ class Dispatcher : private Roster::Listener {
   const SweepSettings& settings_;
   Controller& controller_;
   Roster roster_;
-  Seating seating_;
+  GroupPlacer placer_;
   std::map<GroupId, Group> groups_;
   std::set<GroupId> idle_;
   std::set<WorkerId> retiring_;

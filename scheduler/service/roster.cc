@@ -58,17 +58,19 @@ void Roster::on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet p
 
 void Roster::expire(double now) {
   // If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
-  const bool stalled = now - std::exchange(last_expiry_, now).value_or(now) > patience_ / 2;
-  if (stalled) excused_until_ = now + 2 * patience_;  // Workers may have given us up meanwhile.
+  const bool stalled =
+      now - std::exchange(last_expiry_, now).value_or(now) > heartbeat_timeout_ / 2;
+  if (stalled)
+    excused_until_ = now + 2 * heartbeat_timeout_;  // Workers may have given us up meanwhile.
   std::vector<WorkerId> silent;
   for (auto& [id, member] : members_) {
     if (stalled) member.heard = now;
-    if (now - member.heard > patience_) silent.push_back(id);
+    if (now - member.heard > heartbeat_timeout_) silent.push_back(id);
   }
   for (const WorkerId id : silent) {
     drop(id, now < excused_until_ ? Cause::kPreempted : Cause::kWorkerLost,
          fmt::format("the worker on {} sent no heartbeat for {}", members_.at(id).hello.host(),
-                     format_duration(patience_)));
+                     format_duration(heartbeat_timeout_)));
   }
 }
 
@@ -85,7 +87,8 @@ void Roster::dismiss(WorkerId id) {
 
 void Roster::flush(double now) {
   for (auto& [id, member] : members_) {
-    if (!member.link.has_unsent() && now - member.sent < std::min(patience_ / 8, 1.)) continue;
+    if (!member.link.has_unsent() && now - member.sent < std::min(heartbeat_timeout_ / 8, 1.))
+      continue;
     member.stream->send(member.link.take_packet());
     member.sent = now;
   }

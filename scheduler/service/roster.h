@@ -4,7 +4,7 @@
 
 #include "proto/link.h"
 #include "proto/transport.h"
-#include "storage/records.h"
+#include "storage/catalog/records.h"
 
 namespace rung {
 
@@ -32,8 +32,10 @@ class Roster {
     bool dismissed = false;
   };
 
-  // A worker is lost after `patience` seconds of silence; a broken stream alone is no loss.
-  Roster(Listener& listener, double patience) : listener_(listener), patience_(patience) {}
+  // A worker is lost after `heartbeat_timeout` seconds of silence; a broken stream alone is no
+  // loss.
+  Roster(Listener& listener, double heartbeat_timeout)
+      : listener_(listener), heartbeat_timeout_(heartbeat_timeout) {}
 
   const std::map<WorkerId, Member>& members() const { return members_; }
   // More than one, if a worker has started afresh before it was missed.
@@ -55,7 +57,7 @@ class Roster {
   void on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello);
 
   Listener& listener_;
-  double patience_;
+  double heartbeat_timeout_;
   std::optional<double> last_expiry_;
   double excused_until_ = 0;
   std::map<WorkerId, Member> members_;

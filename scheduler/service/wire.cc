@@ -17,7 +17,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_workdir(settings.workdir.string());
   welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
-  for (const Objective& objective : spec.objectives) {
+  for (const SweepObjective& objective : spec.objectives) {
     v1::Objective& entry = *welcome.add_objectives();
     entry.set_metric(objective.metric);
     entry.set_maximise(objective.mode == Mode::kMax);

@@ -2,7 +2,7 @@
 
 #include "proto/scheduler.pb.h"
 #include "scheduler/control/events.h"
-#include "scheduler/control/sweep_spec.h"
+#include "scheduler/spec/sweep_spec.h"
 
 // The controller's events and answers as gRPC messages. Group ids are left to the caller.
 

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "scheduler/search/space.h"
-#include "storage/folder/layout.h"
+#include "storage/checkpoints/layout.h"
 
 namespace rung {
 

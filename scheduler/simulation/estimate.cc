@@ -32,7 +32,7 @@ void play_sweep(const AshaOptions& options, std::int64_t trials, Random& random,
     if (!id) id = policy.finalist();
     if (!id) return;
 
-    policy.on_standing(*id, Asha::Standing::kAway);
+    policy.on_standing(*id, Asha::Standing::kNotWaiting);
     Trial& trial = started[*id];
     Asha::Decision decision = Asha::Decision::kContinue;
     while (decision == Asha::Decision::kContinue) {

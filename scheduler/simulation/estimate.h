@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/control/asha.h"
+#include "scheduler/policy/asha.h"
 
 namespace rung {
 

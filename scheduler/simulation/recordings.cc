@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/csv_reader.h"
 #include "base/errors.h"
+#include "tables/csv_reader.h"
 
 namespace rung {
 namespace {

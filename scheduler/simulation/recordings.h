@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/files.h"
-#include "scheduler/control/sweep_spec.h"
 #include "scheduler/simulation/curves.h"
-#include "storage/catalog.h"
+#include "scheduler/spec/sweep_spec.h"
+#include "storage/catalog/catalog.h"
 
 namespace rung {
 

@@ -112,7 +112,7 @@ class Simulator {
   }
 
   void note_if_best(const Slot& slot, double value) {
-    const Objective& objective = spec_.objective();
+    const SweepObjective& objective = spec_.objective();
     auto& earlier = result_.improvements;
     if (!std::isfinite(value)) return;
     if (earlier.empty() || objective.loss(value) < objective.loss(earlier.back().value)) {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "scheduler/control/sweep_spec.h"
 #include "scheduler/simulation/curves.h"
+#include "scheduler/spec/sweep_spec.h"
 
 namespace rung {
 

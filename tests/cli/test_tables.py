@@ -8,8 +8,8 @@ import sqlite3
 
 import pytest
 
-from cli.samples import MARKUP, MIXED_LOSSES
 from harness import rung, rung_json
+from sweeps.samples import MARKUP, MIXED_LOSSES
 from sweeps.toy import Sweep, epochs
 
 

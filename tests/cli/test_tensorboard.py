@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cli.samples import MARKUP, MIXED_LOSSES
 from harness import ROOT, rung
+from sweeps.samples import MARKUP, MIXED_LOSSES
 
 HERE = Path(__file__).parent
 

@@ -1,5 +1,3 @@
-rung_test(trainer_test rung_model_plan rung_sparse_product)
-
 if(RUNG_WITH_TORCH)
   add_executable(rung-own-loop EXCLUDE_FROM_ALL own_loop.cc)
   target_link_libraries(rung-own-loop PRIVATE rung::trainer)

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "storage/weights/state_dict.h"
 #include "trainer/builtin/objective.h"
 #include "trainer/builtin/recipe.h"
+#include "weights/state_dict.h"
 
 namespace rung {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "rung/batches.h"
-#include "trainer/builtin/kernels/sparse_product.h"
 #include "trainer/data/preprocessing.h"
+#include "trainer/kernels/sparse_product.h"
 #include "trainer/model/network.h"
 
 namespace rung {

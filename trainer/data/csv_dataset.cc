@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "base/csv_number.h"
 #include "base/text.h"
+#include "tables/csv_number.h"
 #include "trainer/data/csv_sample.h"
 
 namespace rung {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/csv_reader.h"
+#include "tables/csv_reader.h"
 
 namespace rung {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/csv_layout.h"
 #include "base/field.h"
 #include "base/files.h"
+#include "tables/csv_layout.h"
 #include "trainer/data/subset.h"
 
 namespace rung {

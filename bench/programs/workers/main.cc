@@ -11,7 +11,7 @@
 
 #include "base/random.h"
 #include "proto/uplink.h"
-#include "storage/folder/checkpoint_store.h"
+#include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
 namespace {

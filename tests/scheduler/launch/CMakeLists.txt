@@ -1,1 +1,1 @@
-rung_test(launch_test rung_sweep)
+rung_test(launch_test rung_launch rung_yaml)

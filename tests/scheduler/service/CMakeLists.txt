@@ -1,1 +1,1 @@
-rung_test(service_test rung_scheduler rung_proto)
+rung_test(service_test rung_service rung_yaml)

@@ -1,0 +1,97 @@
+#include "cli/export/members.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "scheduler/search/substitution.h"
+
+namespace rung::cli {
+namespace {
+
+Ranking rank_named(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
+  for (const TrialId id : query.trials) catalog.trial(id);
+  const auto named = [&](TrialId id) { return std::ranges::count(query.trials, id) > 0; };
+  Ranking ranking =
+      rank_trials(catalog, folder, {query.objective, std::ssize(query.trials), named});
+  for (const TrialId id : query.trials) {
+    if (std::ranges::count(ranking.trials, id, &RankedTrial::trial) > 0) continue;
+    ranking.notes.push_back(
+        fmt::format("trial {} has no intact weights with a finite {}; leave it out.", id,
+                    query.objective.metric));
+    throw Error("{}", fmt::join(ranking.notes, "\n"));
+  }
+  return ranking;
+}
+
+Ranking rank_best(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
+  Ranking ranking = require_ranking(catalog, folder, {query.objective, query.top});
+  const std::int64_t found = std::ssize(ranking.trials);
+  if (found == query.top) return ranking;
+  ranking.notes.push_back(
+      fmt::format("--top is {}, but the sweep has only {} with a result; use --top {} or less.",
+                  query.top, counted(found, "trial"), found));
+  throw InputError("{}", fmt::join(ranking.notes, "\n"));
+}
+
+}  // namespace
+
+std::optional<Json> model_of(const Catalog& catalog, const Json& config) {
+  const auto trainer = Field(catalog.settings().spec).find("trainer");
+  if (!trainer) return std::nullopt;
+  return substitute(*trainer, config).at("model");
+}
+
+Members::Members(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
+  if (!Field(catalog.settings().spec).find("trainer")) {
+    throw InputError(
+        "this sweep ran a command, so only your own code can build its models; in "
+        "Python, use rung.Sweep(DIR).ensemble(make_model, top=K).");
+  }
+  const bool named = !query.trials.empty();
+  ranking_ = named ? rank_named(catalog, folder, query) : rank_best(catalog, folder, query);
+  manifest_.preprocessing = Preprocessing::load(folder.preprocessing());
+  for (const RankedTrial& ranked : ranking_.trials) {
+    const auto weights = ranked.weights(folder);
+    if (!weights) {
+      const std::size_t better = manifest_.members.size();
+      throw Error("the weights of trial {} were pruned; {}.", ranked.trial,
+                  named || better == 0 ? "choose other trials with --trials"
+                                       : fmt::format("use --top {} or less", better));
+    }
+    manifest_.members.push_back({ranked.trial, *model_of(catalog, ranked.config), *weights});
+  }
+}
+
+bool Members::lost_weights(const Error& error) const {
+  const std::string message = printable(error.what());
+  return std::ranges::any_of(manifest_.members, [&](const EnsembleManifest::Member& member) {
+    return !exists(member.weights) &&
+           message.find(printable(member.weights.string())) != std::string::npos;
+  });
+}
+
+void Members::export_to(const Path& folder) const {
+  std::error_code error;
+  if (exists(folder, error)) {
+    throw InputError("{} already exists; name a new folder.", folder.string());
+  }
+  if (create_directories(folder, error); error) throw_file_error("make", folder, error.value());
+  try {
+    EnsembleManifest copy = manifest_;
+    for (EnsembleManifest::Member& member : copy.members) {
+      const MappedFile source(member.weights);
+      member.weights = fmt::format("trial-{}.pt", member.trial);
+      write_file_atomically(folder / member.weights, source.bytes());
+    }
+    // Written last, so that a folder which has it is whole.
+    write_file_atomically(folder / EnsembleManifest::kFileName, to_text(copy.to_json(), 2) + '\n');
+  } catch (const Error&) {
+    remove_all(folder, error);
+    throw;
+  }
+}
+
+}  // namespace rung::cli

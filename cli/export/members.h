@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/errors.h"
+#include "storage/catalog/ranking.h"
+#include "trainer/predict/manifest.h"
+
+// Choosing, from a sweep of the built-in trainer, the models to predict with.
+
+namespace rung::cli {
+
+// The sweep's trainer.model with a trial's values filled in; nothing if the sweep runs a command.
+std::optional<Json> model_of(const Catalog& catalog, const Json& config);
+
+struct MemberQuery {
+  SweepObjective objective;
+  std::int64_t top = 1;
+  std::vector<TrialId> trials;  // If there are any, these instead of the best `top`.
+};
+
+// Some trials, best first, whose weights were all intact a moment ago.
+class Members {
+ public:
+  // Throws, naming the cause, rather than choose fewer than were asked for.
+  Members(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query);
+
+  const EnsembleManifest& manifest() const { return manifest_; }
+  const std::vector<std::string>& notes() const { return ranking_.notes; }
+
+  // Whether `error` is about weights that a running sweep has since replaced: if so, choose again.
+  bool lost_weights(const Error& error) const;
+
+  // Makes a new folder for rung::Ensemble, or throws and leaves none.
+  void export_to(const Path& folder) const;
+
+ private:
+  Ranking ranking_;
+  EnsembleManifest manifest_;
+};
+
+}  // namespace rung::cli

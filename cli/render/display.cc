@@ -1,0 +1,146 @@
+#include "cli/render/display.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/text.h"
+#include "cli/render/sweep_text.h"
+#include "cli/render/table.h"
+#include "storage/catalog/trial_query.h"
+
+namespace rung::cli {
+namespace {
+
+constexpr double kSecondsBetweenPanels = 0.2;
+constexpr int kMostLeaders = 5;
+constexpr int kMostJobLines = 3;
+
+double thread_cpu_seconds() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+Line bar_line(const std::string& name, const Forecast& forecast, int columns) {
+  const int width = std::clamp(columns - 56, 8, 40);
+  const auto filled = static_cast<int>(forecast.done * width);
+  const bool utf8 = locale_is_utf8();
+  Span done{"", Ink::kAccent}, rest{"", Ink::kFaint};
+  for (int i = 0; i < filled; ++i) done.text += utf8 ? "━" : "#";
+  for (int i = filled; i < width; ++i) rest.text += utf8 ? "─" : "-";
+  return {{shortened(name, std::max(8, columns / 5)) + ' ', Ink::kBold},
+          done,
+          rest,
+          {' ' + forecast_text(forecast)},
+          {fmt::format(" ({} so far)", format_duration(forecast.elapsed)), Ink::kFaint}};
+}
+
+Line states_line(const Catalog& catalog, const SweepStatus& status) {
+  Line line = {{"trials  ", Ink::kFaint},
+               {fmt::format("{} of {}", catalog.trial_count(), catalog.settings().trials)}};
+  for (const auto& [state, count] : status.trials) {
+    if (count == 0) continue;
+    line.push_back({line.size() == 2 ? ": " : ", "});
+    line.push_back({fmt::format("{} {}", count, name_of(state)),
+                    state == TrialState::kFailed ? Ink::kAlarm : Ink::kPlain});
+  }
+  return line;
+}
+
+Line rungs_line(const SweepSpec& spec, const SweepStatus& status) {
+  std::string text;
+  for (const int epoch : spec.policy.rungs) {
+    text +=
+        fmt::format("{}{} at epoch {}", text.empty() ? "" : ", ", results_at(status, epoch), epoch);
+  }
+  return {{"rungs   ", Ink::kFaint}, {text}};
+}
+
+// Straight from the index of best epochs: no checkpoint is read.
+std::vector<Line> leader_lines(const Catalog& catalog, const SweepSpec& spec, int most) {
+  const SweepObjective& objective = catalog.objective();
+  Table table({"TRIAL", "STATE", "EPOCH", objective.metric, "CONFIG"});
+  int count = 0;
+  catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
+    if (count >= most) return false;
+    const Json all = flattened(catalog.config(best.trial));
+    Json varied = Json::object();
+    for (const Parameter& parameter : spec.space.parameters()) {
+      if (all.contains(parameter.name)) varied[parameter.name] = all[parameter.name];
+    }
+    table.add({std::to_string(best.trial), std::string(name_of(catalog.trial(best.trial).state)),
+               std::to_string(best.epoch), number_text(objective.loss(best.loss)),
+               config_text(varied)});
+    return ++count < most;
+  });
+  if (count == 0) return {};
+  std::vector<Line> lines = {{}};
+  const std::string text = table.render();
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = text.find('\n', start);
+    const Ink ink = start == 0 ? Ink::kFaint : lines.size() == 2 ? Ink::kBold : Ink::kPlain;
+    lines.push_back({{text.substr(start, end - start), ink}});
+  }
+  return lines;
+}
+
+std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
+                              const SweepStatus& status, const Forecast& forecast,
+                              WindowSize window) {
+  std::vector<Line> lines = {bar_line(catalog.settings().name, forecast, window.columns),
+                             states_line(catalog, status), rungs_line(spec, status)};
+  int jobs = 0;
+  for (const JobRecord& job : status.jobs) {
+    if (job.reason.empty() || ++jobs > kMostJobLines) continue;
+    lines.push_back({{"job     ", Ink::kFaint}, {job_text(job)}});
+  }
+  const int room = window.rows - static_cast<int>(lines.size()) - 3;
+  std::ranges::move(leader_lines(catalog, spec, std::min(room, kMostLeaders)),
+                    std::back_inserter(lines));
+  return lines;
+}
+
+std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
+  std::string text =
+      fmt::format("{}; {}", states_text(status.trials), counted(status.progress.epochs, "epoch"));
+  const SweepObjective& objective = catalog.objective();
+  catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
+    text += fmt::format("; best {} {} (trial {})", objective.metric,
+                        number_text(objective.loss(best.loss)), best.trial);
+    return false;
+  });
+  return text;
+}
+
+}  // namespace
+
+std::string forecast_text(const Forecast& forecast) {
+  std::string share = fmt::format("{}%", static_cast<int>(100 * forecast.done));
+  if (!forecast.seconds_left) return share;
+  const double left = *forecast.seconds_left;
+  return fmt::format("{}, about {} left", share,
+                     left < 59 ? fmt::format("{:.0f} s", left + 0.5) : format_duration(left));
+}
+
+double ProgressDisplay::refresh() {
+  if (!catalog_) spec_ = stored_spec(catalog_.emplace(folder_));
+  const double began = thread_cpu_seconds();
+  const SweepStatus status = read_status(*catalog_, folder_);
+  const Forecast outlook = forecast(*catalog_, spec_, status);
+  double pause = kSecondsBetweenPanels;
+  if (terminal_.can_redraw()) {
+    terminal_.draw(panel_lines(*catalog_, spec_, status, outlook, terminal_.size()));
+  } else {
+    // A day's sweep should not fill its log with these.
+    pause = std::clamp(outlook.elapsed / 10, 2.0, 60.0);
+    const std::string counts = counts_text(*catalog_, status);
+    if (std::exchange(last_counts_, counts) != counts) {
+      terminal_.print(fmt::format("{}: {}", forecast_text(outlook), counts));
+    }
+  }
+  return std::max(pause, 100 * (thread_cpu_seconds() - began));
+}
+
+}  // namespace rung::cli

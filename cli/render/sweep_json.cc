@@ -1,0 +1,72 @@
+#include "cli/render/sweep_json.h"
+
+#include <fmt/format.h>
+
+#include "scheduler/progress/progress_json.h"
+
+namespace rung::cli {
+
+Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
+  return {{"trial", ranked.trial},
+          {"epoch", ranked.epoch},
+          {"metrics", to_json(ranked.metrics)},
+          {"config", ranked.config},
+          {"weights", text_or_null(ranked.weights(folder).value_or("").string())},
+          {"checkpoint",
+           ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
+}
+
+Json trial_json(const Catalog& catalog, TrialId id, bool live) {
+  const Snapshot snapshot(catalog.database());
+  const TrialRecord trial = catalog.trial(id);
+  const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
+  const auto report = catalog.report(trial.id, best ? best->epoch : trial.epochs);
+  Json attempts = Json::array();
+  for (const AttemptRecord& attempt : catalog.attempts(trial.id))
+    attempts.push_back(attempt_json(attempt));
+  return {{"trial", trial.id},
+          {"state", name_of(present_state(trial, live))},
+          {"epochs", trial.epochs},
+          {"config", catalog.config(trial.id)},
+          {"error", text_or_null(trial.error)},
+          {"stop_reason", text_or_null(name_of(trial.reason))},
+          {"best_epoch", best ? Json(best->epoch) : Json()},
+          {"metrics", to_json(report ? report->metrics : Metrics())},
+          {"attempts", std::move(attempts)}};
+}
+
+Json attempt_json(const AttemptRecord& attempt) {
+  return {{"attempt", attempt.id.number},
+          {"slot", attempt.slot},
+          {"from_epoch", attempt.from_epoch},
+          {"started", attempt.started},
+          {"ended", attempt.ended ? Json(*attempt.ended) : Json()},
+          {"cause", attempt.cause ? Json(name_of(*attempt.cause)) : Json()},
+          {"error", text_or_null(attempt.error)},
+          {"log_tail", text_or_null(attempt.log_tail)}};
+}
+
+Json report_json(const ReportRecord& report) {
+  return {{"trial", report.id.attempt.trial},
+          {"epoch", report.id.epoch},
+          {"metrics", to_json(report.metrics)},
+          {"attempt", report.id.attempt.number},
+          {"time", report.time}};
+}
+
+Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {
+  Json json = progress_json(catalog, stored_spec(catalog), status);
+  const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
+  json["best"] = best.trials.empty() ? Json() : ranked_json(best.trials[0], folder);
+  return json;
+}
+
+void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
+
+void JsonArrayPrinter::add(const Json& element) {
+  fmt::print("{}\n  {}", std::exchange(empty_, false) ? '[' : ',', to_text(element));
+}
+
+void JsonArrayPrinter::finish() const { fmt::print("{}]\n", empty_ ? '[' : '\n'); }
+
+}  // namespace rung::cli

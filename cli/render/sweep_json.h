@@ -1,0 +1,29 @@
+#pragma once
+
+#include "scheduler/spec/sweep_spec.h"
+#include "storage/catalog/ranking.h"
+#include "storage/catalog/status.h"
+
+// What the look-ups print with --json. Released fields never change; see docs/commands.md.
+
+namespace rung::cli {
+
+Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder);
+Json trial_json(const Catalog& catalog, TrialId id, bool live);
+Json attempt_json(const AttemptRecord& attempt);
+Json report_json(const ReportRecord& report);
+Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status);
+
+void print_json(const Json& json);
+
+// Prints an array, one element a line, without holding it in memory.
+class JsonArrayPrinter {
+ public:
+  void add(const Json& element);
+  void finish() const;
+
+ private:
+  bool empty_ = true;
+};
+
+}  // namespace rung::cli

@@ -1,0 +1,75 @@
+#include "cli/render/sweep_text.h"
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "storage/catalog/trial_query.h"
+
+namespace rung::cli {
+
+std::string number_text(double value) { return fmt::format("{:.5g}", value); }
+
+std::string value_text(const Json& value) {
+  if (value.is_number_float()) return fmt::format("{:.4g}", value.get<double>());
+  return shortened(value.is_string() ? value.get<std::string>() : to_text(value), 60);
+}
+
+std::string config_text(const Json& config) {
+  std::vector<std::string> settings;
+  const Json leaves = flattened(config);
+  for (const auto& [name, value] : leaves.items())
+    settings.push_back(name + '=' + value_text(value));
+  return fmt::format("{}", fmt::join(settings, " "));
+}
+
+std::string metrics_text(const Metrics& metrics, const std::string& first) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : metrics) {
+    parts.insert(name == first ? parts.begin() : parts.end(), name + ' ' + number_text(value));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : counts) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, name_of(state)));
+  }
+  return parts.empty() ? "none started" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string job_text(const JobRecord& job) {
+  return job.id + ": " + job.state + (job.reason.empty() ? "" : " (" + job.reason + ")");
+}
+
+std::string path_text(const Path& path) {
+  std::error_code gone;
+  const std::string relative = path.lexically_relative(std::filesystem::current_path(gone));
+  const bool below = !relative.empty() && !relative.starts_with("..") && !relative.starts_with('-');
+  return below ? relative : path.string();
+}
+
+std::string path_argument(const Path& path) { return shell_quoted(path_text(path)); }
+
+std::string best_text(const RankedTrial& best, const SweepObjective& objective,
+                      const SweepFolder& folder) {
+  std::string text = fmt::format("Best: trial {}, epoch {}\n  metrics  {}\n", best.trial,
+                                 best.epoch, metrics_text(best.metrics, objective.metric));
+  if (!best.config.empty()) text += fmt::format("  config   {}\n", config_text(best.config));
+  if (const auto weights = best.weights(folder)) {
+    return text + fmt::format("  weights  {}\n", path_text(*weights));
+  }
+  if (!best.checkpoint) return text + "  weights  none were kept\n";
+  return text + fmt::format("  files    {}\n", path_text(folder.checkpoint(best.checkpoint->id)));
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) fmt::print(stderr, "rung: {}\n", printable(note));
+}
+
+void print_csv(const std::string& csv) {
+  fmt::print("{}", ::isatty(STDOUT_FILENO) != 0 ? printable(csv) : csv);
+}
+
+}  // namespace rung::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "storage/catalog/ranking.h"
+#include "storage/catalog/status.h"
+
+// Sweeps in words, for people. Nothing here is safe for a terminal until it has been through
+// printable() or a Table.
+
+namespace rung::cli {
+
+std::string number_text(double value);
+std::string value_text(const Json& value);
+// "lr=0.001 optimizer.type=adam".
+std::string config_text(const Json& config);
+// "val_loss 0.31, val_accuracy 0.9", with `first` first.
+std::string metrics_text(const Metrics& metrics, const std::string& first);
+// "3 completed, 29 stopped".
+std::string states_text(const std::map<TrialState, std::int64_t>& counts);
+// "4711: pending (Resources)".
+std::string job_text(const JobRecord& job);
+// Relative to the working directory if it lies below it.
+std::string path_text(const Path& path);
+// As path_text, quoted for a shell.
+std::string path_argument(const Path& path);
+
+// Several lines: the trial, its metrics, its configuration and its weights file.
+std::string best_text(const RankedTrial& best, const SweepObjective& objective,
+                      const SweepFolder& folder);
+
+void print_notes(const std::vector<std::string>& notes);
+// Exactly, unless to a terminal.
+void print_csv(const std::string& csv);
+
+}  // namespace rung::cli

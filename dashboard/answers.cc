@@ -1,0 +1,168 @@
+#include "dashboard/answers.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/errors.h"
+#include "base/event_loop.h"
+#include "scheduler/progress/progress_json.h"
+
+namespace rung {
+namespace {
+
+constexpr std::size_t kLiveLogBytes = 64 << 10;
+constexpr std::size_t kReportLogBytes = 8 << 10;
+constexpr std::size_t kMostLogs = 16;
+constexpr int kTrialsWithLogsInReport = 50;
+
+// The last whole lines of a file that fit in `limit`, and how many bytes came before them.
+std::pair<std::string, std::int64_t> file_tail(const Descriptor& file, std::size_t limit) {
+  const off_t size = std::max<off_t>(0, ::lseek(file.get(), 0, SEEK_END));
+  std::string text(std::min<std::size_t>(size, limit), '\0');
+  const off_t start = size - std::ssize(text);
+  text.resize(std::max<ssize_t>(0, ::pread(file.get(), text.data(), text.size(), start)));
+  const std::size_t line = text.find('\n') + 1;
+  if (start > 0 && line < text.size()) text.erase(0, line);
+  return {text, size - std::ssize(text)};
+}
+
+}  // namespace
+
+SweepAnswers::SweepAnswers(const Path& folder)
+    : folder_(folder), catalog_(folder_), spec_(stored_spec(catalog_)) {}
+
+Json SweepAnswers::status() const {
+  const SweepStatus status = read_status(catalog_, folder_);
+  Json json = progress_json(catalog_, spec_, status);
+  json["now"] = status.live ? wall_seconds() : status.progress.updated;
+  json["updated"] = status.progress.updated;
+  json["parameters"] = Json::array();
+  for (const Parameter& parameter : spec_.space.parameters()) {
+    Json& entry = json["parameters"].emplace_back();
+    entry["name"] = parameter.name;
+    entry["log"] = parameter.log;
+    entry["choice"] = parameter.kind == Parameter::Kind::kChoice;
+  }
+  return json;
+}
+
+Json SweepAnswers::summary() const {
+  Json json = status(), improvements = Json::array();
+  // Epochs, not seconds, compare sweeps fairly across machines and pauses.
+  Rows row = catalog_.database().query(
+      "SELECT value FROM reports LEFT JOIN json_each(metrics) "
+      "ON key = ? AND type IN ('real', 'integer') ORDER BY sequence",
+      catalog_.objective().metric);
+  double best = INFINITY;
+  for (std::int64_t epochs = 1; row.next(); ++epochs) {
+    if (!(catalog_.objective().loss(row.real(0)) < best)) continue;
+    best = catalog_.objective().loss(row.real(0));
+    improvements.push_back(Json::array({epochs, row.real(0)}));
+  }
+  json["improvements"] = std::move(improvements);
+  return json;
+}
+
+std::string SweepAnswers::history() const {
+  // SQLite writes the JSON: it passes the stored text along without building values of it.
+  Rows row = catalog_.database().query(
+      R"sql(SELECT
+        (SELECT json_group_array(
+            json_array(id, state, reason, epochs, bests.epoch, error, json(config)))
+          FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
+        (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
+          FROM reports),
+        (SELECT json_group_array(json_array(
+            trial, attempt, slot, from_epoch, round(started, 3), round(ended, 3), cause, error))
+          FROM attempts))sql",
+      catalog_.objective().metric);
+  row.next();
+  return fmt::format(R"({{"trials":{},"reports":{},"attempts":{}}})", row.view(0), row.view(1),
+                     row.view(2));
+}
+
+Json SweepAnswers::checkpoints(TrialId id) const {
+  Json all = Json::array();
+  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(id)) {
+    Json& entry = all.emplace_back();
+    entry["epoch"] = checkpoint.id.epoch;
+    entry["metrics"] = to_json(checkpoint.metrics);
+    entry["bytes"] = checkpoint.bytes();
+    entry["folder"] = folder_.checkpoint(checkpoint.id).lexically_relative(folder_.root()).string();
+    entry["weights"] = checkpoint.weights() != nullptr;
+  }
+  return all;
+}
+
+Json SweepAnswers::logs(TrialId id, std::size_t bytes_each) const {
+  Json all = Json::array();
+  const std::vector<AttemptRecord> attempts = catalog_.attempts(id);
+  for (const AttemptRecord& attempt : attempts | std::views::reverse) {
+    for (int rank = 0; rank < spec_.resources.ranks && all.size() < kMostLogs; ++rank) {
+      const Descriptor file = open_inside(folder_.log(attempt.id, rank));
+      if (!file) continue;
+      const auto [text, skipped] = file_tail(file, bytes_each);
+      Json& entry = all.emplace_back();
+      entry["attempt"] = attempt.id.number;
+      entry["rank"] = rank;
+      entry["text"] = text;
+      entry["skipped"] = skipped;
+    }
+  }
+  return all;
+}
+
+Json SweepAnswers::trial(TrialId id) const {
+  catalog_.trial(id);
+  Json json;
+  json["checkpoints"] = checkpoints(id);
+  json["logs"] = logs(id, kLiveLogBytes);
+  return json;
+}
+
+Descriptor SweepAnswers::weights(TrialId id, std::int64_t epoch) const {
+  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(id)) {
+    if (checkpoint.id.epoch != epoch || checkpoint.weights() == nullptr) continue;
+    const Path folder = folder_.checkpoint(checkpoint.id);
+    Descriptor file = open_inside(folder / kWeightsFile);
+    if (file && !find_fault(folder, {*checkpoint.weights()})) return file;
+  }
+  throw InputError(
+      "trial {} has no intact weights of epoch {}. Better ones may have replaced them; if not, see "
+      "`rung verify`.",
+      id, epoch);
+}
+
+Descriptor SweepAnswers::open_inside(const Path& path) const {
+  std::error_code missing;
+  const Path real = std::filesystem::canonical(path, missing);
+  const bool inside = real.string().starts_with((folder_.root() / "").string());
+  if (!inside || !std::filesystem::is_regular_file(real, missing)) return {};
+  return Descriptor(::open(real.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+}
+
+std::string SweepAnswers::all() const {
+  Json trials = Json::array();
+  std::string rows;
+  std::vector<TrialId> telling;
+  {
+    const Snapshot snapshot(catalog_.database());
+    rows = history();
+    for (TrialId id = 0, count = catalog_.trial_count(); id < count; ++id) {
+      trials.emplace_back()["checkpoints"] = checkpoints(id);
+    }
+    Rows row = catalog_.database().query(
+        "SELECT * FROM (SELECT trial FROM bests WHERE metric = ?1 ORDER BY loss LIMIT ?2) UNION "
+        "SELECT * FROM (SELECT id FROM trials WHERE state = 'failed' LIMIT ?2)",
+        catalog_.objective().metric, kTrialsWithLogsInReport);
+    while (row.next()) telling.push_back(row.integer(0));
+  }
+  for (const TrialId id : telling) trials[id]["logs"] = logs(id, kReportLogBytes);
+  return fmt::format(R"({{"status":{},"history":{},"trial":{}}})", to_text(status()), rows,
+                     to_text(trials));
+}
+
+}  // namespace rung

@@ -1,0 +1,107 @@
+#include "scheduler/policy/asha.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <ranges>
+
+namespace rung {
+
+std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_factor) {
+  std::vector<int> epochs;
+  for (std::int64_t epoch = min_epochs; epoch < max_epochs; epoch *= reduction_factor) {
+    epochs.push_back(static_cast<int>(epoch));
+  }
+  epochs.push_back(max_epochs);
+  return epochs;
+}
+
+void Asha::Rung::add(const Entry& entry, int reduction_factor) {
+  leaders.insert(entry);
+  others.insert(leaders.extract(std::prev(leaders.end())));
+  if (leaders.size() < (leaders.size() + others.size()) / reduction_factor) {
+    leaders.insert(others.extract(others.begin()));
+  }
+}
+
+bool Asha::Rung::leads(const Entry& entry) const {
+  return std::isfinite(entry.loss) && !leaders.empty() && entry <= *leaders.rbegin();
+}
+
+Asha::Asha(AshaOptions options) : options_(std::move(options)), rungs_(options_.rungs.size()) {}
+
+int Asha::rung_after(int epoch) const { return *std::ranges::upper_bound(options_.rungs, epoch); }
+
+Asha::Decision Asha::on_result(const RungResult& result) {
+  const std::size_t index =
+      std::ranges::lower_bound(options_.rungs, result.epoch) - options_.rungs.begin();
+  const bool finite = std::isfinite(result.loss);
+  const Entry entry{finite ? result.loss : std::numeric_limits<double>::infinity(), results_++,
+                    result.trial};
+  Rung& rung = rungs_.at(index);
+  rung.add(entry, options_.reduction_factor);
+  latest_.insert_or_assign(result.trial, Latest{index, entry, Standing::kNotWaiting});
+
+  if (index + 1 == rungs_.size()) return Decision::kComplete;
+  if (rung.leads(entry)) return Decision::kContinue;
+  if (options_.pause) return Decision::kPause;
+  // A stop is final, so until a rung has a leader, the best so far gets the benefit of the doubt.
+  const bool best = finite && rung.leaders.empty() && entry == *rung.others.begin();
+  return best ? Decision::kContinue : Decision::kStop;
+}
+
+void Asha::on_standing(TrialId trial, Standing standing) {
+  const auto found = latest_.find(trial);
+  if (found == latest_.end()) return;
+  Latest& latest = found->second;
+  latest.standing = standing;
+  if (standing == Standing::kWaiting) {
+    rungs_[latest.rung].waiting.insert(latest.entry);
+  } else {
+    rungs_[latest.rung].waiting.erase(latest.entry);
+  }
+}
+
+std::optional<TrialId> Asha::promotion() const {
+  for (const Rung& rung : std::views::reverse(rungs_)) {
+    if (!rung.waiting.empty() && rung.leads(*rung.waiting.begin())) {
+      return rung.waiting.begin()->trial;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Asha::is_promotable(TrialId trial) const {
+  const auto found = latest_.find(trial);
+  return found != latest_.end() && found->second.standing == Standing::kWaiting &&
+         rungs_[found->second.rung].leads(found->second.entry);
+}
+
+std::int64_t Asha::promotable_count(std::int64_t most) const {
+  std::int64_t count = 0;
+  for (const Rung& rung : rungs_) {
+    for (const Entry& entry : rung.waiting) {
+      if (count == most || !rung.leads(entry)) break;
+      ++count;
+    }
+  }
+  return count;
+}
+
+std::optional<TrialId> Asha::finalist() const {
+  if (!rungs_.back().leaders.empty() || !rungs_.back().others.empty()) return std::nullopt;
+  for (std::size_t index = rungs_.size(); index-- > 0;) {
+    for (const auto* entries : {&rungs_[index].leaders, &rungs_[index].others}) {
+      for (const Entry& entry : *entries) {
+        const Latest& latest = latest_.at(entry.trial);
+        const bool lost = latest.standing == Standing::kOut || latest.rung != index;
+        if (lost || !std::isfinite(entry.loss)) continue;
+        // One that ended of its own accord has had its chance, and no worse trial takes its place.
+        return latest.standing == Standing::kWaiting ? std::optional(entry.trial) : std::nullopt;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace rung

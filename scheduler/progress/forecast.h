@@ -1,0 +1,21 @@
+#pragma once
+
+#include "scheduler/spec/sweep_spec.h"
+#include "storage/catalog/status.h"
+
+namespace rung {
+
+struct Forecast {
+  double done = 0;     // The share of the sweep's epochs that is behind it.
+  double elapsed = 0;  // Seconds of the latest run or resume.
+  // Absent unless the sweep is running and has trained an epoch since it began.
+  std::optional<double> seconds_left;
+};
+
+// Assumes that each rung will promote its share, and that the pace so far will hold.
+Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status);
+
+// How many results the rung at `epoch` has.
+std::int64_t results_at(const SweepStatus& status, int epoch);
+
+}  // namespace rung

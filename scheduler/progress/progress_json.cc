@@ -1,0 +1,32 @@
+#include "scheduler/progress/progress_json.h"
+
+#include "scheduler/progress/forecast.h"
+
+namespace rung {
+
+Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
+  Json states = Json::object(), rungs = Json::array(), jobs = Json::array();
+  for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
+  for (const int epoch : spec.policy.rungs) {
+    rungs.push_back({{"epoch", epoch}, {"results", results_at(status, epoch)}});
+  }
+  for (const JobRecord& job : status.jobs) {
+    jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
+  }
+  const Forecast outlook = forecast(catalog, spec, status);
+  return {{"name", catalog.settings().name},
+          {"state", name_of(status.progress.state)},
+          {"note", text_or_null(status.progress.note)},
+          {"metric", catalog.objective().metric},
+          {"mode", name_of(catalog.objective().mode)},
+          {"trials", catalog.settings().trials},
+          {"states", std::move(states)},
+          {"epochs", status.progress.epochs},
+          {"rungs", std::move(rungs)},
+          {"jobs", std::move(jobs)},
+          {"done", outlook.done},
+          {"elapsed", outlook.elapsed},
+          {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};
+}
+
+}  // namespace rung

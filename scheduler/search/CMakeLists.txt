@@ -1,1 +1,0 @@
-rung_library(rung_search PUBLIC rung_base)

@@ -1,0 +1,190 @@
+#include "scheduler/service/scheduler.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "base/background_thread.h"
+#include "base/text.h"
+#include "scheduler/service/dispatcher.h"
+#include "scheduler/service/worker_server.h"
+
+namespace rung {
+namespace {
+
+constexpr double kSchedulerTick = 0.2;
+constexpr double kSecondsToWindDown = 5;
+constexpr std::int64_t kMostTrialsToSeat = 1000;
+
+// Disk space that comes back when the descriptor closes. A sweep that fills its disk then has room
+// to record that, and `rung prune` to work.
+Descriptor reserve_space(const Path& folder) {
+  constexpr int kReservedBytes = 1 << 20;
+  Descriptor file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  ::fallocate(file.get(), 0, 0, kReservedBytes);  // Where either fails, we do without.
+  return file;
+}
+
+// The loop that joins the parts. Each turn takes whatever has arrived, commits it in one
+// transaction, and only then answers workers and deletes files.
+class Scheduler {
+ public:
+  Scheduler(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
+            const SchedulerOptions& options, SweepObserver& observer)
+      : catalog_(catalog),
+        spec_(spec),
+        observer_(observer),
+        store_(folder, disk_),
+        controller_(spec, catalog, options.controller, wall_seconds()),
+        dispatcher_(spec, catalog.settings(), controller_),
+        listen_(address_to_listen_on(spec, options.workers)),
+        server_(folder, listen_, std::bind_front(&Scheduler::receive, this)),
+        launchers_(make_launchers(spec, options.workers, launch_site())),
+        jobs_(catalog.jobs()) {
+    if (options.workers.listen) observer_.on_notice(server_.invitation());
+  }
+
+  SweepProgress run() {
+    for (act(); !controller_.is_halted() && !controller_.is_over(); act()) {
+      loop_.run_once(kSchedulerTick);
+    }
+    reserve_.close();
+    if (signals_.received()) observer_.on_notice("Stopping; press Ctrl-C again to stop at once.");
+    wind_down();
+    controller_.conclude(wall_seconds());
+    commit();
+    janitor_.reset();
+    launchers_.clear();
+    record_jobs();
+    controller_.close();
+    return controller_.progress();
+  }
+
+ private:
+  Roster& roster() { return dispatcher_.roster(); }
+
+  void receive(const std::shared_ptr<ServerStream>& stream, v1::Packet packet) {
+    loop_.post([this, stream, packet = std::move(packet)]() mutable {
+      roster().on_packet(stream, std::move(packet), monotonic_seconds());
+    });
+  }
+
+  LaunchSite launch_site() {
+    return {.loop = loop_,
+            .folder = store_.folder(),
+            .inner_address = server_.inner_address(),
+            .outer_address = server_.outer_address(),
+            .on_end =
+                [this](const std::string& job, Cause cause, const std::string& description) {
+                  for (const WorkerId id : roster().of_job(job))
+                    roster().drop(id, cause, description);
+                },
+            .release =
+                [this](const std::string& job) {
+                  for (const WorkerId id : roster().of_job(job)) dispatcher_.retire(id);
+                },
+            .notify = [this](const std::string& text) { observer_.on_notice(text); }};
+  }
+
+  void act() {
+    const double now = monotonic_seconds();
+    if (signals_.received()) controller_.halt(SweepState::kInterrupted, "");
+    if (spec_.limits.time && now - started_ >= *spec_.limits.time) {
+      controller_.halt(SweepState::kLimited, fmt::format("limits.time ({}) was reached",
+                                                         format_duration(*spec_.limits.time)));
+    }
+    roster().expire(now);
+    dispatcher_.dispatch();
+    commit();
+    roster().flush(now);
+    if (now - ticked_ < kSchedulerTick) return;
+    ticked_ = now;
+    supply_workers();
+    observer_.on_tick(catalog_);
+  }
+
+  void supply_workers() {
+    for (const std::string& news : dispatcher_.take_news()) {
+      if (listen_) observer_.on_notice(news);
+    }
+    try {
+      const Demand demand = dispatcher_.demand(kMostTrialsToSeat);
+      for (const auto& launcher : launchers_) launcher->supply(demand);
+    } catch (const Error& error) {
+      controller_.halt(SweepState::kFailed, error.what());
+    }
+    record_jobs();
+    commit();
+  }
+
+  void record_jobs() {
+    std::vector<JobRecord> jobs;
+    for (const auto& launcher : launchers_)
+      std::ranges::move(launcher->jobs(), std::back_inserter(jobs));
+    if (jobs != jobs_) catalog_.set_jobs(jobs_ = std::move(jobs));
+  }
+
+  void commit() {
+    Committed committed = controller_.commit(wall_seconds());
+    for (const std::string& notice : committed.notices) observer_.on_notice(notice);
+    if (committed.folders.empty()) return;
+    janitor_->post([this, folders = std::move(committed.folders)] {
+      for (const TrialContents& contents : folders) {
+        try {
+          store_.match_catalog(contents);
+        } catch (const std::exception& error) {
+          loop_.post([this, why = std::string(error.what())] {
+            controller_.halt(SweepState::kFailed, why);
+          });
+        }
+      }
+    });
+  }
+
+  // Reports that are already on their way still get in.
+  void wind_down() {
+    const double deadline = monotonic_seconds() + kSecondsToWindDown;
+    const auto run_while = [&](const auto& condition) {
+      for (act(); condition() && monotonic_seconds() < deadline; act())
+        loop_.run_once(kSchedulerTick);
+    };
+    dispatcher_.close_all_groups();
+    run_while([this] { return dispatcher_.has_groups(); });
+    run_while([this] {
+      for (const auto& [id, member] : roster().members()) roster().dismiss(id);
+      roster().flush(monotonic_seconds());
+      return !roster().members().empty();
+    });
+  }
+
+  CatalogWriter& catalog_;
+  const SweepSpec& spec_;
+  SweepObserver& observer_;
+  const double started_ = monotonic_seconds();
+  double ticked_ = 0;
+  EventLoop loop_;
+  StopSignals signals_{loop_};
+  Disk disk_;
+  CheckpointStore store_;
+  Descriptor reserve_ = reserve_space(store_.folder().runtime());
+  Controller controller_;
+  Dispatcher dispatcher_;
+  std::optional<BackgroundThread> janitor_{std::in_place};
+  const std::optional<Endpoint> listen_;
+  WorkerServer server_;
+  std::vector<std::unique_ptr<Launcher>> launchers_;
+  std::vector<JobRecord> jobs_;  // As the catalog has them.
+};
+
+}  // namespace
+
+SweepProgress run_scheduler(const SweepFolder& folder, CatalogWriter& catalog,
+                            const SweepSpec& spec, const SchedulerOptions& options,
+                            SweepObserver& observer) {
+  // A closed terminal or a file size limit should be an error to handle, not sudden death.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return Scheduler(folder, catalog, spec, options, observer).run();
+}
+
+}  // namespace rung

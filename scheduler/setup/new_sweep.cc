@@ -1,0 +1,181 @@
+#include "scheduler/setup/new_sweep.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "base/yaml/document.h"
+#include "scheduler/setup/trainer_check.h"
+#include "storage/catalog/catalog_writer.h"
+#include "storage/catalog/ranking.h"
+#include "storage/checkpoints/checkpoint_store.h"
+#include "weights/convert.h"
+
+namespace rung {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A fresh folder that is removed, with all it holds, when the last copy of the pointer goes.
+std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
+  std::string path = pattern;
+  if (::mkdtemp(path.data()) == nullptr) throw_file_error("create", pattern.parent_path(), errno);
+  return {new Path(path), [](const Path* folder) {
+            std::error_code ignored;
+            fs::remove_all(*folder, ignored);
+            delete folder;
+          }};
+}
+
+}  // namespace
+
+void require_unused(const SweepFolder& folder) {
+  const Path& root = folder.root();
+  if (fs::exists(folder.catalog())) {
+    throw InputError(
+        "{} already holds a sweep. Continue it with `rung resume {}`, or choose another "
+        "folder with --dir.",
+        root.string(), shell_quoted(root.string()));
+  }
+  if (fs::exists(root) && !(fs::is_directory(root) && fs::is_empty(root))) {
+    throw InputError("{} exists and is not an empty folder; choose another with --dir.",
+                     root.string());
+  }
+}
+
+NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file)) {
+  YamlDocument document = YamlDocument::load(options.file);
+  for (const std::string& assignment : options.overrides) document.set(assignment);
+  text_ = options.overrides.empty() ? document.text() : to_yaml(document.json());
+  const Path workdir = options.workdir.value_or(source_.parent_path());
+  if (!fs::is_directory(workdir))
+    throw InputError("--workdir {} is not a folder.", workdir.string());
+  try {
+    spec_ = SweepSpec::parse(document.root());
+    settings_ = {.name = spec_.name.empty() ? source_.stem().string() : spec_.name,
+                 .spec = document.json(),
+                 .objectives = spec_.objectives,
+                 .trials = spec_.trials,
+                 .workdir = fs::canonical(workdir)};
+    check_launcher(document.root(), spec_, options.workers);
+    check_against_files(document.root());
+  } catch (const FieldError& error) {
+    throw document.locate(error);
+  }
+}
+
+void NewSweep::check_against_files(const Field& root) {
+  if (const auto weights = root.find("init_weights")) import_weights(*weights);
+  if (const auto inputs = root.find("inputs")) {
+    for (const Field& input : inputs->elements()) {
+      if (!fs::is_regular_file(settings_.workdir / input.text())) {
+        input.fail(fmt::format("there is no file {}; check the path.",
+                               (settings_.workdir / input.text()).string()));
+      }
+      settings_.inputs.push_back(sample_file(settings_.workdir, input.text()));
+    }
+  }
+  if (const auto command = root.find("command"))
+    return check_command(*command, spec_, settings_.workdir);
+  if (!root.find("trainer")) {
+    root.fail(
+        "there is nothing to train; add `command: [python, train.py]` or a `trainer` section.");
+  }
+  check_built_in_trainer();
+}
+
+void NewSweep::import_weights(const Field& field) {
+  Path source = settings_.workdir / field.text();
+  Path preprocessing = source.parent_path() / "preprocessing.json";
+  weights::ConvertOptions options;
+  try {
+    if (const SweepFolder other(source); fs::exists(other.catalog())) {
+      const Catalog catalog(other);
+      const auto best =
+          require_ranking(catalog, other, {catalog.objective()}).trials[0].weights(other);
+      if (!best) throw Error("the best trial of {} saved no weights.", source.string());
+      source = *best;
+      preprocessing = other.preprocessing();
+      options.keep_keys = true;
+    }
+    // Weights taken straight from a trial's folder belong with their sweep's preprocessing.
+    for (Path above = source; !fs::exists(preprocessing) && above.has_relative_path();) {
+      above = above.parent_path();
+      if (above.filename() == "trials")
+        preprocessing = SweepFolder(above.parent_path()).preprocessing();
+    }
+    init_weights_ = temporary_folder(fs::temp_directory_path() / "rung-XXXXXX");
+    weights::convert(source, SweepFolder(*init_weights_).init_weights(), options);
+    if (fs::exists(preprocessing)) {
+      preprocessing_ = parse_json(read_file(preprocessing), preprocessing.string());
+    }
+  } catch (const StorageError&) {
+    throw;
+  } catch (const Error& error) {
+    field.fail(error.what());
+  }
+}
+
+void NewSweep::check_built_in_trainer() {
+  std::optional<Path> weights;
+  if (init_weights_) weights = SweepFolder(*init_weights_).init_weights();
+  TrainerFacts facts = check_trainer(spec_, settings_.workdir, weights, preprocessing_);
+  for (const SweepObjective& objective : spec_.objectives) {
+    if (std::ranges::count(facts.metrics, objective.metric) > 0) continue;
+    throw FieldError(
+        objective == spec_.objective() ? "/metric"
+                                       : pointer_to("/checkpoints/track", objective.metric),
+        fmt::format("the built-in trainer does not report '{}'; {}", objective.metric,
+                    suggestion(objective.metric, {facts.metrics.begin(), facts.metrics.end()})));
+  }
+  for (const std::string& file : facts.data_files) {
+    settings_.inputs.push_back(sample_file(settings_.workdir, file));
+  }
+  preprocessing_ = std::move(facts.preprocessing);
+  data_summary_ = std::move(facts.summary);
+}
+
+void NewSweep::fill(const SweepFolder& draft, const SweepFolder& folder) const {
+  Disk disk;
+  disk.make_folder(draft.trials());
+  disk.spread_children(draft.trials());
+  write_file_atomically(draft.sweep_file(), text_);
+  if (!preprocessing_.is_null()) {
+    write_file_atomically(draft.preprocessing(), to_text(preprocessing_, 2) + '\n');
+  }
+  if (init_weights_) {
+    disk.link(SweepFolder(*init_weights_).init_weights(), draft.init_weights());
+    disk.sync(draft.init_weights());
+  }
+  SweepSettings settings = settings_;
+  settings.relative_source =
+      (settings.workdir / source_.filename()).lexically_relative(folder.root());
+  CatalogWriter::create(draft.catalog(), settings);
+  disk.sync(draft.root());
+}
+
+void NewSweep::create(const SweepFolder& folder) const {
+  require_unused(folder);
+  Disk disk;
+  if (fs::exists(folder.root())) {
+    // It may be a mount point or someone's working directory, so it cannot be replaced.
+    const SweepLock lock(folder);
+    if (fs::exists(folder.catalog())) require_unused(folder);
+    return fill(folder, folder);
+  }
+  const Path parent = folder.root().parent_path();
+  disk.make_folder(parent);
+  const auto scratch = temporary_folder(parent / ".rung-XXXXXX");
+  const SweepFolder draft(*scratch / "sweep");
+  fill(draft, folder);
+  if (::rename(draft.root().c_str(), folder.root().c_str()) != 0) {
+    const int error = errno;
+    require_unused(folder);
+    throw_file_error("create", folder.root(), error);
+  }
+  disk.sync(parent);
+}
+
+}  // namespace rung

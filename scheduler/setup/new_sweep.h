@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "scheduler/launch/launcher.h"
+#include "scheduler/spec/sweep_spec.h"
+
+namespace rung {
+
+// A sweep file that has passed every check, with all that its folder will hold.
+class NewSweep {
+ public:
+  struct Options {
+    Path file;
+    std::vector<std::string> overrides;  // Each KEY=VALUE.
+    std::optional<Path> workdir;         // By default, the file's folder.
+    WorkerSupply workers;
+  };
+
+  // Throws InputError with the file and line. Writes nothing that outlasts it.
+  explicit NewSweep(const Options& options);
+
+  const SweepSpec& spec() const { return spec_; }
+  const std::string& name() const { return settings_.name; }
+  // A line on the built-in trainer's data; empty for a command.
+  const std::string& data_summary() const { return data_summary_; }
+
+  // The folder appears whole or not at all. Throws InputError unless it is absent or empty.
+  void create(const SweepFolder& folder) const;
+
+ private:
+  void check_against_files(const Field& root);
+  void import_weights(const Field& field);
+  void check_built_in_trainer();
+  void fill(const SweepFolder& draft, const SweepFolder& folder) const;
+
+  SweepSpec spec_;
+  SweepSettings settings_;
+  Path source_;
+  std::string text_;
+  std::string data_summary_;
+  Json preprocessing_;
+  std::shared_ptr<const Path> init_weights_;  // A temporary folder that holds them.
+};
+
+// Throws the InputError that `create` would for a folder that is taken.
+void require_unused(const SweepFolder& folder);
+
+}  // namespace rung

@@ -1,0 +1,116 @@
+#include "scheduler/setup/reopen.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/yaml/document.h"
+#include "scheduler/setup/trainer_check.h"
+
+namespace rung {
+namespace {
+
+constexpr std::array<std::string_view, 7> kChangeableKeys = {
+    "limits",           "resources", "launcher",       "checkpoints.keep_trials",
+    "scheduler.target", "command",   "reuse_processes"};
+
+void require_changeable(std::string_view assignment) {
+  const std::string key = std::string(assignment.substr(0, assignment.find('='))) + '.';
+  const bool allowed = std::ranges::any_of(kChangeableKeys, [&](std::string_view changeable) {
+    return key.starts_with(std::string(changeable) + '.');
+  });
+  if (allowed) return;
+  throw InputError(
+      "--set {}: a resumed sweep can change only {}. For more trials use --trials; for "
+      "anything else, start a new sweep.",
+      assignment, fmt::join(kChangeableKeys, ", "));
+}
+
+Path find_workdir(const SweepFolder& folder, const SweepSettings& settings,
+                  const std::optional<Path>& given) {
+  if (given && !std::filesystem::is_directory(*given)) {
+    throw InputError("--workdir {} is not a folder.", given->string());
+  }
+  if (given) return std::filesystem::canonical(*given);
+  if (std::filesystem::is_directory(settings.workdir)) return settings.workdir;
+  // The whole project may have moved, with the sweep folder in it.
+  const Path source = folder.root() / settings.relative_source;
+  if (std::filesystem::exists(source)) return std::filesystem::canonical(source.parent_path());
+  throw InputError(
+      "{}, where this sweep's code and data were, is gone; name their new folder with "
+      "--workdir.",
+      settings.workdir.string());
+}
+
+void require_same_data(const SweepSettings& settings) {
+  for (const FileRecord& input : settings.inputs) {
+    const Path path = settings.workdir / input.name;
+    if (!std::filesystem::is_regular_file(path)) {
+      throw InputError(
+          "the sweep's data file {} is missing; restore it, or name the folder that it "
+          "has moved to with --workdir.",
+          path.string());
+    }
+    if (sample_file(settings.workdir, input.name) != input) {
+      throw InputError(
+          "the data has changed: {} is not what it was when the sweep began, so new "
+          "results could not be compared with the old. Restore it, or start a new sweep "
+          "(`init_weights` can carry the best weights over).",
+          path.string());
+    }
+  }
+}
+
+void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
+            std::int64_t started) {
+  if (trials < std::max<std::int64_t>(started, 1)) {
+    throw InputError("--trials is the number in all, and {} have started; give at least that many.",
+                     started);
+  }
+  if (trials > spec.most_trials.value_or(trials)) {
+    throw InputError("--trials is {}, but the grid has only {} points.", trials, *spec.most_trials);
+  }
+  settings.trials = trials;
+}
+
+}  // namespace
+
+bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
+  try {
+    return YamlDocument::load(folder.sweep_file()).json() != catalog.settings().spec;
+  } catch (const InputError&) {
+    return std::filesystem::exists(folder.sweep_file());
+  }
+}
+
+SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
+                       const ReopenOptions& options) {
+  SweepSettings settings = catalog.settings();
+  YamlDocument document = YamlDocument::adopt(settings.spec, folder.sweep_file());
+  for (const std::string& assignment : options.overrides) {
+    require_changeable(assignment);
+    document.set(assignment);
+  }
+  settings.workdir = find_workdir(folder, settings, options.workdir);
+  SweepSpec spec;
+  try {
+    spec = SweepSpec::parse(document.root());
+    check_launcher(document.root(), spec, options.workers);
+    if (const auto command = document.root().find("command"))
+      check_command(*command, spec, settings.workdir);
+  } catch (const FieldError& error) {
+    throw document.locate(error);
+  }
+  settings.spec = document.json();
+  if (options.trials) extend(settings, spec, *options.trials, catalog.trial_count());
+  settings.relative_source =
+      (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
+  require_same_data(settings);
+  catalog.set_settings(settings);
+  if (!options.overrides.empty())
+    write_file_atomically(folder.sweep_file(), to_yaml(settings.spec));
+  return spec;
+}
+
+}  // namespace rung

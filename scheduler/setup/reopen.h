@@ -1,0 +1,24 @@
+#pragma once
+
+#include "scheduler/launch/launcher.h"
+#include "storage/catalog/catalog_writer.h"
+
+namespace rung {
+
+struct ReopenOptions {
+  std::optional<std::int64_t> trials;
+  std::optional<Path> workdir;
+  std::vector<std::string> overrides;  // Each KEY=VALUE, for keys that leave results comparable.
+  WorkerSupply workers;
+};
+
+// Makes an existing sweep ready to run again, and returns its spec. The changes wait in `catalog`
+// for its next commit. Throws InputError if they are not allowed, if the sweep's code cannot be
+// found, or if its data has changed.
+SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
+                       const ReopenOptions& options);
+
+// Whether the folder's sweep.yaml, which is only a record, differs from the catalog.
+bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog);
+
+}  // namespace rung

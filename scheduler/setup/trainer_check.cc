@@ -1,0 +1,77 @@
+#include "scheduler/setup/trainer_check.h"
+
+#include <algorithm>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "scheduler/search/substitution.h"
+
+namespace rung {
+namespace {
+
+void refuse_names_in_data(const Field& field) {
+  const Json& value = field.json();
+  if (value.is_string() && field.text().starts_with('$') && !field.text().starts_with("$$")) {
+    field.fail(fmt::format("every trial has the same data, so {} cannot be {}; give a value.",
+                           field.name(), field.text()));
+  }
+  if (!value.is_structured()) return;
+  for (const Field& child : value.is_object() ? field.members() : field.elements()) {
+    if (child.name() != "samples_per_epoch") refuse_names_in_data(child);
+  }
+}
+
+}  // namespace
+
+void check_command(const Field& field, const SweepSpec& spec, const Path& workdir) {
+  const std::vector<std::string>& words = spec.command;
+  // A cluster's nodes may have programs that this host lacks.
+  if (spec.launcher.is_null() && !find_program(words[0], workdir)) {
+    field.fail(
+        fmt::format("cannot find the program '{}'; it must be executable, and on PATH or given "
+                    "by a path relative to {}.",
+                    words[0], workdir.string()));
+  }
+  const auto script = std::find_if(words.begin() + 1, words.end(),
+                                   [](const std::string& word) { return !word.starts_with('-'); });
+  const bool is_python = Path(words[0]).filename().string().starts_with("python");
+  if (is_python && script != words.end() && script->ends_with(".py") &&
+      !std::filesystem::exists(workdir / *script)) {
+    field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
+                           (workdir / *script).string()));
+  }
+}
+
+TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
+                           const std::optional<Path>& init_weights, const Json& preprocessing) {
+  const Field section(spec.trainer, "/trainer", "trainer");
+  refuse_names_in_data(section.at("data"));
+  const std::vector<Json> probes = spec.space.probes();
+  Json request = {{"trainers", Json::array()},
+                  {"seed", spec.search.seed},
+                  {"ranks", spec.resources.ranks},
+                  {"gpus", spec.resources.gpus},
+                  {"max_epochs", spec.max_epochs()},
+                  {"init_weights", init_weights ? Json(init_weights->string()) : Json()},
+                  {"preprocessing", preprocessing}};
+  for (const Json& config : probes) request["trainers"].push_back(substitute(section, config));
+
+  const ProcessResult result = run_process(
+      {.command = {sibling_program("rung-trainer"), "check"}, .folder = workdir}, to_text(request));
+  if (!result.status.ok()) {
+    throw Error("rung-trainer {}: {}", result.status.describe(), result.errors);
+  }
+  const Json answer = parse_json(result.output, "the answer of rung-trainer");
+  if (answer.contains("error")) {
+    const Json& error = answer["error"];
+    std::string message = error.at("message");
+    if (const std::size_t probe = error.value("probe", 0); probe > 0 && probe < probes.size()) {
+      message += fmt::format("\n(with the values {})", shortened(to_text(probes[probe]), 200));
+    }
+    throw FieldError(section.pointer() + error.value("pointer", ""), message);
+  }
+  return {answer.at("preprocessing"), answer.at("data_files"), answer.at("metrics"),
+          answer.at("summary")};
+}
+
+}  // namespace rung

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "scheduler/spec/sweep_spec.h"
+
+namespace rung {
+
+// Throws FieldError, at `field`, if the command's program or script is not there.
+void check_command(const Field& field, const SweepSpec& spec, const Path& workdir);
+
+// What the built-in trainer makes of a sweep's `trainer` section and its data.
+struct TrainerFacts {
+  Json preprocessing;
+  std::vector<std::string> data_files;
+  std::vector<std::string> metrics;
+  std::string summary;
+};
+
+// Asks `rung-trainer check`, trying both ends of every range and every choice. `preprocessing` is
+// null, or that of the sweep whose weights this one starts from. Throws FieldError.
+TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
+                           const std::optional<Path>& init_weights, const Json& preprocessing);
+
+}  // namespace rung

@@ -1,1 +1,0 @@
-rung_library(rung_simulation PUBLIC rung_control)

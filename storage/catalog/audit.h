@@ -1,0 +1,37 @@
+#pragma once
+
+#include "storage/catalog/catalog_writer.h"
+#include "storage/checkpoints/checkpoint_store.h"
+
+namespace rung {
+
+// One way in which a sweep folder and its catalog disagree.
+struct Finding {
+  enum class Kind { kMissing, kDamaged, kStray };
+  Kind kind;
+  Path path;
+  TrialId trial = -1;                      // Or -1 for what belongs to no trial.
+  std::optional<CheckpointId> checkpoint;  // The catalogued checkpoint that this makes unusable.
+};
+
+std::string_view name_of(Finding::Kind kind);
+
+struct Audit {
+  std::int64_t checkpoints = 0;
+  std::uint64_t bytes = 0;
+  std::vector<Finding> findings;
+};
+
+// Reads every checkpoint. While the sweep runs, only catalogued checkpoints are judged: the rest of
+// the folder is in motion.
+Audit audit_sweep(const Catalog& catalog, const SweepFolder& folder, bool running);
+
+// Drops unusable checkpoints from the catalog, and rewrites config.json and best.pt. Half-written
+// and replaced checkpoints are deleted; all else that is out of place moves to `lost+found`.
+void repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
+                  const std::vector<Finding>& findings);
+
+// The text of a trial's config.json.
+std::string config_file_text(const Json& config);
+
+}  // namespace rung

@@ -1,0 +1,221 @@
+#include "storage/catalog/catalog.h"
+
+#include "base/errors.h"
+#include "storage/catalog/schema.h"
+
+namespace rung {
+namespace {
+
+Database open_for_reading(const SweepFolder& folder) {
+  std::error_code unreadable;
+  if (!std::filesystem::exists(folder.catalog(), unreadable)) {
+    throw InputError(
+        "{} is not a sweep folder: {}. Name the folder that `rung run` made, such as "
+        "runs/NAME.",
+        folder.root().string(),
+        unreadable                               ? unreadable.message()
+        : std::filesystem::exists(folder.root()) ? "it has no catalog.db"
+                                                 : "it does not exist");
+  }
+  return {folder.catalog(), Database::Access::kRead};
+}
+
+#define RUNG_SELECT_TRIALS \
+  "SELECT id, state, reason, epochs, goal, requested, attempts, retries, error FROM trials "
+
+TrialRecord trial_from(const Rows& row) {
+  return {.id = row.integer(0),
+          .state = from_name<TrialState>(row.view(1)),
+          .reason = from_name<StopReason>(row.view(2)),
+          .epochs = row.small_integer(3),
+          .goal = row.small_integer(4),
+          .requested = row.integer(5) != 0,
+          .attempts = row.small_integer(6),
+          .retries = row.small_integer(7),
+          .error = row.text(8)};
+}
+
+// For rows that begin with trial, attempt, epoch.
+CheckpointId checkpoint_id_from(const Rows& row) {
+  return {.attempt = {row.integer(0), row.small_integer(1)}, .epoch = row.small_integer(2)};
+}
+
+}  // namespace
+
+Catalog::Catalog(const SweepFolder& folder) : database_(open_for_reading(folder)) {
+  require_known_format(database_, folder.catalog());
+  load_settings();
+}
+
+Json Catalog::stored_json(std::string_view text) const {
+  try {
+    return parse_json(text, "a row");
+  } catch (const InputError& error) {
+    database_.fail_damaged(error.what());
+  }
+}
+
+void Catalog::load_settings() {
+  Rows row = database_.query(
+      "SELECT name, spec, trials, workdir, relative_source, inputs, objectives FROM sweep");
+  if (!row.next()) database_.fail_damaged("it describes no sweep");
+  settings_ = {.name = row.text(0),
+               .spec = stored_json(row.view(1)),
+               .trials = row.integer(2),
+               .workdir = row.text(3),
+               .relative_source = row.text(4),
+               .inputs = files_from_json(stored_json(row.view(5)))};
+  const Json objectives = stored_json(row.view(6));
+  for (const auto& [metric, mode] : objectives.items()) {
+    settings_.objectives.push_back({metric, from_name<Mode>(mode.get<std::string>())});
+  }
+  if (settings_.objectives.empty()) database_.fail_damaged("it names no metric");
+}
+
+SweepProgress Catalog::progress() const {
+  Rows row = database_.query(
+      "SELECT state, note, epochs, started, epochs_at_start, updated FROM progress");
+  if (!row.next()) database_.fail_damaged("it describes no sweep");
+  return {.state = from_name<SweepState>(row.view(0)),
+          .note = row.text(1),
+          .epochs = row.integer(2),
+          .started = row.real(3),
+          .epochs_at_start = row.integer(4),
+          .updated = row.real(5)};
+}
+
+std::int64_t Catalog::trial_count() const {
+  return database_.integer("SELECT max(id) + 1 FROM trials");
+}
+
+std::map<TrialState, std::int64_t> Catalog::trials_by_state() const {
+  std::map<TrialState, std::int64_t> counts;
+  for (int i = 0; i <= static_cast<int>(TrialState::kFailed); ++i) {
+    const auto state = static_cast<TrialState>(i);
+    counts[state] =
+        database_.integer("SELECT trials FROM state_counts WHERE state = ?", name_of(state));
+  }
+  return counts;
+}
+
+TrialRecord Catalog::trial(TrialId id) const {
+  Rows row = database_.query(RUNG_SELECT_TRIALS "WHERE id = ?", id);
+  if (row.next()) return trial_from(row);
+  if (trial_count() == 0) throw InputError("there is no trial {}: none has started yet.", id);
+  throw InputError("there is no trial {}; the ids run from 0 to {}.", id, trial_count() - 1);
+}
+
+std::vector<TrialRecord> Catalog::trials() const {
+  std::vector<TrialRecord> trials;
+  for (Rows row = database_.query(RUNG_SELECT_TRIALS "ORDER BY id"); row.next();) {
+    trials.push_back(trial_from(row));
+  }
+  return trials;
+}
+
+Json Catalog::config(TrialId id) const {
+  Rows row = database_.query("SELECT config FROM trials WHERE id = ?", id);
+  if (!row.next()) throw InputError("there is no trial {}.", id);
+  return stored_json(row.view(0));
+}
+
+std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
+  std::vector<AttemptRecord> attempts;
+  Rows row = database_.query(
+      "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail FROM attempts "
+      "WHERE trial = ? ORDER BY attempt",
+      id);
+  while (row.next()) {
+    AttemptRecord& attempt = attempts.emplace_back(AttemptRecord{.id = {id, row.small_integer(0)},
+                                                                 .slot = row.text(1),
+                                                                 .from_epoch = row.small_integer(2),
+                                                                 .started = row.real(3),
+                                                                 .error = row.text(6),
+                                                                 .log_tail = row.text(7)});
+    if (row.is_null(4)) continue;
+    attempt.ended = row.real(4);
+    attempt.cause = from_name<Cause>(row.view(5));
+  }
+  return attempts;
+}
+
+#define RUNG_SELECT_REPORTS "SELECT trial, attempt, epoch, time, metrics FROM reports "
+
+void Catalog::visit_reports(std::optional<TrialId> trial,
+                            const Visitor<ReportRecord>& visit) const {
+  Rows row = trial
+                 ? database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? ORDER BY sequence", *trial)
+                 : database_.query(RUNG_SELECT_REPORTS "ORDER BY sequence");
+  while (row.next()) {
+    visit({checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4)))});
+  }
+}
+
+std::optional<ReportRecord> Catalog::report(TrialId trial, int epoch) const {
+  Rows row = database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? AND epoch = ?", trial, epoch);
+  if (!row.next()) return std::nullopt;
+  return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4)))}};
+}
+
+std::vector<RungResult> Catalog::rung_results() const {
+  std::vector<RungResult> results;
+  Rows row = database_.query("SELECT trial, epoch, loss FROM rung_results ORDER BY sequence");
+  while (row.next()) results.push_back({row.integer(0), row.small_integer(1), row.real(2)});
+  return results;
+}
+
+std::map<int, std::int64_t> Catalog::rung_counts() const {
+  std::map<int, std::int64_t> counts;
+  Rows row = database_.query("SELECT epoch, results FROM rung_counts");
+  while (row.next()) counts[row.small_integer(0)] = row.integer(1);
+  return counts;
+}
+
+std::vector<CheckpointRecord> Catalog::checkpoints(TrialId id) const {
+  std::vector<CheckpointRecord> checkpoints;
+  Rows row = database_.query(
+      "SELECT trial, attempt, epoch, metrics, files FROM checkpoints WHERE trial = ? ORDER BY "
+      "epoch",
+      id);
+  while (row.next()) {
+    checkpoints.push_back({.id = checkpoint_id_from(row),
+                           .metrics = metrics_from_json(stored_json(row.view(3))),
+                           .files = files_from_json(stored_json(row.view(4)))});
+  }
+  return checkpoints;
+}
+
+std::vector<TrialId> Catalog::trials_with_checkpoints() const {
+  std::vector<TrialId> trials;
+  Rows row = database_.query("SELECT DISTINCT trial FROM checkpoints ORDER BY trial");
+  while (row.next()) trials.push_back(row.integer(0));
+  return trials;
+}
+
+std::optional<BestEpoch> Catalog::best_epoch(TrialId trial, const std::string& metric) const {
+  Rows row = database_.query("SELECT epoch, loss FROM bests WHERE trial = ? AND metric = ?", trial,
+                             metric);
+  if (!row.next()) return std::nullopt;
+  return BestEpoch{trial, row.small_integer(0), row.real(1)};
+}
+
+void Catalog::visit_best_epochs(const std::string& metric,
+                                const std::function<bool(const BestEpoch&)>& visit) const {
+  Rows row = database_.query(
+      "SELECT trial, epoch, loss FROM bests WHERE metric = ? ORDER BY loss, trial", metric);
+  while (row.next() && visit({row.integer(0), row.small_integer(1), row.real(2)})) continue;
+}
+
+std::vector<JobRecord> Catalog::jobs() const {
+  std::vector<JobRecord> jobs;
+  Rows row = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
+  while (row.next()) jobs.push_back({row.text(0), row.text(1), row.text(2)});
+  return jobs;
+}
+
+void Catalog::check_integrity() const {
+  Rows row = database_.query("PRAGMA quick_check(1)");
+  if (row.next() && row.view(0) != "ok") database_.fail_damaged(row.view(0));
+}
+
+}  // namespace rung

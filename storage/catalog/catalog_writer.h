@@ -1,0 +1,56 @@
+#pragma once
+
+#include "storage/catalog/catalog.h"
+#include "storage/catalog/sweep_lock.h"
+
+namespace rung {
+
+// The one writer of a catalog. Its own reads see its changes at once; nobody else does until
+// `commit`, and those not committed when it is destroyed are dropped.
+class CatalogWriter : public Catalog {
+ public:
+  // Takes the sweep's lock. A damaged or newer catalog is refused before anything is touched.
+  static CatalogWriter open(const SweepFolder& folder);
+  // A new catalog in the file `path`, or with ":memory:" in none.
+  static CatalogWriter create(const Path& path, const SweepSettings& settings);
+
+  // Durable on return.
+  void commit();
+  void roll_back();
+  bool has_changes() const { return database_.in_transaction(); }
+
+  void set_settings(const SweepSettings& settings);
+  void set_progress(const SweepProgress& progress);
+  void set_jobs(const std::vector<JobRecord>& jobs);
+
+  void add_trial(const TrialRecord& trial, const Json& config);
+  void update_trial(const TrialRecord& trial);
+
+  void begin_attempt(const AttemptRecord& attempt);
+  void end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
+                   std::string_view log_tail);
+  // As interrupted.
+  void end_open_attempts(double time, std::string_view error);
+
+  // Supersedes any earlier report of that epoch.
+  void add_report(const ReportRecord& report);
+  void add_rung_result(const RungResult& result);
+
+  void add_checkpoint(const CheckpointRecord& checkpoint);
+  // For one that is no longer wanted. Its epoch can still be the trial's best.
+  void remove_checkpoint(CheckpointId id);
+  // For one that is missing or damaged. The trial's best is then the best of those that remain.
+  void lose_checkpoint(CheckpointId id);
+
+ private:
+  CatalogWriter(Database database, std::optional<SweepLock> lock)
+      : Catalog(std::move(database)), lock_(std::move(lock)) {}
+
+  template <typename... Values>
+  std::int64_t change(const char* sql, const Values&... values);
+  void offer_as_best(CheckpointId id, const Metrics& metrics);
+
+  std::optional<SweepLock> lock_;
+};
+
+}  // namespace rung

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "storage/checkpoints/checksum.h"
+#include "storage/checkpoints/layout.h"
+
+// The rows of the catalog. Times are seconds since 1970.
+
+namespace rung {
+
+using Metrics = std::map<std::string, double>;
+
+enum class Mode { kMin, kMax };
+
+// A metric, and which way is better.
+struct SweepObjective {
+  std::string metric;
+  Mode mode = Mode::kMin;
+
+  // The value turned so that lower is better.
+  double loss(double value) const { return mode == Mode::kMin ? value : -value; }
+  // Nothing if the metric is absent or not finite: such an epoch is never best.
+  std::optional<double> loss(const Metrics& metrics) const;
+
+  bool operator==(const SweepObjective&) const = default;
+};
+
+enum class SweepState { kRunning, kFinished, kLimited, kInterrupted, kFailed };
+
+enum class TrialState { kPending, kRunning, kPaused, kStopped, kCompleted, kFailed };
+
+// Why a trial is stopped. Only kSweepEnded is undone by extending the sweep.
+enum class StopReason { kNone, kSweepEnded, kRanked, kPatience, kRequested };
+
+// How an attempt ended.
+enum class Cause {
+  kFinished,     // Paused, stopped or completed as it should.
+  kError,        // The trainer threw. That would happen again, so there is no retry.
+  kCrash,        // These three are retried, up to limits.retries times.
+  kTimeout,      //
+  kWorkerLost,   //
+  kPreempted,    // The rest are no fault of the trial, and are retried for free.
+  kInterrupted,  //
+  kDamagedCheckpoint,
+  kStorage,
+};
+
+// The names that the catalog and the JSON use.
+std::string_view name_of(Mode mode);
+std::string_view name_of(SweepState state);
+std::string_view name_of(TrialState state);
+std::string_view name_of(StopReason reason);
+std::string_view name_of(Cause cause);
+// Throws Error for a name that is not one of the enumeration's.
+template <typename Enum>
+Enum from_name(std::string_view name);
+
+// What a sweep was asked to do. `rung resume` may change it.
+struct SweepSettings {
+  std::string name;
+  Json spec;  // The sweep file, with overrides applied.
+  // The sweep's own first, then the others whose best checkpoints are kept.
+  std::vector<SweepObjective> objectives;
+  std::int64_t trials = 0;
+  Path workdir;                    // Where the command runs and the data is.
+  Path relative_source;            // The sweep file as seen from the sweep folder.
+  std::vector<FileRecord> inputs;  // The data, relative to `workdir`, by sample_file.
+};
+
+struct SweepProgress {
+  SweepState state = SweepState::kRunning;
+  std::string note;         // Why it is in that state.
+  std::int64_t epochs = 0;  // Trained so far, retrained ones included.
+  double started = 0;       // When the latest run or resume began.
+  std::int64_t epochs_at_start = 0;
+  double updated = 0;
+};
+
+struct TrialRecord {
+  TrialId id = 0;
+  TrialState state = TrialState::kPending;
+  StopReason reason = StopReason::kNone;
+  int epochs = 0;          // The last epoch reported.
+  int goal = 0;            // The epoch that it may train to before the policy decides again.
+  bool requested = false;  // The goal is the user's, and adds no rung result.
+  int attempts = 0;
+  int retries = 0;
+  std::string error;
+};
+
+struct AttemptRecord {
+  AttemptId id;
+  std::string slot;
+  int from_epoch = 0;
+  double started = 0;
+  std::optional<double> ended;
+  std::optional<Cause> cause;
+  std::string error;
+  std::string log_tail;
+};
+
+struct ReportRecord {
+  CheckpointId id;
+  double time = 0;
+  Metrics metrics;
+};
+
+struct RungResult {
+  TrialId trial = 0;
+  int epoch = 0;
+  double loss = 0;  // Of the sweep's objective. May be non-finite.
+};
+
+struct CheckpointRecord {
+  CheckpointId id;
+  Metrics metrics;  // Measured on these very weights.
+  std::vector<FileRecord> files;
+
+  const FileRecord* weights() const;
+  std::uint64_t bytes() const;
+};
+
+// A worker that a launcher has asked a cluster for.
+struct JobRecord {
+  std::string id;
+  std::string state;
+  std::string reason;
+
+  bool operator==(const JobRecord&) const = default;
+};
+
+Json to_json(const Metrics& metrics);
+Json to_json(const std::vector<FileRecord>& files);
+Metrics metrics_from_json(const Json& json);
+std::vector<FileRecord> files_from_json(const Json& json);
+
+}  // namespace rung

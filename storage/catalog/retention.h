@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "storage/catalog/catalog.h"
+#include "storage/checkpoints/checkpoint_store.h"
+
+// Which checkpoints a sweep keeps. Nothing here changes anything.
+
+namespace rung {
+
+// The earliest of a trial's checkpoints with the best finite value, or null.
+const CheckpointRecord* best_checkpoint(const std::vector<CheckpointRecord>& checkpoints,
+                                        const SweepObjective& objective);
+
+// Those of a trial's checkpoints that are neither its latest nor its best for any objective.
+std::vector<CheckpointId> surplus_checkpoints(const std::vector<CheckpointRecord>& checkpoints,
+                                              const std::vector<SweepObjective>& objectives);
+
+// Those of `holders`, the trials that have checkpoints, which are not among the best `keep`, win no
+// objective and are not `needed`.
+std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<TrialId>& holders,
+                                    std::int64_t keep, const std::function<bool(TrialId)>& needed);
+
+// What the folder of a trial with these checkpoints should hold.
+TrialContents contents_of(const TrialRecord& trial,
+                          const std::vector<CheckpointRecord>& checkpoints,
+                          const SweepObjective& objective);
+
+}  // namespace rung

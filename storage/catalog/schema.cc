@@ -1,0 +1,124 @@
+#include "storage/catalog/schema.h"
+
+#include "base/errors.h"
+
+namespace rung {
+namespace {
+
+constexpr int kApplicationId = 0x72756E67;  // "rung"
+
+// A released format never changes: a new one needs a migration, and a fixture in tests/fixtures.
+constexpr const char* kTables = R"sql(
+CREATE TABLE sweep (               -- One row.
+  name TEXT, spec TEXT, objectives TEXT, trials INTEGER,
+  workdir TEXT, relative_source TEXT, inputs TEXT);
+
+CREATE TABLE progress (            -- One row, apart from `sweep` because every commit rewrites it.
+  state TEXT, note TEXT, epochs INTEGER, started REAL, epochs_at_start INTEGER, updated REAL);
+
+CREATE TABLE trials (
+  id INTEGER PRIMARY KEY, state TEXT NOT NULL, reason TEXT, epochs INTEGER, goal INTEGER,
+  requested INTEGER, attempts INTEGER, retries INTEGER, error TEXT, config TEXT NOT NULL);
+CREATE INDEX trials_by_state ON trials (state);
+
+CREATE TABLE attempts (
+  trial INTEGER, attempt INTEGER, slot TEXT, from_epoch INTEGER, started REAL, ended REAL,
+  cause TEXT, error TEXT, log_tail TEXT,
+  PRIMARY KEY (trial, attempt)) WITHOUT ROWID;
+
+CREATE TABLE reports (
+  sequence INTEGER PRIMARY KEY, trial INTEGER, epoch INTEGER, attempt INTEGER, time REAL,
+  metrics TEXT NOT NULL,
+  UNIQUE (trial, epoch));
+
+CREATE TABLE rung_results (        -- A NULL loss is NaN.
+  sequence INTEGER PRIMARY KEY, trial INTEGER, epoch INTEGER, loss REAL);
+
+CREATE TABLE checkpoints (
+  trial INTEGER, epoch INTEGER, attempt INTEGER, metrics TEXT NOT NULL, files TEXT NOT NULL,
+  PRIMARY KEY (trial, epoch)) WITHOUT ROWID;
+
+CREATE TABLE bests (               -- Each trial's best epoch for each objective.
+  trial INTEGER, metric TEXT, epoch INTEGER, loss REAL NOT NULL,
+  PRIMARY KEY (trial, metric)) WITHOUT ROWID;
+CREATE INDEX bests_by_loss ON bests (metric, loss, trial);
+
+-- Counts that would otherwise take a look-up longer than all else that it does.
+CREATE TABLE state_counts (state TEXT PRIMARY KEY, trials INTEGER) WITHOUT ROWID;
+CREATE TRIGGER count_new_trial AFTER INSERT ON trials BEGIN
+  INSERT INTO state_counts VALUES (new.state, 1) ON CONFLICT (state) DO UPDATE SET trials = trials + 1;
+END;
+CREATE TRIGGER count_moved_trial AFTER UPDATE OF state ON trials BEGIN
+  UPDATE state_counts SET trials = trials - 1 WHERE state = old.state;
+  INSERT INTO state_counts VALUES (new.state, 1) ON CONFLICT (state) DO UPDATE SET trials = trials + 1;
+END;
+
+CREATE TABLE rung_counts (epoch INTEGER PRIMARY KEY, results INTEGER);
+CREATE TRIGGER count_rung_result AFTER INSERT ON rung_results BEGIN
+  INSERT INTO rung_counts VALUES (new.epoch, 1) ON CONFLICT (epoch) DO UPDATE SET results = results + 1;
+END;
+
+CREATE TABLE jobs (id TEXT PRIMARY KEY, state TEXT, reason TEXT);
+
+INSERT INTO sweep DEFAULT VALUES;
+INSERT INTO progress VALUES ('interrupted', '', 0, 0, 0, 0);
+)sql";
+
+// For people's own queries; see docs/exports.md. Plain SQL, so that any recent SQLite reads them.
+constexpr const char* kViews = R"sql(
+CREATE VIEW trial_results AS
+SELECT trials.id AS trial, trials.state, trials.epochs, objective.metric,
+  bests.epoch AS best_epoch,
+  CASE objective.mode WHEN 'min' THEN bests.loss ELSE -bests.loss END AS best_value,
+  (SELECT total(ended - started) FROM attempts WHERE attempts.trial = trials.id) AS seconds,
+  nullif(trials.error, '') AS error, trials.config
+FROM (SELECT key AS metric, value AS mode FROM sweep, json_each(objectives) LIMIT 1) AS objective
+  JOIN trials
+  LEFT JOIN bests ON bests.trial = trials.id AND bests.metric = objective.metric;
+
+CREATE VIEW trial_parameters AS
+WITH RECURSIVE node (trial, name, value, type) AS (
+  SELECT trials.id, key, value, type FROM trials, json_each(config)
+  UNION ALL
+  SELECT node.trial, node.name || '.' || child.key, child.value, child.type
+  FROM node, json_each(CASE node.type WHEN 'object' THEN node.value END) AS child)
+SELECT trial, name, value FROM node WHERE type != 'object';
+
+CREATE VIEW epoch_metrics AS
+SELECT trial, epoch, key AS metric,
+  CASE value WHEN 'nan' THEN NULL WHEN 'inf' THEN 9e999 WHEN '-inf' THEN -9e999 ELSE value END
+    AS value,
+  time
+FROM reports, json_each(metrics);
+
+CREATE VIEW checkpoint_files AS
+SELECT trial, epoch,
+  printf('trials/%06d/checkpoints/%06d-%d/%s', trial, epoch, attempt, json_extract(value, '$.name'))
+    AS path,
+  json_extract(value, '$.size') AS bytes
+FROM checkpoints, json_each(files);
+)sql";
+
+}  // namespace
+
+void create_schema(Database& database) {
+  database.execute_script(kTables);
+  database.execute_script(kViews);
+  database.execute_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                      kApplicationId, kCatalogFormat));
+}
+
+void require_known_format(const Database& database, const Path& path) {
+  const std::int64_t format = database.integer("PRAGMA user_version");
+  if (format > kCatalogFormat) {
+    throw Error(
+        "{} was written by a newer version of rung (catalog format {}; this one reads up to {}), "
+        "and was left untouched. Upgrade rung to open it.",
+        path.string(), format, kCatalogFormat);
+  }
+  if (format < 1 || database.integer("PRAGMA application_id") != kApplicationId) {
+    database.fail_damaged("it is empty, or not a rung catalog");
+  }
+}
+
+}  // namespace rung

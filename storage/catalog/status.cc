@@ -1,0 +1,33 @@
+#include "storage/catalog/status.h"
+
+#include "storage/catalog/sweep_lock.h"
+
+namespace rung {
+
+TrialState present_state(const TrialRecord& trial, bool live) {
+  if (live || trial.state != TrialState::kRunning) return trial.state;
+  return trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
+}
+
+SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder) {
+  const bool locked =
+      SweepLock::is_held(folder);  // First: a scheduler that ends meanwhile ended well.
+  const Snapshot snapshot(catalog.database());
+  SweepStatus status{.progress = catalog.progress(),
+                     .trials = catalog.trials_by_state(),
+                     .rung_counts = catalog.rung_counts()};
+  if (status.progress.state != SweepState::kRunning) return status;
+  status.live = locked || SweepLock::is_held(folder);
+  if (status.live) {
+    status.jobs = catalog.jobs();
+    return status;
+  }
+  status.progress.state = SweepState::kInterrupted;
+  status.progress.note = "its scheduler stopped without warning";
+  status.trials[TrialState::kRunning] = 0;
+  Rows row = catalog.database().query("SELECT id FROM trials WHERE state = 'running'");
+  while (row.next()) ++status.trials[present_state(catalog.trial(row.integer(0)), false)];
+  return status;
+}
+
+}  // namespace rung

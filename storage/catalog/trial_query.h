@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+
+#include "storage/catalog/catalog.h"
+
+// Trials as rows of named values, which --where and --sort work on.
+
+namespace rung {
+
+// A configuration's leaves under dotted names: {"optimizer.lr": 0.01}. Lists are leaves.
+Json flattened(const Json& config);
+
+struct TrialRow {
+  TrialId id = 0;
+  TrialState state = TrialState::kPending;
+  int epochs = 0;
+  std::optional<int> best_epoch;
+  std::string error;
+  Json parameters;  // Flattened.
+  Metrics metrics;  // At the best epoch, or failing that at the last.
+
+  // The trial's own column of that name, else a parameter, else a metric. The prefixes "config."
+  // and "metrics." reach one that is hidden so.
+  std::optional<Json> value(std::string_view name) const;
+};
+
+// Reads rows from a catalog, which must outlive it.
+class TrialRows {
+ public:
+  TrialRows(const Catalog& catalog, const SweepFolder& folder);
+
+  bool live() const { return live_; }
+  TrialRow at(TrialId id) const;
+  // By id, until `visit` returns false.
+  void visit(const std::function<bool(TrialRow)>& visit) const;
+  // Throws InputError, naming `option`, if there are trials and none has a value of that name.
+  void require_name(const std::string& name, std::string_view option) const;
+
+ private:
+  const Catalog& catalog_;
+  bool live_;
+};
+
+// What --where asks: comparisons such as "lr<0.01 and state=completed", all of which must hold.
+class TrialFilter {
+ public:
+  // Throws InputError for a malformed comparison or an unknown name.
+  TrialFilter(const std::vector<std::string>& expressions, const TrialRows& rows);
+
+  bool accepts(const TrialRow& row) const;
+
+ private:
+  struct Comparison {
+    std::string name;
+    std::string relation;
+    std::string text;
+    std::optional<double> number;
+
+    bool holds_for(const Json& value) const;
+  };
+
+  void parse(std::string_view expression);
+
+  std::vector<Comparison> comparisons_;
+};
+
+// What --sort asks: names between commas, each of which may end in ":asc" or ":desc". A tracked
+// metric has its best first, and anything else its least. Missing values and NaN come last.
+class TrialOrder {
+ public:
+  // Throws InputError for an unknown name.
+  TrialOrder(std::string_view keys, const TrialRows& rows,
+             const std::vector<SweepObjective>& tracked);
+
+  bool empty() const { return keys_.empty(); }
+  bool before(const TrialRow& a, const TrialRow& b) const;
+
+ private:
+  struct Key {
+    std::string name;
+    bool descending = false;
+  };
+
+  std::vector<Key> keys_;
+};
+
+// For RankQuery::filter; empty if there are no expressions. The catalog must outlive it.
+std::function<bool(TrialId)> where_filter(const std::vector<std::string>& expressions,
+                                          const Catalog& catalog, const SweepFolder& folder);
+
+}  // namespace rung

@@ -1,0 +1,112 @@
+#include "storage/checkpoints/checkpoint_store.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace rung {
+
+std::vector<Path> list_folder(const Path& folder) {
+  std::error_code error;
+  const std::filesystem::directory_iterator entries(folder, error);
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw_file_error("list", folder, error.value());
+  }
+  std::vector<Path> paths(begin(entries), end(entries));
+  std::ranges::sort(paths);
+  return paths;
+}
+
+void CheckpointStore::create_trial(TrialId trial, std::string_view config) const {
+  disk_->make_folder(folder_.checkpoints(trial));
+  disk_->make_folder(folder_.logs(trial));
+  std::error_code missing;
+  if (std::filesystem::file_size(folder_.config(trial), missing) != config.size()) {
+    disk_->write(folder_.config(trial), config);
+  }
+}
+
+void CheckpointStore::sync_trial(TrialId trial) const {
+  disk_->sync(folder_.config(trial));
+  disk_->sync(folder_.trial(trial));
+  disk_->sync(folder_.trials());
+}
+
+Path CheckpointStore::stage(CheckpointId id) const {
+  Path staging = folder_.staging(id);
+  disk_->make_folder(staging);
+  return staging;
+}
+
+bool CheckpointStore::discard_if_empty(CheckpointId id) const {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_.staging(id))) {
+    if (entry.is_symlink() || !entry.is_directory()) return false;
+  }
+  disk_->remove(folder_.staging(id));
+  return true;
+}
+
+std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
+  const Path staging = folder_.staging(id);
+  std::vector<FileRecord> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(staging)) {
+    const std::string name = entry.path().lexically_relative(staging);
+    if (entry.is_symlink() || (!entry.is_regular_file() && !entry.is_directory())) {
+      throw Error("the checkpoint holds '{}', which is not a plain file; save a copy of it.", name);
+    }
+    if (printable(name) != name) {
+      throw Error("the checkpoint holds '{}'; give it a name in plain UTF-8.", printable(name));
+    }
+    if (entry.is_regular_file()) files.push_back(record_file(staging, name));
+    disk_->sync(entry.path());
+  }
+  std::ranges::sort(files, {}, &FileRecord::name);
+  disk_->sync(staging);
+  disk_->rename(staging, folder_.checkpoint(id));
+  disk_->sync(folder_.checkpoints(id.attempt.trial));
+  return files;
+}
+
+void CheckpointStore::move_to_lost_and_found(const Path& path) const {
+  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return;
+  Path target = folder_.lost_and_found() / path.lexically_relative(folder_.trials());
+  while (std::filesystem::exists(target)) target += '~';
+  disk_->make_folder(target.parent_path());
+  disk_->rename(path, target);
+}
+
+void CheckpointStore::match_catalog(const TrialContents& contents) const {
+  for (const CheckpointId& id : contents.damaged) move_to_lost_and_found(folder_.checkpoint(id));
+  const Path link = folder_.best_weights(contents.trial());
+  const Path weights = contents.best ? folder_.checkpoint(*contents.best) / kWeightsFile : Path();
+  std::error_code missing;
+  if (!std::filesystem::exists(weights, missing)) {
+    disk_->remove(link);
+  } else if (!std::filesystem::equivalent(weights, link, missing)) {
+    const Path draft = Path(link) += ".partial";
+    disk_->remove(draft);
+    disk_->link(weights, draft);
+    disk_->rename(draft, link);
+  }
+  for (const Path& entry : list_folder(folder_.checkpoints(contents.trial()))) {
+    const auto id = folder_.identify(contents.trial(), entry);
+    if (id && *id <= contents.settled && std::ranges::count(contents.kept, *id) == 0) {
+      disk_->remove(entry);
+    }
+  }
+}
+
+void CheckpointStore::probe(TrialId trial) const {
+  const Path path = folder_.trial(trial) / ".probe";
+  try {
+    disk_->write(path, std::string(1 << 16, '\0'));
+  } catch (const Error& error) {
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    throw StorageError(error.what());
+  }
+  disk_->remove(path);
+}
+
+}  // namespace rung

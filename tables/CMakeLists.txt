@@ -1,0 +1,1 @@
+rung_library(rung_tables PUBLIC rung_base PRIVATE FastFloat::fast_float)

@@ -1,0 +1,164 @@
+#include "tables/csv_reader.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "tables/csv_number.h"
+
+namespace rung {
+namespace {
+
+constexpr std::size_t kCsvBlockBytes = 1 << 20;
+constexpr std::size_t kLongestCsvRow = 16 << 20;
+
+std::string shown_cell(std::string_view cell) { return printable(shortened(cell, 40)); }
+
+// The one place in `names` that holds `name`.
+std::optional<std::size_t> sole_place(const std::vector<std::string>& names, std::string_view name,
+                                      const Path& path) {
+  const auto first = std::ranges::find(names, name);
+  if (first == names.end()) return std::nullopt;
+  if (const auto second = std::find(first + 1, names.end(), name); second != names.end()) {
+    throw InputError("{}: columns {} and {} are both named '{}'; rename one.", path.string(),
+                     first - names.begin() + 1, second - names.begin() + 1, shown_cell(name));
+  }
+  return first - names.begin();
+}
+
+}  // namespace
+
+CsvReader::CsvReader(const Path& path, const CsvOptions& options) : stream_(path) {
+  stream_.append_to(buffer_, 2);
+  if (buffer_ == "\xFF\xFE" || buffer_ == "\xFE\xFF") utf16_.swap(buffer_);
+  // Very wide tables need more than one block to show a few rows.
+  constexpr std::ptrdiff_t kFewRows = 8;
+  do {
+    read_more();
+    require_text();
+  } while (!at_end_ && buffer_.size() < kLongestCsvRow &&
+           std::ranges::count_if(buffer_, [](char c) { return c == '\n' || c == '\r'; }) <
+               kFewRows);
+  if (buffer_.starts_with("\xEF\xBB\xBF")) buffer_.erase(0, 3);
+
+  layout_ = detect_csv_layout(buffer_, at_end_, options);
+  for (std::size_t row = 0; row <= layout_.rows_above_header; ++row) {
+    if (!read_record()) throw InputError("{} is empty; it needs a header and rows.", path.string());
+  }
+  header_ = row_;
+  for (std::size_t column = 0; column < header_.width(); ++column) {
+    names_.emplace_back(header_[column]);
+    folded_names_.push_back(folded_column_name(header_[column]));
+  }
+}
+
+void CsvReader::require_text() const {
+  if (buffer_.starts_with("PK\x03\x04") || buffer_.starts_with("\xD0\xCF\x11\xE0")) {
+    throw InputError("{} is a workbook or a zip archive; save the table as CSV.", path().string());
+  }
+  if (buffer_.find('\0') != std::string::npos) {
+    throw InputError("{} is not a text file; save the table as CSV, in UTF-8.", path().string());
+  }
+}
+
+void CsvReader::read_more() {
+  buffer_.erase(0, std::exchange(position_, 0));
+  at_end_ = stream_.append_to(utf16_.empty() ? buffer_ : utf16_, kCsvBlockBytes) < kCsvBlockBytes;
+  if (!utf16_.empty()) decode_utf16();
+}
+
+void CsvReader::decode_utf16() {
+  // The first half of a surrogate pair waits for the next block.
+  const char last_high_byte = utf16_[utf16_.size() - (utf16_[0] == '\xFE' ? 2 : 1)];
+  const std::size_t held = !at_end_ && (last_high_byte & 0xFC) == 0xD8 ? 2 : 0;
+  buffer_ += decode_text(utf16_.substr(0, utf16_.size() - held));
+  utf16_.erase(2, utf16_.size() - held - 2);
+}
+
+bool CsvReader::read_record() {
+  line_ = next_line_;
+  while (true) {
+    const std::string_view rest = std::string_view(buffer_).substr(position_);
+    if (rest.empty() && at_end_) return false;
+    if (const std::size_t length = row_.parse(rest, layout_.delimiter, at_end_)) {
+      position_ += length;
+      next_line_ += row_.lines();
+      return true;
+    }
+    if (at_end_) {
+      throw InputError("{}: row {} opens a quote that is never closed; close or remove it.",
+                       path().string(), line_);
+    }
+    if (rest.size() > kLongestCsvRow) {
+      throw InputError("{}: row {} is longer than the limit of {}; is a quote left open?",
+                       path().string(), line_, format_bytes(kLongestCsvRow));
+    }
+    read_more();
+  }
+}
+
+bool CsvReader::next() {
+  do {
+    if (!read_record()) return false;
+    // A header of numbers, such as 0,1, may also be an honest row.
+  } while (row_.width() == 0 || (row_.has_cells_of(header_) && !try_number(row_.width() - 1)));
+  if (row_.width() > names_.size()) {
+    throw InputError(
+        "{}: row {} has {}, but the header names {}; put quotes around cells that "
+        "hold a '{}', and name every column.",
+        path().string(), line_, counted(row_.width(), "cell"), names_.size(), layout_.delimiter);
+  }
+  return true;
+}
+
+std::optional<std::size_t> CsvReader::find_column(std::string_view name) const {
+  if (const auto exact = sole_place(names_, name, path())) return exact;
+  return sole_place(folded_names_, folded_column_name(name), path());
+}
+
+std::size_t CsvReader::column(std::string_view name) const {
+  if (const auto found = find_column(name)) return *found;
+  const bool headless = std::ranges::all_of(
+      names_, [](const std::string& cell) { return parse_csv_number(cell, '.').has_value(); });
+  throw InputError("{} has no column '{}'; {}", path().string(), shown_cell(name),
+                   headless ? "its first row holds numbers, so add a row of names above it."
+                            : printable(suggestion(name, {names_.begin(), names_.end()})));
+}
+
+std::optional<double> CsvReader::try_number(std::size_t column) const {
+  const std::string_view text = cell(column);
+  const char mark = layout_.decimal_mark.value_or('.');
+  const auto value = parse_csv_number(text, mark);
+  if (value && (layout_.decimal_mark || text.find_first_of(".,") == std::string_view::npos)) {
+    return value;
+  }
+  const auto otherwise = parse_csv_number(text, mark == '.' ? ',' : '.');
+  if (value && otherwise && *value != *otherwise) {
+    fail(column, fmt::format("'{}' could be {} or {}; save the numbers with a decimal point and no "
+                             "thousands separator, between commas.",
+                             text, *value, *otherwise));
+  }
+  return value ? value : otherwise;
+}
+
+double CsvReader::number(std::size_t column) const {
+  if (const auto value = try_number(column)) return *value;
+  if (cell(column).empty()) fail(column, "the cell is empty; fill it in or remove the row.");
+  fail(column, fmt::format("'{}' is not a number; correct it or remove the row.",
+                           shown_cell(cell(column))));
+}
+
+double CsvReader::finite_number(std::size_t column) const {
+  const double value = number(column);
+  if (std::isfinite(value)) return value;
+  fail(column, fmt::format("'{}' is not a finite number; correct it or remove the row.",
+                           shown_cell(cell(column))));
+}
+
+void CsvReader::fail(std::size_t column, std::string_view message) const {
+  throw InputError("{}: row {}, column '{}': {}", path().string(), line_,
+                   shown_cell(names_.at(column)), message);
+}
+
+}  // namespace rung

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/input_stream.h"
+#include "tables/csv_layout.h"
+#include "tables/csv_record.h"
+
+namespace rung {
+
+// Reads a table with a header row by row, in constant memory, from a file or pipe, gzipped or not.
+//
+// It takes files as people save them: UTF-8, UTF-16 or Windows-1252; any line ending; commas,
+// semicolons, tabs or bars; quotes; decimal commas; padding; empty rows; a title above the header,
+// and the header repeated. A row may be 16 MiB long. Every failure is an InputError that names the
+// file and, where there is one, the row (as an editor numbers its lines) and the column.
+//
+//   CsvReader table(path);
+//   const std::size_t loss = table.column("loss");
+//   while (table.next()) use(table.number(loss));
+class CsvReader {
+ public:
+  explicit CsvReader(const Path& path, const CsvOptions& options = {});
+
+  const Path& path() const { return stream_.path(); }
+  // The columns' names, some of which may be empty.
+  const std::vector<std::string>& header() const { return names_; }
+
+  // The column of exactly that name, or failing that of the same folded_column_name. Both throw if
+  // there are two; `column` also if there is none.
+  std::optional<std::size_t> find_column(std::string_view name) const;
+  std::size_t column(std::string_view name) const;
+
+  // Moves to the next row that is not empty; false at the end.
+  bool next();
+  // The line on which the current row starts, from 1.
+  std::int64_t line() const { return line_; }
+
+  // Trimmed UTF-8, valid until `next`.
+  std::string_view cell(std::size_t column) const { return row_[column]; }
+  // Absent if the cell is empty or text. "nan" and "inf" are numbers.
+  std::optional<double> try_number(std::size_t column) const;
+  // As try_number, but throws instead.
+  double number(std::size_t column) const;
+  double finite_number(std::size_t column) const;
+
+  // Throws "FILE: row R, column 'NAME': MESSAGE".
+  [[noreturn]] void fail(std::size_t column, std::string_view message) const;
+
+ private:
+  void read_more();
+  void decode_utf16();
+  void require_text() const;
+  bool read_record();
+
+  InputStream stream_;
+  std::string utf16_;  // Empty unless the file is UTF-16: its mark, then bytes yet to be decoded.
+  std::string buffer_;
+  std::size_t position_ = 0;
+  bool at_end_ = false;
+
+  CsvLayout layout_;
+  CsvRecord header_;
+  std::vector<std::string> names_;
+  std::vector<std::string> folded_names_;
+  CsvRecord row_;
+  std::int64_t line_ = 0;
+  std::int64_t next_line_ = 1;
+};
+
+}  // namespace rung

@@ -1,0 +1,105 @@
+"""What the dashboard serves, and what it does not."""
+
+import http.client
+import json
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness import rung
+from sweeps.samples import dashboard
+
+
+def fetch(address, path, method="GET", **headers):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)
+    connection.request(method, path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status, response.read()
+
+
+@pytest.fixture(scope="module")
+def address(mixed):
+    with dashboard(mixed.dir) as served:
+        yield served
+
+
+def test_only_loopback_names_and_only_reading(address):
+    assert urlsplit(address).hostname == "127.0.0.1"
+    for host in ["localhost", "localhost:9000", "127.0.0.1:1", "[::1]:80"]:
+        assert fetch(address, "/api/sweeps", Host=host)[0] == 200
+    for host in [
+        "example.test",
+        "localhost.example.test",
+        "127.0.0.1.test:80",
+        "localhost:1@a",
+        "",
+    ]:
+        assert fetch(address, "/api/sweeps", Host=host)[0] == 403
+    assert fetch(address, "/api/sweeps", "DELETE")[0] == 405
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/catalog.db",
+        "/../mixed.yaml",
+        "/api/status",
+        "/api/status?sweep=..",
+        "/api/status?sweep=../mixed",
+        "/api/trial?sweep=.&trial=99",
+        "/api/trial?sweep=.&trial=1x",
+        "/api/weights?sweep=.&trial=2&epoch=1",
+    ],
+)
+def test_not_found(address, path):
+    assert fetch(address, path)[0] == 404
+
+
+def test_weights_are_those_of_rung_best(mixed, address):
+    weights = Path(mixed.best()["weights"]).read_bytes()
+    assert fetch(address, "/api/weights?sweep=.&trial=2&epoch=2") == (200, weights)
+
+
+def test_links_lead_nowhere_and_damage_is_not_served(mixed, tmp_path):
+    copy = shutil.copytree(mixed.dir, tmp_path / "runs/copy")
+    (tmp_path / "runs/linked").symlink_to(mixed.dir)
+    for name in ["logs/attempt-1-rank-0.log", "checkpoints/000002-1/weights.pt"]:
+        (copy / "trials/000002" / name).unlink()
+        (copy / "trials/000002" / name).symlink_to(mixed.dir / "trials/000002" / name)
+    (copy / "trials/000000/checkpoints/000003-1/weights.pt").write_text("0" * 64)
+    with dashboard(tmp_path / "runs") as address:
+        assert [sweep["path"] for sweep in json.loads(fetch(address, "/api/sweeps")[1])] == ["copy"]
+        assert json.loads(fetch(address, "/api/trial?sweep=copy&trial=2")[1])["logs"] == []
+        assert fetch(address, "/api/weights?sweep=copy&trial=2&epoch=2")[0] == 404
+        assert fetch(address, "/api/weights?sweep=copy&trial=0&epoch=3")[0] == 404
+        assert fetch(address, "/api/weights?sweep=copy&trial=1&epoch=3")[0] == 200
+
+
+def test_serving_changes_nothing(mixed, address):
+    def contents():
+        return {path: path.read_bytes() for path in mixed.dir.rglob("*") if path.is_file()}
+
+    before = contents()
+    for path in ["/", "/api/sweeps", "/api/history?sweep=.", "/api/trial?sweep=.&trial=4"]:
+        assert fetch(address, path)[0] == 200
+    assert contents() == before
+
+
+def test_refusals(mixed, address, tmp_path):
+    assert (
+        "--port" in rung("dashboard", mixed.dir, "--port", urlsplit(address).port, status=1).stderr
+    )
+    assert "65535" in rung("dashboard", mixed.dir, "--port", 70000, status=2).stderr
+    assert "holds no sweep" in rung("dashboard", tmp_path, status=2).stderr
+
+
+def test_a_report_replaces_only_a_report(mixed, tmp_path):
+    out = tmp_path / "report.html"
+    out.write_text("mine")
+    assert "--force" in rung("report", mixed.dir, "--out", out, status=2).stderr
+    assert out.read_text() == "mine"
+    rung("report", mixed.dir, "--out", out, "--force")
+    rung("report", mixed.dir, "--out", out)
+    assert out.read_text().count(str(mixed.dir)) == 0

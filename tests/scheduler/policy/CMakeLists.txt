@@ -1,0 +1,1 @@
+rung_test(policy_test rung_policy rung_yaml)

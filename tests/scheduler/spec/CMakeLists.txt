@@ -1,0 +1,1 @@
+rung_test(spec_test rung_spec rung_yaml)

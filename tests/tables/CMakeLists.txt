@@ -1,0 +1,1 @@
+rung_test(tables_test rung_tables)

@@ -1,0 +1,1 @@
+rung_test(kernels_test rung_kernels rung_base)

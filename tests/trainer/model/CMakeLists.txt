@@ -1,0 +1,1 @@
+rung_test(model_test rung_model_plan)

@@ -1,1 +1,0 @@
-rung_test(worker_test rung_worker rung_scheduler)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <vector>
+
+#include "base/files.h"
+#include "rung/trial.h"
+#include "trainer/parallel/groups.h"
+#include "trainer/runtime/channel.h"
+
+namespace rung {
+
+// One launch of a trial on this rank: what Trial and Epochs are views of.
+class Attempt {
+ public:
+  // `assignment` is the worker's `trial` message.
+  Attempt(Json assignment, Channel& channel, Groups& groups);
+
+  // Null if the message has no such field.
+  const Json& field(const char* name) const;
+  std::optional<Path> path(const char* name) const;
+  const Placement& placement() const { return placement_; }
+  Groups& groups() const { return groups_; }
+
+  int epoch() const { return epoch_; }
+  bool looping() const { return stage_ == Stage::kTraining || stage_ == Stage::kReported; }
+  bool finished() const { return stage_ == Stage::kFinished; }
+
+  void begin_loop(torch::nn::Module& model, std::vector<State> state);
+  Metrics report(const std::map<std::string, Mean>& metrics);
+  void next_epoch();
+  // Never throws: `conclude` does that for it.
+  void leave_loop() noexcept;
+  // Throws unless the loop ran and ended well.
+  void conclude() const;
+
+ private:
+  enum class Stage { kBeforeLoop, kTraining, kReported, kPaused, kFinished };
+
+  void restore();
+  void begin_epoch();
+  Metrics reduce(const std::map<std::string, Mean>& metrics);
+  Json commit(bool last);
+  Json exchange(const Json& message, std::string_view reply_type);
+  bool saves() const { return placement_.rank == 0 && checkpoint_dir_; }
+
+  Json assignment_;
+  Placement placement_;
+  Channel& channel_;
+  Groups& groups_;
+  torch::nn::Module* model_ = nullptr;
+  std::vector<State> state_;
+  Stage stage_ = Stage::kBeforeLoop;
+  int epoch_;
+  std::optional<Path> checkpoint_dir_;
+  Metrics reported_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace rung

@@ -1,0 +1,55 @@
+#include "rung/trial.h"
+
+#include "trainer/runtime/attempt.h"
+
+namespace rung {
+
+int Epochs::Iterator::operator*() const { return attempt->epoch(); }
+
+Epochs::Iterator& Epochs::Iterator::operator++() {
+  attempt->next_epoch();
+  return *this;
+}
+
+bool Epochs::Iterator::operator==(std::default_sentinel_t /*end*/) const {
+  return !attempt->looping();
+}
+
+Epochs::~Epochs() { attempt_->leave_loop(); }
+
+const Json& Trial::config() const { return attempt_->field("config"); }
+const Json& Trial::trainer() const { return attempt_->field("trainer"); }
+std::int64_t Trial::id() const { return attempt_->field("trial"); }
+std::uint64_t Trial::seed() const { return attempt_->field("seed"); }
+std::uint64_t Trial::sweep_seed() const { return attempt_->field("sweep_seed"); }
+int Trial::max_epochs() const { return attempt_->field("max_epochs"); }
+c10::Device Trial::device() const { return {attempt_->field("device").get<std::string>()}; }
+int Trial::rank() const { return attempt_->placement().rank; }
+int Trial::world_size() const { return attempt_->placement().size; }
+int Trial::local_rank() const { return attempt_->field("local_rank"); }
+int Trial::local_world_size() const { return attempt_->placement().local_size; }
+int Trial::num_nodes() const { return attempt_->placement().hosts; }
+Path Trial::sweep_dir() const { return attempt_->field("sweep_dir").get<std::string>(); }
+std::optional<Path> Trial::resume_dir() const { return attempt_->path("resume_dir"); }
+bool Trial::finished() const { return attempt_->finished(); }
+
+Group& Trial::group(c10::Device device, Transport transport) {
+  return attempt_->groups().join(attempt_->placement(), device, transport);
+}
+
+Epochs Trial::epochs(torch::nn::Module& model, std::vector<State> state) {
+  attempt_->begin_loop(model, std::move(state));
+  return Epochs(*attempt_);
+}
+
+Metrics Trial::report(const std::map<std::string, Mean>& metrics) {
+  return attempt_->report(metrics);
+}
+
+Metrics Trial::report(const Metrics& metrics, std::int64_t samples) {
+  std::map<std::string, Mean> means;
+  for (const auto& [name, value] : metrics) means[name] = {value, samples};
+  return report(means);
+}
+
+}  // namespace rung

@@ -1,4 +1,0 @@
-rung_library(rung_worker PUBLIC rung_proto rung_folder)
-
-add_executable(rung-guard guard/main.cc)
-target_include_directories(rung-guard PRIVATE ${PROJECT_SOURCE_DIR})

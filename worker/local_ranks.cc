@@ -1,0 +1,153 @@
+#include "worker/local_ranks.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/errors.h"
+#include "base/network.h"
+
+namespace rung {
+namespace {
+
+// Puts the traceback of a `failed` message in the log, unless the trainer has printed it too.
+void log_traceback(const std::string& line, RankLog& log) {
+  std::string traceback;
+  try {
+    traceback = parse_json(line, "a message").value("traceback", "");
+  } catch (const std::exception&) {
+    return;  // Whoever reads the message will say what is wrong with it.
+  }
+  const std::size_t compared = std::min<std::size_t>(traceback.size(), 1000);
+  if (log.tail().find(traceback.substr(traceback.size() - compared)) == std::string::npos) {
+    log.append(traceback.ends_with('\n') ? traceback : traceback + '\n');
+  }
+}
+
+}  // namespace
+
+int world_size_of(const v1::OpenGroup& layout) {
+  return std::reduce(layout.ranks_by_node().begin(), layout.ranks_by_node().end());
+}
+
+LocalRanks::LocalRanks(EventLoop& loop, const v1::Welcome& sweep, const SweepFolder& folder,
+                       const v1::OpenGroup& layout, std::vector<Seat> seats, Listener listener)
+    : sweep_(sweep),
+      folder_(folder),
+      layout_(layout),
+      first_rank_(std::reduce(layout.ranks_by_node().begin(),
+                              layout.ranks_by_node().begin() + layout.node())),
+      seats_(std::move(seats)),
+      listener_(std::move(listener)),
+      mailbox_(loop) {
+  try {
+    for (int local_rank = 0; local_rank < std::ssize(seats_); ++local_rank) start(loop, local_rank);
+  } catch (const Error& error) {
+    v1::FromRank event;
+    event.set_group(layout_.group());
+    event.set_rank(first_rank_);
+    event.set_line(to_text({{"type", "failed"}, {"error", error.what()}}));
+    mailbox_.post([this, event] { listener_(event); });
+  }
+}
+
+RankProcess::Options LocalRanks::options_for(int local_rank) const {
+  RankProcess::Options options{.command = {sweep_.command().begin(), sweep_.command().end()},
+                               .workdir = sweep_.workdir(),
+                               .cpus = seats_[local_rank].cpus};
+  if (options.command.empty()) options.command = {sibling_program("rung-trainer")};
+  auto& environment = options.environment;
+  const auto set = [&](std::initializer_list<const char*> names, std::int64_t value) {
+    for (const char* name : names) environment[name] = std::to_string(value);
+  };
+  set({"RANK", "ROLE_RANK"}, first_rank_ + local_rank);
+  set({"WORLD_SIZE", "ROLE_WORLD_SIZE"}, world_size_of(layout_));
+  set({"LOCAL_RANK"}, local_rank);
+  set({"LOCAL_WORLD_SIZE"}, std::ssize(seats_));
+  set({"GROUP_RANK", "NODE_RANK"}, layout_.node());
+  set({"GROUP_WORLD_SIZE"}, layout_.ranks_by_node_size());
+  set({"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}, sweep_.cpus_per_rank());
+  environment["ROLE_NAME"] = "default";
+  environment["TORCHELASTIC_RUN_ID"] = "rung";  // How libraries know not to start ranks themselves.
+  environment["PYTHONUNBUFFERED"] = "1";        // A killed rank's last words matter most.
+  environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus_of(seats_), ","));
+  // Left alone, Gloo goes by the host's name, which often leads to loopback. NCCL is better at
+  // finding a cluster's fast network than we are.
+  const auto interface = interface_with(layout_.own_ip());
+  const auto suggest = [&](const char* name) {
+    if (interface && std::getenv(name) == nullptr) environment[name] = *interface;
+  };
+  suggest("GLOO_SOCKET_IFNAME");
+  if (is_loopback(layout_.own_ip())) suggest("NCCL_SOCKET_IFNAME");
+  return options;
+}
+
+void LocalRanks::start(EventLoop& loop, int local_rank) {
+  const auto on_line = [this, local_rank](const std::string& line) {
+    v1::FromRank event;
+    event.set_line(line);
+    tell(local_rank, std::move(event));
+  };
+  const auto on_exit = [this, local_rank](ExitStatus status) {
+    v1::FromRank event;
+    event.mutable_exit()->set_code(status.code);
+    event.mutable_exit()->set_signal(status.signal);
+    tell(local_rank, std::move(event));
+  };
+  ranks_.push_back(std::make_unique<RankProcess>(loop, options_for(local_rank), on_line, on_exit));
+}
+
+void LocalRanks::tell(int local_rank, v1::FromRank event) {
+  event.set_group(layout_.group());
+  event.set_rank(first_rank_ + local_rank);
+  // A line that merely mentions the word costs a tail that nobody reads.
+  if (event.has_exit() || event.line().find("\"failed\"") != std::string::npos) {
+    RankLog& log = ranks_[local_rank]->log();
+    if (event.has_line()) log_traceback(event.line(), log);
+    event.set_log_tail(log.tail());
+  }
+  listener_(event);
+}
+
+bool LocalRanks::are_running() const {
+  return std::ranges::any_of(ranks_, [](const auto& rank) { return rank->is_running(); });
+}
+
+void LocalRanks::open_logs(AttemptId attempt) {
+  for (int i = 0; i < std::ssize(ranks_); ++i) {
+    ranks_[i]->log().switch_to(folder_.log(attempt, first_rank_ + i));
+  }
+}
+
+std::string LocalRanks::log_tail() { return ranks_.empty() ? "" : ranks_[0]->log().tail(); }
+
+void LocalRanks::send(Json message) {
+  const bool is_trial = message["type"] == "trial";
+  if (is_trial) {
+    open_logs({message["trial"], message["attempt"]});
+    message["world_size"] = world_size_of(layout_);
+    message["local_world_size"] = seats_.size();
+    message["node_rank"] = layout_.node();
+    message["num_nodes"] = layout_.ranks_by_node_size();
+    message["cpus"] = sweep_.cpus_per_rank();
+  }
+  for (int i = 0; i < std::ssize(ranks_); ++i) {
+    if (is_trial) {
+      message["rank"] = first_rank_ + i;
+      message["local_rank"] = i;
+      message["device"] = device_of(seats_[i], seats_);
+    }
+    ranks_[i]->send(to_text(message));
+  }
+}
+
+void LocalRanks::hang_up() {
+  for (const auto& rank : ranks_) rank->hang_up();
+}
+
+void LocalRanks::kill() {
+  for (const auto& rank : ranks_) rank->kill();
+}
+
+}  // namespace rung

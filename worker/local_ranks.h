@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "base/json.h"
+#include "proto/scheduler.pb.h"
+#include "storage/checkpoints/layout.h"
+#include "worker/rank_process.h"
+#include "worker/seat_allocator.h"
+
+namespace rung {
+
+// Those of a group's ranks that run on this host. For the loop's thread.
+class LocalRanks {
+ public:
+  using Listener = std::function<void(const v1::FromRank&)>;
+
+  // A rank that cannot be started is reported as having failed. `sweep` and `folder` must outlive
+  // this.
+  LocalRanks(EventLoop& loop, const v1::Welcome& sweep, const SweepFolder& folder,
+             const v1::OpenGroup& layout, std::vector<Seat> seats, Listener listener);
+
+  const std::vector<Seat>& seats() const { return seats_; }
+  bool are_running() const;
+
+  void open_logs(AttemptId attempt);
+  // Of the first rank here.
+  std::string log_tail();
+
+  // To every rank. A `trial` message gains the fields that differ from rank to rank.
+  void send(Json message);
+  void hang_up();
+  void kill();
+
+ private:
+  RankProcess::Options options_for(int local_rank) const;
+  void start(EventLoop& loop, int local_rank);
+  void tell(int local_rank, v1::FromRank event);
+
+  const v1::Welcome& sweep_;
+  const SweepFolder& folder_;
+  v1::OpenGroup layout_;
+  int first_rank_;
+  std::vector<Seat> seats_;
+  Listener listener_;
+  Mailbox mailbox_;
+  std::vector<std::unique_ptr<RankProcess>> ranks_;
+};
+
+int world_size_of(const v1::OpenGroup& layout);
+
+}  // namespace rung

@@ -1,0 +1,129 @@
+#include "worker/rank_group.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+
+namespace rung {
+namespace {
+
+constexpr int kTrialProtocol = 1;
+constexpr double kSecondsToExit = 3;
+
+}  // namespace
+
+RankGroup::RankGroup(EventLoop& loop, Link& link, const v1::Welcome& sweep,
+                     const CheckpointStore& store, const v1::OpenGroup& layout,
+                     std::vector<Seat> seats)
+    : link_(link),
+      sweep_(sweep),
+      store_(store),
+      layout_(layout),
+      greeted_(world_size_of(layout)),
+      ranks_(loop, sweep, store.folder(), layout, std::move(seats),
+             [this](const v1::FromRank& event) { on_rank_event(event); }),
+      mailbox_(loop) {}
+
+void RankGroup::start(const v1::Start& start) {
+  // The scheduler will hear that the group has closed, and try another. A rank that was lost
+  // earlier in this turn of the loop has yet to close it, and an attempt would wait for that rank
+  // for ever.
+  if (kill_at_ || lost_rank_) return;
+  attempt_.emplace(static_cast<AttemptHost&>(*this), store_, sweep_, start, world_size_of(layout_));
+  ranks_.open_logs(attempt_->id());
+  if (!are_all_greeted()) attempt_->on_ranks_starting();
+}
+
+bool RankGroup::are_all_greeted() const { return std::ranges::count(greeted_, false) == 0; }
+
+void RankGroup::on_verdict(const v1::Verdict& verdict) {
+  if (attempt_) attempt_->on_verdict(verdict);
+}
+
+void RankGroup::on_rank_event(const v1::FromRank& event) {
+  if (kill_at_) return;
+  if (layout_.node() != 0) {
+    *link_.add().mutable_from_rank() = event;
+  } else if (event.has_line()) {
+    on_line(event);
+  } else {
+    if (attempt_) attempt_->on_exit(event, greeted_.at(event.rank()));
+    lost_rank_ = true;
+  }
+}
+
+void RankGroup::on_line(const v1::FromRank& event) {
+  if (!attempt_) return;
+  try {
+    const Json message = parse_json(event.line(), "a message from the trainer");
+    if (!message.is_object()) throw Error("a message from the trainer is not a JSON object.");
+    if (message.value("type", Json()) != "hello") return attempt_->on_message(event, message);
+    if (const Json protocol = message.value("protocol", Json()); protocol != kTrialProtocol) {
+      throw Error(
+          "the trainer speaks trial protocol {}, and this rung speaks {}; install the same "
+          "version of both.",
+          to_text(protocol), kTrialProtocol);
+    }
+    greeted_.at(event.rank()) = true;
+    if (are_all_greeted()) attempt_->on_ranks_ready();
+  } catch (const Error& error) {
+    attempt_->end(v1::AttemptEnded::ERROR, error.what());
+  }
+}
+
+void RankGroup::on_leader_line(const std::string& line) { ranks_.send(Json::parse(line)); }
+
+void RankGroup::tell_ranks(const Json& message) {
+  ranks_.send(message);
+  if (layout_.ranks_by_node_size() == 1) return;
+  v1::ToRanks& relay = *link_.add().mutable_to_ranks();
+  relay.set_group(layout_.group());
+  relay.set_line(to_text(message));
+}
+
+void RankGroup::tell_scheduler(v1::Report report) {
+  *link_.add().mutable_report() = std::move(report);
+}
+
+void RankGroup::in_background(std::function<void()> work,
+                              std::function<void(std::exception_ptr)> done) {
+  disk_thread_.post([this, work = std::move(work), done = std::move(done)] {
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    mailbox_.post([done, error] { done(error); });
+  });
+}
+
+void RankGroup::close(v1::AttemptEnded::Cause cause) {
+  if (kill_at_) return;
+  kill_at_ = now() + (attempt_ ? 0 : kSecondsToExit);
+  if (attempt_) {
+    attempt_->end(cause, cause == v1::AttemptEnded::PREEMPTED ? "its worker was told to stop" : "");
+  } else {
+    ranks_.hang_up();
+  }
+}
+
+void RankGroup::advance() {
+  if (attempt_) {
+    attempt_->on_tick();
+    if (attempt_->has_failed()) kill_at_ = now();
+    auto outcome = attempt_->outcome();
+    // After a failure the trial is not free until its ranks are dead: they may still be writing.
+    if (outcome && (!kill_at_ || !ranks_.are_running())) {
+      const bool failed = outcome->cause() != v1::AttemptEnded::FINISHED;
+      const std::string tail = ranks_.log_tail();
+      if (failed && outcome->log_tail().empty()) outcome->set_log_tail(tail);
+      *link_.add().mutable_attempt_ended() = std::move(*outcome);
+      attempt_.reset();
+    }
+  }
+  if (lost_rank_ && !attempt_) close(v1::AttemptEnded::INTERRUPTED);
+  if (kill_at_ && now() >= *kill_at_) ranks_.kill();
+}
+
+}  // namespace rung

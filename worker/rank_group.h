@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/background_thread.h"
+#include "proto/link.h"
+#include "worker/local_ranks.h"
+#include "worker/supervised_attempt.h"
+
+namespace rung {
+
+// This worker's part in a group of ranks. The leader runs the group's attempts; any other worker
+// only carries messages between its ranks and the leader. Any failure closes the whole group.
+class RankGroup : private AttemptHost {
+ public:
+  // The references must outlive it.
+  RankGroup(EventLoop& loop, Link& link, const v1::Welcome& sweep, const CheckpointStore& store,
+            const v1::OpenGroup& layout, std::vector<Seat> seats);
+
+  const std::vector<Seat>& seats() const { return ranks_.seats(); }
+
+  void start(const v1::Start& start);
+  void on_verdict(const v1::Verdict& verdict);
+  void on_rank_event(const v1::FromRank& event);
+  void on_leader_line(const std::string& line);
+  // Idle ranks get a moment to exit by themselves. Busy ones are killed, for this cause.
+  void close(v1::AttemptEnded::Cause cause);
+
+  // Acts on what the last turn of the loop has brought about.
+  void advance();
+  // True when no process is left, and nothing remains to be said.
+  bool is_closed() const { return kill_at_ && !attempt_ && !ranks_.are_running(); }
+
+ private:
+  void tell_ranks(const Json& message) override;
+  void tell_scheduler(v1::Report report) override;
+  void in_background(std::function<void()> work,
+                     std::function<void(std::exception_ptr)> done) override;
+  double now() const override { return monotonic_seconds(); }
+
+  void on_line(const v1::FromRank& event);
+  bool are_all_greeted() const;
+
+  Link& link_;
+  const v1::Welcome& sweep_;
+  const CheckpointStore& store_;
+  v1::OpenGroup layout_;
+  std::vector<bool> greeted_;
+  bool lost_rank_ = false;
+  std::optional<double> kill_at_;  // Set once the group is closing.
+  LocalRanks ranks_;
+  std::optional<SupervisedAttempt> attempt_;
+  Mailbox mailbox_;
+  BackgroundThread disk_thread_;
+};
+
+}  // namespace rung

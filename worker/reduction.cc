@@ -1,0 +1,39 @@
+#include "worker/reduction.h"
+
+#include <cmath>
+#include <map>
+
+#include "base/errors.h"
+
+namespace rung {
+
+Json reduce_metrics(const std::vector<Json>& messages) {
+  struct Sum {
+    double total = 0;
+    double samples = 0;
+  };
+  std::map<std::string, Sum> sums;
+  for (const Json& message : messages) {
+    if (message.value("fingerprint", Json()) != messages[0].value("fingerprint", Json())) {
+      throw Error(
+          "the ranks hold different parameters, so each is training a model of its own. Wrap the "
+          "model in DistributedDataParallel; with Fabric, use "
+          "Fabric(devices=trial.local_world_size, num_nodes=trial.num_nodes).");
+    }
+    for (const auto& [name, entry] : message.at("metrics").items()) {
+      const double samples = number_from_json(entry.at("samples"));
+      if (samples < 0 || !std::isfinite(samples)) {
+        throw Error("the samples of {} are {}; give a count of 0 or more.", name, samples);
+      }
+      Sum& sum = sums[name];
+      if (samples == 0) continue;
+      sum.total += samples * number_from_json(entry.at("value"));
+      sum.samples += samples;
+    }
+  }
+  Json means = Json::object();
+  for (const auto& [name, sum] : sums) means[name] = number_to_json(sum.total / sum.samples);
+  return means;
+}
+
+}  // namespace rung

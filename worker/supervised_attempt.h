@@ -1,0 +1,92 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <optional>
+
+#include "base/json.h"
+#include "base/process.h"
+#include "proto/scheduler.pb.h"
+#include "worker/publisher.h"
+
+namespace rung {
+
+// How an attempt reaches the world.
+class AttemptHost {
+ public:
+  virtual ~AttemptHost() = default;
+  virtual void tell_ranks(const Json& message) = 0;
+  virtual void tell_scheduler(v1::Report report) = 0;
+  // Runs `work` off the loop's thread, and then `done` on it, with what `work` threw, if anything.
+  virtual void in_background(std::function<void()> work,
+                             std::function<void(std::exception_ptr)> done) = 0;
+  virtual double now() const = 0;
+};
+
+// The worker's side of one launch of a trial: it brings the ranks' messages together, publishes
+// their checkpoints and passes on the scheduler's verdicts.
+//
+// While one epoch's checkpoint is being made durable, the next may train. Only epochs that are
+// quicker than the disk get further ahead, for a few milliseconds, and are then committed together.
+// Reports that were complete when the attempt failed are still delivered.
+class SupervisedAttempt {
+ public:
+  using Cause = v1::AttemptEnded;
+
+  // The references must outlive it.
+  SupervisedAttempt(AttemptHost& host, const CheckpointStore& store, const v1::Welcome& sweep,
+                    v1::Start start, int world_size);
+
+  AttemptId id() const { return {start_.trial(), start_.attempt()}; }
+
+  void on_message(const v1::FromRank& event, const Json& message);
+  // `greeted` is false if the rank never spoke the protocol.
+  void on_exit(const v1::FromRank& event, bool greeted);
+  void on_verdict(const v1::Verdict& verdict);
+  // Enforces limits.epoch_timeout.
+  void on_tick();
+  // Ends the attempt. The first cause stands, unless a later one explains it.
+  void end(Cause::Cause cause, std::string_view error, const std::string& log_tail = "");
+
+  // Allows for a process's start in the time limit of the first epoch, until `on_ranks_ready`.
+  void on_ranks_starting();
+  void on_ranks_ready() { since_ = host_.now(); }
+
+  // True once the attempt has failed, and the ranks have had time to show why.
+  bool has_failed() const;
+  // How it ended, once nothing is left to deliver.
+  std::optional<v1::AttemptEnded> outcome() const;
+
+ private:
+  void begin();
+  void on_round(const std::vector<Json>& messages);
+  void accept_report(const Json& message);
+  void move_on();
+  void publish_backlog();
+  void decide(v1::Verdict::Action action);
+  // Runs `step`, ending the attempt if it throws.
+  void guarded(const std::function<void()>& step);
+
+  AttemptHost& host_;
+  const CheckpointStore& store_;
+  const v1::Welcome& sweep_;
+  v1::Start start_;
+
+  std::vector<Json> round_;  // Each rank's next message; null for those yet to send it.
+  int epoch_;                // The last that the ranks reported.
+  int until_;
+  std::shared_ptr<Publisher> publisher_;  // Shared with the background, which may outlast us.
+  std::vector<v1::Report> backlog_;       // Waiting for those in flight.
+  std::size_t in_flight_ = 0;             // Checkpoints being verified, published or judged.
+  double flight_began_ = 0;
+  bool is_last_ = false;        // The trainer has chosen to end at this epoch.
+  bool ranks_waiting_ = false;  // For a decision.
+  bool concluded_ = false;      // The ranks have been told to pause or stop.
+  double since_;                // When the ranks last had something to do.
+
+  std::optional<v1::AttemptEnded> outcome_;
+  double settled_at_ = 0;
+  std::vector<bool> gave_error_;
+};
+
+}  // namespace rung
