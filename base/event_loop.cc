@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <csignal>
 
@@ -25,15 +24,7 @@ void on_stop_signal(int signal) {
   if (const EventLoop* loop = signalled_loop) loop->wake();  // NOLINT(bugprone-signal-handler)
 }
 
-template <typename Clock>
-double seconds_on() {
-  return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
-}
-
 }  // namespace
-
-double monotonic_seconds() { return seconds_on<std::chrono::steady_clock>(); }
-double wall_seconds() { return seconds_on<std::chrono::system_clock>(); }
 
 EventLoop::EventLoop() : wakeup_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wakeup_) throw_file_error("create", "an event descriptor", errno);

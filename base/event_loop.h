@@ -6,14 +6,10 @@
 #include <mutex>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/files.h"
 
 namespace rung {
-
-// Seconds on a clock that never jumps.
-double monotonic_seconds();
-// Seconds since 1970.
-double wall_seconds();
 
 // Runs callbacks on one thread. Only `post` and `wake` may be called from others.
 class EventLoop {

@@ -48,6 +48,11 @@ void Descriptor::close() {
   if (fd_ >= 0) ::close(std::exchange(fd_, -1));
 }
 
+void Descriptor::close_after_writing(const Path& path) {
+  if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR)
+    throw_file_error("write", path, errno);
+}
+
 Descriptor open_file(const Path& path, int flags, int mode) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!file) throw_file_error((flags & O_CREAT) != 0 ? "write" : "open", path, errno);
@@ -60,6 +65,12 @@ void write_all(const Descriptor& file, std::string_view bytes, const Path& path)
     if (written < 0 && errno != EINTR) throw_file_error("write", path, errno);
     if (written > 0) bytes.remove_prefix(written);
   }
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  write_all(file, bytes, path);
+  file.close_after_writing(path);
 }
 
 std::string read_file(const Path& path, std::uint64_t limit) {

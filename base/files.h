@@ -30,6 +30,8 @@ class Descriptor {
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
   void close();
+  // Throws, naming `path`, if closing fails. NFS reports a full disk or quota only then.
+  void close_after_writing(const Path& path);
 
  private:
   int fd_ = -1;
@@ -40,6 +42,9 @@ Descriptor open_file(const Path& path, int flags, int mode = 0666);
 
 // Writes every byte, or throws naming `path`.
 void write_all(const Descriptor& file, std::string_view bytes, const Path& path);
+
+// Creates or replaces a file. Not durable until it is synced.
+void write_file(const Path& path, std::string_view bytes);
 
 // A file the user named, which may be a pipe. Throws InputError if it is missing, a folder,
 // unreadable or longer than `limit`.

@@ -10,9 +10,10 @@ namespace {
 
 constexpr int kMaxJsonDepth = 100;
 
-// Copying and printing a value recurse, so depth is bounded before one is built.
-bool nested_too_deeply(std::string_view text) {
+// Before a value is built, since that may be slow, and copying or printing one recurses.
+void require_bounded(std::string_view text, std::string_view origin, std::size_t most_keys) {
   int depth = 0;
+  std::size_t keys = 0;
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
@@ -21,12 +22,15 @@ bool nested_too_deeply(std::string_view text) {
     } else if (quoted) {
       i += c == '\\' ? 1 : 0;
     } else if (c == '[' || c == '{') {
-      if (++depth > kMaxJsonDepth) return true;
+      if (++depth > kMaxJsonDepth) {
+        throw InputError("{} is nested more than {} deep", origin, kMaxJsonDepth);
+      }
     } else if (c == ']' || c == '}') {
       --depth;
+    } else if (c == ':' && ++keys > most_keys) {
+      throw InputError("{} has more than {} keys", origin, most_keys);
     }
   }
-  return false;
 }
 
 }  // namespace
@@ -51,10 +55,8 @@ std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-Json parse_json(std::string_view text, std::string_view origin) {
-  if (nested_too_deeply(text)) {
-    throw InputError("{} is nested more than {} deep", origin, kMaxJsonDepth);
-  }
+Json parse_json(std::string_view text, std::string_view origin, std::size_t most_keys) {
+  require_bounded(text, origin, most_keys);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

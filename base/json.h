@@ -4,10 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace rung {
+#include "base/json_fwd.h"
 
-// Keys keep the order in which the user wrote them.
-using Json = nlohmann::ordered_json;
+namespace rung {
 
 // JSON has no non-finite numbers; rung spells them "nan", "inf" and "-inf".
 Json number_to_json(double value);
@@ -19,7 +18,9 @@ Json text_or_null(std::string_view text);
 // Never throws: bytes that are not UTF-8 become U+FFFD. A negative indent gives one line.
 std::string to_text(const Json& value, int indent = -1);
 
-// Throws InputError, naming `origin`, if the text is malformed or nested over 100 deep.
-Json parse_json(std::string_view text, std::string_view origin);
+// Throws InputError, naming `origin`, if the text is malformed, is nested over 100 deep, or has
+// over `most_keys` keys in all. An object takes time to build that grows with the square of its
+// keys.
+Json parse_json(std::string_view text, std::string_view origin, std::size_t most_keys = SIZE_MAX);
 
 }  // namespace rung

@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,7 +9,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/errors.h"
 #include "base/process.h"
+#include "base/text.h"
 
 namespace rung {
 namespace {
@@ -24,25 +27,30 @@ double cgroup_quota(const Path& folder) {
 }
 
 // The UUIDs of this host's GPUs. Nothing if there is no nvidia-smi to ask.
-std::optional<std::vector<std::string>> installed_gpus() {
+std::optional<VisibleGpus> installed_gpus() {
   if (!find_program("nvidia-smi", ".")) return std::nullopt;
   const ProcessResult result =
       run_process({.command = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}});
-  std::istringstream words(result.status.ok() ? result.output : "");
-  std::vector<std::string> gpus;
-  for (std::string word; words >> word && word.starts_with("GPU-");) gpus.push_back(word);
+  VisibleGpus gpus;
+  if (!result.status.ok()) {
+    std::string words = result.errors + result.output;  // It prints most errors as output.
+    words.erase(words.find_last_not_of(" \n") + 1);
+    gpus.fault = fmt::format("nvidia-smi {}: {}", result.status.describe(), shortened(words, 500));
+    return gpus;
+  }
+  std::istringstream words(result.output);
+  for (std::string word; words >> word && word.starts_with("GPU-");) gpus.names.push_back(word);
   return gpus;
 }
 
-bool names_a_gpu(const std::string& name,
-                 const std::optional<std::vector<std::string>>& installed) {
+bool names_a_gpu(const std::string& name, const std::optional<VisibleGpus>& installed) {
   if (name.starts_with("MIG-")) return true;  // Slices of a GPU are not in the list.
   if (name.starts_with("GPU-")) {
     const auto begins_so = [&](const std::string& uuid) { return uuid.starts_with(name); };
-    return !installed || std::ranges::any_of(*installed, begins_so);
+    return !installed || std::ranges::any_of(installed->names, begins_so);
   }
   if (name.find_first_not_of("0123456789") != std::string::npos) return false;
-  return !installed || std::strtoull(name.c_str(), nullptr, 10) < installed->size();
+  return !installed || std::strtoull(name.c_str(), nullptr, 10) < installed->names.size();
 }
 
 }  // namespace
@@ -85,21 +93,32 @@ int usable_cpus() {
   return std::max(1, static_cast<int>(cpus));
 }
 
-std::vector<std::string> visible_gpus() {
+VisibleGpus visible_gpus() {
   const char* listed = std::getenv("CUDA_VISIBLE_DEVICES");
   if (listed == nullptr ? std::getenv("SLURM_JOB_ID") != nullptr : *listed == '\0') return {};
   const auto installed = installed_gpus();
-  if (listed == nullptr) return installed.value_or(std::vector<std::string>());
+  if (listed == nullptr) return installed.value_or(VisibleGpus());
   std::string names = listed;
   std::ranges::replace(names, ',', ' ');
   std::istringstream words(names);
-  std::vector<std::string> gpus;
+  VisibleGpus gpus{.fault = installed ? installed->fault : ""};
   // As in CUDA, the list ends at its first invalid entry, such as -1 or NoDevFiles.
   for (std::string name; words >> name;) {
-    if (!names_a_gpu(name, installed) || std::ranges::count(gpus, name) > 0) break;
-    gpus.push_back(name);
+    if (!names_a_gpu(name, installed) || std::ranges::count(gpus.names, name) > 0) break;
+    gpus.names.push_back(name);
   }
   return gpus;
+}
+
+void require_open_files(int count) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t present = limit.rlim_cur;
+  if (std::cmp_greater_equal(present, count)) return;
+  limit.rlim_cur = count;
+  if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
+  throw Error("the limit on open files is {0}, and rung needs {1}; raise it with `ulimit -n {1}`.",
+              present, count);
 }
 
 }  // namespace rung

@@ -14,8 +14,16 @@ std::vector<int> allowed_cpus();
 // more than a Slurm job was given.
 int usable_cpus();
 
-// The GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them. In a Slurm job that
-// variable is the allocation, so without it there are none. Runs nvidia-smi, if there is one.
-std::vector<std::string> visible_gpus();
+struct VisibleGpus {
+  std::vector<std::string> names;  // As CUDA_VISIBLE_DEVICES takes them.
+  std::string fault;               // What nvidia-smi said, if it failed.
+};
+
+// The GPUs that this process may use. In a Slurm job CUDA_VISIBLE_DEVICES is the allocation, so
+// without it there are none. Runs nvidia-smi, if there is one.
+VisibleGpus visible_gpus();
+
+// Raises the limit on open files to `count` if it is lower. Throws Error if that is not allowed.
+void require_open_files(int count);
 
 }  // namespace rung

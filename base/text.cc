@@ -171,12 +171,15 @@ std::string format_duration(double seconds) {
 std::string decode_text(std::string bytes) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const std::size_t length = character_length(rest);
-    if (length == 0) return from_windows_1252(bytes);
-    rest.remove_prefix(length);
+  return is_utf8(bytes) ? bytes : from_windows_1252(bytes);
+}
+
+bool is_utf8(std::string_view text) {
+  for (std::size_t length = 0; !text.empty(); text.remove_prefix(length)) {
+    length = character_length(text);
+    if (length == 0) return false;
   }
-  return bytes;
+  return true;
 }
 
 }  // namespace rung

@@ -19,6 +19,8 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
 // are not UTF-8, are shown as \xNN.
 std::string printable(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 // At most `width` characters, ending in "..." if cut.
 std::string shortened(std::string_view text, std::size_t width);
 

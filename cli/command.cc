@@ -5,8 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -146,11 +148,13 @@ bool has_command(std::string_view name) {
 }
 
 int complain(std::string_view message, int status) {
-  fmt::print(stderr, "rung: {}\n", printable(message));
+  tell_user(fmt::format("rung: {}", message));
   return status;
 }
 
 int run_program(int argc, char** argv) {
+  occupy_closed_streams();
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size should be an error, not sudden death.
   Command::Parse parse;
   parse.root.set_version_flag("--version", "rung " RUNG_VERSION);
   define_commands(parse);

@@ -1,5 +1,6 @@
 #include "cli/sweep_run.h"
 
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/live_progress.h"
 #include "cli/render/sweep_text.h"
@@ -17,10 +18,9 @@ void print_first_failure(const Catalog& catalog, const std::string& folder) {
   Rows row = catalog.database().query("SELECT min(id) FROM trials WHERE state = 'failed'");
   if (!row.next() || row.is_null(0)) return;
   const TrialRecord trial = catalog.trial(row.integer(0));
-  fmt::print(stderr, "{}",
-             printable(fmt::format("{}Trial {} failed: {}\nIts whole output: rung logs {} {}\n",
-                                   catalog.attempts(trial.id).back().log_tail, trial.id,
-                                   trial.error, folder, trial.id)));
+  tell_user(fmt::format("{}Trial {} failed: {}\nIts whole output: rung logs {} {}",
+                        catalog.attempts(trial.id).back().log_tail, trial.id, trial.error, folder,
+                        trial.id));
 }
 
 std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "trainer/builtin/builtin_trainer.h"
@@ -34,7 +35,7 @@ int main(int argc, char** argv) {
   try {
     return dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    fmt::print(stderr, "rung-trainer: {}\n", rung::printable(error.what()));
+    rung::tell_user(fmt::format("rung-trainer: {}", error.what()));
     return dynamic_cast<const rung::InputError*>(&error) != nullptr ? 2 : 1;
   }
 }

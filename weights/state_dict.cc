@@ -20,9 +20,10 @@ void write_state_dict(const Path& path, const StateDict& tensors) {
   for (const auto& [name, tensor] : tensors) {
     root->entries.emplace_back(graph.text(name), graph.tensor(tensor));
   }
-  const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   FileSink out(file, path);
   write_torch_zip(*root, out);
+  file.close_after_writing(path);
 }
 
 StateDict read_state_dict(const Path& path) {

@@ -1,5 +1,6 @@
 #include "worker/worker.h"
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/machine.h"
 #include "base/text.h"
@@ -110,8 +111,8 @@ class Worker {
                                           .gpus_per_rank = sweep_.gpus_per_rank()});
     uplink_.link().add().mutable_ready();
     if (options_.quiet) return;
-    fmt::print(stderr, "Joined the sweep in {}, with room for {}\n",
-               printable(store_.folder().root().string()), counted(sweep_.seats(), "rank"));
+    tell_user(fmt::format("Joined the sweep in {}, with room for {}",
+                          store_.folder().root().string(), counted(sweep_.seats(), "rank")));
   }
 
   void on_message(const v1::Message& message) {
@@ -171,7 +172,7 @@ class Worker {
 }  // namespace
 
 WorkerExit run_worker(const WorkerOptions& options) {
-  const std::vector<std::string> gpus = visible_gpus();
+  const std::vector<std::string> gpus = visible_gpus().names;
   v1::Hello hello;
   hello.set_host(host_name());
   hello.set_job(options.job);
@@ -192,7 +193,7 @@ WorkerExit run_worker(const WorkerOptions& options) {
     }
     if (!worker.was_welcomed()) throw Error(end->message);
     // Our trials have gone to others by now. The break may yet mend, and then we are a new worker.
-    fmt::print(stderr, "rung: {}; dropping all work and joining again\n", printable(end->message));
+    tell_user(fmt::format("rung: {}; dropping all work and joining again", end->message));
   }
 }
 

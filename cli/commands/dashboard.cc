@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/event_loop.h"
 #include "cli/command.h"
@@ -34,10 +35,10 @@ int serve_dashboard(const DashboardArguments& arguments) {
   }
   fmt::print("http://127.0.0.1:{}/\n", server->port());
   std::fflush(stdout);
-  fmt::print(stderr,
-             "Open that in a browser; Ctrl-C stops the dashboard. From another machine, first: "
-             "ssh -L {0}:127.0.0.1:{0} HOST\n",
-             server->port());
+  tell_user(fmt::format(
+      "Open that in a browser; Ctrl-C stops the dashboard. From another machine, first: "
+      "ssh -L {0}:127.0.0.1:{0} HOST",
+      server->port()));
   while (!signals.received()) loop.run_once(60);
   return kInterrupted;
 }

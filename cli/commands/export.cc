@@ -1,5 +1,5 @@
-#include <fcntl.h>
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -33,12 +33,10 @@ int export_sweep(const ExportArguments& arguments) {
     std::error_code error;
     std::filesystem::create_directories(run, error);
     if (error) throw_file_error("make", run, error.value());
-    const Path file = run / "events.out.tfevents.rung";
-    write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC),
-              tensorboard_events(catalog, rows.at(id)), file);
+    write_file(run / "events.out.tfevents.rung", tensorboard_events(catalog, rows.at(id)));
   }
-  fmt::print(stderr, "rung: exported {}. Next: tensorboard --logdir {}\n", counted(count, "trial"),
-             printable(shell_quoted(out.string())));
+  tell_user(fmt::format("rung: exported {}. Next: tensorboard --logdir {}", counted(count, "trial"),
+                        shell_quoted(out.string())));
   return kSuccess;
 }
 

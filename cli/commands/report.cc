@@ -1,3 +1,4 @@
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -28,7 +29,7 @@ int write_report(const ReportArguments& arguments) {
   }
   const std::string html = site.report();
   write_file_atomically(out, html);
-  fmt::print(stderr, "rung: wrote {} ({})\n", printable(arguments.out), format_bytes(html.size()));
+  tell_user(fmt::format("rung: wrote {} ({})", arguments.out, format_bytes(html.size())));
   return kSuccess;
 }
 

@@ -1,3 +1,4 @@
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
@@ -24,10 +25,10 @@ int run_sweep(const RunArguments& arguments) {
   const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
   sweep->create(folder);
   const SweepSpec spec = sweep->spec();
-  std::string opening = fmt::format("Sweep {}: {} in {}\n", sweep->name(),
+  std::string opening = fmt::format("Sweep {}: {} in {}", sweep->name(),
                                     counted(spec.trials, "trial"), path_text(folder.root()));
-  if (!sweep->data_summary().empty()) opening += fmt::format("Data: {}\n", sweep->data_summary());
-  fmt::print(stderr, "{}", printable(opening));
+  if (!sweep->data_summary().empty()) opening += fmt::format("\nData: {}", sweep->data_summary());
+  tell_user(opening);
   sweep.reset();  // With its temporary files, which a kill would leave behind.
 
   CatalogWriter catalog = CatalogWriter::open(folder);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/console.h"
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "cli/command.h"
@@ -79,17 +80,18 @@ void check_simulation_size(const SweepSpec& spec, const SimulationOptions& optio
 void warn_of_gaps(const SweepSpec& spec, const Recording& recording, const CurveFinder& finder,
                   const Simulation& simulation) {
   if (const auto names = finder.unrecorded_parameters(); !names.empty()) {
-    fmt::print(stderr, "note: the curves do not record {}, so varying that makes no difference\n",
-               printable(fmt::format("{}", fmt::join(names, ", "))));
+    tell_user(fmt::format("note: the curves do not record {}, so varying that makes no difference",
+                          fmt::join(names, ", ")));
   }
   if (!recording.timed) {
-    fmt::print(stderr, "note: the curves have no epoch_seconds column, so each epoch takes 1 s{}\n",
-               spec.limits.time ? " and limits.time is ignored" : "");
+    tell_user(
+        fmt::format("note: the curves have no epoch_seconds column, so each epoch takes 1 s{}",
+                    spec.limits.time ? " and limits.time is ignored" : ""));
   }
   if (simulation.unrecorded_epochs > 0) {
-    fmt::print(stderr,
-               "note: {} of {} lay past the end of a recorded curve, and repeated its last value\n",
-               simulation.unrecorded_epochs, counted(simulation.end().epochs, "epoch"));
+    tell_user(fmt::format(
+        "note: {} of {} lay past the end of a recorded curve, and repeated its last value",
+        simulation.unrecorded_epochs, counted(simulation.end().epochs, "epoch")));
   }
 }
 

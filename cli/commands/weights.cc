@@ -3,6 +3,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/console.h"
 #include "base/errors.h"
 
 namespace rung::cli {
@@ -37,7 +38,7 @@ int run_interruptibly(const std::function<int()>& work) {
     return work();
   } catch (const Error&) {
     if (!weights_work_interrupted) throw;
-    fmt::print(stderr, "rung: interrupted; nothing was written.\n");
+    tell_user("rung: interrupted; nothing was written.");
     return kInterrupted;
   }
 }

@@ -25,7 +25,6 @@ int join_sweep(const JoinArguments& arguments) {
     if (::getppid() != *arguments.parent) return kFailure;
   }
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   const Endpoint address = Endpoint::parse(arguments.address);
   if (address.host.empty() || address.port == 0) {
     throw InputError("--connect is {}; give the HOST:PORT that `rung run --listen` printed.",

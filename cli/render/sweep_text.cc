@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "base/text.h"
 #include "storage/catalog/trial_query.h"
 
@@ -65,7 +66,7 @@ std::string best_text(const RankedTrial& best, const SweepObjective& objective,
 }
 
 void print_notes(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) fmt::print(stderr, "rung: {}\n", printable(note));
+  for (const std::string& note : notes) tell_user("rung: " + note);
 }
 
 void print_csv(const std::string& csv) {

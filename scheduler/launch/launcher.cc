@@ -20,7 +20,7 @@ void require_local_fit(const Field& root, const SweepSpec::Resources& resources,
         "or pass --cpus {} to share the CPUs.",
         counted(needed, "CPU"), counted(resources.ranks, "rank"), resources.cpus, cpus, needed));
   }
-  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().size()) : 0;
+  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().names.size()) : 0;
   if (seats_for(resources, cpus, gpus) < resources.ranks) {
     place.fail(fmt::format(
         "a trial needs {} with gpus: {} each, and can never fit: this machine shows {}. Lower "
@@ -39,7 +39,7 @@ bool uses_slurm(const SweepSpec& spec) {
 
 // Beside workers from elsewhere, a host that could hold no rank only schedules.
 bool has_local_seat(const SweepSpec::Resources& resources, int cpus) {
-  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().size()) : 0;
+  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().names.size()) : 0;
   return seats_for(resources, cpus, gpus) > 0;
 }
 

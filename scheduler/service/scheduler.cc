@@ -181,9 +181,7 @@ class Scheduler {
 SweepProgress run_scheduler(const SweepFolder& folder, CatalogWriter& catalog,
                             const SweepSpec& spec, const SchedulerOptions& options,
                             SweepObserver& observer) {
-  // A closed terminal or a file size limit should be an error to handle, not sudden death.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);  // A closed terminal must not end the sweep.
   return Scheduler(folder, catalog, spec, options, observer).run();
 }
 

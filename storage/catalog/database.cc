@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/console.h"
 #include "base/errors.h"
 
 namespace rung {
@@ -17,8 +18,7 @@ namespace {
 constexpr int kReaderPatienceMs = 30'000;
 
 int wait_for_other_connections(void* /*context*/, int tries) {
-  if (tries == 200)
-    fmt::print(stderr, "rung: waiting for another program to release the catalog\n");
+  if (tries == 200) tell_user("rung: waiting for another program to release the catalog");
   ::sqlite3_sleep(std::min(tries + 1, 25));
   return 1;
 }

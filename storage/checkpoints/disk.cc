@@ -23,9 +23,7 @@ void Disk::spread_children(const Path& path) {
   ::ioctl(folder.get(), FS_IOC_SETFLAGS, &flags);  // Other file systems refuse, at no loss.
 }
 
-void Disk::write(const Path& path, std::string_view bytes) {
-  write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC), bytes, path);
-}
+void Disk::write(const Path& path, std::string_view bytes) { write_file(path, bytes); }
 
 void Disk::sync(const Path& path) { sync_path(path); }
 

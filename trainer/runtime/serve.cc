@@ -10,6 +10,7 @@
 #include <iostream>
 #include <utility>
 
+#include "base/console.h"
 #include "base/text.h"
 #include "trainer/runtime/attempt.h"
 
@@ -84,12 +85,12 @@ int main(const std::function<void(Trial&)>& train, const Standalone& standalone)
         throw;
       } catch (const RankLost& error) {
         // Saying `failed` would forbid a retry. The worker should hear first of the rank at fault.
-        fmt::print(stderr, "{}\n", printable(error.what()));
+        tell_user(error.what());
         channel->linger(std::chrono::seconds(2));
         return EXIT_FAILURE;
       } catch (const std::exception& error) {
         outcome = failure_message(error);
-        fmt::print(stderr, "{}\n", printable(outcome.at("error").get<std::string>()));
+        tell_user(outcome.at("error").get<std::string>());
         status = EXIT_FAILURE;
       }
       flush_output();
