@@ -5,9 +5,11 @@ channels:
 dependencies:
   # Toolchain
   - gxx_linux-64=14
+  - sysroot_linux-64=2.28
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
+  - patchelf=0.19
   # CUDA. LibTorch's CMake package wants the compiler, though rung has no kernel of its own.
   - cuda-version=12.9
   - cuda-nvcc
@@ -28,7 +30,9 @@ dependencies:
   - nlohmann_json=3.12
   - fmt=12.1
   - zlib=1.3
+  - libdeflate=1.26
   - xxhash=0.8
+  - eigen=5.0
   - fast_float=8.1
   - openssl=3.6
   - cpp-httplib=0.43

@@ -1,11 +1,11 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <sstream>
@@ -45,6 +45,73 @@ std::string contents_of(const Descriptor& file) {
   return read_file(fmt::format("/proc/self/fd/{}", file.get()));
 }
 
+std::vector<std::string> paths_to_try(const std::string& name) {
+  if (name.empty() || name.find('/') != std::string::npos) return {name};
+  const char* variable = std::getenv("PATH");
+  std::istringstream entries(variable != nullptr ? variable : "/bin:/usr/bin");
+  std::vector<std::string> paths;
+  for (std::string entry; std::getline(entries, entry, ':');) paths.push_back(Path(entry) / name);
+  return paths;
+}
+
+// All that a child needs, prepared by its parent: they share their memory until the program starts,
+// so the child may not allocate.
+struct ChildPlan {
+  const ProcessOptions& options;
+  std::vector<std::string> paths;
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  int failure;
+};
+
+bool give_descriptor(int ours, int theirs) {
+  return (ours == theirs ? ::fcntl(ours, F_SETFD, 0) : ::dup2(ours, theirs)) >= 0;
+}
+
+// Returns only if it fails, with the reason.
+int become_program(const ChildPlan& plan) {
+  const ProcessOptions& options = plan.options;
+  struct sigaction by_default = {};
+  by_default.sa_handler = SIG_DFL;
+  for (int number = 1; number < NSIG; ++number) ::sigaction(number, &by_default, nullptr);
+  if (options.own_session && ::setsid() < 0) return errno;
+  if (!options.descriptors.contains(STDIN_FILENO)) {
+    const int empty = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (empty < 0 || !give_descriptor(empty, STDIN_FILENO)) return errno;
+  }
+  for (const auto& [theirs, ours] : options.descriptors) {
+    if (!give_descriptor(ours, theirs)) return errno;
+  }
+  if (!options.folder.empty() && ::chdir(options.folder.c_str()) != 0) return errno;
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+
+  int error = ENOENT;
+  for (const std::string& path : plan.paths) {
+    ::execve(path.c_str(), plan.arguments.data(), plan.environment.data());
+    if (errno == ENOENT || errno == ENOTDIR) continue;
+    error = errno;
+    if (error != EACCES) break;
+  }
+  return error;
+}
+
+// posix_spawn cannot change folder before glibc 2.29, and fork would copy our page tables and run
+// gRPC's fork handlers. Signals are blocked so that no handler of ours runs in the child.
+pid_t start_child(const ChildPlan& plan) {
+  sigset_t all, before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    const int error = become_program(plan);
+    ::_exit(::write(plan.failure, &error, sizeof error) < 0 ? 126 : 127);
+  }
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return pid;
+}
+
 }  // namespace
 
 std::string ExitStatus::describe() const {
@@ -54,35 +121,34 @@ std::string ExitStatus::describe() const {
 }
 
 Process::Process(const ProcessOptions& options) : own_session_(options.own_session) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  if (!options.descriptors.contains(STDIN_FILENO)) {
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
-  for (const auto& [theirs, ours] : options.descriptors) {
-    ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
-  }
-  if (!options.folder.empty()) {
-    ::posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
-  }
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::posix_spawnattr_setsigmask(&attributes, &signals);
-  ::sigfillset(&signals);
-  ::posix_spawnattr_setsigdefault(&attributes, &signals);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              (own_session_ ? POSIX_SPAWN_SETSID : 0));
-
+  const std::string& name = options.command.at(0);
   std::vector<std::string> words = options.command;
   std::vector<std::string> environment = environment_with(options.environment);
-  const int error = ::posix_spawnp(&pid_, words.at(0).c_str(), &actions, &attributes,
-                                   c_strings(words).data(), c_strings(environment).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw Error("cannot run {}: {}", words[0], std::strerror(error));
+  // The child writes here why it failed. Its end closes by itself when the program starts.
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw Error("cannot run {}: {}", name, std::strerror(errno));
+  }
+  const Descriptor failure(ends[0]);
+  int error = 0;
+  {
+    const Descriptor low_end(ends[1]);
+    // Above every number that the child is to be given, so that none of them replaces it.
+    const int above = options.descriptors.empty() ? 0 : options.descriptors.rbegin()->first;
+    const Descriptor end(::fcntl(low_end.get(), F_DUPFD_CLOEXEC, std::max(above, 2) + 1));
+    pid_ = !end ? -1
+                : start_child({.options = options,
+                               .paths = paths_to_try(name),
+                               .arguments = c_strings(words),
+                               .environment = c_strings(environment),
+                               .failure = end.get()});
+    if (pid_ < 0) error = errno;
+  }
+  if (pid_ > 0) {
+    while (::read(failure.get(), &error, sizeof error) < 0 && errno == EINTR) continue;
+    while (error != 0 && ::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+  }
+  if (error != 0) throw Error("cannot run {}: {}", name, std::strerror(error));
 }
 
 Process::~Process() {

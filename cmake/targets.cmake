@@ -14,6 +14,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# An object names no checkout, so that ccache can serve it to any.
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 add_link_options(LINKER:--as-needed)
 if(RUNG_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)

@@ -20,10 +20,11 @@ TEXT
 }
 
 # Prints the prefix of the environment that the file $1 describes, creating it if need be.
-# The prefix is named by the file's contents, so checkouts share it and an edit makes a new one.
+# The prefix is named by the file's contents without comments, so checkouts share it and a change
+# of packages makes a new one.
 environment_for() {
   local file=$1 prefix tool
-  prefix=$cache/env-$(sha256sum <"$file" | cut -c1-12)
+  prefix=$cache/env-$(sed -e 's/ *#.*//' -e '/^$/d' "$file" | sha256sum | cut -c1-12)
   if [[ ! -f $prefix/.complete ]]; then
     tool=$(find_conda) || return
     mkdir -p "$cache"
@@ -47,7 +48,8 @@ enter_cuda_environment() {
   export CUDAHOSTCXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
 }
 
-enter_environment() {
+# The compiler and the libraries, in $CONDA_PREFIX: enough to build rung and to run it.
+enter_build_environment() {
   if [[ ${RUNG_CUDA:-0} == 1 ]]; then
     enter_cuda_environment
   else
@@ -61,4 +63,12 @@ enter_environment() {
   export CXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
+
+# That, and in $RUNG_TOOLS what tests and lints rung. The CUDA environment brings its own.
+enter_environment() {
+  enter_build_environment
+  RUNG_TOOLS=$CONDA_PREFIX
+  [[ ${RUNG_CUDA:-0} == 1 ]] || RUNG_TOOLS=$(environment_for "$root/environment-tools.yml")
+  export RUNG_TOOLS PATH=$RUNG_BUILD/bin:$RUNG_TOOLS/bin:$PATH
 }

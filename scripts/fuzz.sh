@@ -17,7 +17,8 @@ cd "$RUNG_BUILD/fuzz"
 rm -rf seeds members corpus
 mkdir corpus
 
-clang=("$CONDA_PREFIX/bin/clang++-22" "-fsanitize=fuzzer,address,undefined")
+clang=("$RUNG_TOOLS/bin/clang++-22" "-fsanitize=fuzzer,address,undefined"
+  "--gcc-toolchain=$CONDA_PREFIX" "--sysroot=$("$CXX" -print-sysroot)")
 weights=$root/weights
 
 # Compiles the sources that follow $1 as one unit, which parses their headers only once.

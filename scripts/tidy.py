@@ -23,7 +23,8 @@ def own_sources() -> set[Path]:
 
 
 def sources_in(unit: Path) -> set[Path]:
-    return {unit, *map(Path, re.findall(r'^#include "(/.*\.cc)"', unit.read_text(), re.M))}
+    included = re.findall(r'^#include "(.*\.cc)"', unit.read_text(), re.M)
+    return {unit, *(ROOT / name for name in included)}
 
 
 def tidy(build: Path, unit: Path, flags: list[str]) -> bool:
