@@ -37,7 +37,7 @@ compile rest "$weights"/*.cc "$root"/base/{files,text}.cc "$root"/tests/weights/
 python "$root/tests/weights/fuzz/make_seeds.py"
 wait "$formats"
 "${clang[@]}" formats.o rest.o -o checkpoint_fuzzer \
-  -L "$CONDA_PREFIX/lib" -Wl,-rpath,"$CONDA_PREFIX/lib" -lfmt -lz
+  -L "$CONDA_PREFIX/lib" -Wl,-rpath,"$CONDA_PREFIX/lib" -lfmt -ldeflate
 
 if [[ -f ${1:-} ]]; then exec ./checkpoint_fuzzer "$@"; fi
 exec ./checkpoint_fuzzer -seed=1 -max_total_time=20 -max_len=8192 -timeout=20 -verbosity=0 \

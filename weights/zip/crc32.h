@@ -8,7 +8,4 @@ namespace rung::weights {
 // The CRC-32 of zip files, continued from `crc`, that of the bytes before these.
 std::uint32_t crc32(std::string_view bytes, std::uint32_t crc = 0);
 
-// The same by zlib alone, several times slower: the reference, and the fallback.
-std::uint32_t plain_crc32(std::string_view bytes, std::uint32_t crc = 0);
-
 }  // namespace rung::weights

@@ -1,8 +1,9 @@
 #include "weights/zip/reader.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "weights/bounds.h"
 #include "weights/zip/layout.h"
@@ -86,19 +87,13 @@ ZipEntry read_directory_entry(ByteReader& in) {
 std::string inflated(std::string_view stored, const ZipEntry& entry) {
   constexpr uint64_t kBestRatio = 1032;  // No deflate stream does better.
   std::string bytes(std::min(entry.size, stored.size() * kBestRatio), '\0');
-  z_stream stream{};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(stored.data()));
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  int status = Z_OK;
-  while (status == Z_OK) {
-    stream.avail_in = std::min<uint64_t>(stored.size() - stream.total_in, UINT32_MAX);
-    stream.avail_out = std::min<uint64_t>(bytes.size() - stream.total_out, UINT32_MAX);
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  const bool whole = status == Z_STREAM_END && stream.total_out == entry.size;
-  inflateEnd(&stream);
-  if (!whole) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+      libdeflate_alloc_decompressor(), &libdeflate_free_decompressor);
+  if (!inflater) throw std::bad_alloc();
+  std::size_t size = 0;
+  const libdeflate_result result = libdeflate_deflate_decompress(
+      inflater.get(), stored.data(), stored.size(), bytes.data(), bytes.size(), &size);
+  if (result != LIBDEFLATE_SUCCESS || size != entry.size) {
     throw InputError("the zip entry {} does not inflate; the file is damaged.", entry.name);
   }
   return bytes;

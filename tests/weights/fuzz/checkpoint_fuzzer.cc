@@ -45,7 +45,7 @@ void try_converting(std::string_view bytes, const ConvertOptions& options, Outpu
   if (format != OutputFormat::kTorch) return;
   const ZipReader zip(Bytes{output});
   for (const ZipEntry& entry : zip.entries()) {
-    if (plain_crc32(zip.read(entry).view) != entry.crc) throw Error("a wrong CRC was written");
+    if (crc32(zip.read(entry).view) != entry.crc) throw Error("a wrong CRC was written");
   }
   try {
     Graph graph;
