@@ -8,6 +8,16 @@
 #include <cctype>
 #include <numeric>
 
+#include "base/errors.h"
+
+// The C library's. Where GNU libiconv is installed, as by conda, its <iconv.h> hides the system's
+// and redirects these to a library of a megabyte, which every package would have to carry.
+extern "C" {
+void* iconv_open(const char* to, const char* from);
+std::size_t iconv(void* handle, char** in, std::size_t* unread, char** out, std::size_t* room);
+int iconv_close(void* handle);
+}
+
 namespace rung {
 namespace {
 
@@ -26,39 +36,56 @@ std::size_t character_length(std::string_view text) {
   return std::ranges::all_of(text.substr(1, length - 1), is_continuation) ? length : 0;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<unsigned, 4> kLead = {0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[extra] | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
+// Turns one encoding into UTF-8. For one thread at a time.
+class Decoder {
+ public:
+  explicit Decoder(const char* encoding) : handle_(::iconv_open("UTF-8", encoding)) {
+    if (reinterpret_cast<std::intptr_t>(handle_) == -1) {
+      throw Error("this system's iconv cannot read {}; save the file as UTF-8.", encoding);
+    }
+  }
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { ::iconv_close(handle_); }
+
+  // `stand_in` gives three bytes for each unit of `unit_bytes` that is no character.
+  template <typename StandIn>
+  std::string decode(std::string_view bytes, std::size_t unit_bytes, const StandIn& stand_in) {
+    std::size_t unread = bytes.size() - bytes.size() % unit_bytes;
+    std::size_t room = unread / unit_bytes * 3;
+    std::string text(room, '\0');
+    char* in = const_cast<char*>(bytes.data());
+    char* out = text.data();
+    while (::iconv(handle_, &in, &unread, &out, &room) != 0 && unread > 0) {
+      const std::array<char, 3> replacement = stand_in(in);
+      out = std::ranges::copy(replacement, out).out;
+      room -= replacement.size();
+      in += unit_bytes;
+      unread -= unit_bytes;
+    }
+    text.resize(text.size() - room);
+    return text;
+  }
+
+ private:
+  void* handle_;
+};
 
 std::string from_utf16(std::string_view bytes) {
-  const std::size_t high = bytes[0] == '\xFE' ? 0 : 1;
-  const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + high]) << 8 |
-           static_cast<unsigned char>(bytes[at + 1 - high]);
+  const bool big_endian = bytes[0] == '\xFE';
+  // Half of a surrogate pair keeps its number, so that names which differ in one stay different.
+  const auto lone_surrogate = [big_endian](const char* unit) {
+    const auto high = static_cast<unsigned char>(unit[big_endian ? 0 : 1]);
+    const auto low = static_cast<unsigned char>(unit[big_endian ? 1 : 0]);
+    return std::array{'\xED', static_cast<char>(0x80 | (high & 0x0F) << 2 | low >> 6),
+                      static_cast<char>(0x80 | (low & 0x3F))};
   };
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, code);
-  }
-  return text;
+  return Decoder(big_endian ? "UTF-16BE" : "UTF-16LE").decode(bytes.substr(2), 2, lone_surrogate);
 }
 
 std::string from_windows_1252(std::string_view bytes) {
-  constexpr std::u16string_view kFrom0x80 =
-      u"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    append_utf8(text, byte >= 0x80 && byte < 0xA0 ? kFrom0x80[byte - 0x80] : byte);
-  }
-  return text;
+  thread_local Decoder decoder("CP1252");  // Tables are decoded a cell at a time.
+  return decoder.decode(bytes, 1, [](const char*) { return std::array{'\xEF', '\xBF', '\xBD'}; });
 }
 
 // Edits between two words, ignoring case; swapping neighbours counts as one.
