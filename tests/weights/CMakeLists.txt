@@ -1,1 +1,1 @@
-rung_test(weights_test rung_weights)
+rung_test(weights_test rung_reshard rung_weights)

@@ -191,7 +191,7 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   tasks.reserve(options.ranks + shards.size());
   for (std::size_t rank = 0; rank < options.ranks; ++rank) {
     tasks.emplace_back([&, rank] {
-      const Descriptor file = open_file(staged.draft(rank), O_WRONLY | O_CREAT | O_EXCL);
+      Descriptor file = open_file(staged.draft(rank), O_WRONLY | O_CREAT | O_EXCL);
       FileSink out(file, output,
                    staged.is_durable() ? FileSink::Writeback::kEager : FileSink::Writeback::kLazy);
       out.observe([&](std::span<const std::string_view> pieces, std::uint64_t size) {
@@ -200,6 +200,7 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
       });
       Graph graph;
       write_torch_zip(*shard_contents(plan, rank, shards[0], graph), out);
+      file.close_after_writing(output);
     });
   }
   for (const Checkpoint& shard : shards) {
