@@ -13,7 +13,8 @@ std::string Mismatches::summary() const {
 
 Mismatches compare(const Weights& weights, const Weights& reference) {
   Mismatches found;
-  std::unordered_map<std::string_view, const Value*> unmatched;
+  StepBudget budget;
+  std::unordered_map<std::string_view, Value*> unmatched;
   for (const auto& [key, value] : weights.entries) unmatched[key] = value;
   for (const auto& [key, wanted] : reference.entries) {
     const auto match = unmatched.extract(key);
@@ -21,9 +22,9 @@ Mismatches compare(const Weights& weights, const Weights& reference) {
       found.missing.push_back(key);
       continue;
     }
-    const auto shape = shape_of(*match.mapped());
-    const auto expected = shape_of(*wanted);
-    if (shape && expected && shape != expected && !is_opaque_key(key)) {
+    const auto shape = shape_of(unpacked_weight({key, match.mapped()}, budget));
+    const auto expected = shape_of(unpacked_weight({key, wanted}, budget));
+    if (shape && expected && shape != expected && !key.ends_with("_extra_state")) {
       found.misshapen.push_back({key, *shape, *expected});
     }
   }

@@ -11,6 +11,7 @@
 #include "weights/formats/safetensors.h"
 #include "weights/formats/torch_writer.h"
 #include "weights/plain.h"
+#include "weights/quantized.h"
 
 namespace rung::weights {
 namespace {
@@ -58,6 +59,7 @@ bool Converter::has_weights_to_mend(const Survey& survey) const {
 void Converter::mend(const Candidate& chosen, const Survey& survey) {
   StepBudget budget;
   weights_ = flatten(*chosen.value, budget);
+  weights_.require_state_dict();
   if (!options_->keep_all) report_choice(chosen, survey);
   if (reference_ != nullptr) {
     match_reference();
@@ -142,6 +144,13 @@ void Converter::match_reference() {
 }
 
 void Converter::change_dtype(Dtype dtype) {
+  for (const auto& [key, value] : weights_.entries) {
+    if (!marks_quantized_layer(key, *value)) continue;
+    throw InputError(
+        "'{}' belongs to a quantized layer, whose scales and biases must keep their dtypes; leave "
+        "out --dtype.",
+        key);
+  }
   const std::vector<std::size_t> firsts = weights_.first_ties();
   std::int64_t count = 0;
   for (std::size_t i = 0; i < firsts.size(); ++i) {
@@ -196,6 +205,10 @@ StateDict Converter::dense_tensors() {
       if (firsts[i] != i) untied.push_back(key);
     } else if (key.ends_with("_extra_state")) {
       dropped.push_back(key);
+    } else if (marks_quantized_layer(key, *value)) {
+      throw InputError(
+          "'{}' belongs to a quantized layer, which safetensors cannot hold; write a .pt file.",
+          key);
     } else {
       throw InputError(
           "'{}' is no dense tensor ({}), so safetensors cannot hold it; write a .pt file.", key,
@@ -223,6 +236,11 @@ Conversion Converter::write(OutputFormat format, FileSink& out) {
     const PlainCopy plain = make_plain(*output_, checkpoint_->graph);
     if (!plain.replaced.empty()) {
       changes_.push_back(fmt::format("made plain data of {}", first_few(plain.replaced)));
+    }
+    if (plain.has_script_objects) {
+      changes_.emplace_back(
+          "kept packed quantized weights, which torch.load opens only within "
+          "torch.serialization.safe_globals([torch.ScriptObject])");
     }
     write_torch_zip(*plain.value, out);
   }

@@ -7,6 +7,7 @@
 #include "weights/cast.h"
 #include "weights/formats/numpy.h"
 #include "weights/formats/rebuild.h"
+#include "weights/quantized.h"
 #include "weights/weights.h"
 
 namespace rung::weights {
@@ -17,6 +18,7 @@ class PlainCopier {
   explicit PlainCopier(Graph& graph) : graph_(&graph) {}
 
   std::set<std::string_view> replaced;
+  bool has_script_objects = false;
 
   Value* copy(Value& value, int depth) {
     if (!value.is_sequence() && !value.is_object() && !value.is(Kind::kDict) &&
@@ -99,6 +101,13 @@ class PlainCopier {
               .callee = object.callee,
               .arguments = copy(*object.arguments, depth)};
     }
+    if (object.maker() == "torch.ScriptObject" && is_packed_object(object)) {
+      has_script_objects = true;
+      return {.kind = object.kind,
+              .callee = object.callee,
+              .arguments = copy(*object.arguments, depth),
+              .state = copy(*object.state, depth)};
+    }
     replaced.insert(object.type_name());
     return copy_stranger(object, depth);
   }
@@ -125,7 +134,11 @@ class PlainCopier {
       return maker.ends_with("scalar") ? number(*tensor) : *graph_->tensor(*tensor);
     }
     if (object.state != nullptr) budget_.spend(object.state->entries.size());
-    if (is_module(object)) return alias(*flatten(object, budget_).to_value(*graph_), depth);
+    if (is_module(object)) {
+      const Weights weights = flatten(object, budget_);
+      weights.require_state_dict();
+      return alias(*weights.to_value(*graph_), depth);
+    }
     if (maker == "_io.BytesIO" && object.state != nullptr) {
       return alias(object.state->item(0), depth);
     }
@@ -179,7 +192,7 @@ class PlainCopier {
 PlainCopy make_plain(Value& value, Graph& graph) {
   PlainCopier copier(graph);
   Value* copy = copier.copy(value, 0);
-  return {copy, std::move(copier.replaced)};
+  return {copy, std::move(copier.replaced), copier.has_script_objects};
 }
 
 }  // namespace rung::weights

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "weights/quantized.h"
 
 namespace rung::weights {
 namespace {
@@ -55,7 +56,7 @@ std::optional<Likelihood> judge(const Visit& visit, const std::vector<Weights::E
   bool all = true;
   bool substantial = false;  // As a loss or a generator's state beside the weights is not.
   for (const auto& [name, child] : children) {
-    const bool tensor = is_any_tensor(*child);
+    const bool tensor = is_any_tensor(*child) || is_packed(name, *child);
     any |= tensor;
     all &= tensor || is_opaque_key(name);
     substantial |= tensor && !is_training_state_name(name) &&
@@ -162,7 +163,10 @@ Candidate choose_weights(const Checkpoint& checkpoint, const Survey& survey,
 Weights weights_of(const Checkpoint& checkpoint, const std::optional<std::string>& place) {
   return naming_file(checkpoint.path, [&] {
     StepBudget budget;
-    return flatten(*choose_weights(checkpoint, survey_weights(checkpoint), place).value, budget);
+    Weights weights =
+        flatten(*choose_weights(checkpoint, survey_weights(checkpoint), place).value, budget);
+    weights.require_state_dict();
+    return weights;
   });
 }
 

@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "weights/bounds.h"
 #include "weights/formats/rebuild.h"
+#include "weights/quantized.h"
 
 namespace rung::weights {
 namespace {
@@ -19,10 +21,6 @@ class Flattener {
   Weights run(Value& source) && {
     if (is_any_tensor(source)) return {.entries = {{"tensor", &source}}};
     descend("", source);
-    if (const Value* metadata = source.attribute("_metadata");
-        metadata != nullptr && source.is_dict()) {
-      weights_.metadata = children_of(*metadata, *budget_);
-    }
     return std::move(weights_);
   }
 
@@ -35,9 +33,27 @@ class Flattener {
     if (is_module(value)) {
       add_module(key, value);
     } else {
-      for (const auto& [name, child] : children) add_child(dotted(key, name), *child);
+      add_metadata(key, value);
+      const auto quantized = quantized_state_keys(value);
+      for (const auto& [name, child] : children) {
+        if (quantized.contains(name)) {
+          add(dotted(key, name), *child);
+        } else {
+          add_child(dotted(key, name), *child);
+        }
+      }
     }
     ancestors_.pop_back();
+  }
+
+  // Also that of a nested dict: without its version, a quantized layer looks for other keys.
+  void add_metadata(const std::string& key, const Value& dict) {
+    const Value* metadata = dict.is_dict() ? dict.attribute("_metadata") : nullptr;
+    if (metadata == nullptr) return;
+    for (const auto& [path, versions] : children_of(*metadata, *budget_)) {
+      budget_->spend(key.size());
+      weights_.metadata.push_back({path.empty() ? key : dotted(key, path), versions});
+    }
   }
 
   void add_child(const std::string& key, Value& child) {
@@ -68,7 +84,23 @@ class Flattener {
         if (is_any_tensor(*value) && !transient.contains(name)) add(dotted(key, name), *value);
       }
     }
-    for (const auto& [name, child] : members("_modules")) descend(dotted(key, name), *child);
+    const auto quantized = quantized_state_keys(*module.state);
+    for (const auto& [name, value] : module.state->entries) {
+      if (quantized.empty()) break;
+      if (quantized.contains(std::string(name->text))) add_packed(dotted(key, name->text), *value);
+    }
+    for (const auto& [name, child] : members("_modules")) {
+      if (is_self_packing_layer(*child)) {
+        add_packed(dotted(key, name), *child);
+      } else {
+        descend(dotted(key, name), *child);
+      }
+    }
+  }
+
+  void add_packed(const std::string& key, Value& value) {
+    add(key, value);
+    if (!weights_.packed_in_module) weights_.packed_in_module = key;
   }
 
   void add(const std::string& key, Value& value) {
@@ -93,28 +125,81 @@ Value* entries_as_dict(const std::vector<Weights::Entry>& entries, Graph& graph)
   return dict;
 }
 
+// Equal for tensors that are tied.
+using Identity = std::tuple<const void*, Dtype, Shape, Shape>;
+
+Identity identity_of(const Tensor& tensor) {
+  return {tensor.origin(), tensor.dtype(), tensor.shape(), tensor.strides()};
+}
+
+bool holds_packed_tensors(const Weights::Entry& entry) {
+  return is_packed(entry.key, *entry.value) || is_self_packing_layer(*entry.value);
+}
+
+// A tensor itself, or those packed in a value, in order. Skips what is in `seen`, and adds to it.
+std::vector<const Value*> tensors_within(const Value& holder,
+                                         std::unordered_set<const Value*>& seen,
+                                         StepBudget& budget) {
+  std::vector<const Value*> tensors;
+  for (std::vector<const Value*> pending{&holder}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || !seen.insert(value).second) continue;
+    if (is_any_tensor(*value)) {
+      tensors.push_back(value);
+      continue;
+    }
+    budget.spend(1 + value->items.size());
+    pending.push_back(value->state);
+    pending.insert(pending.end(), value->items.rbegin(), value->items.rend());
+  }
+  return tensors;
+}
+
+std::uint64_t special_element_count(const Value& tensor) {
+  const std::optional<Shape> shape = shape_of(tensor);
+  if (!shape) return 0;
+  std::uint64_t count = 1;
+  for (const std::int64_t length : *shape) count *= static_cast<std::uint64_t>(length);
+  return count;
+}
+
 }  // namespace
 
+void Weights::require_state_dict() const {
+  if (!packed_in_module) return;
+  throw InputError(
+      "it holds a whole quantized module, whose '{}' only PyTorch can make a state dict of; load "
+      "it there and save its state_dict().",
+      *packed_in_module);
+}
+
 std::vector<std::size_t> Weights::first_ties() const {
-  std::map<std::tuple<const void*, Dtype, Shape, Shape>, std::size_t> seen;
+  std::map<Identity, std::size_t> seen;
   std::vector<std::size_t> firsts(entries.size());
   for (std::size_t i = 0; i < entries.size(); ++i) {
     firsts[i] = i;
     const Tensor* tensor = entries[i].value->tensor;
     if (tensor == nullptr || tensor->element_count() == 0) continue;
-    firsts[i] =
-        seen.try_emplace({tensor->origin(), tensor->dtype(), tensor->shape(), tensor->strides()}, i)
-            .first->second;
+    firsts[i] = seen.try_emplace(identity_of(*tensor), i).first->second;
   }
   return firsts;
 }
 
 std::uint64_t Weights::parameter_count() const {
-  const std::vector<std::size_t> firsts = first_ties();
+  std::unordered_set<const Value*> seen;
+  std::set<Identity> counted;
+  StepBudget budget;
   std::uint64_t count = 0;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const auto& [key, value] = entries[i];
-    if (firsts[i] == i && value->is(Value::Kind::kTensor)) count += value->tensor->element_count();
+  for (const Entry& entry : entries) {
+    if (!is_any_tensor(*entry.value) && !holds_packed_tensors(entry)) continue;
+    for (const Value* tensor : tensors_within(*entry.value, seen, budget)) {
+      if (!tensor->is(Value::Kind::kTensor)) {
+        count += special_element_count(*tensor);
+      } else if (counted.insert(identity_of(*tensor->tensor)).second) {
+        count += tensor->tensor->element_count();
+      }
+    }
   }
   return count;
 }
@@ -129,6 +214,15 @@ Value* Weights::to_value(Graph& graph) const {
 }
 
 Weights flatten(Value& source, StepBudget& budget) { return Flattener(budget).run(source); }
+
+const Value& unpacked_weight(const Weights::Entry& entry, StepBudget& budget) {
+  if (!holds_packed_tensors(entry)) return *entry.value;
+  std::unordered_set<const Value*> seen;
+  for (const Value* tensor : tensors_within(*entry.value, seen, budget)) {
+    if (shape_of(*tensor).value_or(Shape()).size() > 1) return *tensor;
+  }
+  return *entry.value;
+}
 
 bool is_opaque_key(std::string_view key) {
   // The second kind is the dtype, and the pair of weight and bias, of a quantized layer.

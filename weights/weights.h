@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,14 +17,19 @@ struct Weights {
     Value* value;
   };
 
-  // In order, with distinct keys. Mostly tensors, but also special tensors and opaque state.
+  // In order, with distinct keys. Mostly tensors, but also special tensors, opaque state, and
+  // what quantized layers keep beside their tensors.
   std::vector<Entry> entries;
   // The dict's _metadata, by the path of each module: load_state_dict reads versions from it.
   std::vector<Entry> metadata;
   // What lay among the entries and is no weight, such as an epoch number.
   std::vector<Entry> others;
+  // In a module that was saved whole: the first entry that its class would put under other keys.
+  std::optional<std::string> packed_in_module;
 
-  // Elements of the dense tensors, those that are tied counted once.
+  // Throws InputError if the entries are not what the module's state_dict() would give.
+  void require_state_dict() const;
+  // Elements of the tensors, packed ones included, and those that are tied counted once.
   std::uint64_t parameter_count() const;
   // For each entry, the number of the first that it is tied to: its own, if there is none.
   std::vector<std::size_t> first_ties() const;
@@ -34,6 +40,9 @@ struct Weights {
 // The state dict of a module, or the tensors of a container under dotted keys. A bare tensor gets
 // the key "tensor". Throws InputError if keys collide or pass a limit.
 Weights flatten(Value& source, StepBudget& budget);
+
+// The first weight matrix of an entry that is packed, and the value of any other.
+const Value& unpacked_weight(const Weights::Entry& entry, StepBudget& budget);
 
 // Whether a key holds state that only its module understands, which need not be a tensor.
 bool is_opaque_key(std::string_view key);

@@ -186,7 +186,8 @@ bool is_native(const Value& global) {
       std::to_array<std::string_view>({"set", "bytes", "bytearray", "complex"});
   static constexpr auto kQuantized = std::to_array<std::string_view>(
       {"qint8", "qint32", "quint8", "quint4x2", "quint2x4", "per_tensor_affine",
-       "per_channel_affine", "per_channel_affine_float_qparams"});
+       "per_tensor_symmetric", "per_channel_affine", "per_channel_symmetric",
+       "per_channel_affine_float_qparams"});
   const std::string_view module = global.text.substr(0, global.integer);
   const std::string_view name = unqualified(global);
   if (module == "builtins" || module == "__builtin__") {

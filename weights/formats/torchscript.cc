@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "weights/quantized.h"
+
 namespace rung::weights {
 namespace {
 
@@ -84,15 +86,17 @@ void sort_script_attributes(Graph& graph, std::size_t first, const SourceFinder&
     Value* parameters = graph.dict();
     Value* buffers = graph.dict();
     Value* modules = graph.dict();
+    Value* sorted = graph.dict();
+    sorted->entries = {{graph.text("_parameters"), parameters},
+                       {graph.text("_buffers"), buffers},
+                       {graph.text("_modules"), modules}};
     for (const Value::Entry& entry : module.state->entries) {
       if (declared->parameters.contains(entry.first->text)) parameters->entries.push_back(entry);
       if (declared->buffers.contains(entry.first->text)) buffers->entries.push_back(entry);
       if (sources.class_of(*entry.second) != nullptr) modules->entries.push_back(entry);
+      if (is_packed_object(*entry.second)) sorted->entries.push_back(entry);
     }
-    module.state = graph.dict();
-    module.state->entries = {{graph.text("_parameters"), parameters},
-                             {graph.text("_buffers"), buffers},
-                             {graph.text("_modules"), modules}};
+    module.state = sorted;
   }
 }
 

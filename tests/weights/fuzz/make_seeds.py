@@ -13,6 +13,7 @@ import torch
 import torch.distributed.checkpoint as dcp
 from safetensors.torch import save_file
 from torch import nn
+from torch.ao.quantization import quantize_dynamic
 
 warnings.simplefilter("ignore")
 torch.manual_seed(0)
@@ -36,6 +37,7 @@ contents = {
     "module": model,
     "devices": {"w": OnGaudi(), "u": torch.ones(2, dtype=torch.uint16)},
     "special": {"s": table.to_sparse(), "q": torch.quantize_per_tensor(table, 1, 0, torch.qint8)},
+    "packed": quantize_dynamic(nn.Sequential(nn.Linear(2, 2), nn.GRU(1, 1))).state_dict(),
 }
 for name, value in contents.items():
     torch.save(value, seeds / f"{name}.pt")
