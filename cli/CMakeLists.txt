@@ -1,4 +1,4 @@
-rung_library(rung_render SOURCES render/*.cc PUBLIC rung_progress rung_simulation)
+rung_library(rung_render SOURCES render/*.cc PUBLIC rung_progress rung_reshard rung_simulation)
 rung_library(rung_export SOURCES export/*.cc
   PUBLIC rung_spec rung_ensemble_manifest PRIVATE rung_model_plan rung_weights)
 

@@ -1,7 +1,5 @@
-#include "base/errors.h"
-#include "base/text.h"
 #include "cli/commands/weights.h"
-#include "weights/convert.h"
+#include "cli/render/weights_text.h"
 
 namespace rung::cli {
 namespace {
@@ -20,11 +18,7 @@ int run_weights_convert(ConvertArguments& arguments) {
   options.dtype = find_dtype(&weights::DtypeInfo::name, arguments.dtype);
   options.progress = [](std::uint64_t) { stop_if_interrupted(); };
   const weights::Conversion done = convert(arguments.input, arguments.output, options);
-  fmt::print("Wrote {}: {}, {}.\n", printable(arguments.output),
-             counted(static_cast<std::int64_t>(done.tensors), "tensor"),
-             counted(static_cast<std::int64_t>(done.parameters), "parameter"));
-  for (const std::string& change : done.changes) fmt::print("  {}\n", printable(change));
-  if (done.changes.empty()) fmt::print("  the keys and values are as they were\n");
+  fmt::print("{}", conversion_text(arguments.output, done));
   return kSuccess;
 }
 

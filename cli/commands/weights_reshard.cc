@@ -1,9 +1,6 @@
-#include <unistd.h>
-
-#include "base/text.h"
 #include "cli/commands/weights.h"
-#include "cli/render/table.h"
-#include "weights/reshard/reshard.h"
+#include "cli/render/progress_bar.h"
+#include "cli/render/weights_text.h"
 
 namespace rung::cli {
 namespace {
@@ -15,77 +12,22 @@ struct ReshardArguments {
   weights::ReshardOptions options;
 };
 
-// On a terminal only. It wipes itself when it goes.
-class ReshardBar {
- public:
-  ReshardBar() = default;
-  ReshardBar(const ReshardBar&) = delete;
-  ReshardBar& operator=(const ReshardBar&) = delete;
-  ~ReshardBar() {
-    if (shown_ >= 0) std::fputs("\r\x1b[K", stderr);
-  }
-
-  void show(double fraction) {
-    constexpr int kWidth = 40;
-    const int percent = static_cast<int>(fraction * 100);
-    if (!on_terminal_ || percent == shown_) return;
-    shown_ = percent;
-    fmt::print(stderr, "\rResharding [{:<{}}] {:3}%", std::string(percent * kWidth / 100, '#'),
-               kWidth, percent);
-  }
-
- private:
-  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
-  int shown_ = -1;
-};
-
-void print_reshard_plan(const weights::ReshardReport& report) {
-  const auto text = [](const std::optional<weights::Shape>& shape) {
-    return shape ? weights::format_shape(*shape) : "";
-  };
-  Table table({"key", "treatment", "old shard", "new shard"});
-  for (const auto& key : report.keys) {
-    table.add({key.name, key.treatment, text(key.old_shape), text(key.new_shape)});
-  }
-  fmt::print("{}\n", table.render());
-}
-
-void print_reshard_findings(const weights::ReshardReport& report) {
-  if (!report.left_out.empty()) {
-    fmt::print("Left out {} of buffers and extra state.\n",
-               counted(std::ssize(report.left_out), "key"));
-  }
-  if (!report.differences.empty()) {
-    fmt::print("Replicated tensors that differ between ranks (rank 0's is used):\n");
-  }
-  for (const auto& [name, largest, rank] : report.differences) {
-    fmt::print("  {}: the largest difference is {:g}, at rank {}\n", printable(name), largest,
-               rank);
-  }
-  if (!report.unused_rules.empty()) fmt::print("Rules that matched nothing:\n");
-  for (const std::string& rule : report.unused_rules) fmt::print("  {}\n", printable(rule));
-}
-
 int run_weights_reshard(ReshardArguments& arguments) {
   constexpr std::int64_t kMaxRanks = 1024;
   if (arguments.ranks < 1 || arguments.ranks > kMaxRanks) {
     throw InputError("--to is {}; it must be from 1 to {}.", arguments.ranks, kMaxRanks);
   }
+  arguments.options.ranks = arguments.ranks;
   const weights::ReshardReport report = [&arguments] {
-    ReshardBar bar;
+    ProgressBar bar("Resharding");
     weights::ReshardOptions options = arguments.options;
-    options.ranks = arguments.ranks;
     options.progress = [&bar](double fraction) {
       stop_if_interrupted();
       bar.show(fraction);
     };
     return reshard(arguments.input, arguments.output, options);
   }();
-  if (arguments.options.dry_run) print_reshard_plan(report);
-  fmt::print("{} {} in {} from {}: {}, {}.\n", arguments.options.dry_run ? "Would write" : "Wrote",
-             counted(arguments.ranks, "shard"), printable(arguments.output), report.old_ranks,
-             counted(std::ssize(report.keys), "key"), format_bytes(report.bytes));
-  print_reshard_findings(report);
+  fmt::print("{}", reshard_text(arguments.output, arguments.options, report));
   return kSuccess;
 }
 

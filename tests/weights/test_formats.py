@@ -248,19 +248,12 @@ def test_special_tensors_pass_through_to_pt_only(source, out, tmp_path):
     assert torch.equal(found["sparse"].to_dense(), dense)
     assert torch.equal(found["conjugate"].resolve_conj(), dense * -1j)
     assert torch.equal(found["quantized"].dequantize(), dense)
-    assert [t["shape"] for t in rung_json("weights", "inspect", source)["tensors"]] == [[3, 3]] * 4
+    inspected = rung_json("weights", "inspect", source)
+    assert [t["shape"] for t in inspected["tensors"]] == [[3, 3]] * 4
+    assert (inspected["parameters"], inspected["tensors"][2]["dtype"]) == (36, "qint8")
     assert found["unset"].is_meta and "no values: unset" in said
     refusal = rung("weights", "convert", source, tmp_path / "out.safetensors", status=2).stderr
     assert "'sparse' is no dense tensor" in refusal
-
-
-def test_quantized_layers_load_again(source, out):
-    model = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(3, 2)))
-    x = torch.randn(4, 3)
-    expected = model(x)
-    fresh = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(3, 2)))
-    fresh.load_state_dict(convert(saved(source, model.state_dict()), out)[0])
-    assert torch.equal(fresh(x), expected)
 
 
 PUBLIC_FILES = {

@@ -260,3 +260,14 @@ def test_progress_bar_shows_on_a_terminal_only(tmp_path):
     assert b"Resharding [" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_terminal_that_takes_no_output_stops_nothing(tmp_path):
+    source = write_shards(tmp_path / "in", evo2_modules(2))
+    screen, terminal = pty.openpty()
+    command = ["rung", "weights", "reshard", source, tmp_path / "out", "--to=1", "--rules=evo2"]
+    unwritable = os.open(os.ttyname(terminal), os.O_RDONLY | os.O_NOCTTY)
+    subprocess.run(command, stderr=unwritable, check=True)
+    for descriptor in (screen, terminal, unwritable):
+        os.close(descriptor)
+    assert_same(read_modules(tmp_path / "out")[0], evo2_modules(1)[0])
