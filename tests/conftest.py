@@ -4,6 +4,12 @@ from harness import SHARED
 from sweeps.samples import mixed  # noqa: F401
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Not named after the test, or any message that quotes a path would hold that name's words."""
+    return tmp_path_factory.mktemp("t")
+
+
 def pytest_addoption(parser):
     parser.addoption("--system", action="store_true", help="also run the tests marked 'system'")
 

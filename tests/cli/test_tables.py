@@ -73,7 +73,7 @@ def test_bad_queries(mixed, arguments, words):
 
 def test_tables_cannot_steer_a_terminal(mixed):
     table = rung("trials", mixed.dir).stdout
-    assert "\x1b" not in table
+    assert "\x1b" not in table and "\\x1b[2J" in table
     assert len(table.splitlines()) == 7
 
 
@@ -124,4 +124,5 @@ def test_sql_views(mixed):
         assert query(curve.format(5))[1] == (math.inf,)
         files = dict(query("SELECT path, bytes FROM checkpoint_files"))
     on_disk = mixed.dir.glob("trials/*/checkpoints/*/*")
+    assert "trials/000002/checkpoints/000002-1/weights.pt" in files
     assert files == {str(path.relative_to(mixed.dir)): path.stat().st_size for path in on_disk}

@@ -78,7 +78,8 @@ def test_every_view_of_failed_and_nan_trials(browser, mixed, downloads):
         assert "size" in browser.text("#problem")
         assert browser.errors() == []
         fetched = browser.run("return performance.getEntriesByType('resource').map((e) => e.name)")
-        assert all(name.startswith(address + "api/") for name in fetched)
+        assert address + "api/sweeps" in [name.partition("?")[0] for name in fetched]
+        assert [name for name in fetched if not name.startswith(address + "api/")] == []
     wait_until(lambda: "not answering" in browser.text("#problem"))
 
 

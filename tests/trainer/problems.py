@@ -45,5 +45,5 @@ def make_problem(folder, shape=(6,), loss="cross_entropy", rows=(53, 20), tokens
 
 
 def assert_close(weights, expected, tolerance=1e-5):
-    assert list(weights) == list(expected)
+    assert expected and list(weights) == list(expected)
     torch.testing.assert_close(dict(weights), dict(expected), atol=tolerance, rtol=0)

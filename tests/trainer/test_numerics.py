@@ -232,7 +232,9 @@ def test_499_validation_samples_count_once_and_the_weights_give_the_metric(ranks
     problem = make_problem(folder, rows=(53, 499))
     layers = [{"linear": 12}, "batch_norm", "dropout", {"linear": 3}]
     module = nn.Sequential(nn.Linear(6, 12), nn.BatchNorm1d(12), nn.Dropout(), nn.Linear(12, 3))
-    for epoch in ranks[size].train(problem.trainer(layers), 2):
+    epochs = ranks[size].train(problem.trainer(layers), 2)
+    assert len(epochs) == 2
+    for epoch in epochs:
         module.load_state_dict(epoch.weights, strict=True)
         del epoch.metrics["train_loss"]
         assert epoch.metrics == pytest.approx(evaluate(module, problem), abs=1e-6)

@@ -50,7 +50,7 @@ def bits(tensor):
 
 
 def assert_same(found, expected):
-    assert sorted(found) == sorted(expected)
+    assert expected and sorted(found) == sorted(expected)
     for key, tensor in expected.items():
         assert (found[key].dtype, found[key].shape) == (tensor.dtype, tensor.shape), key
         assert found[key].device.type == "cpu"

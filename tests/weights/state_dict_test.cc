@@ -55,7 +55,8 @@ TEST(Convert, LeavesNothingWhenItIsStopped) {
   write_state_dict(folder.path() / "in.pt", {{"w", Tensor(Dtype::kUint8, {1}, "x")}});
   const ConvertOptions options{.skip_checksums = true,
                                .progress = [](std::uint64_t) { throw Error("stop"); }};
-  EXPECT_THROW(convert(folder.path() / "in.pt", folder.path() / "out.pt", options), Error);
+  EXPECT_THAT([&] { convert(folder.path() / "in.pt", folder.path() / "out.pt", options); },
+              ThrowsMessage<Error>(::testing::StrEq("stop")));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
 }
 

@@ -46,7 +46,10 @@ def safetensors_with(header):
         (b"Entry not found", '"Entry not found"'),
         (gzip.compress(b"weights", mtime=0), "gzip"),
         (bytes(100), "zeros"),
-        (safetensors_with({"w": {"dtype": "F32", "shape": [5], "data_offsets": [0, 16]}}), "20"),
+        (
+            safetensors_with({"w": {"dtype": "F32", "shape": [5], "data_offsets": [0, 16]}}),
+            "takes 20 bytes",
+        ),
         (
             safetensors_with({"w": {"dtype": "F32", "shape": [2**40] * 2, "data_offsets": [0, 0]}}),
             "limit",

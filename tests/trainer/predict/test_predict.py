@@ -306,7 +306,7 @@ def test_an_export_holds_the_members_and_is_never_overwritten(mlps, tmp_path):
         (np.full((2, 4), np.nan), (), "holds nan at index 0"),
         (ROWS, ("--top", 7), "only 6 trials"),
         (ROWS, ("--top", 0), "--top"),
-        (ROWS, ("--trials", "0,99"), "99"),
+        (ROWS, ("--trials", "0,99"), "trial 99"),
         (ROWS, ("--trials", "0,0"), "twice"),
         (ROWS, ("--trials", "best"), "--trials"),
         (ROWS, ("--trials", "0", "--top", 1), "not both"),
