@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Callable, Protocol
 
 from ._errors import RungError
+from ._snapshot import Snapshot
+from ._state_files import has_state, read_state, write_state
+
+_LAYOUT = "rung.layout"  # In state.pt, beside the objects, whose names are Python's identifiers.
 
 
 class Stateful(Protocol):
@@ -24,30 +27,35 @@ def is_module(thing: object) -> bool:
 
 
 class Checkpointed:
-    """The model, which goes in weights.pt, and the other objects, which share state.pt.
+    """The model and the other objects of a trial, and the files that they go in.
 
-    In a process without PyTorch, the files are pickles named weights.pkl and state.pkl.
+    weights.pt has the model as it was measured, and state.pt the other objects. If the model is
+    different by the end of the epoch, live_weights.pt has what training goes on from.
     """
 
     def __init__(self, objects: Mapping[str, Stateful | None]) -> None:
-        self._others = {name: thing for name, thing in objects.items() if thing is not None}
-        for name, thing in self._others.items():
+        self.others = {name: thing for name, thing in objects.items() if thing is not None}
+        for name, thing in self.others.items():
             if not (hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict")):
                 raise RungError(
                     f"trial.epochs({name}=...) got a {type(thing).__name__}, which lacks "
                     "state_dict and load_state_dict. Data loaders go in loaders=[...]; save "
                     "anything else with trial.report(..., save=...)."
                 )
-        model: Any = self._others.pop(self._model_name(), None)
+        model: Any = self.others.pop(self._model_name(), None)
         self.model = model
+        self._all = {"model": model, **self.others}
+        self._has_modules = any(map(is_module, self._all.values()))
+        self._saved: Snapshot | None = None  # What weights.pt holds, until the epoch ends.
+        self._latest: Snapshot | None = None
         if is_module(self.model):
             from ._modules import refuse_sharded
 
             refuse_sharded(self.model)
 
     def _model_name(self) -> str:
-        modules = [name for name, thing in self._others.items() if is_module(thing)]
-        if "model" in self._others or not modules:
+        modules = [name for name, thing in self.others.items() if is_module(thing)]
+        if "model" in self.others or not modules:
             return "model"
         if len(modules) == 1:
             return modules[0]
@@ -56,37 +64,99 @@ class Checkpointed:
             "you want as model=, or all of them as model=torch.nn.ModuleDict(...)."
         )
 
-    def save_weights(self, folder: Path) -> None:
+    def snapshot(self) -> Snapshot:
+        """The model as it is now. It overwrites the one that the previous call gave."""
+        self._latest = Snapshot(state_of(self.model), recycled=self._latest)
+        return self._latest
+
+    def save_weights(self, folder: Path, measured: Snapshot | None) -> None:
+        """Writes `measured`, or else the model as it is now."""
         if self.model is not None:
-            _write(_on_cpu(_state_of(self.model)), folder, "weights")
+            self._saved = measured or self.snapshot()
+            write_state(self._saved.state, folder, "weights")
 
-    def save_others(self, folder: Path) -> None:
-        if self._others:
-            states = {name: _state_of(thing) for name, thing in self._others.items()}
-            _write(states, folder, "state")
+    def save_live_weights(self, folder: Path) -> None:
+        """Writes the model if it is no longer as in weights.pt. Once done, it is not repeated."""
+        if self._saved is not None:
+            live = state_of(self.model)
+            if not self._saved.matches(live):
+                write_state(live, folder, "live_weights")
+            self._saved = None
 
-    def restore(self, folder: Path) -> None:
+    def gather(self, warn: Callable[[str], None]) -> dict[str, Any]:
+        """The objects to save, with sharded state brought to rank 0. Every rank must call it."""
+        objects = dict(self.others)
+        for name, thing in self.others.items():
+            if hasattr(thing, "consolidate_state_dict"):
+                from ._layout import bare_optimizer
+
+                # Fabric's wrapper would gather again in state_dict(), where rank 0 is alone.
+                objects[name] = bare = bare_optimizer(thing)
+                if hasattr(bare, "process_group") and not _has_process_group():
+                    del objects[name]
+                    warn(
+                        f"'{name}' is sharded and could not be saved after the process group was "
+                        "destroyed, so the trial cannot be trained further. Leave "
+                        "destroy_process_group() to rung."
+                    )
+                else:
+                    bare.consolidate_state_dict()
+        return objects
+
+    def save_others(self, folder: Path, gathered: Mapping[str, Any]) -> None:
+        states = {name: state_of(thing) for name, thing in gathered.items()}
+        if self._has_modules:
+            from ._layout import layout_of
+
+            states[_LAYOUT] = layout_of(self._all)
+        if states:
+            write_state(states, folder, "state")
+
+    def restore(self, folder: Path, device: str) -> None:
         if self.model is not None:
-            _load_into(self.model, _read(folder, "weights"))
-        states = _read(folder, "state") if self._others else {}
-        for name, thing in self._others.items():
-            if name not in states:
-                raise RungError(
-                    f"the checkpoint in {folder} holds no '{name}'; give trial.epochs() the same "
-                    "names as when it was saved"
-                )
-            _load_into(thing, states[name])
+            # A module copies values into its own tensors, so none need pass through the GPU.
+            restore_live_weights(self.model, folder, "cpu" if is_module(self.model) else device)
+        wanted = self.others or (self._has_modules and has_state(folder, "state"))
+        states = read_state(folder, "state", device) if wanted else {}
+        for name in self.others.keys() - states.keys():
+            raise RungError(
+                f"the checkpoint in {folder} holds no '{name}'; give trial.epochs() the same "
+                "names as when it was saved"
+            )
+        for name, thing in self.others.items():
+            if is_module(thing):
+                _load_into(thing, states[name])
+        if _LAYOUT in states and self._has_modules:
+            from ._layout import restore_layout
 
-    def start_from(self, weights: Path) -> None:
-        if self.model is None:
-            return
-        import torch
+            restore_layout(self._all, states[_LAYOUT])
+        for name, thing in self.others.items():
+            if not is_module(thing):
+                _load_into(thing, states[name])
 
-        state = torch.load(weights, map_location="cpu", weights_only=True)
-        try:
-            _load_into(self.model, state)
-        except RuntimeError as error:
-            raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
+
+def restore_live_weights(model: Stateful, folder: Path, device: str = "cpu") -> None:
+    stem = "live_weights" if has_state(folder, "live_weights") else "weights"
+    _load_into(model, read_state(folder, stem, device))
+
+
+def load_init_weights(model: Stateful, weights: Path) -> None:
+    import torch
+
+    state = torch.load(weights, map_location="cpu", weights_only=True)
+    try:
+        _load_into(model, state)
+    except RuntimeError as error:
+        raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
+
+
+def state_of(thing: Stateful) -> Any:
+    with _bare(thing) as bare:
+        return bare.state_dict()
+
+
+def _has_process_group() -> bool:
+    return bool(sys.modules["torch"].distributed.is_initialized())
 
 
 def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:
@@ -97,47 +167,13 @@ def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:
     return unwrapped(thing)
 
 
-def _state_of(thing: Stateful) -> Any:
-    with _bare(thing) as bare:
-        return bare.state_dict()
-
-
 def _load_into(thing: Stateful, state: Any) -> None:
     with _bare(thing) as bare:
-        bare.load_state_dict(state)
+        if is_module(bare):
+            from ._layout import restore_pruning
 
-
-def _on_cpu(state: Any) -> Any:
-    if not isinstance(state, dict):
-        return state.cpu() if hasattr(state, "cpu") else state
-    moved = copy.copy(state)  # Keeps the layers' versions, which are an attribute.
-    moved.update({key: _on_cpu(value) for key, value in state.items()})
-    return moved
-
-
-def _write(state: Any, folder: Path, stem: str) -> None:
-    torch = sys.modules.get("torch")
-    # Given a path instead of a file, torch.save would not say why a write failed.
-    with open(folder / f"{stem}.{'pt' if torch else 'pkl'}", "wb") as file:
-        if torch:
-            torch.save(state, file)
-        else:
-            import pickle
-
-            pickle.dump(state, file)
-
-
-def _read(folder: Path, stem: str) -> Any:
-    # The trial itself wrote these files, and its state may hold objects of any class.
-    if (path := folder / f"{stem}.pt").exists():
-        import torch
-
-        return torch.load(path, map_location="cpu", weights_only=False)
-    if (path := folder / f"{stem}.pkl").exists():
-        import pickle
-
-        return pickle.loads(path.read_bytes())
-    raise RungError(
-        f"the checkpoint in {folder} has no {stem}.pt; give trial.epochs() the same objects as "
-        "when it was saved"
-    )
+            restore_pruning(bare, state)
+        if getattr(bare, "strict_loading", True):
+            bare.load_state_dict(state)
+        else:  # A LightningModule that keeps frozen layers out of its state dict.
+            bare.load_state_dict(state, strict=False)

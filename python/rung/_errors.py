@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
-import os
 from collections.abc import Iterator
 
-_STORAGE_ERRNOS = (errno.ENOSPC, errno.EROFS, errno.EDQUOT)
-# Extension modules report these in words only, and torch.save to a path in words of its own.
-_TORCH_SAVE_WORDS = ("PytorchStreamWriter failed writing", "] . unexpected pos ")
-_STORAGE_WORDS = (*map(os.strerror, _STORAGE_ERRNOS), *_TORCH_SAVE_WORDS)
+_STORAGE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+_STORAGE_MARK = "_rung_checkpoint_write"
 _LOST_PEER_WORDS = ("closed by peer", "reset by peer", "Broken pipe", "remote process exited")
 
 
@@ -25,14 +23,21 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
+@contextlib.contextmanager
+def writing_checkpoint() -> Iterator[None]:
+    """Marks a disk's refusal of what is written meanwhile, for is_storage_failure()."""
+    try:
+        yield
+    except Exception as error:
+        for cause in _with_causes(error):
+            if isinstance(cause, OSError) and cause.errno in _STORAGE_ERRNOS:
+                setattr(error, _STORAGE_MARK, True)
+        raise
+
+
 def is_storage_failure(error: BaseException) -> bool:
-    """Whether a full or read-only disk lies behind the error."""
-    return any(
-        cause.errno in _STORAGE_ERRNOS
-        if isinstance(cause, OSError)
-        else any(words in str(cause) for words in _STORAGE_WORDS)
-        for cause in _with_causes(error)
-    )
+    """Whether a checkpoint that found no room, or a read-only disk, lies behind the error."""
+    return any(hasattr(cause, _STORAGE_MARK) for cause in _with_causes(error))
 
 
 def is_lost_peer(error: BaseException) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._errors import RungError
+
+_MOST_METRICS = 1_000  # The trial protocol's limit.
 
 
 def _number(value: Any, what: str) -> float:
@@ -19,20 +21,48 @@ def _number(value: Any, what: str) -> float:
     raise RungError(f"{what} must be a single number, not a {type(value).__name__}{shape}")
 
 
-def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
-    """Plain floats from numbers, tensors and NumPy scalars."""
+def _by_dotted_name(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _by_dotted_name(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float | None]:
+    """Plain floats, from numbers, tensors and NumPy scalars, by dotted name. None stays None."""
     if not isinstance(metrics, Mapping) or not all(isinstance(name, str) for name in metrics):
         raise RungError('trial.report takes metrics by name: trial.report({"val_loss": loss})')
-    return {name: _number(value, f"the metric '{name}'") for name, value in metrics.items()}
+    given = list(_by_dotted_name(metrics))
+    refuse_too_many(sum(value is not None for _, value in given))
+    values: dict[str, float | None] = {}
+    for name, value in given:
+        if name in values:
+            raise RungError(f"the metric '{name}' is reported twice: dotted, and in a nested dict")
+        values[name] = None if value is None else _number(value, f"the metric '{name}'")
+    return values
 
 
-def checked_samples(samples: Any, metrics: Mapping[str, float]) -> dict[str, int]:
+def refuse_too_many(count: int) -> None:
+    if count > _MOST_METRICS:
+        raise RungError(
+            f"the report has {count:,} metrics, and the most is {_MOST_METRICS:,}. Report a "
+            "summary, and write the rest to a file with trial.report(..., save=...)."
+        )
+
+
+def checked_samples(samples: Any, metrics: Mapping[str, object]) -> dict[str, int]:
     """A count for each metric, from one for all or a mapping, where those left out count 1."""
     if not isinstance(samples, Mapping):
         return dict.fromkeys(metrics, _count(samples))
-    for name in samples.keys() - metrics.keys():
-        raise RungError(f"samples names '{name}', which is not among the metrics reported")
-    return {name: _count(samples.get(name, 1)) for name in metrics}
+    counts = dict.fromkeys(metrics, 1)
+    # The count of a whole nested dict comes first, so that a member's own replaces it.
+    for name, count in sorted(_by_dotted_name(samples), key=lambda pair: len(pair[0])):
+        names = [name] if name in metrics else [m for m in metrics if m.startswith(f"{name}.")]
+        if not names:
+            raise RungError(f"samples names '{name}', which is not among the metrics reported")
+        counts.update({each: _count(count) for each in names if metrics[each] is not None})
+    return counts
 
 
 def _count(samples: Any) -> int:

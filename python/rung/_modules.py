@@ -89,7 +89,19 @@ def fingerprint(model: nn.Module) -> str:
     digest = hashlib.sha256()
     for parameter in model.parameters():
         if not nn.parameter.is_lazy(parameter) and parameter.numel() > 0:
-            values = parameter.detach().cpu().to_dense().contiguous()
-            size = values.numel() * values.element_size()
-            digest.update((ctypes.c_char * size).from_address(values.data_ptr()))
+            digest.update(bytes_of(parameter))
     return digest.hexdigest()
+
+
+def bytes_of(tensor: torch.Tensor) -> Any:
+    """A buffer over the tensor's values, or over a copy if they do not lie in order on the CPU."""
+    values = tensor.detach().cpu()
+    if values.layout != torch.strided:
+        values = values.to_sparse_coo().coalesce().values()
+    values = values.contiguous()
+    if type(values) is not torch.Tensor:  # A subclass may have no memory of its own.
+        values = torch.empty(values.shape, dtype=values.dtype, device="cpu").copy_(values)
+    size = values.numel() * values.element_size()
+    buffer: Any = (ctypes.c_char * size).from_address(values.data_ptr())
+    buffer.owner = values
+    return buffer

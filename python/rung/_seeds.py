@@ -32,11 +32,27 @@ def set_loader_epoch(loader: Any, trial_seed: int, epoch: int) -> None:
     if hasattr(loader, "_num_iter_calls"):
         # Fabric's loaders overwrite their sampler's epoch with this count of their own.
         loader._num_iter_calls = index
-    batch_sampler = getattr(loader, "batch_sampler", None)
-    for owner in (loader, batch_sampler):
-        for part in (owner, getattr(owner, "sampler", None)):
-            if part is not None and hasattr(part, "set_epoch"):
-                part.set_epoch(index)
-            generator = getattr(part, "generator", None)
-            if generator is not None and hasattr(generator, "manual_seed"):
-                generator.manual_seed(epoch_seed(trial_seed, epoch, rank=-1))
+    for part in _parts(loader):
+        if hasattr(part, "set_epoch"):
+            part.set_epoch(index)
+    seed_loader(loader, trial_seed, epoch)
+
+
+def seed_loader(loader: Any, trial_seed: int, epoch: int) -> None:
+    for generator in generators_of(loader):
+        generator.manual_seed(epoch_seed(trial_seed, epoch, rank=-1))
+
+
+def generators_of(loader: Any) -> list[Any]:
+    """Those that a loader or its samplers have of their own."""
+    found = (getattr(part, "generator", None) for part in _parts(loader))
+    return [generator for generator in found if hasattr(generator, "manual_seed")]
+
+
+def has_persistent_workers(loader: Any) -> bool:
+    return bool(getattr(loader, "persistent_workers", False))
+
+
+def _parts(loader: Any) -> list[Any]:
+    owners = (loader, getattr(loader, "batch_sampler", None))
+    return [part for owner in owners for part in (owner, getattr(owner, "sampler", None))]

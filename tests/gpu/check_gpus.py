@@ -86,3 +86,45 @@ def test_a_python_script_trains_with_ddp(on_cpu, tmp_path, ranks):
     sweep.run()
     assert losses(sweep)[-1] < losses(sweep)[0]
     assert_saved_for_the_cpu(sweep)
+
+
+RESUMING = """
+import rung, torch
+
+class Average:
+    def __init__(self, device):
+        self.state = {"sum": torch.zeros(1, device=device), "random": torch.get_rng_state()}
+    def state_dict(self): return self.state
+    def load_state_dict(self, state): self.state = state
+
+def train(trial):
+    assert torch.cuda.memory_reserved(trial.device) < 2**28, "an earlier trial's cache is left"
+    model, average = torch.nn.Linear(1, 1).to(trial.device), Average(trial.device)
+    optimizer = torch.optim.Adam(model.parameters())
+    for epoch in trial.epochs(model=model, optimizer=optimizer, average=average):
+        model(average.state["sum"]).sum().backward()
+        optimizer.step()
+        average.state["sum"] += 1
+        assert average.state["sum"].device == torch.device(trial.device)
+        assert average.state["random"].is_cpu and optimizer.state[model.bias]["step"].is_cpu
+        torch.empty(2**29, dtype=torch.uint8, device=trial.device)
+        trial.report({"val_loss": average.state["sum"]})
+
+rung.main(train)
+"""
+
+
+@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=two_gpus)])
+def test_state_goes_back_to_its_device_and_the_cache_is_emptied(on_cpu, tmp_path, ranks):
+    (tmp_path / "train.py").write_text(RESUMING)
+    sweep = Sweep(
+        tmp_path,
+        command=[sys.executable, str(tmp_path / "train.py")],
+        space={"x": {"uniform": [0, 1]}},
+        trials=2,
+        resources={"gpus": 1, "ranks": ranks},
+        scheduler=epochs(1),
+    )
+    sweep.run()
+    sweep.resume("--trial", 0, "--epochs", 2)
+    assert losses(sweep) == [1, 1, 2]

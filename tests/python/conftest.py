@@ -54,10 +54,20 @@ class OneTrial:
             return {"action": "pause"}
         return {"action": "continue", "checkpoint_dir": self.checkpoint(report["epoch"] + 1)}
 
-    def weights(self):
+    def weights(self, epoch=None):
         import torch
 
-        return torch.load(self.checkpoint(len(self.reports)) / "weights.pt", weights_only=True)
+        folder = self.checkpoint(epoch or len(self.reports))
+        return torch.load(folder / "weights.pt", weights_only=True)
+
+    def column(self, name="val_loss"):
+        return [report["metrics"].get(name) for report in self.reports]
+
+    def warnings(self):
+        return [text for report in self.reports for text in report.get("warnings", [])]
+
+    def files(self):
+        return sorted(path.name for path in self.checkpoint(len(self.reports)).iterdir())
 
 
 @pytest.fixture

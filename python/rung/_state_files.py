@@ -1,0 +1,58 @@
+"""Writes and reads the files of a checkpoint: PyTorch's, or pickles in a process without it."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from ._errors import RungError, writing_checkpoint
+
+
+def write_state(state: Any, folder: Path, stem: str) -> None:
+    torch = sys.modules.get("torch")
+    # Given a path instead of a file, torch.save would not say why a write failed.
+    with writing_checkpoint(), open(folder / f"{stem}.{'pt' if torch else 'pkl'}", "wb") as file:
+        if torch:
+            torch.save(state, file)
+        else:
+            import pickle
+
+            pickle.dump(state, file)
+
+
+def has_state(folder: Path, stem: str) -> bool:
+    return (folder / f"{stem}.pt").exists() or (folder / f"{stem}.pkl").exists()
+
+
+def read_state(folder: Path, stem: str, device: str = "cpu") -> Any:
+    """Tensors that were saved from a GPU go to `device`. Those saved from the CPU stay there."""
+    # The trial itself wrote these files, and its state may hold objects of any class.
+    if (path := folder / f"{stem}.pt").exists():
+        import torch
+
+        def place(storage: Any, saved: str) -> Any:
+            gpus = torch.cuda.device_count() if device.startswith("cuda") else 0
+            target = device_for(saved, device, gpus)
+            return torch.serialization.default_restore_location(storage, target)
+
+        return torch.load(path, map_location=place, weights_only=False)
+    if (path := folder / f"{stem}.pkl").exists():
+        import pickle
+
+        return pickle.loads(path.read_bytes())
+    raise RungError(
+        f"the checkpoint in {folder} has no {stem}.pt; give trial.epochs() the same objects as "
+        "when it was saved"
+    )
+
+
+def device_for(saved: str, own: str, gpus: int) -> str:
+    """Where a tensor that rank 0 had on `saved` belongs in a rank whose device is `own`."""
+    if not saved.startswith("cuda"):
+        return saved
+    if not own.startswith("cuda"):
+        return own
+    # Rank 0's device is cuda:0, and a rank with several GPUs has those that follow its own.
+    index = sum(int(name.partition(":")[2] or 0) for name in (saved, own))
+    return f"cuda:{index}" if index < gpus else own
