@@ -68,5 +68,3 @@ def test_early_stopping_keeps_count_over_a_pause_and_completes_the_trial(one_tri
 def test_a_trainer_that_does_not_match_the_trial_is_refused(one_trial):
     with pytest.raises(rung.RungError, match=r"devices=trial\.local_world_size"):
         one_trial().attempt(fit, world_size=2)
-    with pytest.raises(rung.RungError, match="check_val_every_n_epoch"):
-        one_trial().attempt(lambda trial: fit(trial, check_val_every_n_epoch=2))

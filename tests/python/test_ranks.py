@@ -1,6 +1,7 @@
 """Trials of two ranks."""
 
 import pytest
+import torch
 
 TWO_RANKS = {"resources": {"ranks": 2}, "cpus": 2}
 
@@ -15,6 +16,7 @@ def test_metrics_are_weighted_by_each_ranks_samples(run_script):
                 rank = trial.rank
                 means = trial.report(
                     {"val_loss": [1, 5][rank], "rare": [float("nan"), 7][rank],
+                     "absent": None, "some": {"ranks": [None, 4][rank]},
                      "initial": initial, "dropout": (dropout := random.random())},
                     samples={"val_loss": [3, 1][rank], "rare": rank},
                 )
@@ -23,7 +25,10 @@ def test_metrics_are_weighted_by_each_ranks_samples(run_script):
         """,
         **TWO_RANKS,
     )
-    assert [report["metrics"]["val_loss"] for report in sweep.metrics()] == [2, 2, 2]
+    reports = [report["metrics"] for report in sweep.metrics()]
+    assert [(each["val_loss"], each["some.ranks"], "absent" in each) for each in reports] == [
+        (2, 4, False)
+    ] * 3
 
 
 def test_ddp_stays_on_loopback_validates_rank_0s_buffers_and_outlives_a_killed_rank(run_script):
@@ -76,3 +81,66 @@ def test_a_bare_fabric_fails_with_the_hint(run_script):
     )
     (trial,) = sweep.trials()
     assert trial["state"] == "failed" and "num_nodes" in trial["error"]
+
+
+def test_a_sharded_optimizer_resumes_and_follows_a_plain_one(run_script):
+    sweep = run_script(
+        """
+        import torch
+        from lightning.fabric import Fabric
+        from lightning.pytorch import LightningModule, Trainer
+        from rung.lightning import TrialCallback
+        from torch.distributed.optim import ZeroRedundancyOptimizer
+
+        class Net(LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.a, self.b = (torch.nn.Parameter(torch.zeros(1)) for _ in "ab")
+            def forward(self, x):
+                return (self.a * x + self.b - 3).square().mean()
+            def training_step(self, x):
+                return self(x)
+            def validation_step(self, x):
+                self.log_dict({"val_loss": 0.0, "a": self.a.item(), "b": self.b.item()})
+            def configure_optimizers(self):
+                return ZeroRedundancyOptimizer(self.parameters(), torch.optim.Adam, lr=0.5)
+
+        def train(trial):
+            net, x, loop = Net(), torch.tensor([1.0 + trial.rank]), trial.config["loop"]
+            place = {"accelerator": "cpu", "devices": 2}
+            if loop == "trainer":
+                place.update(logger=False, enable_checkpointing=False, max_epochs=2)
+                data = torch.utils.data.DataLoader([x], None)
+                place.update(callbacks=[TrialCallback(trial)], use_distributed_sampler=False)
+                return Trainer(**place).fit(net, data, data)
+            if loop == "fabric":
+                fabric = Fabric(**place)
+                fabric.launch()
+                model, optimizer = fabric.setup(net, net.configure_optimizers())
+            elif loop == "plain":
+                torch.distributed.init_process_group("gloo")
+                model = torch.nn.parallel.DistributedDataParallel(net)
+                optimizer = net.configure_optimizers()
+            else:  # Loses to the others, which are therefore promoted.
+                return trial.report({"val_loss": 1})
+            for epoch in trial.epochs(model=model, optimizer=optimizer):
+                optimizer.zero_grad()
+                model(x).backward()
+                optimizer.step()
+                trial.report({"val_loss": 0, "a": net.a, "b": net.b})
+        """,
+        space={"loop": {"choice": ["trainer", "fabric", "plain", 1, 2, 3]}},
+        search="grid",
+        scheduler={"type": "asha", "min_epochs": 1, "max_epochs": 2, "reduction_factor": 2},
+        **TWO_RANKS,
+    )
+    a, b = (torch.zeros(1, requires_grad=True) for _ in "ab")
+    optimizer = torch.optim.Adam([a, b], lr=0.5)
+    for _ in range(2):
+        optimizer.zero_grad()
+        (a * torch.tensor([1.0, 2.0]) + b - 3).square().mean().backward()
+        optimizer.step()
+    for trial in sweep.trials()[:3]:
+        assert (trial["error"], trial["epochs"], len(trial["attempts"])) == (None, 2, 2)
+        last = sweep.metrics(trial["trial"])[-1]["metrics"]
+        assert [last["a"], last["b"]] == pytest.approx([a.item(), b.item()], rel=1e-6)

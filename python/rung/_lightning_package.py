@@ -1,0 +1,37 @@
+"""Reaches into Lightning, under whichever of its two names the script imported."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, Callable
+
+# The classes of the two don't mix.
+if TYPE_CHECKING or "pytorch_lightning" not in sys.modules or "lightning.pytorch" in sys.modules:
+    from lightning.pytorch import Callback, LightningModule, Trainer
+    from lightning.pytorch.utilities import parsing
+    from lightning.pytorch.utilities.seed import isolate_rng
+else:
+    from pytorch_lightning import Callback, LightningModule, Trainer
+    from pytorch_lightning.utilities import parsing
+    from pytorch_lightning.utilities.seed import isolate_rng
+
+__all__ = ["Callback", "LightningModule", "Trainer", "isolate_rng", "parsing"]
+
+
+def is_a(thing: object, *classes: str) -> bool:
+    """Goes by name, since not every version of Lightning has each class."""
+    return any(kind.__name__ in classes for kind in type(thing).__mro__)
+
+
+def callbacks_of(trainer: Any, *classes: str) -> list[Any]:
+    return [callback for callback in trainer.callbacks if is_a(callback, *classes)]
+
+
+def around_next(owner: Any, method: str, wrapper: Callable[[Callable[[], None]], None]) -> None:
+    """Has the next call of a method go to `wrapper`, which is given the call to make or skip."""
+
+    def once(*arguments: Any, **options: Any) -> None:
+        delattr(owner, method)
+        wrapper(lambda: getattr(owner, method)(*arguments, **options))
+
+    setattr(owner, method, once)
