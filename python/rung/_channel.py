@@ -13,6 +13,10 @@ Message = dict[str, Any]
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
+class HungUp(SystemExit):
+    """The worker has closed the socket. Unlike a script's sys.exit(0), it completes no trial."""
+
+
 class Worker(Protocol):
     """Whoever decides a trial's fate."""
 
@@ -44,6 +48,6 @@ class Channel:
         except ConnectionError:
             line = b""
         if not line.endswith(b"\n"):
-            raise SystemExit(0)
+            raise HungUp(0)
         answer: Message = json.loads(line)
         return answer

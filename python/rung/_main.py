@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import sys
 from collections.abc import Mapping
 from typing import Any, Callable, NoReturn
 
-from . import _process_group
+from . import _nesting, _process_group
 from ._channel import Channel, Message, Worker
-from ._config import merged
+from ._config import resolved
 from ._errors import RungError, is_lost_peer, is_storage_failure
+from ._memory import Memory
 from ._seeds import seed_generators
 from ._trial import Trial
 
@@ -35,40 +35,76 @@ def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
     descriptor = os.environ.pop("RUNG_TRIAL_FD", None)
     if descriptor is not None:
         _serve(Channel(int(descriptor)), train, defaults or {})
+    _nesting.refuse_inside_trial("rung.main()")
 
     from ._standalone import standalone_trial
 
     with standalone_trial(sys.argv[1:], defaults or {}) as (worker, message):
-        _run_trial(worker, message, train)
+        exited = _run_trial(worker, message, train)
+    _process_group.release()
+    if exited:
+        raise SystemExit(0)
 
 
 def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoReturn:
-    gc.freeze()  # Spares every later collection a walk through all of PyTorch.
+    from ._baseline import Baseline
+
+    _nesting.mark_as_trial()
+    baseline, memory = Baseline(), Memory()
     outcome: Message = {"type": "hello", "protocol": _PROTOCOL}
     while True:
         message = channel.ask(outcome)
-        message["config"] = merged(defaults, message["config"])
         try:
+            message["config"] = resolved(defaults, message["config"])
             _run_trial(channel, message, train)
+            _flush()  # The trial may have streams of its own, which are about to go.
+            baseline.restore()
+            memory.release()  # First, since wrappers in reference cycles hold the group's sockets.
+            _process_group.release()
             outcome = {"type": "done"}
         except Exception as error:
             if message["world_size"] > 1 and is_lost_peer(error):
                 raise  # A trial is tried again after an exit, but not after a failure.
             # We then wait to be ended, so that no other rank trips over our leaving.
             outcome = _failure(error)
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(OSError, ValueError):
-                stream.flush()
+        _flush()
 
 
-def _run_trial(worker: Worker, message: Message, train: Train) -> None:
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+
+
+def _run_trial(worker: Worker, message: Message, train: Train) -> bool:
+    """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
     _process_group.prepare(message)
     trial = Trial(worker, message)
     seed_generators(trial.seed)
-    train(trial)
+    process, exited = os.getpid(), False
+    try:
+        train(trial)
+    except SystemExit as leaving:
+        if not (trial._has_reported and os.getpid() == process and _is_content(leaving)):
+            raise
+        exited = True
     trial._finish()
-    del trial
-    _process_group.release()
+    return exited
+
+
+def _is_content(leaving: SystemExit) -> bool:
+    """Whether the script left because it was done, and not because it was told to."""
+    # Lightning answers SIGTERM with a subclass, as does our channel a worker that has gone.
+    if type(leaving) is not SystemExit or leaving.code not in (0, None):
+        return False
+    step = leaving.__traceback__
+    while step is not None and step.tb_next is not None:
+        # A signal's handler is known by its argument: the frame that it interrupted.
+        for value in step.tb_next.tb_frame.f_locals.values():
+            if any(each is step.tb_frame for each in (value if type(value) is tuple else [value])):
+                return False
+        step = step.tb_next
+    return True
 
 
 def _failure(error: Exception) -> Message:
@@ -77,9 +113,11 @@ def _failure(error: Exception) -> Message:
     summary = " ".join(str(error).split())
     if not isinstance(error, RungError):
         summary = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
-    return {
+    failure: Message = {
         "type": "failed",
         "error": summary[:_LONGEST_ERROR],
         "traceback": traceback.format_exc()[-_LONGEST_TRACEBACK:],
-        "storage": is_storage_failure(error),
     }
+    if is_storage_failure(error):
+        failure["storage"] = True
+    return failure

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from typing import Any
@@ -49,12 +48,11 @@ def _serve_store_on_loopback(torch: Any) -> None:
 
 
 def release() -> None:
-    """Destroys the trial's process group, and frees what it left on the GPU."""
+    """Destroys the trial's process group."""
     global _store
     torch = sys.modules.get("torch")
     if torch is None:
         return
-    gc.collect()  # Wrappers sit in reference cycles, holding models, sockets and device memory.
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     _store = None

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import RungError
+from ._nesting import refuse_inside_trial
 from ._program import command_line
 from ._sweep import Sweep
 
@@ -36,11 +37,7 @@ def run(
     to the current folder. `dir` defaults to a new folder under runs/. `set` overrides settings by
     their dotted names.
     """
-    if "RUNG_TRIAL_FD" in os.environ:
-        raise RungError(
-            "rung.run() was called by a sweep's own command, so sweeps would start one another "
-            "without end. Keep rung.run() and rung.main() in separate scripts."
-        )
+    refuse_inside_trial("rung.run()")
     with _sweep_file(sweep) as (file, name):
         folder = Path(dir).expanduser().absolute() if dir is not None else _unused_folder(name)
         options = [f"--dir={folder}"]

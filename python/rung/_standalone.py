@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ._channel import Message, Worker
-from ._config import merged
+from ._config import Config, resolved
 from ._metrics import from_json
 
 
-class _GivenValues(dict[str, Any]):
-    def __missing__(self, name: str) -> NoReturn:
+class _GivenValues(Config):
+    def _lacks(self, name: object) -> NoReturn:
         raise KeyError(
             f"trial.config has no '{name}', since no sweep is running. Give it on the command "
             f"line, as in `python {sys.argv[0]} {name}=VALUE`, or in rung.main(train, defaults=...)"
@@ -38,6 +38,8 @@ class _PrintingWorker:
         metrics = from_json(message["metrics"])
         figures = "  ".join(f"{name} {value:.6g}" for name, value in metrics.items())
         print(f"epoch {message['epoch']}  {figures}", flush=True)
+        for warning in message.get("warnings", []):
+            print(f"rung: warning: {warning}", file=sys.stderr)
         if message["last"] or message["epoch"] >= self._epochs:
             return {"action": "stop"}
         shutil.rmtree(self._folder)
@@ -55,14 +57,9 @@ def _parse_value(text: str) -> Any:
 
 
 def _values_in(words: list[str], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    values = merged(defaults, {})
-    for word in words:  # The script may have arguments of its own, which are none of ours.
-        if match := re.fullmatch(r"(\w[\w.-]*)=(.*)", word, re.DOTALL):
-            value = _parse_value(match[2])
-            for name in reversed(match[1].split(".")):
-                value = {name: value}
-            values = merged(values, value)
-    return values
+    # The script may have arguments of its own, which are none of ours.
+    matches = (re.fullmatch(r"(\w[\w.-]*)=(.*)", word, re.DOTALL) for word in words)
+    return resolved(defaults, {match[1]: _parse_value(match[2]) for match in matches if match})
 
 
 def _free_port() -> int:

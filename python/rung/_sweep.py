@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Literal
 
+from ._config import readable_both_ways
 from ._errors import RungError
 from ._metrics import from_json
 from ._program import look_up
@@ -163,7 +164,7 @@ def _result(entry: Mapping[str, Any]) -> Result:
         trial=entry["trial"],
         epoch=entry["epoch"],
         metrics=from_json(entry["metrics"]),
-        config=entry["config"],
+        config=readable_both_ways(entry["config"]),
         weights=Path(entry["weights"]) if entry["weights"] else None,
         checkpoint=Path(entry["checkpoint"]) if entry["checkpoint"] else None,
     )

@@ -1,6 +1,5 @@
 """Users' scripts under the real scheduler and worker, and on their own."""
 
-import math
 import subprocess
 import sys
 
@@ -81,20 +80,54 @@ def test_libraries_imported_inside_train_are_seeded(run_script):
     assert len(set(column(run_script(script, space=SPACE, trials=2), "val_loss"))) == 2
 
 
-@pytest.mark.parametrize(("leave", "epochs"), [("break", 1), ("return", 1), ("pass", 2)])
-def test_leaving_early_completes_the_trial(run_script, leave, epochs):
-    sweep = run_script(f"""
+def test_leaving_early_completes_the_trial(run_script):
+    leaves = ["break", "return", "exit", "exit without a status", "return later", "exit later"]
+    sweep = run_script(
+        """
+        import sys
         def train(trial):
+            leave = trial.config["leave"]
             for epoch in trial.epochs():
                 if epoch == 3:
+                    return sys.exit(0) if leave == "exit later" else None
+                trial.report({"val_loss": float("nan") if epoch == 2 else 1})
+                if leave == "break":
+                    break
+                if leave == "return":
                     return
-                trial.report({{"val_loss": float("nan") if epoch == 2 else 1}})
-                {leave}
-        """)
-    assert [(trial["state"], trial["epochs"]) for trial in sweep.trials()] == [
-        ("completed", epochs)
-    ]
-    assert all(map(math.isnan, column(sweep, "val_loss")[1:]))
+                if leave in ("exit", "exit without a status"):
+                    sys.exit(0 if leave == "exit" else None)
+        """,
+        space={"leave": {"choice": leaves}},
+        search="grid",
+    )
+    ends = [(trial["state"], trial["epochs"], len(trial["attempts"])) for trial in sweep.trials()]
+    assert ends == [("completed", epochs, 1) for epochs in (1, 1, 1, 1, 2, 2)]
+    assert list(map(str, column(sweep, "val_loss"))) == ["1.0"] * 4 + ["1.0", "nan"] * 2
+
+
+def test_an_exit_that_the_script_did_not_choose_completes_nothing(run_script):
+    sweep = run_script(
+        """
+        import os, signal, sys
+        class Terminated(SystemExit): pass
+        def train(trial):
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            for epoch in trial.epochs():
+                trial.report({"val_loss": trial.attempt}, save=lambda to: (to / "x").touch())
+                if trial.attempt == 1:
+                    signal.raise_signal(signal.SIGTERM)
+                if trial.attempt == 2:
+                    raise Terminated
+                if trial.attempt == 3:
+                    sys.exit(3)
+                if os.fork() == 0:
+                    sys.exit(0)
+                os.wait()
+        """,
+        limits={"retries": 3},
+    )
+    assert column(sweep, "val_loss") == [4, 4, 4]
 
 
 @pytest.mark.parametrize(
@@ -130,18 +163,35 @@ def test_a_traceback_and_heavy_printing_reach_the_log(run_script):
     assert "x 19999\n" in log and log.count("Traceback") == 1 and "1 / 0" in log
 
 
-def test_a_full_disk_stops_the_sweep_and_fails_no_trial(run_script, tmp_path):
-    script = """
-        import os, pathlib
+def test_a_trial_and_its_children_start_no_sweeps_or_trials(run_script):
+    sweep = run_script("""
+        import subprocess, sys
         def train(trial):
-            disk = pathlib.Path("/dev/null" if os.path.exists("freed") else "/dev/full")
-            trial.report({"val_loss": 1}, save=lambda folder: disk.write_text("weights"))
+            refusals = []
+            for call in ("rung.run({})", "rung.main(print)"):
+                try:
+                    eval(call)
+                except rung.RungError as error:
+                    refusals.append(str(error))
+                child = [sys.executable, "-c", f"import rung; {call}"]
+                refusals.append(subprocess.run(child, capture_output=True, text=True).stderr)
+            trial.report({"val_loss": sum("called inside a trial" in text for text in refusals)})
+        """)
+    assert column(sweep, "val_loss") == [4]
+
+
+def test_a_dotted_name_reads_the_same_in_a_sweep_and_alone(run_script, tmp_path):
+    script = """
+        def train(trial):
+            config = trial.config
+            print("config", dict(config))
+            trial.report({"val_loss": config["optim.lr"] + config["optim"]["lr"]})
         """
-    sweep = run_script(script, status=1)
-    assert sweep.trials()[0]["state"] != "failed"
-    (tmp_path / "freed").touch()
-    rung_program("resume", sweep.folder)
-    assert sweep.trials()[0]["state"] == "completed"
+    sweep = run_script(script, space={"optim.lr": 0.25})
+    assert column(sweep, "val_loss") == [0.5] and sweep.best().config["optim"]["lr"] == 0.25
+    alone = python(tmp_path / "train.py", "optim.lr=0.25").stdout.splitlines()
+    assert alone == ["config {'optim.lr': 0.25}", "epoch 1  val_loss 0.5"]
+    assert alone[0] in rung_program("logs", sweep.folder, 0).stdout
 
 
 def test_a_spawned_child_does_not_start_a_trial_of_its_own(run_script):

@@ -1,6 +1,7 @@
 """Checkpoints, seeds and metrics of a single trial."""
 
 import errno
+import math
 import random
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 import rung
-from rung._errors import is_storage_failure
+from rung._main import _failure
 
 
 def report_once(**objects):
@@ -76,6 +77,26 @@ def process_group(monkeypatch):
     torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
     yield
     torch.distributed.destroy_process_group()
+
+
+def test_a_sharded_optimizer_whose_group_is_gone_costs_no_result(one_trial, monkeypatch):
+    from torch.distributed.optim import ZeroRedundancyOptimizer
+
+    def train(trial):
+        store, model = torch.distributed.HashStore(), nn.Linear(1, 1)
+        torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+        try:
+            optimizer = ZeroRedundancyOptimizer(model.parameters(), torch.optim.SGD)
+            for _ in trial.epochs(model=model, optimizer=optimizer):
+                trial.report({"val_loss": 5})
+                break
+        finally:
+            torch.distributed.destroy_process_group()
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    worker = one_trial(2)
+    worker.attempt(train)
+    assert worker.column() == [5] and "'optimizer' is sharded" in worker.warnings()[0]
 
 
 def fabric():
@@ -194,6 +215,8 @@ def test_metrics_may_be_tensors_and_numpy_scalars(one_trial):
     ("train", "message"),
     [
         (lambda trial: trial.report(0.5), "by name"),
+        (lambda trial: trial.report({"val_loss": None}), "the sweep's metric, is None"),
+        (lambda trial: trial.report({"a.b": 1, "a": {"b": 2}}), "'a.b' is reported twice"),
         (lambda trial: trial.report({"val_loss": "0.5"}), "single number, not a str"),
         (lambda trial: trial.report({"val_loss": torch.ones(2)}), r"Tensor of shape \(2,\)"),
         (lambda trial: trial.report({"val_loss": 1}, samples=-1), "whole number"),
@@ -209,13 +232,51 @@ def test_misuse_is_explained(one_trial, train, message):
         one_trial().attempt(train)
 
 
-def test_a_full_disk_is_told_from_other_failures(one_trial):
+def failure_of(worker, train):
+    try:
+        worker.attempt(train)
+    except Exception as error:
+        return _failure(error)
+    raise AssertionError("the trial did not fail")
+
+
+def refuse(number):
+    raise OSError(number, "refused")
+
+
+@pytest.mark.parametrize("name", ["weights.pt", "state.pt"])
+def test_a_checkpoint_that_finds_no_room_is_blamed_on_storage(one_trial, name):
     worker = one_trial()
-    (worker.checkpoint(1) / "weights.pt").symlink_to("/dev/full")
-    with pytest.raises((OSError, RuntimeError)) as own_save:
-        worker.attempt(report_once(model=nn.Linear(100, 100)))
-    with pytest.raises(RuntimeError) as users_save:
-        torch.save(torch.ones(10_000), "/dev/full")
-    assert is_storage_failure(own_save.value) and is_storage_failure(users_save.value)
-    assert is_storage_failure(OSError(errno.EDQUOT, "over quota"))
-    assert not is_storage_failure(OSError(errno.ENOENT, "no such file"))
+    (worker.checkpoint(1) / name).symlink_to("/dev/full")
+    assert failure_of(worker, report_once(model=nn.Linear(100, 100)))["storage"] is True
+
+
+@pytest.mark.parametrize("code", ["ENOSPC", "EDQUOT", "EROFS", "EFBIG", "ENOENT"])
+def test_a_full_disk_is_blamed_within_save_and_nowhere_else(one_trial, code):
+    number = getattr(errno, code)
+
+    def saving(trial):
+        trial.report({"val_loss": 0}, save=lambda folder: refuse(number))
+
+    assert failure_of(one_trial(), saving).get("storage") == (None if code == "ENOENT" else True)
+    assert "storage" not in failure_of(one_trial(), lambda trial: refuse(number))
+
+
+def test_nested_metrics_get_dotted_names_and_none_is_left_out(one_trial):
+    metrics = {"val_loss": 1, "auc": None, "f1": {0: 0.5, "macro": {"all": 2, "rare": None}}}
+    samples = {"auc": None, "f1": {0: 3}, "f1.macro": 0}
+    means, worker = {}, one_trial()
+    worker.attempt(lambda trial: means.update(trial.report(metrics, samples)))
+    assert worker.reports[0]["metrics"] == {"val_loss": 1, "f1.0": 0.5, "f1.macro.all": "nan"}
+    assert means["f1.0"] == 0.5 and math.isnan(means["f1.macro.all"])
+
+
+def test_a_report_may_have_a_thousand_metrics_and_no_more(one_trial):
+    def reporting(count):
+        return lambda trial: trial.report({"val_loss": 0, "class": dict.fromkeys(range(count), 0)})
+
+    worker = one_trial()
+    with pytest.raises(rung.RungError, match="1,001 metrics, and the most is 1,000"):
+        worker.attempt(reporting(1000))
+    worker.attempt(reporting(999))
+    assert [len(report["metrics"]) for report in worker.reports] == [1000]
