@@ -15,9 +15,7 @@ std::string_view outcome_words(SweepState state) {
 }
 
 void print_first_failure(const Catalog& catalog, const std::string& folder) {
-  Rows row = catalog.database().query("SELECT min(id) FROM trials WHERE state = 'failed'");
-  if (!row.next() || row.is_null(0)) return;
-  const TrialRecord trial = catalog.trial(row.integer(0));
+  const TrialRecord trial = catalog.trials_in(TrialState::kFailed, 1).at(0);
   tell_user(fmt::format("{}Trial {} failed: {}\nIts whole output: rung logs {} {}",
                         catalog.attempts(trial.id).back().log_tail, trial.id, trial.error, folder,
                         trial.id));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/errors.h"
 #include "base/event_loop.h"
@@ -52,37 +53,20 @@ Json SweepAnswers::status() const {
 Json SweepAnswers::summary() const {
   Json json = status(), improvements = Json::array();
   // Epochs, not seconds, compare sweeps fairly across machines and pauses.
-  Rows row = catalog_.database().query(
-      "SELECT value FROM reports LEFT JOIN json_each(metrics) "
-      "ON key = ? AND type IN ('real', 'integer') ORDER BY sequence",
-      catalog_.objective().metric);
-  double best = INFINITY;
-  for (std::int64_t epochs = 1; row.next(); ++epochs) {
-    if (!(catalog_.objective().loss(row.real(0)) < best)) continue;
-    best = catalog_.objective().loss(row.real(0));
-    improvements.push_back(Json::array({epochs, row.real(0)}));
-  }
+  const Ranker ranker = catalog_.ranker();
+  std::optional<double> least;
+  std::int64_t epochs = 0;
+  catalog_.visit_values([&](double value) {
+    ++epochs;
+    if (!Ranker::displaces(ranker.loss(value), least)) return;
+    least = ranker.loss(value);
+    improvements.push_back(Json::array({epochs, value}));
+  });
   json["improvements"] = std::move(improvements);
   return json;
 }
 
-std::string SweepAnswers::history() const {
-  // SQLite writes the JSON: it passes the stored text along without building values of it.
-  Rows row = catalog_.database().query(
-      R"sql(SELECT
-        (SELECT json_group_array(
-            json_array(id, state, reason, epochs, bests.epoch, error, json(config)))
-          FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
-        (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
-          FROM reports),
-        (SELECT json_group_array(json_array(
-            trial, attempt, slot, from_epoch, round(started, 3), round(ended, 3), cause, error))
-          FROM attempts))sql",
-      catalog_.objective().metric);
-  row.next();
-  return fmt::format(R"({{"trials":{},"reports":{},"attempts":{}}})", row.view(0), row.view(1),
-                     row.view(2));
-}
+std::string SweepAnswers::history() const { return catalog_.history_json(); }
 
 Json SweepAnswers::checkpoints(TrialId id) const {
   Json all = Json::array();
@@ -147,18 +131,21 @@ Descriptor SweepAnswers::open_inside(const Path& path) const {
 std::string SweepAnswers::all() const {
   Json trials = Json::array();
   std::string rows;
-  std::vector<TrialId> telling;
+  std::set<TrialId> telling;
   {
-    const Snapshot snapshot(catalog_.database());
+    const Snapshot snapshot = catalog_.snapshot();
     rows = history();
     for (TrialId id = 0, count = catalog_.trial_count(); id < count; ++id) {
       trials.emplace_back()["checkpoints"] = checkpoints(id);
     }
-    Rows row = catalog_.database().query(
-        "SELECT * FROM (SELECT trial FROM bests WHERE metric = ?1 ORDER BY loss LIMIT ?2) UNION "
-        "SELECT * FROM (SELECT id FROM trials WHERE state = 'failed' LIMIT ?2)",
-        catalog_.objective().metric, kTrialsWithLogsInReport);
-    while (row.next()) telling.push_back(row.integer(0));
+    catalog_.visit_best_epochs(catalog_.objective().metric, [&](const BestEpoch& best) {
+      telling.insert(best.trial);
+      return std::ssize(telling) < kTrialsWithLogsInReport;
+    });
+    for (const TrialRecord& trial :
+         catalog_.trials_in(TrialState::kFailed, kTrialsWithLogsInReport)) {
+      telling.insert(trial.id);
+    }
   }
   for (const TrialId id : telling) trials[id]["logs"] = logs(id, kReportLogBytes);
   return fmt::format(R"({{"status":{},"history":{},"trial":{}}})", to_text(status()), rows,

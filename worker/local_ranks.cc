@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/network.h"
 
 namespace rung {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "proto/scheduler.pb.h"
 #include "storage/checkpoints/layout.h"
 #include "worker/rank_process.h"

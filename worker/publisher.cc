@@ -1,7 +1,6 @@
 #include "worker/publisher.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace rung {
 namespace {
@@ -13,28 +12,22 @@ CheckpointId checkpoint_of(const v1::Report& report) {
 }  // namespace
 
 Publisher::Publisher(CheckpointStore store, const v1::Welcome& sweep) : store_(std::move(store)) {
-  for (const v1::Objective& objective : sweep.objectives())
-    leaders_.push_back({objective, HUGE_VAL});
+  for (const v1::Objective& objective : sweep.objectives()) {
+    objectives_.push_back({objective.metric(), objective.maximise() ? Mode::kMax : Mode::kMin});
+  }
 }
 
 std::vector<v1::Report*> Publisher::worth_keeping(std::vector<v1::Report>& reports) {
-  std::vector<v1::Report*> saved;
-  for (v1::Report& report : reports) {
-    if (!store_.discard_if_empty(checkpoint_of(report))) saved.push_back(&report);
+  for (const v1::Report& report : reports) {
+    if (store_.discard_if_empty(checkpoint_of(report))) continue;
+    held_.push_back({checkpoint_of(report), {report.metrics().begin(), report.metrics().end()}});
   }
-  if (saved.empty()) return saved;
-  std::vector<v1::Report*> kept = {saved.back()};
-  for (Leader& leader : leaders_) {
-    v1::Report* best = nullptr;
-    for (v1::Report* report : saved) {
-      const auto value = report->metrics().find(leader.objective.metric());
-      if (value == report->metrics().end() || !std::isfinite(value->second)) continue;
-      const double loss = leader.objective.maximise() ? -value->second : value->second;
-      if (loss >= leader.loss) continue;
-      leader.loss = loss;
-      best = report;
+  apply_retention(held_, objectives_);
+  std::vector<v1::Report*> kept;
+  for (v1::Report& report : reports) {
+    if (std::ranges::count(held_, checkpoint_of(report), &CheckpointRecord::id) > 0) {
+      kept.push_back(&report);
     }
-    if (best != nullptr && std::ranges::count(kept, best) == 0) kept.push_back(best);
   }
   return kept;
 }

@@ -4,6 +4,7 @@
 
 #include "proto/scheduler.pb.h"
 #include "storage/checkpoints/checkpoint_store.h"
+#include "storage/checkpoints/retention.h"
 
 namespace rung {
 
@@ -14,20 +15,16 @@ class Publisher {
 
   // Publishes the staged checkpoints of consecutive epochs, and lists their files in the reports.
   //
-  // The reports must be committed together. That commit would delete any checkpoint that is neither
-  // the latest nor a best, so those are never synced, and their reports list no files.
+  // The reports must be committed together. Checkpoints that retention would drop in that very
+  // commit are never synced, and their reports list no files.
   void publish(std::vector<v1::Report>& reports);
 
  private:
-  struct Leader {
-    v1::Objective objective;
-    double loss;  // The best among the checkpoints published.
-  };
-
   std::vector<v1::Report*> worth_keeping(std::vector<v1::Report>& reports);
 
   CheckpointStore store_;
-  std::vector<Leader> leaders_;
+  std::vector<SweepObjective> objectives_;
+  std::vector<CheckpointRecord> held_;  // Those of this attempt that the catalog will have kept.
 };
 
 }  // namespace rung

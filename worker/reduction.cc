@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/errors.h"
+#include "base/json.h"
 
 namespace rung {
 

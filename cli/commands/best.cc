@@ -1,15 +1,13 @@
-#include <algorithm>
-
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/export/best_weights.h"
 #include "cli/export/members.h"
 #include "cli/export/python_program.h"
 #include "cli/render/sweep_json.h"
+#include "cli/render/sweep_tables.h"
 #include "cli/render/sweep_text.h"
-#include "cli/render/table.h"
 #include "storage/catalog/trial_query.h"
-#include "weights/convert.h"
 
 namespace rung::cli {
 namespace {
@@ -27,40 +25,6 @@ struct BestArguments {
   bool json = false;
 };
 
-Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
-  if (const auto weights = best.weights(folder)) return *weights;
-  throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
-}
-
-// Returns false if a running sweep has replaced the checkpoint meanwhile.
-bool export_weights(const RankedTrial& best, const SweepFolder& folder,
-                    const BestArguments& arguments) {
-  const Path source = require_weights(best, folder);
-  const Path out = *arguments.out;
-  const Path beside = out.parent_path() / folder.preprocessing().filename();
-  const bool preprocessed = std::filesystem::exists(folder.preprocessing());
-  const std::string preprocessing = preprocessed ? read_file(folder.preprocessing()) : "";
-  if (preprocessed && !arguments.force && std::filesystem::exists(beside) &&
-      read_file(beside) != preprocessing) {
-    throw InputError(
-        "{} belongs to other weights; choose another folder, or add --force to replace it.",
-        beside.string());
-  }
-  try {
-    weights::ConvertOptions options;
-    options.force = arguments.force;
-    options.keep_keys = true;
-    weights::convert(source, out, options);
-  } catch (const Error&) {
-    if (std::filesystem::exists(source)) throw;
-    return false;
-  }
-  if (preprocessed) write_file_atomically(beside, preprocessing);
-  print_notes(
-      {fmt::format("wrote {}{}", out.string(), preprocessed ? " and " + beside.string() : "")});
-  return true;
-}
-
 std::string loading_program(const RankedTrial& best, const Catalog& catalog,
                             const SweepFolder& folder, const BestArguments& arguments) {
   ProgramFiles files{require_weights(best, folder), folder.preprocessing()};
@@ -72,18 +36,6 @@ std::string loading_program(const RankedTrial& best, const Catalog& catalog,
   const auto model = model_of(catalog, best.config);
   return fmt::format("# Trial {} at epoch {}.\n{}", best.trial, best.epoch,
                      model ? prediction_program(*model, files) : state_dict_program(files.weights));
-}
-
-void print_leaders(const Ranking& ranking, const SweepObjective& objective,
-                   const SweepFolder& folder) {
-  Table table({"TRIAL", "EPOCH", objective.metric, "CONFIG", "WEIGHTS"});
-  for (const RankedTrial& ranked : ranking.trials) {
-    const auto weights = ranked.weights(folder);
-    table.add({std::to_string(ranked.trial), std::to_string(ranked.epoch),
-               number_text(ranked.metrics.at(objective.metric)), config_text(ranked.config),
-               weights ? path_text(*weights) : "none kept"});
-  }
-  fmt::print("{}", table.render());
 }
 
 int show_best(const BestArguments& arguments) {
@@ -103,7 +55,8 @@ int show_best(const BestArguments& arguments) {
     query.filter = [id = catalog.trial(*arguments.trial).id](TrialId other) { return other == id; };
   }
   Ranking ranking = require_ranking(catalog, folder, query);
-  while (arguments.out && !export_weights(ranking.trials[0], folder, arguments)) {
+  while (arguments.out &&
+         !export_weights(ranking.trials[0], folder, {*arguments.out, arguments.force})) {
     ranking = require_ranking(catalog, folder, query);
   }
   print_notes(ranking.notes);
@@ -114,7 +67,7 @@ int show_best(const BestArguments& arguments) {
     for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));
     print_json(arguments.top ? all : all[0]);
   } else if (arguments.top) {
-    print_leaders(ranking, query.objective, folder);
+    fmt::print("{}", leaders_table(ranking, query.objective, folder));
   } else {
     fmt::print("{}", printable(best_text(ranking.trials[0], query.objective, folder)));
   }

@@ -1,9 +1,7 @@
-#include <fmt/ranges.h>
-
 #include "base/text.h"
+#include "cli/render/outlook.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/new_sweep.h"
-#include "scheduler/simulation/estimate.h"
 
 namespace rung::cli {
 namespace {
@@ -13,27 +11,6 @@ struct CheckArguments {
   std::vector<std::string> overrides;
   WorkerArguments workers;
 };
-
-std::string cost_text(const SweepSpec& spec) {
-  const std::int64_t unstopped = spec.trials * spec.max_epochs();
-  std::string text = fmt::format("Rungs at epochs {}\n", fmt::join(spec.policy.rungs, ", "));
-  const CostEstimate estimate = estimate_cost(spec.policy, spec.trials);
-  if (spec.policy.rungs.size() == 1) {
-    text += fmt::format("Expect {} in all\n", counted(unstopped, "epoch"));
-  } else {
-    text += fmt::format("Expect about {:.0f} epochs in all, against {} without early stopping\n",
-                        estimate.epochs, unstopped);
-    text += fmt::format("Trials that reach each rung: about {:.0f}\n",
-                        fmt::join(estimate.trials, ", "));
-  }
-  const std::optional<std::int64_t>& limit = spec.limits.total_epochs;
-  if (limit && static_cast<double>(*limit) < estimate.epochs) {
-    text += fmt::format("limits.total_epochs will end the sweep sooner, after {}\n", *limit);
-  } else if (spec.patience || spec.target || spec.limits.time) {
-    text += "Patience, a target or a time limit may save some of them\n";
-  }
-  return text;
-}
 
 int check_sweep(const CheckArguments& arguments) {
   const NewSweep sweep({.file = arguments.file,

@@ -38,7 +38,7 @@ int prune_sweep(const PruneArguments& arguments) {
       bytes += checkpoint.bytes();
     if (!arguments.dry_run) keeper.prune(trial);
   }
-  catalog.commit();
+  if (!arguments.dry_run) catalog.commit();
   Disk disk;
   for (const TrialContents& contents : keeper.take_changes())
     CheckpointStore(folder, disk).match_catalog(contents);

@@ -1,12 +1,10 @@
-#include <fmt/ranges.h>
-
 #include "base/errors.h"
 #include "base/event_loop.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/render/display.h"
+#include "cli/render/outlook.h"
 #include "cli/render/sweep_json.h"
-#include "cli/render/sweep_text.h"
 #include "storage/catalog/sweep_lock.h"
 
 namespace rung::cli {
@@ -17,33 +15,6 @@ struct StatusArguments {
   bool watch = false;
   bool json = false;
 };
-
-std::string status_text(const Catalog& catalog, const SweepFolder& folder,
-                        const SweepStatus& status) {
-  const SweepProgress& progress = status.progress;
-  std::string text =
-      fmt::format("Sweep {}: {}{}{}\n{} of {}: {}; {} trained\n", catalog.settings().name,
-                  name_of(progress.state), progress.note.empty() ? "" : "; ", progress.note,
-                  catalog.trial_count(), counted(catalog.settings().trials, "trial"),
-                  states_text(status.trials), counted(progress.epochs, "epoch"));
-  if (status.live) {
-    text +=
-        fmt::format("Done: {}\n", forecast_text(forecast(catalog, stored_spec(catalog), status)));
-  }
-  for (const auto& [epoch, count] : status.rung_counts) {
-    text += fmt::format("  rung at epoch {}: {}\n", epoch, counted(count, "result"));
-  }
-  for (const JobRecord& job : status.jobs) {
-    text += fmt::format("Job {}\n", job_text(job));
-  }
-  const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
-  print_notes(best.notes);
-  if (!best.trials.empty()) text += best_text(best.trials[0], catalog.objective(), folder);
-  if (!status.live && progress.state != SweepState::kFinished) {
-    text += fmt::format("To continue: rung resume {}\n", path_argument(folder.root()));
-  }
-  return text;
-}
 
 // Returns false if it was interrupted before the sweep ended.
 bool watch_sweep(const SweepFolder& folder) {

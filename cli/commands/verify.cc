@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/render/audit.h"
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_text.h"
 #include "storage/catalog/audit.h"
@@ -31,40 +32,11 @@ Audit audit_only(const SweepFolder& folder) {
   return audit_sweep(catalog, folder, running);
 }
 
-void print_audit(const Audit& audit, const SweepFolder& folder, bool repaired) {
-  std::string text;
-  for (const Finding& finding : audit.findings) {
-    text += fmt::format("{:8} {}\n", name_of(finding.kind), path_text(finding.path));
-  }
-  text += fmt::format("Checked {} ({}): ", counted(audit.checkpoints, "checkpoint"),
-                      format_bytes(audit.bytes));
-  const std::string problems = counted(std::ssize(audit.findings), "problem");
-  if (audit.findings.empty()) {
-    text += "the folder and the catalog agree.\n";
-  } else if (!repaired) {
-    text += fmt::format("{}. To mend: rung verify {} --repair\n", problems,
-                        path_argument(folder.root()));
-  } else {
-    text += fmt::format("repaired {}.\n", problems);
-    if (const Path aside = folder.lost_and_found(); std::filesystem::exists(aside)) {
-      text += fmt::format("What was damaged or did not belong is in {}.\n", path_text(aside));
-    }
-  }
-  fmt::print("{}", printable(text));
-}
-
 int verify_sweep(const VerifyArguments& arguments) {
   const SweepFolder folder(arguments.dir);
   const Audit audit = arguments.repair ? audit_and_repair(folder) : audit_only(folder);
   if (arguments.json) {
-    Json problems = Json::array();
-    for (const Finding& finding : audit.findings) {
-      problems.push_back({{"kind", name_of(finding.kind)}, {"path", finding.path.string()}});
-    }
-    print_json({{"checkpoints", audit.checkpoints},
-                {"bytes", audit.bytes},
-                {"problems", problems},
-                {"repaired", arguments.repair}});
+    print_json(audit_json(audit, arguments.repair));
   } else {
     print_audit(audit, folder, arguments.repair);
   }

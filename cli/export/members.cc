@@ -39,13 +39,14 @@ Ranking rank_best(const Catalog& catalog, const SweepFolder& folder, const Membe
 }  // namespace
 
 std::optional<Json> model_of(const Catalog& catalog, const Json& config) {
-  const auto trainer = Field(catalog.settings().spec).find("trainer");
+  const Json file = catalog.sweep_file();
+  const auto trainer = Field(file).find("trainer");
   if (!trainer) return std::nullopt;
   return substitute(*trainer, config).at("model");
 }
 
 Members::Members(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
-  if (!Field(catalog.settings().spec).find("trainer")) {
+  if (!Field(catalog.sweep_file()).find("trainer")) {
     throw InputError(
         "this sweep ran a command, so only your own code can build its models; in "
         "Python, use rung.Sweep(DIR).ensemble(make_model, top=K).");

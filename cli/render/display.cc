@@ -49,13 +49,14 @@ Line states_line(const Catalog& catalog, const SweepStatus& status) {
   return line;
 }
 
-Line rungs_line(const SweepSpec& spec, const SweepStatus& status) {
+Line milestones_line(const SweepSpec& spec, const SweepStatus& status) {
   std::string text;
-  for (const int epoch : spec.policy.rungs) {
+  for (const int epoch : spec.policy->milestones_to_show()) {
     text +=
         fmt::format("{}{} at epoch {}", text.empty() ? "" : ", ", results_at(status, epoch), epoch);
   }
-  return {{"rungs   ", Ink::kFaint}, {text}};
+  return {{fmt::format("{:7} ", std::string(spec.policy->milestone_name()) + 's'), Ink::kFaint},
+          {text}};
 }
 
 // Straight from the index of best epochs: no checkpoint is read.
@@ -71,7 +72,7 @@ std::vector<Line> leader_lines(const Catalog& catalog, const SweepSpec& spec, in
       if (all.contains(parameter.name)) varied[parameter.name] = all[parameter.name];
     }
     table.add({std::to_string(best.trial), std::string(name_of(catalog.trial(best.trial).state)),
-               std::to_string(best.epoch), number_text(objective.loss(best.loss)),
+               std::to_string(best.epoch), number_text(catalog.ranker().value(best.loss)),
                config_text(varied)});
     return ++count < most;
   });
@@ -90,7 +91,7 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
                               const SweepStatus& status, const Forecast& forecast,
                               WindowSize window) {
   std::vector<Line> lines = {bar_line(catalog.settings().name, forecast, window.columns),
-                             states_line(catalog, status), rungs_line(spec, status)};
+                             states_line(catalog, status), milestones_line(spec, status)};
   int jobs = 0;
   for (const JobRecord& job : status.jobs) {
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;
@@ -108,7 +109,7 @@ std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
   const SweepObjective& objective = catalog.objective();
   catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
     text += fmt::format("; best {} {} (trial {})", objective.metric,
-                        number_text(objective.loss(best.loss)), best.trial);
+                        number_text(catalog.ranker().value(best.loss)), best.trial);
     return false;
   });
   return text;

@@ -5,7 +5,7 @@
 
 namespace rung::cli {
 
-// A sweep's progress on a stream: in a terminal, a panel with a bar, rung counts and a leaderboard;
+// A sweep's progress on a stream: in a terminal, a panel with a bar, milestones and a leaderboard;
 // elsewhere, a plain line now and then. For one thread at a time.
 class ProgressDisplay {
  public:

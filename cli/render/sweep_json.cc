@@ -17,7 +17,7 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
 }
 
 Json trial_json(const Catalog& catalog, TrialId id, bool live) {
-  const Snapshot snapshot(catalog.database());
+  const Snapshot snapshot = catalog.snapshot();
   const TrialRecord trial = catalog.trial(id);
   const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
   const auto report = catalog.report(trial.id, best ? best->epoch : trial.epochs);

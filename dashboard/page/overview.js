@@ -236,6 +236,7 @@ function leaderboard(sweep, trials) {
 function overviewView() {
   const progress = h("section", { class: "card progress" });
   const [summary, rungs] = [h("div", {}), h("div", {})];
+  const milestones = h("span", {});
   const curves = learningCurves();
   const history = new Chart("Best value over time", 236);
   return {
@@ -247,12 +248,13 @@ function overviewView() {
         curves.element,
         card("Best trial", [], summary),
         card("Best value over time", [], history.element),
-        card("Rungs", muted("trials that reached each"), rungs),
+        card(milestones, muted("trials that reached each"), rungs),
       ),
     ],
     async update(sweep, trials) {
       const best = trials.find((trial) => Number.isFinite(trial.loss));
       fill(progress, progressSummary(sweep));
+      fill(milestones, `${sweep.status.milestone.replace(/^./, (first) => first.toUpperCase())}s`);
       fill(rungs, rungBars(sweep.status), leaderboard(sweep, trials));
       await curves.update(sweep, trials, best);
       await drawBestOverTime(history, sweep, trials);

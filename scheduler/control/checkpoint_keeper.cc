@@ -1,6 +1,6 @@
 #include "scheduler/control/checkpoint_keeper.h"
 
-#include "storage/catalog/retention.h"
+#include "storage/catalog/pruning.h"
 
 namespace rung {
 
@@ -14,9 +14,8 @@ void CheckpointKeeper::add(const CheckpointRecord& checkpoint,
                            std::vector<CheckpointRecord>& held) {
   catalog_.add_checkpoint(checkpoint);
   held.push_back(checkpoint);
-  for (const CheckpointId& id : surplus_checkpoints(held, catalog_.settings().objectives)) {
+  for (const CheckpointId& id : apply_retention(held, catalog_.settings().objectives)) {
     catalog_.remove_checkpoint(id);
-    std::erase_if(held, [&](const CheckpointRecord& other) { return other.id == id; });
   }
   holders_.insert(checkpoint.id.attempt.trial);
   changed_[checkpoint.id.attempt.trial] = held;
@@ -34,10 +33,8 @@ void CheckpointKeeper::mark_folder_stale(TrialId trial) {
 }
 
 std::vector<TrialId> CheckpointKeeper::surplus(std::int64_t keep) const {
-  return surplus_trials(catalog_, holders_, keep, [this](TrialId trial) {
-    return board_[trial].state == TrialState::kRunning || board_.is_due(trial) ||
-           board_.is_promotable(trial);
-  });
+  return surplus_trials(catalog_, holders_, keep,
+                        [this](TrialId trial) { return board_.needs_checkpoint(trial); });
 }
 
 void CheckpointKeeper::prune(TrialId trial) {

@@ -67,6 +67,7 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
     : spec_(spec),
       catalog_(catalog),
       options_(options),
+      ranker_(spec.objective()),
       earlier_(recover(catalog, options)),
       progress_{.epochs = earlier_.epochs, .started = now, .epochs_at_start = earlier_.epochs},
       board_(spec, catalog),
@@ -169,7 +170,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   catalog_.add_report({report.id, now, report.metrics});
   if (!report.files.empty())
     keeper_.add({report.id, report.metrics, report.files}, attempt.checkpoints);
-  if (const auto loss = spec_.objective().loss(report.metrics)) halt_if_on_target(*loss);
+  if (const auto loss = ranker_.loss(report.metrics)) halt_if_on_target(*loss);
 
   TrialRecord trial = advance(board_[id], report);
   if (trial.state == TrialState::kRunning && trial.epochs == attempt.verdict.until) {
@@ -190,7 +191,7 @@ TrialRecord Controller::advance(TrialRecord trial, const Report& report) {
     if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
     trial.state = TrialState::kCompleted;
   } else if (trial.epochs == trial.goal) {
-    trial = board_.judge(trial, spec_.objective().loss(report.metrics).value_or(std::nan("")));
+    trial = board_.judge(trial, ranker_.loss(report.metrics).value_or(std::nan("")));
   }
   const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
   if (undecided && report.last) {
@@ -279,7 +280,7 @@ void Controller::halt(SweepState state, const std::string& note) {
 }
 
 void Controller::halt_if_on_target(double loss) {
-  if (spec_.target && !options_.request && loss <= spec_.objective().loss(*spec_.target)) {
+  if (spec_.target && !options_.request && ranker_.reaches(loss, *spec_.target)) {
     halt(SweepState::kFinished,
          fmt::format("{} reached the target of {}", spec_.objective().metric, *spec_.target));
   }

@@ -72,6 +72,7 @@ class Controller {
   const SweepSpec& spec_;
   CatalogWriter& catalog_;
   ControllerOptions options_;
+  Ranker ranker_;
   SweepProgress earlier_;
   SweepProgress progress_;
   TrialBoard board_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.h"
 #include "storage/catalog/records.h"
 #include "storage/checkpoints/checkpoint_store.h"
 

@@ -18,7 +18,8 @@ void set_membership(std::set<TrialId>& set, TrialId id, bool member) {
 
 TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog)
     : catalog_(catalog),
-      policy_(spec.policy),
+      plan_(*spec.policy),
+      policy_(plan_.start()),
       searcher_(make_searcher(spec.space, spec.search)),
       trials_(catalog.trials()) {
   if (searcher_->learns()) {
@@ -26,7 +27,7 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog)
       searcher_->on_start(trial.id, catalog.config(trial.id));
   }
   for (const RungResult& result : catalog.rung_results()) {
-    policy_.on_result(result);
+    policy_->on_result(result);
     searcher_->on_result(result.trial, result.epoch, result.loss);
   }
   for (const TrialRecord& trial : trials_) {
@@ -49,8 +50,8 @@ void TrialBoard::place(const TrialRecord& trial) {
   set_membership(running_, trial.id, trial.state == TrialState::kRunning);
   const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
   const bool waiting = idle && trial.epochs >= trial.goal;
-  using enum Asha::Standing;
-  policy_.on_standing(trial.id, out ? kOut : waiting ? kWaiting : kNotWaiting);
+  using enum Policy::Standing;
+  policy_->on_standing(trial.id, out ? kOut : waiting ? kWaiting : kNotWaiting);
 }
 
 void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
@@ -64,29 +65,30 @@ void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
   }
 }
 
-std::int64_t TrialBoard::regular_work(std::int64_t most) const {
-  const std::int64_t unstarted = catalog_.settings().trials - std::ssize(trials_);
-  const std::int64_t certain = std::min(most, std::ssize(due_) + unstarted);
-  return certain + policy_.promotable_count(most - certain);
+bool TrialBoard::needs_checkpoint(TrialId id) const {
+  return running_.contains(id) || is_due(id) || policy_->needs_checkpoint(id);
 }
 
-std::optional<TrialId> TrialBoard::finalist() const {
-  return running_.empty() && regular_work(1) == 0 ? policy_.finalist() : std::nullopt;
+Policy::Vacancy TrialBoard::vacancy() const {
+  return {.unstarted = catalog_.settings().trials - std::ssize(trials_),
+          .others_train = !running_.empty() || !due_.empty()};
 }
 
 std::int64_t TrialBoard::available(std::int64_t most) const {
-  return finalist() ? std::min<std::int64_t>(most, 1) : regular_work(most);
+  const std::int64_t due = std::min(most, std::ssize(due_));
+  return due + policy_->assignable(vacancy(), most - due);
 }
 
 TrialId TrialBoard::take() {
   if (!due_.empty()) return *due_.begin();
-  if (const auto promoted = policy_.promotion() ? policy_.promotion() : finalist()) {
-    TrialRecord trial = trials_[*promoted];
-    trial.goal = policy_.rung_after(trial.goal);
+  if (const auto [kind, id] = policy_->assign(vacancy());
+      kind == Policy::Assignment::Kind::kResume) {
+    TrialRecord trial = trials_[id];
+    trial.goal = plan_.milestone_after(trial.goal);
     update(trial);
-    return trial.id;
+    return id;
   }
-  const TrialRecord trial{.id = std::ssize(trials_), .goal = policy_.rung_after(0)};
+  const TrialRecord trial{.id = std::ssize(trials_), .goal = plan_.milestone_after(0)};
   const Json config = searcher_->suggest(trial.id);
   searcher_->on_start(trial.id, config);
   catalog_.add_trial(trial, config);
@@ -99,25 +101,28 @@ TrialRecord TrialBoard::judge(TrialRecord trial, double loss) {
   catalog_.add_rung_result(result);
   searcher_->on_result(result.trial, result.epoch, result.loss);
   has_judged_ = true;
-  switch (policy_.on_result(result)) {
-    case Asha::Decision::kComplete:
+  switch (policy_->on_result(result)) {
+    case Policy::Decision::kComplete:
       trial.state = TrialState::kCompleted;
       return trial;
-    case Asha::Decision::kStop:
+    case Policy::Decision::kStop:
       trial.state = TrialState::kStopped;
       trial.reason = StopReason::kRanked;
       return trial;
-    case Asha::Decision::kPause:
+    case Policy::Decision::kPause:
       trial.state = TrialState::kPaused;
       place(trial);
-      // The finalist would only be taken up again at once.
-      if (finalist() != trial.id) return trial;
+      // Unless it would only be taken up again at once.
+      if (!due_.empty() || policy_->assign(vacancy()).trial != trial.id) return trial;
+      trial.state = TrialState::kRunning;
       break;
-    case Asha::Decision::kContinue:
+    case Policy::Decision::kRestart:
+      trial.state = TrialState::kPaused;
+      break;
+    case Policy::Decision::kContinue:
       break;
   }
-  trial.state = TrialState::kRunning;
-  trial.goal = policy_.rung_after(trial.goal);
+  trial.goal = plan_.milestone_after(trial.goal);
   return trial;
 }
 

@@ -22,14 +22,15 @@ class TrialBoard {
 
   // Whether the trial is short of its goal, with nobody training it.
   bool is_due(TrialId id) const { return due_.contains(id); }
-  bool is_promotable(TrialId id) const { return policy_.is_promotable(id); }
+  // Whether the sweep could not go on as it should without the trial's checkpoint.
+  bool needs_checkpoint(TrialId id) const;
   // Whether any trial has reached a rung since the board was built.
   bool has_judged() const { return has_judged_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
-  // The next to train: a trial that is due, else a promotion, else a new one, else the finalist.
-  // It is due on return. Needs `available`.
+  // The next to train: a trial that is due, else what the policy assigns. It is due on return.
+  // Needs `available`.
   TrialId take();
 
   // Has the policy judge a running trial that has reached its goal. Returns it as it should be now:
@@ -39,11 +40,11 @@ class TrialBoard {
  private:
   void place(const TrialRecord& trial);
   void tell_searcher_of_end(const TrialRecord& trial);
-  std::int64_t regular_work(std::int64_t most) const;
-  std::optional<TrialId> finalist() const;
+  Policy::Vacancy vacancy() const;
 
   CatalogWriter& catalog_;
-  Asha policy_;
+  const PolicyPlan& plan_;
+  std::unique_ptr<Policy> policy_;
   std::unique_ptr<Searcher> searcher_;
   std::vector<TrialRecord> trials_;
   std::set<TrialId> due_;

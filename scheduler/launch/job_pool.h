@@ -2,24 +2,10 @@
 
 #include <map>
 
+#include "scheduler/launch/job_queue.h"
 #include "scheduler/launch/launcher.h"
 
 namespace rung {
-
-// A job as a cluster's queue shows it.
-struct QueuedJob {
-  enum class Phase {
-    kWaiting,
-    kRunning,
-    kEnding,     // How it ended is not known yet.
-    kSuspended,  // The rest are over as far as a sweep goes, though this one still holds its place.
-    kTakenAway,  // Preempted, cancelled or out of time.
-    kDied,
-  };
-
-  JobRecord record;
-  Phase phase = Phase::kWaiting;
-};
 
 // Decides which jobs to ask a cluster for, and which to give back. Pure; times are monotonic
 // seconds.

@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "scheduler/control/group_placer.h"
 #include "scheduler/launch/local_launcher.h"
-#include "scheduler/launch/slurm_launcher.h"
+#include "scheduler/launch/queue_launcher.h"
+#include "scheduler/launch/slurm_options.h"
+#include "scheduler/launch/slurm_queue.h"
 
 namespace rung {
 namespace {
@@ -43,6 +45,25 @@ bool has_local_seat(const SweepSpec::Resources& resources, int cpus) {
   return seats_for(resources, cpus, gpus) > 0;
 }
 
+std::unique_ptr<Launcher> slurm_launcher(const SweepSpec& spec, const LaunchSite& site) {
+  const SlurmOptions options = SlurmOptions::parse(Field(spec.launcher), spec.resources);
+  const std::string script =
+      worker_script(sibling_program("rung"), site.outer_address, site.folder.root(), options.cpus);
+  return std::make_unique<QueueLauncher>(
+      site,
+      std::make_unique<SlurmQueue>(SlurmQueue::claim(site.folder, {options.arguments, script})),
+      options.pool);
+}
+
+// For a sweep that has left Slurm since it was killed.
+void cancel_slurm_jobs(const LaunchSite& site) {
+  try {
+    if (auto queue = SlurmQueue::find(site.folder)) queue->close();
+  } catch (const Error& error) {
+    site.notify(error.what());
+  }
+}
+
 }  // namespace
 
 const Demand::Worker* Demand::worker_of(const std::string& job) const {
@@ -71,8 +92,7 @@ std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
   std::vector<std::unique_ptr<Launcher>> launchers;
   const bool slurm = uses_slurm(spec);
   if (slurm) {
-    launchers.push_back(std::make_unique<SlurmLauncher>(
-        site, SlurmOptions::parse(Field(spec.launcher), spec.resources)));
+    launchers.push_back(slurm_launcher(spec, site));
   } else {
     cancel_slurm_jobs(site);
   }

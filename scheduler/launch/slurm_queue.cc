@@ -10,11 +10,13 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "storage/checkpoints/disk.h"
 
 namespace rung {
 namespace {
 
+constexpr std::size_t kOutputShown = 2000;
 constexpr std::string_view kJobNamePrefix = "rung-";
 constexpr std::size_t kJobNameSize = kJobNamePrefix.size() + 16;
 
@@ -95,6 +97,15 @@ QueuedJob::Phase phase_of(std::string_view state) {
 
 }  // namespace
 
+std::string worker_script(const Path& program, const Endpoint& address, const Path& folder,
+                          int cpus) {
+  // With exec, Slurm's SIGTERM reaches the worker, which then leaves at no cost to its trials.
+  return fmt::format(
+      "#!/bin/sh\nexec {} worker --connect {} --dir {} --cpus {} --job \"$SLURM_JOB_ID\"\n",
+      shell_quoted(program.string()), shell_quoted(address.text()), shell_quoted(folder.string()),
+      cpus);
+}
+
 std::vector<QueuedJob> parse_squeue(const std::string& output) {
   std::vector<QueuedJob> jobs;
   std::istringstream lines(output);
@@ -119,20 +130,23 @@ std::optional<SlurmQueue> SlurmQueue::find(const SweepFolder& folder) {
       return std::nullopt;
     }
   }
-  return SlurmQueue(folder, claim->name);
+  SlurmQueue queue(folder, claim->name);
+  queue.inherited_ = true;
+  return queue;
 }
 
-SlurmQueue SlurmQueue::claim(const SweepFolder& folder) {
+SlurmQueue SlurmQueue::claim(const SweepFolder& folder, Submission submission) {
   std::random_device random;
   SlurmQueue queue = find(folder).value_or(
       SlurmQueue(folder, fmt::format("{}{:08x}{:08x}", kJobNamePrefix, random(), random())));
   write_file_atomically(claim_file_of(folder), queue.name_ + '\n' + folder.root().string());
   Disk().make_folder(queue.outputs());
+  queue.submission_ = std::move(submission);
   return queue;
 }
 
-std::string SlurmQueue::submit(const std::vector<std::string>& arguments,
-                               const std::string& script) const {
+std::string SlurmQueue::submit() {
+  const auto& [arguments, script] = submission_;
   std::vector<std::string> command = {"sbatch"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   command.insert(command.end(),
@@ -154,23 +168,25 @@ std::string SlurmQueue::run_on_ours(const std::string& program,
   return run_slurm(command);
 }
 
-std::vector<QueuedJob> SlurmQueue::list() const {
+std::vector<QueuedJob> SlurmQueue::list() {
   return parse_squeue(
       run_on_ours("squeue", {"--all", "--states=all", "--noheader", "--format=%i|%T|%r"}));
 }
 
-void SlurmQueue::cancel(const std::vector<std::string>& jobs) const {
+void SlurmQueue::cancel(const std::vector<std::string>& jobs) {
   if (jobs.empty()) return;
   std::vector<std::string> arguments = {"--quiet"};
   arguments.insert(arguments.end(), jobs.begin(), jobs.end());
   run_on_ours("scancel", arguments);
 }
 
-void SlurmQueue::cancel_all() const { run_on_ours("scancel", {"--quiet"}); }
+void SlurmQueue::cancel_inherited() {
+  if (inherited_) run_on_ours("scancel", {"--quiet"});
+}
 
-void SlurmQueue::close() const {
+void SlurmQueue::close() try {
   using namespace std::chrono_literals;
-  cancel_all();
+  run_on_ours("scancel", {"--quiet"});
   const auto is_over = [](const QueuedJob& job) {
     return job.phase >= QueuedJob::Phase::kTakenAway;
   };
@@ -178,6 +194,22 @@ void SlurmQueue::close() const {
     std::this_thread::sleep_for(pause);
   }
   Disk().remove(claim_file_of(folder_));
+} catch (const Error& error) {
+  throw Error("{}\nAny Slurm job of this sweep can be ended with: scancel --name={}", error.what(),
+              name_);
+}
+
+std::string SlurmQueue::explain_failed_start(const JobRecord& job) const {
+  const Path output = outputs() / (job.id + ".out");
+  try {
+    const MappedFile file(output);
+    std::string_view tail = file.bytes().substr(0, file.bytes().find_last_not_of('\n') + 1);
+    tail.remove_prefix(tail.size() - std::min(tail.size(), kOutputShown));
+    return fmt::format(". Its output, in {}:\n{}", output.string(), tail);
+  } catch (const Error&) {
+    if (job.state != "FAILED") return "";
+    return fmt::format(", and wrote no {}. Do the nodes see the sweep folder?", output.string());
+  }
 }
 
 }  // namespace rung

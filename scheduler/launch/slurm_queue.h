@@ -1,32 +1,35 @@
 #pragma once
 
-#include "scheduler/launch/job_pool.h"
+#include "base/network.h"
+#include "scheduler/launch/job_queue.h"
 
 namespace rung {
 
 // One sweep's jobs in Slurm's queue, known by a random name that they share. The name is on disk
 // before the first job exists, so no crash can leave a job that a later run would not find.
-//
-// The commands block for as long as Slurm takes, and throw Error with its message.
-class SlurmQueue {
+class SlurmQueue : public JobQueue {
  public:
+  struct Submission {
+    std::vector<std::string> arguments;  // For sbatch.
+    std::string script;
+  };
+
   // The jobs that an earlier run in this folder may have left. A folder that was moved keeps its
   // jobs; one that was copied leaves them to the original.
   static std::optional<SlurmQueue> find(const SweepFolder& folder);
   // Those, or else a new name.
-  static SlurmQueue claim(const SweepFolder& folder);
+  static SlurmQueue claim(const SweepFolder& folder, Submission submission = {});
 
   const std::string& name() const { return name_; }
-  Path output_of(const std::string& job) const { return outputs() / (job + ".out"); }
 
-  // Returns the job's id.
-  std::string submit(const std::vector<std::string>& arguments, const std::string& script) const;
-  // With those that have ended lately.
-  std::vector<QueuedJob> list() const;
-  void cancel(const std::vector<std::string>& jobs) const;
-  void cancel_all() const;
-  // Cancels all, gives them a moment to leave the queue, and takes the name off the disk.
-  void close() const;
+  std::string_view system() const override { return "Slurm"; }
+  std::string submit() override;
+  std::vector<QueuedJob> list() override;
+  void cancel(const std::vector<std::string>& jobs) override;
+  void cancel_inherited() override;
+  // Also gives the jobs a moment to leave the queue, and takes the name off the disk.
+  void close() override;
+  std::string explain_failed_start(const JobRecord& job) const override;
 
  private:
   SlurmQueue(SweepFolder folder, std::string name)
@@ -38,7 +41,13 @@ class SlurmQueue {
 
   SweepFolder folder_;
   std::string name_;
+  bool inherited_ = false;
+  Submission submission_;
 };
+
+// The batch script of one worker.
+std::string worker_script(const Path& program, const Endpoint& address, const Path& folder,
+                          int cpus);
 
 // Lines of "id|STATE|reason".
 std::vector<QueuedJob> parse_squeue(const std::string& output);

@@ -5,7 +5,55 @@
 #include <limits>
 #include <ranges>
 
+#include "base/field.h"
+
 namespace rung {
+namespace {
+
+class AshaPlan : public PolicyPlan {
+ public:
+  explicit AshaPlan(AshaOptions options)
+      : PolicyPlan(options.rungs), options_(std::move(options)) {}
+
+  std::unique_ptr<Policy> start() const override { return std::make_unique<Asha>(options_); }
+
+  double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
+    return std::max(1.0, std::floor(arrivals / options_.reduction_factor));
+  }
+
+ private:
+  AshaOptions options_;
+};
+
+AshaOptions parse_halving(const Field& section) {
+  allow_policy_keys(section, {"reduction_factor", "pause"});
+  AshaOptions options;
+  if (const auto factor = section.find("reduction_factor")) {
+    if (factor->json() == 1) {
+      factor->fail("reduction_factor is 1, which would promote every trial; use 2 or more.");
+    }
+    options.reduction_factor = static_cast<int>(factor->integer(2, kMostEpochs));
+  }
+  if (const auto pause = section.find("pause")) options.pause = pause->boolean();
+  return options;
+}
+
+}  // namespace
+
+std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, int max_epochs) {
+  AshaOptions options = parse_halving(section);
+  options.rungs =
+      rung_epochs(parse_min_epochs(section, max_epochs), max_epochs, options.reduction_factor);
+  return std::make_shared<AshaPlan>(std::move(options));
+}
+
+// It takes ASHA's keys, so that `--set scheduler.type=none` is enough to turn stopping off.
+std::shared_ptr<const PolicyPlan> plan_none(const Field& section, int max_epochs) {
+  AshaOptions options = parse_halving(section);
+  parse_min_epochs(section, kMostEpochs);
+  options.rungs = {max_epochs};
+  return std::make_shared<AshaPlan>(std::move(options));
+}
 
 std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_factor) {
   std::vector<int> epochs;
@@ -29,8 +77,6 @@ bool Asha::Rung::leads(const Entry& entry) const {
 }
 
 Asha::Asha(AshaOptions options) : options_(std::move(options)), rungs_(options_.rungs.size()) {}
-
-int Asha::rung_after(int epoch) const { return *std::ranges::upper_bound(options_.rungs, epoch); }
 
 Asha::Decision Asha::on_result(const RungResult& result) {
   const std::size_t index =
@@ -62,6 +108,18 @@ void Asha::on_standing(TrialId trial, Standing standing) {
   }
 }
 
+Policy::Assignment Asha::assign(const Vacancy& vacancy) const {
+  std::optional<TrialId> trial = promotion();
+  if (!trial && vacancy.unstarted == 0 && !vacancy.others_train) trial = finalist();
+  return trial ? Assignment{Assignment::Kind::kResume, *trial} : Policy::assign(vacancy);
+}
+
+std::int64_t Asha::assignable(const Vacancy& vacancy, std::int64_t most) const {
+  const std::int64_t fresh = Policy::assignable(vacancy, most);
+  const std::int64_t count = fresh + promotable_count(most - fresh);
+  return count == 0 && most > 0 && !vacancy.others_train && finalist() ? 1 : count;
+}
+
 std::optional<TrialId> Asha::promotion() const {
   for (const Rung& rung : std::views::reverse(rungs_)) {
     if (!rung.waiting.empty() && rung.leads(*rung.waiting.begin())) {
@@ -71,7 +129,7 @@ std::optional<TrialId> Asha::promotion() const {
   return std::nullopt;
 }
 
-bool Asha::is_promotable(TrialId trial) const {
+bool Asha::needs_checkpoint(TrialId trial) const {
   const auto found = latest_.find(trial);
   return found != latest_.end() && found->second.standing == Standing::kWaiting &&
          rungs_[found->second.rung].leads(found->second.entry);

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "storage/catalog/records.h"
+#include "scheduler/policy/policy.h"
 
 namespace rung {
 
@@ -18,32 +18,22 @@ struct AshaOptions {
 // min_epochs * reduction_factor^k while that is below max_epochs, and then max_epochs.
 std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_factor);
 
-// Asynchronous successive halving (Li et al., arXiv 1810.05934). Pure: replaying the results in
-// order, and then each trial's standing, restores it. Events and promotions cost O(log n).
-class Asha {
+// Asynchronous successive halving (Li et al., arXiv 1810.05934). Events and promotions cost
+// O(log n).
+class Asha : public Policy {
  public:
-  enum class Decision { kContinue, kPause, kStop, kComplete };
-  enum class Standing {
-    kWaiting,     // Paused at the rung of its latest result.
-    kNotWaiting,  // Training, due to train, or done for good.
-    kOut,         // Failed, or taken out of the race by the user.
-  };
-
   explicit Asha(AshaOptions options);
 
-  // The first rung above `epoch`, which must be below the last.
-  int rung_after(int epoch) const;
+  Decision on_result(const RungResult& result) override;
+  void on_standing(TrialId trial, Standing standing) override;
 
-  // A trial that is away has reached a rung for the first time.
-  Decision on_result(const RungResult& result);
-  void on_standing(TrialId trial, Standing standing);
+  // A promotion, else a new trial, else the finalist.
+  Assignment assign(const Vacancy& vacancy) const override;
+  std::int64_t assignable(const Vacancy& vacancy, std::int64_t most) const override;
+  bool needs_checkpoint(TrialId trial) const override;
 
-  // The waiting trial that a free slot should take, if any.
+  // The waiting trial that now leads at the highest rung, if any.
   std::optional<TrialId> promotion() const;
-  bool is_promotable(TrialId trial) const;
-  // Counts up to `most`.
-  std::int64_t promotable_count(std::int64_t most) const;
-
   // The waiting trial to train on if the sweep would otherwise end with none at the last rung.
   std::optional<TrialId> finalist() const;
 
@@ -70,6 +60,9 @@ class Asha {
     Entry entry;
     Standing standing;
   };
+
+  // Counts up to `most`.
+  std::int64_t promotable_count(std::int64_t most) const;
 
   AshaOptions options_;
   std::vector<Rung> rungs_;

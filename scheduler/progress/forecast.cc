@@ -2,35 +2,35 @@
 
 #include <algorithm>
 
-#include "base/event_loop.h"
+#include "base/clock.h"
 
 namespace rung {
 namespace {
 
-double epochs_to_come(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
-  const std::vector<int>& rungs = spec.policy.rungs;
+double epochs_to_come(const Catalog& catalog, const PolicyPlan& plan, const SweepStatus& status) {
+  const std::vector<int>& milestones = plan.milestones();
+  // Trials that end by themselves do so at about the same epoch.
+  const double length = catalog.typical_length().value_or(milestones.back());
+  const auto between = [length](double from, double to) {
+    return std::max(0.0, std::min(to, length) - from);
+  };
   double epochs = 0;
-  std::map<int, std::int64_t> under_way;  // By the rung that they will reach next.
-  Rows row = catalog.database().query(
-      "SELECT epochs, goal FROM trials WHERE state IN ('pending', 'running')");
-  while (row.next()) {
-    const auto next = std::ranges::upper_bound(rungs, row.small_integer(0));
-    const int goal = next == rungs.end() ? row.small_integer(1) : *next;
-    epochs += std::max(0, goal - row.small_integer(0));
+  std::map<int, std::int64_t> under_way;  // By the milestone that they will reach next.
+  for (const TrialRecord& trial : catalog.trials_short_of_goal()) {
+    const auto next = std::ranges::upper_bound(milestones, trial.epochs);
+    const int goal = next == milestones.end() ? trial.goal : *next;
+    epochs += trial.requested ? goal - trial.epochs : std::max(1.0, between(trial.epochs, goal));
     ++under_way[goal];
   }
-  std::int64_t entering = catalog.settings().trials - catalog.trial_count();
-  int previous = 0;
-  std::int64_t below = 0;  // The results that the previous rung will have in the end.
-  for (const int rung : rungs) {
-    const std::int64_t certain = results_at(status, rung) + under_way[rung];
-    if (previous > 0) {
-      entering = std::max<std::int64_t>(1, below / spec.policy.reduction_factor) - certain;
-    }
-    entering = std::max<std::int64_t>(0, entering);
-    epochs += static_cast<double>(entering) * (rung - previous);
-    below = certain + entering;
-    previous = rung;
+  double arrivals = 0;  // At the previous milestone, in the end.
+  for (std::size_t i = 0; i < milestones.size(); ++i) {
+    const int epoch = milestones[i];
+    const auto certain = static_cast<double>(results_at(status, epoch) + under_way[epoch]);
+    const double entering =
+        i == 0 ? static_cast<double>(catalog.settings().trials - catalog.trial_count())
+               : std::max(0.0, plan.expected_to_pass(i - 1, arrivals) - certain);
+    epochs += entering * between(i == 0 ? 0 : milestones[i - 1], epoch);
+    arrivals = certain + entering;
   }
   return epochs;
 }
@@ -49,7 +49,7 @@ Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStat
   if (progress.state == SweepState::kFinished) return result;
 
   const auto trained = static_cast<double>(progress.epochs);
-  double left = epochs_to_come(catalog, spec, status);
+  double left = epochs_to_come(catalog, *spec.policy, status);
   if (status.live && spec.limits.total_epochs) {
     left = std::min(left, static_cast<double>(*spec.limits.total_epochs) - trained);
   }

@@ -12,10 +12,11 @@ struct Forecast {
   std::optional<double> seconds_left;
 };
 
-// Assumes that each rung will promote its share, and that the pace so far will hold.
+// Assumes that the policy will pass as many trials as it expects to, and that the pace so far will
+// hold.
 Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status);
 
-// How many results the rung at `epoch` has.
+// How many results the milestone at `epoch` has.
 std::int64_t results_at(const SweepStatus& status, int epoch);
 
 }  // namespace rung

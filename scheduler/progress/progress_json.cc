@@ -7,7 +7,7 @@ namespace rung {
 Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
   Json states = Json::object(), rungs = Json::array(), jobs = Json::array();
   for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
-  for (const int epoch : spec.policy.rungs) {
+  for (const int epoch : spec.policy->milestones_to_show()) {
     rungs.push_back({{"epoch", epoch}, {"results", results_at(status, epoch)}});
   }
   for (const JobRecord& job : status.jobs) {
@@ -23,6 +23,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
           {"states", std::move(states)},
           {"epochs", status.progress.epochs},
           {"rungs", std::move(rungs)},
+          {"milestone", spec.policy->milestone_name()},
           {"jobs", std::move(jobs)},
           {"done", outlook.done},
           {"elapsed", outlook.elapsed},

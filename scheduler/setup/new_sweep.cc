@@ -55,7 +55,7 @@ NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file))
   try {
     spec_ = SweepSpec::parse(document.root());
     settings_ = {.name = spec_.name.empty() ? source_.stem().string() : spec_.name,
-                 .spec = document.json(),
+                 .spec = to_text(document.json()),
                  .objectives = spec_.objectives,
                  .trials = spec_.trials,
                  .workdir = fs::canonical(workdir)};

@@ -78,7 +78,7 @@ void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
 
 bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
   try {
-    return YamlDocument::load(folder.sweep_file()).json() != catalog.settings().spec;
+    return YamlDocument::load(folder.sweep_file()).json() != catalog.sweep_file();
   } catch (const InputError&) {
     return std::filesystem::exists(folder.sweep_file());
   }
@@ -87,7 +87,7 @@ bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
 SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
                        const ReopenOptions& options) {
   SweepSettings settings = catalog.settings();
-  YamlDocument document = YamlDocument::adopt(settings.spec, folder.sweep_file());
+  YamlDocument document = YamlDocument::adopt(catalog.sweep_file(), folder.sweep_file());
   for (const std::string& assignment : options.overrides) {
     require_changeable(assignment);
     document.set(assignment);
@@ -102,14 +102,14 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
-  settings.spec = document.json();
+  settings.spec = to_text(document.json());
   if (options.trials) extend(settings, spec, *options.trials, catalog.trial_count());
   settings.relative_source =
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);
   catalog.set_settings(settings);
   if (!options.overrides.empty())
-    write_file_atomically(folder.sweep_file(), to_yaml(settings.spec));
+    write_file_atomically(folder.sweep_file(), to_yaml(document.json()));
   return spec;
 }
 

@@ -1,63 +1,59 @@
 #include "scheduler/simulation/estimate.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/random.h"
+#include "scheduler/control/trial_board.h"
 
 namespace rung {
 namespace {
 
-// Played in all, over as many sweeps as it takes. In a larger sweep, the surplus of promotions is
-// too small a share to matter.
-constexpr std::int64_t kTrialsPlayed = 10'000;
+// Results played in all, over several sweeps. In a sweep with more, the policy's own forecast is
+// near enough.
+constexpr std::int64_t kResultsPlayed = 40'000;
+constexpr std::int64_t kMostSweepsPlayed = 50;
 // Beside a standard deviation of 1 between trials.
-constexpr double kNoisePerRung = 0.3;
+constexpr double kNoisePerMilestone = 0.3;
 
-// Adds to `arrivals` the trials that reach each rung in one sweep with one slot.
-void play_sweep(const AshaOptions& options, std::int64_t trials, Random& random,
-                std::vector<double>& arrivals) {
-  struct Trial {
-    double quality = 0;
-    std::size_t next_rung = 0;
-  };
-  Asha policy(options);
-  std::vector<Trial> started;
-  for (;;) {
-    std::optional<TrialId> id = policy.promotion();
-    if (!id && std::ssize(started) < trials) {
-      id = std::ssize(started);
-      started.push_back({random.normal()});
+// Returns how many trials reach each milestone's epoch in one sweep with one slot.
+std::map<int, std::int64_t> play_sweep(const SweepSpec& spec, Random& random) {
+  CatalogWriter catalog =
+      CatalogWriter::create(":memory:", {.objectives = spec.objectives, .trials = spec.trials});
+  TrialBoard board(spec, catalog);
+  std::vector<double> qualities;
+  while (board.available(1) > 0) {
+    TrialRecord trial = board[board.take()];
+    if (trial.id == std::ssize(qualities)) qualities.push_back(random.normal());
+    trial.state = TrialState::kRunning;
+    for (board.update(trial); trial.state == TrialState::kRunning; board.update(trial)) {
+      trial.epochs = trial.goal;
+      trial = board.judge(trial, qualities[trial.id] + kNoisePerMilestone * random.normal());
     }
-    if (!id) id = policy.finalist();
-    if (!id) return;
-
-    policy.on_standing(*id, Asha::Standing::kNotWaiting);
-    Trial& trial = started[*id];
-    Asha::Decision decision = Asha::Decision::kContinue;
-    while (decision == Asha::Decision::kContinue) {
-      ++arrivals[trial.next_rung];
-      const double loss = trial.quality + kNoisePerRung * random.normal();
-      decision = policy.on_result({*id, options.rungs[trial.next_rung++], loss});
-    }
-    if (decision == Asha::Decision::kPause) policy.on_standing(*id, Asha::Standing::kWaiting);
   }
+  return catalog.rung_counts();
 }
 
 }  // namespace
 
-CostEstimate estimate_cost(const AshaOptions& policy, std::int64_t trials) {
-  CostEstimate estimate{.trials = std::vector<double>(policy.rungs.size())};
-  const std::int64_t sweeps = kTrialsPlayed / trials;
+CostEstimate estimate_cost(const std::shared_ptr<const PolicyPlan>& plan, std::int64_t trials) {
+  const std::vector<int>& milestones = plan->milestones();
+  const std::int64_t sweeps =
+      std::min(kMostSweepsPlayed, kResultsPlayed / (trials * std::ssize(milestones)));
+  const SweepSpec spec{.objectives = {{"loss"}}, .trials = trials, .policy = plan};
+  std::map<int, std::int64_t> totals;
   Random random(0);
-  for (std::int64_t i = 0; i < sweeps; ++i) play_sweep(policy, trials, random, estimate.trials);
+  for (std::int64_t i = 0; i < sweeps; ++i) {
+    for (const auto& [epoch, count] : play_sweep(spec, random)) totals[epoch] += count;
+  }
 
-  for (std::size_t rung = 0; rung < policy.rungs.size(); ++rung) {
-    double& arrivals = estimate.trials[rung];
-    const double exact_share =
-        static_cast<double>(trials) / std::pow(policy.reduction_factor, rung);
-    arrivals = sweeps > 0 ? arrivals / static_cast<double>(sweeps) : std::max(1.0, exact_share);
-    estimate.epochs += arrivals * (policy.rungs[rung] - (rung > 0 ? policy.rungs[rung - 1] : 0));
+  CostEstimate estimate;
+  for (std::size_t i = 0; i < milestones.size(); ++i) {
+    auto arrivals = static_cast<double>(trials);
+    if (i > 0 && sweeps == 0) arrivals = plan->expected_to_pass(i - 1, estimate.trials.back());
+    if (sweeps > 0)
+      arrivals = static_cast<double>(totals[milestones[i]]) / static_cast<double>(sweeps);
+    estimate.trials.push_back(arrivals);
+    estimate.epochs += arrivals * (milestones[i] - (i > 0 ? milestones[i - 1] : 0));
   }
   return estimate;
 }

@@ -3,18 +3,18 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/policy/asha.h"
+#include "scheduler/policy/policy.h"
 
 namespace rung {
 
 // What a sweep will cost if no limit, patience, target or failure cuts it short.
 struct CostEstimate {
-  std::vector<double> trials;  // How many reach each rung.
+  std::vector<double> trials;  // How many reach each milestone.
   double epochs = 0;
 };
 
-// ASHA decides on the results so far, so it promotes more than one trial in `reduction_factor`.
-// This counts them by running it on made-up curves, whose order changes a little from rung to rung.
-CostEstimate estimate_cost(const AshaOptions& policy, std::int64_t trials);
+// A policy decides on the results so far, so it passes more trials than its settings suggest. This
+// counts them by running it on made-up curves, whose order changes a little along the way.
+CostEstimate estimate_cost(const std::shared_ptr<const PolicyPlan>& plan, std::int64_t trials);
 
 }  // namespace rung

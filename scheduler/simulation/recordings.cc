@@ -126,8 +126,8 @@ Recording read_recording(const Path& csv, const SweepSpec& spec) {
 }
 
 Recording read_recording(const Catalog& catalog, const std::string& metric) {
-  const Snapshot snapshot(catalog.database());
-  const int max_epochs = SweepSpec::parse(Field(catalog.settings().spec)).max_epochs();
+  const Snapshot snapshot = catalog.snapshot();
+  const int max_epochs = stored_spec(catalog).max_epochs();
   Recording recording{.timed = true};
   bool has_values = false;
   for (const TrialRecord& trial : catalog.trials()) {

@@ -112,10 +112,10 @@ class Simulator {
   }
 
   void note_if_best(const Slot& slot, double value) {
-    const SweepObjective& objective = spec_.objective();
+    const Ranker ranker(spec_.objective());
     auto& earlier = result_.improvements;
-    if (!std::isfinite(value)) return;
-    if (earlier.empty() || objective.loss(value) < objective.loss(earlier.back().value)) {
+    const auto least = earlier.empty() ? std::nullopt : ranker.loss(earlier.back().value);
+    if (Ranker::displaces(ranker.loss(value), least)) {
       earlier.push_back({result_.end(), slot.attempt.trial, slot.epoch, value});
     }
   }

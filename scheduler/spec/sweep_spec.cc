@@ -13,10 +13,8 @@ namespace rung {
 namespace {
 
 constexpr std::int64_t kMostTrials = 1'000'000'000;
-constexpr int kMostEpochs = 100'000'000;
 constexpr int kMostProcesses = 100'000;
 constexpr std::int64_t kDefaultTrials = 32;
-constexpr int kDefaultMaxEpochs = 9;
 constexpr const char* kDefaultMetric = "val_loss";
 
 int count_or(const Field& section, std::string_view key, int fallback, int least, int most) {
@@ -81,25 +79,7 @@ void parse_search(const Field& root, SweepSpec& spec) {
 }
 
 void parse_scheduler(const Field& section, SweepSpec& spec) {
-  section.allow_keys(
-      {"type", "min_epochs", "max_epochs", "reduction_factor", "pause", "patience", "target"});
-  const int max_epochs = count_or(section, "max_epochs", kDefaultMaxEpochs, 1, kMostEpochs);
-  const int min_epochs = count_or(section, "min_epochs", 1, 1, kMostEpochs);
-  if (const auto factor = section.find("reduction_factor")) {
-    if (factor->json() == 1) {
-      factor->fail("reduction_factor is 1, which would promote every trial; use 2 or more.");
-    }
-    spec.policy.reduction_factor = static_cast<int>(factor->integer(2, kMostEpochs));
-  }
-  const auto type = section.find("type");
-  if (type && type->one_of({"asha", "none"}) == "none") {
-    spec.policy.rungs = {max_epochs};
-  } else if (min_epochs > max_epochs) {
-    section.at("min_epochs").expected(fmt::format("at most max_epochs, which is {}", max_epochs));
-  } else {
-    spec.policy.rungs = rung_epochs(min_epochs, max_epochs, spec.policy.reduction_factor);
-  }
-  if (const auto pause = section.find("pause")) spec.policy.pause = pause->boolean();
+  spec.policy = parse_policy(section);
   if (const auto patience = section.find("patience")) {
     spec.patience = patience->integer(1, kMostEpochs);
   }
@@ -227,7 +207,7 @@ SweepSpec SweepSpec::parse(const Field& root) {
 }
 
 SweepSpec stored_spec(const Catalog& catalog) {
-  return SweepSpec::parse(Field(catalog.settings().spec));
+  return SweepSpec::parse(Field(catalog.sweep_file()));
 }
 
 std::uint64_t SweepSpec::trial_seed(TrialId trial) const {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/field.h"
-#include "scheduler/policy/asha.h"
+#include "scheduler/policy/policy.h"
 #include "scheduler/search/searcher.h"
 #include "scheduler/search/space.h"
 #include "storage/catalog/catalog.h"
@@ -33,7 +33,7 @@ struct SweepSpec {
   static SweepSpec parse(const Field& root);
 
   const SweepObjective& objective() const { return objectives.front(); }
-  int max_epochs() const { return policy.rungs.back(); }
+  int max_epochs() const { return policy->milestones().back(); }
   std::uint64_t trial_seed(TrialId trial) const;
 
   std::string name;                        // Empty if the file gives none.
@@ -43,7 +43,7 @@ struct SweepSpec {
   Space space;
   SearchOptions search;
 
-  AshaOptions policy;
+  std::shared_ptr<const PolicyPlan> policy;
   std::optional<int> patience;
   std::optional<double> target;
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "storage/catalog/retention.h"
+#include "base/json.h"
+#include "storage/catalog/pruning.h"
 
 namespace rung {
 namespace {
@@ -64,7 +65,7 @@ class Auditor {
 
   void check_best_weights(TrialId trial, const std::vector<CheckpointRecord>& checkpoints) {
     const Path path = folder_.best_weights(trial);
-    const CheckpointRecord* best = best_checkpoint(checkpoints, catalog_.objective());
+    const CheckpointRecord* best = catalog_.ranker().best_of(checkpoints);
     if (best == nullptr || best->weights() == nullptr) {
       if (std::filesystem::exists(path)) add(Finding::Kind::kStray, path, trial);
       return;

@@ -1,6 +1,7 @@
 #include "storage/catalog/catalog.h"
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "storage/catalog/schema.h"
 
 namespace rung {
@@ -35,6 +36,12 @@ TrialRecord trial_from(const Rows& row) {
           .error = row.text(8)};
 }
 
+std::vector<TrialRecord> trials_from(Rows row) {
+  std::vector<TrialRecord> trials;
+  while (row.next()) trials.push_back(trial_from(row));
+  return trials;
+}
+
 // For rows that begin with trial, attempt, epoch.
 CheckpointId checkpoint_id_from(const Rows& row) {
   return {.attempt = {row.integer(0), row.small_integer(1)}, .epoch = row.small_integer(2)};
@@ -60,7 +67,7 @@ void Catalog::load_settings() {
       "SELECT name, spec, trials, workdir, relative_source, inputs, objectives FROM sweep");
   if (!row.next()) database_.fail_damaged("it describes no sweep");
   settings_ = {.name = row.text(0),
-               .spec = stored_json(row.view(1)),
+               .spec = row.text(1),
                .trials = row.integer(2),
                .workdir = row.text(3),
                .relative_source = row.text(4),
@@ -71,6 +78,8 @@ void Catalog::load_settings() {
   }
   if (settings_.objectives.empty()) database_.fail_damaged("it names no metric");
 }
+
+Json Catalog::sweep_file() const { return stored_json(settings_.spec); }
 
 SweepProgress Catalog::progress() const {
   Rows row = database_.query(
@@ -106,11 +115,24 @@ TrialRecord Catalog::trial(TrialId id) const {
 }
 
 std::vector<TrialRecord> Catalog::trials() const {
-  std::vector<TrialRecord> trials;
-  for (Rows row = database_.query(RUNG_SELECT_TRIALS "ORDER BY id"); row.next();) {
-    trials.push_back(trial_from(row));
-  }
-  return trials;
+  return trials_from(database_.query(RUNG_SELECT_TRIALS "ORDER BY id"));
+}
+
+std::vector<TrialRecord> Catalog::trials_in(TrialState state, std::int64_t most) const {
+  return trials_from(database_.query(RUNG_SELECT_TRIALS "WHERE state = ? ORDER BY id LIMIT ?",
+                                     name_of(state), most));
+}
+
+std::vector<TrialRecord> Catalog::trials_short_of_goal() const {
+  return trials_from(database_.query(
+      RUNG_SELECT_TRIALS "WHERE state IN ('pending', 'running', 'paused') AND epochs < goal"));
+}
+
+std::optional<double> Catalog::typical_length() const {
+  Rows row = database_.query(R"sql(SELECT avg(epochs) FROM (
+      SELECT epochs FROM (SELECT * FROM trials ORDER BY id DESC LIMIT 1000)
+      WHERE NOT requested AND (state = 'completed' OR reason = 'patience')))sql");
+  return row.next() && !row.is_null(0) ? std::optional(row.real(0)) : std::nullopt;
 }
 
 Json Catalog::config(TrialId id) const {
@@ -139,6 +161,13 @@ std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
   return attempts;
 }
 
+std::vector<AttemptId> Catalog::open_attempts() const {
+  std::vector<AttemptId> attempts;
+  Rows row = database_.query("SELECT trial, attempt FROM attempts WHERE ended IS NULL");
+  while (row.next()) attempts.push_back({row.integer(0), row.small_integer(1)});
+  return attempts;
+}
+
 #define RUNG_SELECT_REPORTS "SELECT trial, attempt, epoch, time, metrics FROM reports "
 
 void Catalog::visit_reports(std::optional<TrialId> trial,
@@ -155,6 +184,31 @@ std::optional<ReportRecord> Catalog::report(TrialId trial, int epoch) const {
   Rows row = database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? AND epoch = ?", trial, epoch);
   if (!row.next()) return std::nullopt;
   return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4)))}};
+}
+
+void Catalog::visit_values(const Visitor<double>& visit) const {
+  Rows row = database_.query(
+      "SELECT value FROM reports LEFT JOIN json_each(metrics) "
+      "ON key = ? AND type IN ('real', 'integer') ORDER BY sequence",
+      objective().metric);
+  while (row.next()) visit(row.real(0));
+}
+
+std::vector<std::string> Catalog::metric_names(std::optional<TrialId> trial) const {
+  std::vector<std::string> names;
+  Rows row = database_.query(
+      "SELECT DISTINCT key FROM reports, json_each(metrics) WHERE ?1 IN (-1, trial) ORDER BY key",
+      trial.value_or(-1));
+  while (row.next()) names.push_back(row.text(0));
+  return names;
+}
+
+std::map<int, int> Catalog::last_reports(TrialId trial) const {
+  std::map<int, int> epochs;
+  Rows row =
+      database_.query("SELECT attempt, epoch FROM reports WHERE trial = ? ORDER BY epoch", trial);
+  while (row.next()) epochs[row.small_integer(0)] = row.small_integer(1);
+  return epochs;
 }
 
 std::vector<RungResult> Catalog::rung_results() const {
@@ -211,6 +265,24 @@ std::vector<JobRecord> Catalog::jobs() const {
   Rows row = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
   while (row.next()) jobs.push_back({row.text(0), row.text(1), row.text(2)});
   return jobs;
+}
+
+std::string Catalog::history_json() const {
+  // SQLite writes the JSON: it passes the stored text along without building values of it.
+  Rows row = database_.query(
+      R"sql(SELECT
+        (SELECT json_group_array(
+            json_array(id, state, reason, epochs, bests.epoch, error, json(config)))
+          FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
+        (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
+          FROM reports),
+        (SELECT json_group_array(json_array(
+            trial, attempt, slot, from_epoch, round(started, 3), round(ended, 3), cause, error))
+          FROM attempts))sql",
+      objective().metric);
+  row.next();
+  return fmt::format(R"({{"trials":{},"reports":{},"attempts":{}}})", row.view(0), row.view(1),
+                     row.view(2));
 }
 
 void Catalog::check_integrity() const {

@@ -1,5 +1,6 @@
 #include "storage/catalog/catalog_writer.h"
 
+#include "base/json.h"
 #include "storage/catalog/schema.h"
 
 namespace rung {
@@ -14,6 +15,9 @@ CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
   Catalog(folder).check_integrity();
   SweepLock lock(folder);
   CatalogWriter writer({folder.catalog(), Database::Access::kWrite}, std::move(lock));
+  writer.database_.execute("BEGIN IMMEDIATE");
+  require_known_format(writer.database_, folder.catalog());  // Now that it cannot change.
+  migrate(writer.database_);
   writer.load_settings();
   return writer;
 }
@@ -41,10 +45,19 @@ void CatalogWriter::set_settings(const SweepSettings& settings) {
   change(
       "UPDATE sweep SET name = ?, spec = ?, objectives = ?, trials = ?, workdir = ?, "
       "relative_source = ?, inputs = ?",
-      settings.name, to_text(settings.spec), to_text(objectives), settings.trials,
-      settings.workdir.string(), settings.relative_source.string(),
-      to_text(to_json(settings.inputs)));
+      settings.name, settings.spec, to_text(objectives), settings.trials, settings.workdir.string(),
+      settings.relative_source.string(), to_text(to_json(settings.inputs)));
   settings_ = settings;
+}
+
+std::vector<FileRecord> CatalogWriter::code() const {
+  Rows row = database_.query("SELECT code FROM sweep");
+  row.next();
+  return files_from_json(stored_json(row.view(0)));
+}
+
+void CatalogWriter::set_code(const std::vector<FileRecord>& files) {
+  change("UPDATE sweep SET code = ?", to_text(to_json(files)));
 }
 
 void CatalogWriter::set_progress(const SweepProgress& progress) {
@@ -114,7 +127,7 @@ void CatalogWriter::add_report(const ReportRecord& report) {
 
 void CatalogWriter::offer_as_best(CheckpointId id, const Metrics& metrics) {
   for (const SweepObjective& objective : settings_.objectives) {
-    const auto loss = objective.loss(metrics);
+    const auto loss = Ranker(objective).loss(metrics);
     if (!loss) continue;
     change(
         "INSERT INTO bests VALUES (?1, ?2, ?3, ?4) ON CONFLICT (trial, metric) "

@@ -9,7 +9,8 @@ namespace rung {
 // `commit`, and those not committed when it is destroyed are dropped.
 class CatalogWriter : public Catalog {
  public:
-  // Takes the sweep's lock. A damaged or newer catalog is refused before anything is touched.
+  // Takes the sweep's lock. A damaged or newer catalog is refused before anything is touched. An
+  // older one is migrated as part of the first commit, and so stays as it was if none follows.
   static CatalogWriter open(const SweepFolder& folder);
   // A new catalog in the file `path`, or with ":memory:" in none.
   static CatalogWriter create(const Path& path, const SweepSettings& settings);
@@ -20,6 +21,9 @@ class CatalogWriter : public Catalog {
   bool has_changes() const { return database_.in_transaction(); }
 
   void set_settings(const SweepSettings& settings);
+  // The files of the sweep's command as they were when it last ran, relative to its workdir.
+  std::vector<FileRecord> code() const;
+  void set_code(const std::vector<FileRecord>& files);
   void set_progress(const SweepProgress& progress);
   void set_jobs(const std::vector<JobRecord>& jobs);
 

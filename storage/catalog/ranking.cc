@@ -5,19 +5,18 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "storage/catalog/retention.h"
 
 namespace rung {
 namespace {
 
 // One pass over one state of the catalog.
-class Ranker {
+class RankingPass {
  public:
-  Ranker(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query)
-      : catalog_(catalog), folder_(folder), query_(query) {}
+  RankingPass(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query)
+      : catalog_(catalog), folder_(folder), query_(query), ranker_(query.objective) {}
 
   Ranking rank() {
-    const Snapshot snapshot(catalog_.database());
+    const Snapshot snapshot = catalog_.snapshot();
     const auto& tracked = catalog_.settings().objectives;
     if (std::ranges::count(tracked, query_.objective) > 0) {
       catalog_.visit_best_epochs(query_.objective.metric,
@@ -48,11 +47,11 @@ class Ranker {
   std::vector<BestEpoch> untracked_bests() {
     std::map<TrialId, BestEpoch> bests;
     const auto offer = [&](const auto& record) {
-      const auto loss = query_.objective.loss(record.metrics);
+      const auto loss = ranker_.loss(record.metrics);
       if (!loss) return;
       const BestEpoch epoch{record.id.attempt.trial, record.id.epoch, *loss};
       BestEpoch& best = bests.try_emplace(epoch.trial, epoch).first->second;
-      if (epoch.loss < best.loss) best = epoch;
+      if (Ranker::displaces(epoch.loss, best.loss)) best = epoch;
     };
     const std::vector<TrialId> holders = catalog_.trials_with_checkpoints();
     for (const TrialId trial : holders) std::ranges::for_each(catalog_.checkpoints(trial), offer);
@@ -77,7 +76,7 @@ class Ranker {
     if (full && found_.rbegin()->first < Place(best.loss, best.trial)) return false;
     if (query_.filter && !query_.filter(best.trial)) return true;
     if (auto trial = resolve(best)) {
-      const Place place(*query_.objective.loss(trial->metrics), best.trial);
+      const Place place(*ranker_.loss(trial->metrics), best.trial);
       found_.emplace(place, std::move(*trial));
       if (full) found_.erase(std::prev(found_.end()));
     }
@@ -88,10 +87,10 @@ class Ranker {
     std::vector<CheckpointRecord> checkpoints = catalog_.checkpoints(best.trial);
     if (checkpoints.empty()) {
       auto report = catalog_.report(best.trial, best.epoch);
-      if (!report || !query_.objective.loss(report->metrics)) return std::nullopt;
+      if (!report || !ranker_.loss(report->metrics)) return std::nullopt;
       return RankedTrial{best.trial, best.epoch, std::move(report->metrics)};
     }
-    while (const CheckpointRecord* kept = best_checkpoint(checkpoints, query_.objective)) {
+    while (const CheckpointRecord* kept = ranker_.best_of(checkpoints)) {
       // Weights are no worse for the loss of an optimizer's state.
       const auto fault = find_fault(folder_.checkpoint(kept->id),
                                     kept->weights() ? std::vector{*kept->weights()} : kept->files);
@@ -116,6 +115,7 @@ class Ranker {
   const Catalog& catalog_;
   const SweepFolder& folder_;
   const RankQuery& query_;
+  Ranker ranker_;
   std::map<Place, RankedTrial> found_;
   std::vector<CheckpointId> faulty_;
   Ranking ranking_;
@@ -130,9 +130,9 @@ std::optional<Path> RankedTrial::weights(const SweepFolder& folder) const {
 
 Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query) {
   while (true) {
-    Ranker ranker(catalog, folder, query);
-    Ranking ranking = ranker.rank();
-    if (!ranker.was_overtaken()) return ranking;
+    RankingPass pass(catalog, folder, query);
+    Ranking ranking = pass.rank();
+    if (!pass.was_overtaken()) return ranking;
   }
 }
 
@@ -147,7 +147,7 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
   if (query.filter) throw Error("{}no trial that matches has a finite result.", message);
   if (!message.empty()) throw Error("{}no intact checkpoint has a finite result.", message);
   catalog.visit_reports(std::nullopt, [&](const ReportRecord& report) {
-    if (!query.objective.loss(report.metrics)) return;
+    if (!Ranker(query.objective).loss(report.metrics)) return;
     throw Error(
         "there is no best trial: the checkpoints with a finite result were lost. `rung resume "
         "DIR --trial ID --epochs N` trains one again.");
@@ -164,11 +164,7 @@ SweepObjective choose_objective(const Catalog& catalog, const std::string& metri
   if (known != tracked.end()) {
     return {known->metric, mode.empty() ? known->mode : from_name<Mode>(mode)};
   }
-  const Database& database = catalog.database();
-  if (database.integer("SELECT 1 FROM reports, json_each(metrics) WHERE key = ?", metric) == 0) {
-    std::vector<std::string> names;
-    Rows row = database.query("SELECT DISTINCT key FROM reports, json_each(metrics)");
-    while (row.next()) names.push_back(row.text(0));
+  if (const auto names = catalog.metric_names(); std::ranges::count(names, metric) == 0) {
     throw InputError("no trial reported '{}'; {}", metric,
                      suggestion(metric, {names.begin(), names.end()}));
   }

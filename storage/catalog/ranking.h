@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/json.h"
 #include "storage/catalog/catalog.h"
 
 namespace rung {

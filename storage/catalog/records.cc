@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/json.h"
 
 namespace rung {
 namespace {
@@ -64,23 +65,6 @@ template SweepState from_name(std::string_view);
 template TrialState from_name(std::string_view);
 template StopReason from_name(std::string_view);
 template Cause from_name(std::string_view);
-
-std::optional<double> SweepObjective::loss(const Metrics& metrics) const {
-  const auto found = metrics.find(metric);
-  if (found == metrics.end() || !std::isfinite(found->second)) return std::nullopt;
-  return loss(found->second);
-}
-
-const FileRecord* CheckpointRecord::weights() const {
-  const auto found = std::ranges::find(files, kWeightsFile, &FileRecord::name);
-  return found == files.end() ? nullptr : &*found;
-}
-
-std::uint64_t CheckpointRecord::bytes() const {
-  std::uint64_t total = 0;
-  for (const FileRecord& file : files) total += file.size;
-  return total;
-}
 
 Json to_json(const Metrics& metrics) {
   Json::object_t json;

@@ -5,30 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
-#include "storage/checkpoints/checksum.h"
-#include "storage/checkpoints/layout.h"
+#include "base/json_fwd.h"
+#include "storage/checkpoints/retention.h"
 
 // The rows of the catalog. Times are seconds since 1970.
 
 namespace rung {
-
-using Metrics = std::map<std::string, double>;
-
-enum class Mode { kMin, kMax };
-
-// A metric, and which way is better.
-struct SweepObjective {
-  std::string metric;
-  Mode mode = Mode::kMin;
-
-  // The value turned so that lower is better.
-  double loss(double value) const { return mode == Mode::kMin ? value : -value; }
-  // Nothing if the metric is absent or not finite: such an epoch is never best.
-  std::optional<double> loss(const Metrics& metrics) const;
-
-  bool operator==(const SweepObjective&) const = default;
-};
 
 enum class SweepState { kRunning, kFinished, kLimited, kInterrupted, kFailed };
 
@@ -63,7 +45,7 @@ Enum from_name(std::string_view name);
 // What a sweep was asked to do. `rung resume` may change it.
 struct SweepSettings {
   std::string name;
-  Json spec;  // The sweep file, with overrides applied.
+  std::string spec = "{}";  // The sweep file as JSON, with overrides applied.
   // The sweep's own first, then the others whose best checkpoints are kept.
   std::vector<SweepObjective> objectives;
   std::int64_t trials = 0;
@@ -110,19 +92,11 @@ struct ReportRecord {
   Metrics metrics;
 };
 
+// A trial's result at an epoch where the policy judges it.
 struct RungResult {
   TrialId trial = 0;
   int epoch = 0;
   double loss = 0;  // Of the sweep's objective. May be non-finite.
-};
-
-struct CheckpointRecord {
-  CheckpointId id;
-  Metrics metrics;  // Measured on these very weights.
-  std::vector<FileRecord> files;
-
-  const FileRecord* weights() const;
-  std::uint64_t bytes() const;
 };
 
 // A worker that a launcher has asked a cluster for.

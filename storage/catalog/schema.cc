@@ -1,5 +1,7 @@
 #include "storage/catalog/schema.h"
 
+#include <array>
+
 #include "base/errors.h"
 
 namespace rung {
@@ -7,7 +9,7 @@ namespace {
 
 constexpr int kApplicationId = 0x72756E67;  // "rung"
 
-// A released format never changes: a new one needs a migration, and a fixture in tests/fixtures.
+// Format 1. Every catalog begins so, and is then migrated: new and old ones cannot differ.
 constexpr const char* kTables = R"sql(
 CREATE TABLE sweep (               -- One row.
   name TEXT, spec TEXT, objectives TEXT, trials INTEGER,
@@ -99,13 +101,28 @@ SELECT trial, epoch,
 FROM checkpoints, json_each(files);
 )sql";
 
+// Each leads from one format to the next, the first to format 2. A released one never changes, and
+// has a fixture in tests/fixtures.
+constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {R"sql(
+ALTER TABLE sweep ADD COLUMN code TEXT NOT NULL DEFAULT '[]';  -- The scripts, as last run.
+CREATE INDEX open_attempts ON attempts (trial) WHERE ended IS NULL;
+)sql"};
+
 }  // namespace
 
 void create_schema(Database& database) {
   database.execute_script(kTables);
   database.execute_script(kViews);
-  database.execute_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                      kApplicationId, kCatalogFormat));
+  database.execute_script(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = 1", kApplicationId));
+  migrate(database);
+}
+
+void migrate(Database& database) {
+  for (auto format = database.integer("PRAGMA user_version"); format < kCatalogFormat; ++format) {
+    database.execute_script(kMigrations.at(format - 1));
+    database.execute_script(fmt::format("PRAGMA user_version = {}", format + 1));
+  }
 }
 
 void require_known_format(const Database& database, const Path& path) {

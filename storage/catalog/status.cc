@@ -12,7 +12,7 @@ TrialState present_state(const TrialRecord& trial, bool live) {
 SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder) {
   const bool locked =
       SweepLock::is_held(folder);  // First: a scheduler that ends meanwhile ended well.
-  const Snapshot snapshot(catalog.database());
+  const Snapshot snapshot = catalog.snapshot();
   SweepStatus status{.progress = catalog.progress(),
                      .trials = catalog.trials_by_state(),
                      .rung_counts = catalog.rung_counts()};
@@ -25,8 +25,9 @@ SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder) {
   status.progress.state = SweepState::kInterrupted;
   status.progress.note = "its scheduler stopped without warning";
   status.trials[TrialState::kRunning] = 0;
-  Rows row = catalog.database().query("SELECT id FROM trials WHERE state = 'running'");
-  while (row.next()) ++status.trials[present_state(catalog.trial(row.integer(0)), false)];
+  for (const TrialRecord& trial : catalog.trials_in(TrialState::kRunning)) {
+    ++status.trials[present_state(trial, false)];
+  }
   return status;
 }
 

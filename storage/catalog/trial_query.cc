@@ -75,7 +75,7 @@ TrialRows::TrialRows(const Catalog& catalog, const SweepFolder& folder)
     : catalog_(catalog), live_(SweepLock::is_held(folder)) {}
 
 TrialRow TrialRows::at(TrialId id) const {
-  const Snapshot snapshot(catalog_.database());
+  const Snapshot snapshot = catalog_.snapshot();
   TrialRecord trial = catalog_.trial(id);
   TrialRow row{.id = id,
                .state = present_state(trial, live_),
@@ -92,7 +92,7 @@ TrialRow TrialRows::at(TrialId id) const {
 }
 
 void TrialRows::visit(const std::function<bool(TrialRow)>& visit) const {
-  const Snapshot snapshot(catalog_.database());
+  const Snapshot snapshot = catalog_.snapshot();
   const std::int64_t count = catalog_.trial_count();
   for (TrialId id = 0; id < count && visit(at(id));) ++id;
 }
@@ -204,6 +204,26 @@ bool TrialOrder::before(const TrialRow& a, const TrialRow& b) const {
     if (can_be_ordered(left) && *left != *right) return (*left < *right) != key.descending;
   }
   return a.id < b.id;
+}
+
+std::vector<TrialRow> select_trials(const TrialRows& rows, const TrialFilter& filter,
+                                    const TrialOrder& order, std::int64_t limit) {
+  const auto before = [&order](const TrialRow& a, const TrialRow& b) { return order.before(a, b); };
+  // A heap with the last on top, so that --limit also limits memory.
+  std::vector<TrialRow> selected;
+  rows.visit([&](TrialRow row) {
+    if (!filter.accepts(row)) return true;
+    selected.push_back(std::move(row));
+    if (order.empty()) return std::ssize(selected) < limit;
+    std::ranges::push_heap(selected, before);
+    if (std::ssize(selected) > limit) {
+      std::ranges::pop_heap(selected, before);
+      selected.pop_back();
+    }
+    return true;
+  });
+  if (!order.empty()) std::ranges::sort_heap(selected, before);
+  return selected;
 }
 
 std::function<bool(TrialId)> where_filter(const std::vector<std::string>& expressions,

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/json.h"
 #include "storage/catalog/catalog.h"
 
 // Trials as rows of named values, which --where and --sort work on.
@@ -84,6 +85,10 @@ class TrialOrder {
 
   std::vector<Key> keys_;
 };
+
+// The first `limit` rows that pass, in order.
+std::vector<TrialRow> select_trials(const TrialRows& rows, const TrialFilter& filter,
+                                    const TrialOrder& order, std::int64_t limit);
 
 // For RankQuery::filter; empty if there are no expressions. The catalog must outlive it.
 std::function<bool(TrialId)> where_filter(const std::vector<std::string>& expressions,

@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "base/process.h"
-#include "scheduler/launch/slurm_launcher.h"
+#include "scheduler/launch/slurm_options.h"
+#include "scheduler/launch/slurm_queue.h"
 #include "tests/scratch_folder.h"
 
 namespace rung {

@@ -72,12 +72,15 @@ TEST(Asha, AgreesWithTheRuleOnRandomEventOrders) {
     Asha asha(options);
     BruteForceAsha rule{options.rungs, static_cast<std::size_t>(factor)};
     std::vector<RungResult> running;  // With the rung that each is heading for.
+    const auto rung_after = [&](int epoch) {
+      return *std::ranges::upper_bound(options.rungs, epoch);
+    };
     TrialId next = 0;
     for (int event = 0; event < 120; ++event) {
       ASSERT_EQ(asha.promotion(), rule.promotion());
       if (running.empty() || (running.size() < 6 && random.below(2) == 0)) {
         const TrialId trial = rule.promotion() ? *rule.promotion() : next++;
-        running.push_back({trial, asha.rung_after(rule.paused_at[trial])});
+        running.push_back({trial, rung_after(rule.paused_at[trial])});
         rule.paused_at.erase(trial);
         asha.on_standing(trial, Asha::Standing::kNotWaiting);
         continue;
@@ -93,7 +96,7 @@ TEST(Asha, AgreesWithTheRuleOnRandomEventOrders) {
       const Asha::Decision decision = asha.on_result(result);
       ASSERT_EQ(decision, rule.decision(result, options.pause));
       if (decision == Asha::Decision::kContinue)
-        running.push_back({result.trial, asha.rung_after(result.epoch)});
+        running.push_back({result.trial, rung_after(result.epoch)});
       if (decision == Asha::Decision::kPause) {
         rule.paused_at[result.trial] = result.epoch;
         asha.on_standing(result.trial, Asha::Standing::kWaiting);

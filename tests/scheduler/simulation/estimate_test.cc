@@ -8,14 +8,16 @@
 namespace rung {
 namespace {
 
+auto plan_of(const Json& section) { return parse_policy(Field(section)); }
+
 TEST(CostEstimate, IsExactWhereNothingIsLeftToChance) {
-  EXPECT_EQ(estimate_cost({.rungs = {9}}, 32).epochs, 32 * 9);
-  EXPECT_EQ(estimate_cost({.rungs = {1, 3, 9}}, 1).epochs, 9);
-  EXPECT_THAT(estimate_cost({.rungs = {1, 3, 9}}, 2).trials, testing::ElementsAre(2, 1, 1));
+  EXPECT_EQ(estimate_cost(plan_of({{"type", "none"}}), 32).epochs, 32 * 9);
+  EXPECT_EQ(estimate_cost(plan_of({{"type", "asha"}}), 1).epochs, 9);
+  EXPECT_THAT(estimate_cost(plan_of({{"type", "asha"}}), 2).trials, testing::ElementsAre(2, 1, 1));
 }
 
 TEST(CostEstimate, TakesAHugeSweepToPromoteTheExactShare) {
-  EXPECT_EQ(estimate_cost({.rungs = {1, 3, 9}}, 900'000'000).epochs, 2'100'000'000);
+  EXPECT_EQ(estimate_cost(plan_of({{"type", "asha"}}), 900'000'000).epochs, 2'100'000'000);
 }
 
 TEST(CostEstimate, IsNearWhatTheControllerTrains) {
@@ -30,7 +32,7 @@ TEST(CostEstimate, IsNearWhatTheControllerTrains) {
   for (const bool pause : {true, false}) {
     SweepSpec spec{.objectives = {{"val_loss"}},
                    .trials = 60,
-                   .policy = {.rungs = {1, 3, 9, 27}, .pause = pause}};
+                   .policy = plan_of({{"max_epochs", 27}, {"pause", pause}})};
     const CurveFinder finder(spec.space, recording);
     double mean_epochs = 0;
     for (spec.search.seed = 0; spec.search.seed < 20; ++spec.search.seed) {

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
+#include "base/json.h"
 #include "storage/catalog/catalog_writer.h"
+#include "storage/catalog/pruning.h"
 #include "storage/catalog/ranking.h"
-#include "storage/catalog/retention.h"
 #include "storage/checkpoints/checkpoint_store.h"
 #include "tests/scratch_folder.h"
 

@@ -6,17 +6,9 @@
 #include "storage/catalog/catalog.h"
 #include "storage/checkpoints/checkpoint_store.h"
 
-// Which checkpoints a sweep keeps. Nothing here changes anything.
+// What a sweep's folder should hold. Nothing here changes anything.
 
 namespace rung {
-
-// The earliest of a trial's checkpoints with the best finite value, or null.
-const CheckpointRecord* best_checkpoint(const std::vector<CheckpointRecord>& checkpoints,
-                                        const SweepObjective& objective);
-
-// Those of a trial's checkpoints that are neither its latest nor its best for any objective.
-std::vector<CheckpointId> surplus_checkpoints(const std::vector<CheckpointRecord>& checkpoints,
-                                              const std::vector<SweepObjective>& objectives);
 
 // Those of `holders`, the trials that have checkpoints, which are not among the best `keep`, win no
 // objective and are not `needed`.

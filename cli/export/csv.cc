@@ -1,0 +1,70 @@
+#include "cli/export/csv.h"
+
+#include <set>
+
+#include "tables/csv_writer.h"
+
+namespace rung::cli {
+namespace {
+
+void add_csv_cell(CsvWriter& csv, const Json& value) {
+  if (value.is_null()) {
+    csv.text("");
+  } else if (value.is_number_float()) {
+    csv.number(value.get<double>());
+  } else {
+    csv.text(value.is_string() ? value.get<std::string>() : to_text(value));
+  }
+}
+
+}  // namespace
+
+std::string trials_csv(const std::vector<TrialRow>& trials) {
+  std::set<std::string> metrics;
+  Json parameters = Json::object();  // A set that keeps the sweep file's order.
+  for (const TrialRow& trial : trials) {
+    for (const auto& [name, value] : trial.metrics) metrics.insert(name);
+    for (const auto& [name, value] : trial.parameters.items()) parameters[name] = true;
+  }
+  std::set<std::string> taken = {"trial", "state", "epochs", "best_epoch", "error"};
+  const auto heading = [&taken](const char* prefix, const std::string& name) {
+    return taken.insert(name).second ? name : prefix + name;
+  };
+  CsvWriter csv;
+  csv.text("trial").text("state").text("epochs").text("best_epoch");
+  for (const auto& [name, value] : parameters.items()) csv.text(heading("config.", name));
+  for (const std::string& name : metrics) csv.text(heading("metrics.", name));
+  csv.text("error").end_row();
+  for (const TrialRow& trial : trials) {
+    csv.integer(trial.id).text(name_of(trial.state)).integer(trial.epochs);
+    trial.best_epoch ? csv.integer(*trial.best_epoch) : csv.empty();
+    for (const auto& [name, value] : parameters.items()) {
+      add_csv_cell(csv, trial.parameters.value(name, Json()));
+    }
+    for (const std::string& name : metrics) {
+      trial.metrics.contains(name) ? csv.number(trial.metrics.at(name)) : csv.empty();
+    }
+    csv.text(trial.error).end_row();
+  }
+  return csv.take();
+}
+
+std::string metrics_csv(const Catalog& catalog, std::optional<TrialId> trial) {
+  const std::vector<std::string> names = catalog.metric_names(trial);
+  CsvWriter csv;
+  csv.text("trial").text("epoch");
+  for (const std::string& name : names) {
+    csv.text(name == "trial" || name == "epoch" ? "metrics." + name : name);
+  }
+  csv.end_row();
+  catalog.visit_reports(trial, [&](const ReportRecord& report) {
+    csv.integer(report.id.attempt.trial).integer(report.id.epoch);
+    for (const std::string& name : names) {
+      report.metrics.contains(name) ? csv.number(report.metrics.at(name)) : csv.empty();
+    }
+    csv.end_row();
+  });
+  return csv.take();
+}
+
+}  // namespace rung::cli

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/catalog/records.h"
+
+// A policy decides how far each trial trains. To add one, see docs/architecture.md.
+
+namespace rung {
+
+class Field;
+
+// One sweep's decisions. Pure: replaying the results in order, and then each trial's standing,
+// restores it. What it decided is in the catalog and is never asked again, so it may use chance.
+class Policy {
+ public:
+  enum class Decision {
+    kContinue,
+    kPause,    // Until `assign` names the trial.
+    kRestart,  // Go on to the next milestone, but from the checkpoint, in a new attempt.
+    kStop,
+    kComplete,
+  };
+
+  enum class Standing {
+    kWaiting,     // Paused at the milestone of its latest result.
+    kNotWaiting,  // Training, due to train, or done for good.
+    kOut,         // Failed, or taken out of the race by the user.
+  };
+
+  // What the rest of the sweep is doing as a slot comes free.
+  struct Vacancy {
+    std::int64_t unstarted = 0;  // Trials that may yet be created.
+    bool others_train = false;
+  };
+
+  struct Assignment {
+    enum class Kind { kWait, kCreate, kResume };
+    Kind kind = Kind::kWait;
+    TrialId trial = -1;  // The waiting trial to resume.
+
+    bool operator==(const Assignment&) const = default;
+  };
+
+  virtual ~Policy() = default;
+
+  // A trial has reached a milestone for the first time. The loss may be NaN.
+  virtual Decision on_result(const RungResult& result) = 0;
+  virtual void on_standing(TrialId /*trial*/, Standing /*standing*/) {}
+
+  // The rest suit a policy that never pauses a trial.
+
+  virtual Assignment assign(const Vacancy& vacancy) const {
+    return {vacancy.unstarted > 0 ? Assignment::Kind::kCreate : Assignment::Kind::kWait};
+  }
+  // How many slots `assign` could fill right now, counting up to `most`.
+  virtual std::int64_t assignable(const Vacancy& vacancy, std::int64_t most) const {
+    return std::min(most, vacancy.unstarted);
+  }
+  // Whether a trial that is not training must keep its checkpoint.
+  virtual bool needs_checkpoint(TrialId /*trial*/) const { return false; }
+};
+
+// A policy's settings, and what can be told from them without running it. Immutable.
+class PolicyPlan {
+ public:
+  virtual ~PolicyPlan() = default;
+
+  virtual std::unique_ptr<Policy> start() const = 0;
+
+  // The epochs at which trials are judged, rising. The last is the most that a trial trains.
+  const std::vector<int>& milestones() const { return milestones_; }
+  // The first above `epoch`, which must be below the last.
+  int milestone_after(int epoch) const;
+  // Few enough to show to a person, with the first and the last among them.
+  std::vector<int> milestones_to_show() const;
+
+  // What users call a milestone, in the singular.
+  virtual std::string_view milestone_name() const { return "rung"; }
+  // For forecasts: of so many trials that reach a milestone, about how many go on to the next.
+  virtual double expected_to_pass(std::size_t milestone, double arrivals) const = 0;
+
+ protected:
+  explicit PolicyPlan(std::vector<int> milestones) : milestones_(std::move(milestones)) {}
+
+ private:
+  std::vector<int> milestones_;
+};
+
+inline constexpr int kMostEpochs = 100'000'000;
+
+// Reads a sweep file's `scheduler` section. Throws FieldError.
+std::shared_ptr<const PolicyPlan> parse_policy(const Field& section);
+
+// For policies: refuses any key but these and those that every policy has.
+void allow_policy_keys(const Field& section, std::vector<std::string_view> keys);
+// For policies: the first milestone.
+int parse_min_epochs(const Field& section, int max_epochs);
+
+}  // namespace rung
