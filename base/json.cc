@@ -52,7 +52,18 @@ double number_from_json(const Json& value) {
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 std::string to_text(const Json& value, int indent) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string text = value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  // JSON lets the controls U+0080 to U+009F stand bare, and terminals obey them.
+  if (text.find('\xC2') == std::string::npos) return text;
+  std::string safe;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\xC2' && static_cast<unsigned char>(text[at + 1]) < 0xA0) {
+      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++at]));
+    } else {
+      safe += text[at];
+    }
+  }
+  return safe;
 }
 
 Json parse_json(std::string_view text, std::string_view origin, std::size_t most_keys) {

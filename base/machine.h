@@ -23,6 +23,8 @@ struct VisibleGpus {
 // without it there are none. Runs nvidia-smi, if there is one.
 VisibleGpus visible_gpus();
 
+// The most descriptors that a scheduler or a worker holds, with so many ranks on its host.
+inline int open_files_for(int ranks) { return 48 + 6 * ranks; }
 // Raises the limit on open files to `count` if it is lower. Throws Error if that is not allowed.
 void require_open_files(int count);
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/live_progress.h"
 #include "cli/render/sweep_text.h"
+#include "scheduler/setup/code_files.h"
 
 namespace rung::cli {
 namespace {
@@ -57,6 +58,9 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   const std::string here = path_argument(folder.root());
   SweepProgress progress;
   try {
+    const std::vector<FileRecord> code = record_code(spec.command, catalog.settings().workdir);
+    if (const auto warning = code_change_warning(catalog.code(), code)) print_notes({*warning});
+    catalog.set_code(code);
     LiveProgress observer(folder);
     progress = run_scheduler(folder, catalog, spec, options, observer);
   } catch (const StorageError& error) {
@@ -91,7 +95,8 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   } else if (!ranking.trials.empty()) {
     const bool saved = ranking.trials[0].weights(folder).has_value();
     text += saved ? fmt::format("Next: rung best {} --out model.pt\n", here)
-                  : fmt::format("Next: rung trials {}\n", here);
+            : ranking.trials[0].checkpoint ? fmt::format("Next: rung best {} --out model/\n", here)
+                                           : fmt::format("Next: rung trials {}\n", here);
   }
   if (failures && ranking.trials.empty()) print_first_failure(catalog, here);
   fmt::print("{}", printable(text));

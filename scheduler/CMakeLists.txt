@@ -9,4 +9,4 @@ rung_library(rung_progress SOURCES progress/*.cc PUBLIC rung_spec)
 # What puts the decisions into effect.
 rung_library(rung_launch SOURCES launch/*.cc PUBLIC rung_control)
 rung_library(rung_setup SOURCES setup/*.cc PUBLIC rung_launch rung_yaml PRIVATE rung_weights)
-rung_library(rung_service SOURCES service/*.cc PUBLIC rung_launch rung_proto)
+rung_library(rung_service SOURCES service/*.cc PUBLIC rung_setup rung_proto PRIVATE rung_weights)

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/network.h"
+#include "worker/trainer_message.h"
 
 namespace rung {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 void log_traceback(const std::string& line, RankLog& log) {
   std::string traceback;
   try {
-    traceback = parse_json(line, "a message").value("traceback", "");
+    traceback = parse_trainer_message(line).value("traceback", "");
   } catch (const std::exception&) {
     return;  // Whoever reads the message will say what is wrong with it.
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "worker/trainer_message.h"
 
 namespace rung {
 namespace {
@@ -55,8 +56,7 @@ void RankGroup::on_rank_event(const v1::FromRank& event) {
 void RankGroup::on_line(const v1::FromRank& event) {
   if (!attempt_) return;
   try {
-    const Json message = parse_json(event.line(), "a message from the trainer");
-    if (!message.is_object()) throw Error("a message from the trainer is not a JSON object.");
+    const Json message = parse_trainer_message(event.line());
     if (message.value("type", Json()) != "hello") return attempt_->on_message(event, message);
     if (const Json protocol = message.value("protocol", Json()); protocol != kTrialProtocol) {
       throw Error(

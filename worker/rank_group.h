@@ -34,7 +34,7 @@ class RankGroup : private AttemptHost {
   void tell_scheduler(v1::Report report) override;
   void in_background(std::function<void()> work,
                      std::function<void(std::exception_ptr)> done) override;
-  double now() const override { return monotonic_seconds(); }
+  double now() const override { return clock_.now(); }
 
   void on_line(const v1::FromRank& event);
   bool are_all_greeted() const;
@@ -44,6 +44,7 @@ class RankGroup : private AttemptHost {
   const CheckpointStore& store_;
   v1::OpenGroup layout_;
   std::vector<bool> greeted_;
+  mutable AwakeClock clock_;  // Time spent suspended is no epoch's.
   bool lost_rank_ = false;
   std::optional<double> kill_at_;  // Set once the group is closing.
   LocalRanks ranks_;

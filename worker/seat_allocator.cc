@@ -23,12 +23,13 @@ Seat SeatAllocator::seat(int number) const {
   return seat;
 }
 
-std::vector<Seat> SeatAllocator::take(int ranks) {
+std::vector<Seat> SeatAllocator::take(int ranks, std::optional<int> first) {
   if (std::ssize(free_) < ranks)
     throw Error("{} ranks do not fit in {} seats", ranks, free_.size());
   std::vector<Seat> taken;
   while (std::ssize(taken) < ranks) {
     const auto apart = std::ranges::find_if(free_, [&](int number) {
+      if (first) return number >= *first;
       return std::ranges::count(taken, seat(number).gpus, &Seat::gpus) == 0;
     });
     taken.push_back(seat(free_.extract(apart == free_.end() ? free_.begin() : apart).value()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,8 +28,9 @@ class SeatAllocator {
   explicit SeatAllocator(Options options);
 
   // Fractions go to the least shared GPUs, and a group's to different ones where it can: NCCL
-  // refuses two ranks on one GPU. Throws Error if too few are free.
-  std::vector<Seat> take(int ranks);
+  // refuses two ranks on one GPU. Throws Error if too few are free. Seats side by side from
+  // `first`, if it is given, are such a choice.
+  std::vector<Seat> take(int ranks, std::optional<int> first = std::nullopt);
   void give_back(const std::vector<Seat>& seats);
 
  private:

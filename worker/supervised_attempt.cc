@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "worker/reduction.h"
+#include "worker/trainer_message.h"
 
 namespace rung {
 namespace {
@@ -19,7 +20,9 @@ constexpr double kSecondsToSettle = 0.25;
 constexpr double kSecondsToRunAhead = 0.02;
 constexpr double kSecondsToStart = 30;
 constexpr std::size_t kLongestError = 2000;
-constexpr std::size_t kMostMetrics = 1000;
+constexpr int kMostRemarks = 20;
+// A trainer that blames the disk may have freed a little of it while it failed.
+constexpr std::uint64_t kRoomToRefuteBlame = 64 << 20;
 
 int free_port() {
   const Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -36,6 +39,14 @@ int free_port() {
 std::string last_line(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \r\n") + 1);
   return std::string(text.substr(text.rfind('\n') + 1));
+}
+
+void copy_remarks(const Json& message, const char* key,
+                  google::protobuf::RepeatedPtrField<std::string>& remarks) {
+  for (const Json& remark : message.value(key, Json::array())) {
+    if (remarks.size() == kMostRemarks) return;
+    remarks.Add(shortened(remark.get<std::string>(), kLongestError));
+  }
 }
 
 }  // namespace
@@ -92,6 +103,7 @@ void SupervisedAttempt::begin() {
       {"resume_dir", epoch_ > 0 ? Json(folder.checkpoint(resume).string()) : Json()},
       {"init_weights", from_weights ? Json(folder.init_weights().string()) : Json()},
       {"checkpoint_dir", store_.stage({id(), epoch_ + 1}).string()},
+      {"audit", sweep_.audit()},
       {"sweep_dir", folder.root().string()},
       {"environment",
        {{"MASTER_ADDR", start_.master_address()},
@@ -109,6 +121,8 @@ void SupervisedAttempt::guarded(const std::function<void()>& step) {
     step();
   } catch (const StorageError& error) {
     end(Cause::STORAGE, error.what());
+  } catch (const UnreadableFile& error) {
+    end(Cause::CRASH, error.what());  // Worth another try, perhaps from another host.
   } catch (const Json::exception& error) {
     end(Cause::ERROR, fmt::format("the trainer broke the trial protocol: {}", error.what()));
   } catch (const std::exception& error) {
@@ -121,8 +135,8 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
     const std::string type = message.at("type");
     if (type == "failed") {
       gave_error_[event.rank()] = true;
-      return end(message.value("storage", false) ? Cause::STORAGE : Cause::ERROR,
-                 message.at("error").get<std::string>(), event.log_tail());
+      if (message.value("storage", false)) room_wanted_ = kRoomToRefuteBlame;
+      return end(Cause::ERROR, message.at("error").get<std::string>(), event.log_tail());
     }
     if (outcome_) return;
     if (ranks_waiting_ || !round_[event.rank()].is_null()) {
@@ -180,6 +194,8 @@ void SupervisedAttempt::accept_report(const Json& message) {
         "change `metric` in the sweep file.",
         sweep_.metric(), fmt::join(names, ", "));
   }
+  copy_remarks(message, "warnings", *report.mutable_warnings());
+  copy_remarks(message, "unsaved", *report.mutable_unsaved());
   report.set_group(start_.group());
   report.set_trial(start_.trial());
   report.set_attempt(start_.attempt());
@@ -244,6 +260,7 @@ void SupervisedAttempt::on_exit(const v1::FromRank& event, bool greeted) {
   const ExitStatus status{event.exit().code(), event.exit().signal()};
   const std::string who = round_.size() > 1 ? fmt::format("rank {}", event.rank()) : "the trainer";
   const std::string words = last_line(event.log_tail());
+  if (!outcome_) config_unseen_ = !greeted;
   if (greeted || status.signal != 0) {
     const bool done = concluded_ && status.ok();
     end(done ? Cause::INTERRUPTED : Cause::CRASH, fmt::format("{} {}", who, status.describe()),
@@ -268,14 +285,14 @@ void SupervisedAttempt::on_tick() {
 
 void SupervisedAttempt::end(Cause::Cause cause, std::string_view error,
                             const std::string& log_tail) {
-  const bool suspect = cause == Cause::ERROR || cause == Cause::CRASH;
+  const bool by_trainer = cause == Cause::ERROR || cause == Cause::CRASH;
   if (outcome_) {
     const bool explains = (outcome_->cause() == Cause::ERROR && cause == Cause::CRASH) ||
                           cause == Cause::PREEMPTED || cause == Cause::STORAGE;
     if (host_.now() >= settled_at_ || !explains) return;
   } else {
     // A signal from outside may be about to reach the worker too.
-    const bool unclear = suspect && (round_.size() > 1 || cause == Cause::CRASH);
+    const bool unclear = by_trainer && (round_.size() > 1 || cause == Cause::CRASH);
     settled_at_ = host_.now() + (unclear ? kSecondsToSettle : 0);
   }
   outcome_.emplace();
@@ -283,10 +300,12 @@ void SupervisedAttempt::end(Cause::Cause cause, std::string_view error,
   outcome_->set_cause(cause);
   outcome_->set_error(shortened(error, kLongestError));
   outcome_->set_log_tail(log_tail);
-  if (!suspect) return;
-  // Libraries report a full disk in many ways, and some crash.
+  outcome_->set_config_unseen(config_unseen_);
+  if (!by_trainer) return;
+  // Libraries report a full disk in many ways, and some crash. But only the sweep's own disk may
+  // stop the sweep, and the trainer may have been writing to any.
   try {
-    store_.probe(start_.trial());
+    store_.probe(start_.trial(), room_wanted_);
   } catch (const Error& fault) {
     outcome_->set_cause(Cause::STORAGE);
     outcome_->set_error(fault.what());

@@ -94,23 +94,27 @@ class Worker {
  private:
   void on_welcome(const v1::Welcome& welcome) {
     welcomed_ = true;
+    if (options_.is_child) uplink_.never_give_up();
     sweep_ = welcome;
     try {
+      require_open_files(open_files_for(welcome.seats()));
       sweep_.set_workdir(find_workdir(welcome, store_.folder()).string());
     } catch (const Error& error) {
       fault_ = error.what();  // Better that one worker leaves than that it fails trial after trial.
       return;
     }
-    // Pinning only helps when every CPU is ours: otherwise we cannot know which the others use.
+    // Pinning only helps when every CPU is ours, and ranks fill them all: otherwise we cannot know
+    // which the others use, or would leave CPUs idle that the ranks' data loaders could.
     std::vector<int> cpus = allowed_cpus();
-    if (!sweep_.pin() || std::ssize(cpus) != cpus_) cpus.clear();
+    const bool fills_all = sweep_.seats() == cpus_ / sweep_.cpus_per_rank();
+    if (!sweep_.pin() || std::ssize(cpus) != cpus_ || !fills_all) cpus.clear();
     seats_.emplace(SeatAllocator::Options{.count = sweep_.seats(),
                                           .cpus = cpus,
                                           .cpus_per_rank = sweep_.cpus_per_rank(),
                                           .gpus = gpus_,
                                           .gpus_per_rank = sweep_.gpus_per_rank()});
     uplink_.link().add().mutable_ready();
-    if (options_.quiet) return;
+    if (options_.is_child) return;
     tell_user(fmt::format("Joined the sweep in {}, with room for {}",
                           store_.folder().root().string(), counted(sweep_.seats(), "rank")));
   }
@@ -123,7 +127,9 @@ class Worker {
     } else if (message.has_open_group()) {
       const v1::OpenGroup& layout = message.open_group();
       groups_.try_emplace(layout.group(), loop_, uplink_.link(), sweep_, store_, layout,
-                          seats_->take(layout.ranks_by_node(layout.node())));
+                          seats_->take(layout.ranks_by_node(layout.node()),
+                                       layout.has_first_seat() ? std::optional(layout.first_seat())
+                                                               : std::nullopt));
     } else if (RankGroup* group = find(message.start())) {
       group->start(message.start());
     } else if (RankGroup* group = find(message.verdict())) {
@@ -172,8 +178,10 @@ class Worker {
 }  // namespace
 
 WorkerExit run_worker(const WorkerOptions& options) {
-  const std::vector<std::string> gpus = visible_gpus().names;
+  require_open_files(open_files_for(0));
+  const auto [gpus, gpu_fault] = visible_gpus();
   v1::Hello hello;
+  hello.set_gpu_fault(gpu_fault);
   hello.set_host(host_name());
   hello.set_job(options.job);
   hello.set_cpus(options.cpus ? *options.cpus : usable_cpus());

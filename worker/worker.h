@@ -13,7 +13,8 @@ struct WorkerOptions {
   Path folder;              // The sweep's, as this host sees it.
   std::optional<int> cpus;  // By default, all that this process can use.
   std::string job;          // The launcher's name for this worker, if a launcher started it.
-  bool quiet = false;       // It shares the scheduler's terminal, and says only what is wrong.
+  // It is the scheduler's own child: it shares the terminal, and dies with the scheduler.
+  bool is_child = false;
 };
 
 enum class WorkerExit { kDismissed, kSignalled };

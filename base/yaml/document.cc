@@ -229,6 +229,22 @@ Json& child_to_set(Json& parent, const std::string& key, const std::string& orig
   return parent[key];
 }
 
+// The key in `parent` with which `path`, names that each end in a dot, begins. Keys may have dots
+// of their own: the longest that exists is taken, and a new one is spelt as its siblings are.
+std::string next_key(const Json& parent, std::string_view path) {
+  const std::string first(path.substr(0, path.find('.')));
+  if (!parent.is_object()) return first;
+  std::optional<std::string> existing, like_a_sibling;
+  for (const auto& [key, value] : parent.items()) {
+    if (path.starts_with(key + '.') && key.size() >= existing.value_or("").size()) existing = key;
+    const std::size_t stem = key.rfind('.') + 1;
+    if (stem > 0 && stem < path.size() && path.starts_with(key.substr(0, stem))) {
+      like_a_sibling = path.substr(0, path.find('.', stem));
+    }
+  }
+  return existing.value_or(like_a_sibling.value_or(first));
+}
+
 void append_yaml(std::string& text, const Json& value, int indent) {
   for (const auto& [key, member] : value.items()) {
     const bool plain = !key.empty() &&
@@ -277,8 +293,10 @@ void YamlDocument::set(std::string_view assignment) {
   }
   Json* target = &json_;
   std::string pointer;
-  std::istringstream keys(std::string(assignment.substr(0, equals)) + '.');
-  for (std::string key; std::getline(keys, key, '.');) {
+  const std::string names = std::string(assignment.substr(0, equals)) + '.';
+  for (std::string_view rest = names; !rest.empty();) {
+    const std::string key = next_key(*target, rest);
+    rest.remove_prefix(key.size() + 1);
     target = &child_to_set(*target, key, origin);
     pointer = pointer_to(pointer, key);
     places_.try_emplace(pointer, origin);

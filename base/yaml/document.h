@@ -28,6 +28,7 @@ class YamlDocument {
   const std::string& text() const { return text_; }
 
   // Applies an override of the form `a.b=VALUE`, where VALUE is YAML and `b` may index a list.
+  // It also finds a key that is itself spelt `a.b`.
   void set(std::string_view assignment);
 
   // The same error, its message led by "file:line: " or by the override at fault.

@@ -29,7 +29,15 @@ std::string loading_program(const RankedTrial& best, const Catalog& catalog,
                             const SweepFolder& folder, const BestArguments& arguments) {
   ProgramFiles files{require_weights(best, folder), folder.preprocessing()};
   // A copy outlasts the checkpoint, but torch.load cannot read .safetensors.
-  if (arguments.out && !arguments.out->ends_with(".safetensors")) {
+  const bool copied =
+      arguments.out && !arguments.out->ends_with(".safetensors") && !arguments.out->ends_with('/');
+  if (!copied && files.weights.filename() != kWeightsFile) {
+    throw Error(
+        "trial {} saved {} in a form of its own; add --out model.pt to get a plain state dict that "
+        "the program can load.",
+        best.trial, files.weights.filename().string());
+  }
+  if (copied) {
     files.weights = std::filesystem::absolute(*arguments.out);
     files.preprocessing = files.weights.parent_path() / files.preprocessing.filename();
   }
@@ -84,7 +92,8 @@ void define_best(Command& command) {
                  "Only among trials that pass, as in 'lr<0.01'");
   command.option("--top", "K", arguments.top, "List the best K trials");
   command.option("--trial", "ID", arguments.trial, "Take this trial's best epoch");
-  command.option("--out", "FILE", arguments.out, "Copy the weights to a .pt or .safetensors file");
+  command.option("--out", "FILE", arguments.out,
+                 "Copy the weights to a .pt or .safetensors file, or all files to FOLDER/");
   command.flag("--force", arguments.force, "Let --out replace a file");
   command.flag("--code", arguments.code, "Print a Python program that loads the weights");
   command.flag("--json", arguments.json, "Print JSON");

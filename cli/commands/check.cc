@@ -1,5 +1,8 @@
+#include "base/console.h"
 #include "base/text.h"
+#include "cli/pause_report.h"
 #include "cli/render/outlook.h"
+#include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/new_sweep.h"
 
@@ -9,13 +12,29 @@ namespace {
 struct CheckArguments {
   std::string file;
   std::vector<std::string> overrides;
+  bool pause = false;
+  std::optional<std::int64_t> epochs;
   WorkerArguments workers;
 };
 
+int rehearse_pauses(const NewSweep& sweep, const CheckArguments& arguments) {
+  const PauseCheck check =
+      check_pauses(sweep, arguments.epochs, arguments.workers.supply(), tell_user);
+  if (check.outcome == PauseCheck::Outcome::kInterrupted) return kInterrupted;
+  fmt::print("{}", printable(pause_check_text(check)));
+  return check.outcome == PauseCheck::Outcome::kExact ? kSuccess : kFailure;
+}
+
 int check_sweep(const CheckArguments& arguments) {
+  if (arguments.epochs &&
+      (!arguments.pause || *arguments.epochs < 1 || *arguments.epochs > kMostEpochs)) {
+    throw InputError("--epochs says how long --pause trains, as in --pause --epochs 3.");
+  }
   const NewSweep sweep({.file = arguments.file,
                         .overrides = arguments.overrides,
                         .workers = arguments.workers.supply()});
+  print_notes(sweep.warnings());
+  if (arguments.pause) return rehearse_pauses(sweep, arguments);
   const SweepSpec& spec = sweep.spec();
   std::string text = fmt::format("{} is valid.\nSweep {}: {}, to {}imise {}\n", arguments.file,
                                  sweep.name(), counted(spec.trials, "trial"),
@@ -30,6 +49,9 @@ void define_check(Command& command) {
   auto& arguments = command.make_options<CheckArguments>();
   command.required("FILE", "", arguments.file, "The sweep file");
   command.option("--set", "KEY=VALUE", arguments.overrides, "Override a key of the file");
+  command.flag("--pause", arguments.pause,
+               "Train one trial, to see whether pausing it changes anything");
+  command.option("--epochs", "N", arguments.epochs, "With --pause: how long (default: max_epochs)");
   arguments.workers.define(command);
   command.action([&arguments] { return check_sweep(arguments); });
 }

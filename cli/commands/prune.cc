@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/render/sweep_json.h"
+#include "cli/render/sweep_text.h"
 #include "scheduler/control/checkpoint_keeper.h"
 
 namespace rung::cli {
@@ -40,8 +41,9 @@ int prune_sweep(const PruneArguments& arguments) {
   }
   if (!arguments.dry_run) catalog.commit();
   Disk disk;
-  for (const TrialContents& contents : keeper.take_changes())
-    CheckpointStore(folder, disk).match_catalog(contents);
+  for (const TrialContents& contents : keeper.take_changes()) {
+    print_notes(describe(CheckpointStore(folder, disk).match_catalog(contents)));
+  }
 
   if (arguments.json) {
     print_json({{"trials", trials}, {"bytes", bytes}, {"dry_run", arguments.dry_run}});

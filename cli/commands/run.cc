@@ -22,6 +22,7 @@ int run_sweep(const RunArguments& arguments) {
                                                                  .overrides = arguments.overrides,
                                                                  .workdir = arguments.workdir,
                                                                  .workers = workers});
+  print_notes(sweep->warnings());
   const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
   sweep->create(folder);
   const SweepSpec spec = sweep->spec();

@@ -6,6 +6,7 @@
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_text.h"
 #include "storage/catalog/audit.h"
+#include "storage/catalog/pruning.h"
 
 namespace rung::cli {
 namespace {
@@ -19,7 +20,7 @@ struct VerifyArguments {
 Audit audit_and_repair(const SweepFolder& folder) {
   CatalogWriter catalog = CatalogWriter::open(folder);
   Audit audit = audit_sweep(catalog, folder, false);
-  repair_sweep(catalog, folder, audit.findings);
+  print_notes(describe(repair_sweep(catalog, folder, audit.findings)));
   return audit;
 }
 
@@ -40,7 +41,8 @@ int verify_sweep(const VerifyArguments& arguments) {
   } else {
     print_audit(audit, folder, arguments.repair);
   }
-  return arguments.repair || audit.findings.empty() ? kSuccess : kFailure;
+  const bool mended = arguments.repair && audit.unreadable() == 0;
+  return mended || audit.findings.empty() ? kSuccess : kFailure;
 }
 
 void define_verify(Command& command) {

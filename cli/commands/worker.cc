@@ -35,7 +35,7 @@ int join_sweep(const JoinArguments& arguments) {
        .folder = arguments.dir ? Path(*arguments.dir) : find_sweep_listening_on(address).root(),
        .cpus = WorkerArguments{.cpus = arguments.cpus}.supply().cpus,
        .job = arguments.job,
-       .quiet = arguments.parent.has_value()});
+       .is_child = arguments.parent.has_value()});
   return exit == WorkerExit::kSignalled ? kInterrupted : kSuccess;
 }
 

@@ -17,6 +17,11 @@ void print_audit(const Audit& audit, const SweepFolder& folder, bool repaired) {
   const std::string problems = counted(std::ssize(audit.findings), "problem");
   if (audit.findings.empty()) {
     text += "the folder and the catalog agree.\n";
+  } else if (audit.unreadable() > 0) {
+    text += fmt::format(
+        "{}. What cannot be read may well be intact, so --repair leaves it alone; if the error "
+        "lasts, delete the file first.\n",
+        problems);
   } else if (!repaired) {
     text += fmt::format("{}. To mend: rung verify {} --repair\n", problems,
                         path_argument(folder.root()));

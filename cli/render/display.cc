@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/render/table.h"
+#include "scheduler/progress/laggards.h"
 #include "storage/catalog/trial_query.h"
 
 namespace rung::cli {
@@ -16,6 +18,7 @@ namespace {
 constexpr double kSecondsBetweenPanels = 0.2;
 constexpr int kMostLeaders = 5;
 constexpr int kMostJobLines = 3;
+constexpr int kMostLaggardLines = 3;
 
 double thread_cpu_seconds() {
   timespec time{};
@@ -97,6 +100,9 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;
     lines.push_back({{"job     ", Ink::kFaint}, {job_text(job)}});
   }
+  std::vector<Laggard> laggards = find_laggards(catalog, status, wall_seconds());
+  laggards.resize(std::min<std::size_t>(laggards.size(), kMostLaggardLines));
+  for (const Laggard& laggard : laggards) lines.push_back({{describe(laggard), Ink::kAlarm}});
   const int room = window.rows - static_cast<int>(lines.size()) - 3;
   std::ranges::move(leader_lines(catalog, spec, std::min(room, kMostLeaders)),
                     std::back_inserter(lines));
@@ -139,6 +145,10 @@ double ProgressDisplay::refresh() {
     const std::string counts = counts_text(*catalog_, status);
     if (std::exchange(last_counts_, counts) != counts) {
       terminal_.print(fmt::format("{}: {}", forecast_text(outlook), counts));
+    }
+    for (const Laggard& laggard : find_laggards(*catalog_, status, wall_seconds())) {
+      if (mentioned_.emplace(laggard.trial, laggard.epoch).second)
+        terminal_.print(describe(laggard));
     }
   }
   return std::max(pause, 100 * (thread_cpu_seconds() - began));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "cli/render/terminal.h"
 #include "scheduler/progress/forecast.h"
 
@@ -23,6 +25,7 @@ class ProgressDisplay {
   std::optional<Catalog> catalog_;
   SweepSpec spec_;
   std::string last_counts_;
+  std::set<std::pair<TrialId, std::optional<int>>> mentioned_;  // Slow trials, and their epochs.
 };
 
 // "41%, about 3m 05s left".

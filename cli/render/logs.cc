@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <thread>
 
 #include "base/errors.h"
@@ -24,6 +25,30 @@ std::string log_text(std::string_view bytes) {
     if (!bytes.substr(i).starts_with("\r\n")) text += bytes[i] == '\r' ? '\n' : bytes[i];
   }
   return printable(text);
+}
+
+// Where the last character begins, which the end of a block may have cut in two.
+std::size_t last_character_of(std::string_view block) {
+  std::size_t start = block.size() - 1;
+  while (start + 4 > block.size() && (block[start] & 0xC0) == 0x80) --start;
+  return start;
+}
+
+// A file that does not exist is an empty string.
+void print_as_json_string(const Path& path) {
+  fmt::print("\"");
+  std::ifstream file(path, std::ios::binary);
+  for (std::string block; file;) {
+    const std::size_t carried = block.size();
+    block.resize(kLogBlock);
+    file.read(block.data() + carried, static_cast<std::streamsize>(kLogBlock - carried));
+    block.resize(carried + file.gcount());
+    const std::size_t end = file ? last_character_of(block) : block.size();
+    const std::string quoted = to_text(block.substr(0, end));
+    fmt::print("{}", std::string_view(quoted).substr(1, quoted.size() - 2));
+    block.erase(0, end);
+  }
+  fmt::print("\"");
 }
 
 // Prints the logs of one attempt's ranks as they grow, holding one block at a time.
@@ -60,9 +85,7 @@ class AttemptOutput {
     const bool full = block.size() == kLogBlock;
     if (full || !over) {
       std::size_t end = block.find_last_of("\r\n") + 1;
-      if (end == 0 && full) {  // An endless line is cut, but not inside a character.
-        for (end = kLogBlock - 1; end > kLogBlock - 4 && (block[end] & 0xC0) == 0x80;) --end;
-      }
+      if (end == 0 && full) end = last_character_of(block);  // An endless line is cut.
       block.resize(end);
     }
     offsets_[rank] += std::ssize(block);
@@ -126,12 +149,15 @@ void print_logs_json(const Catalog& catalog, const SweepFolder& folder, TrialId 
   const int ranks = stored_spec(catalog).resources.ranks;
   JsonArrayPrinter array;
   for (const AttemptRecord& attempt : catalog.attempts(trial)) {
-    Json json = attempt_json(attempt);
+    array.begin_element();
+    std::string fields = to_text(attempt_json(attempt));
+    fields.pop_back();  // The output goes inside the object.
+    fmt::print("{},\"output\":[", fields);
     for (int rank = 0; rank < ranks; ++rank) {
-      const Path path = folder.log(attempt.id, rank);
-      json["output"].push_back(std::filesystem::exists(path) ? read_file(path) : "");
+      if (rank > 0) fmt::print(",");
+      print_as_json_string(folder.log(attempt.id, rank));
     }
-    array.add(json);
+    fmt::print("]}}");
   }
   array.finish();
 }

@@ -3,9 +3,11 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/render/display.h"
 #include "cli/render/sweep_text.h"
+#include "scheduler/progress/laggards.h"
 #include "scheduler/simulation/estimate.h"
 
 namespace rung::cli {
@@ -58,6 +60,9 @@ std::string status_text(const Catalog& catalog, const SweepFolder& folder,
   }
   for (const JobRecord& job : status.jobs) {
     text += fmt::format("Job {}\n", job_text(job));
+  }
+  for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
+    text += fmt::format("Note: {}\n", describe(laggard));
   }
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(best.notes);

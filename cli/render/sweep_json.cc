@@ -63,8 +63,13 @@ Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepS
 
 void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
 
+void JsonArrayPrinter::begin_element() {
+  fmt::print("{}\n  ", std::exchange(empty_, false) ? '[' : ',');
+}
+
 void JsonArrayPrinter::add(const Json& element) {
-  fmt::print("{}\n  {}", std::exchange(empty_, false) ? '[' : ',', to_text(element));
+  begin_element();
+  fmt::print("{}", to_text(element));
 }
 
 void JsonArrayPrinter::finish() const { fmt::print("{}]\n", empty_ ? '[' : '\n'); }

@@ -20,6 +20,8 @@ void print_json(const Json& json);
 class JsonArrayPrinter {
  public:
   void add(const Json& element);
+  // For an element that the caller prints itself.
+  void begin_element();
   void finish() const;
 
  private:

@@ -1,6 +1,7 @@
 #include "cli/render/sweep_text.h"
 
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/console.h"
@@ -70,7 +71,9 @@ void print_notes(const std::vector<std::string>& notes) {
 }
 
 void print_csv(const std::string& csv) {
-  fmt::print("{}", ::isatty(STDOUT_FILENO) != 0 ? printable(csv) : csv);
+  struct stat output{};
+  const bool to_file = ::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+  fmt::print("{}", to_file ? csv : printable(csv));
 }
 
 }  // namespace rung::cli

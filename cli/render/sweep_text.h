@@ -28,7 +28,7 @@ std::string best_text(const RankedTrial& best, const SweepObjective& objective,
                       const SweepFolder& folder);
 
 void print_notes(const std::vector<std::string>& notes);
-// Exactly, unless to a terminal.
+// Exactly to a file. A pipe may well end at a terminal, so it gets control characters spelt out.
 void print_csv(const std::string& csv);
 
 }  // namespace rung::cli

@@ -1,7 +1,5 @@
 #include "scheduler/control/checkpoint_keeper.h"
 
-#include "storage/catalog/pruning.h"
-
 namespace rung {
 
 CheckpointKeeper::CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& board)
@@ -10,11 +8,11 @@ CheckpointKeeper::CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& boa
     holders_.insert(holders_.end(), trial);
 }
 
-void CheckpointKeeper::add(const CheckpointRecord& checkpoint,
-                           std::vector<CheckpointRecord>& held) {
+void CheckpointKeeper::add(const CheckpointRecord& checkpoint, Holdings& held) {
   catalog_.add_checkpoint(checkpoint);
-  held.push_back(checkpoint);
-  for (const CheckpointId& id : apply_retention(held, catalog_.settings().objectives)) {
+  held.checkpoints.push_back(checkpoint);
+  held.last_reports[checkpoint.id.attempt.number] = checkpoint.id.epoch;
+  for (const CheckpointId& id : apply_retention(held.checkpoints, catalog_.settings().objectives)) {
     catalog_.remove_checkpoint(id);
   }
   holders_.insert(checkpoint.id.attempt.trial);
@@ -28,8 +26,8 @@ void CheckpointKeeper::lose(CheckpointId id) {
 }
 
 void CheckpointKeeper::mark_folder_stale(TrialId trial) {
-  const auto& held = changed_[trial] = catalog_.checkpoints(trial);
-  if (held.empty()) holders_.erase(trial);
+  const auto& held = changed_[trial] = holdings_of(catalog_, trial);
+  if (held.checkpoints.empty()) holders_.erase(trial);
 }
 
 std::vector<TrialId> CheckpointKeeper::surplus(std::int64_t keep) const {
@@ -48,7 +46,7 @@ std::vector<TrialContents> CheckpointKeeper::take_changes() {
   std::vector<TrialContents> changes;
   changes.reserve(changed_.size());
   for (const auto& [trial, held] : std::exchange(changed_, {})) {
-    changes.push_back(contents_of(board_[trial], held, catalog_.objective()));
+    changes.push_back(contents_of(board_[trial], held, catalog_.ranker()));
     for (const CheckpointId& id : lost_) {
       if (id.attempt.trial == trial) changes.back().damaged.push_back(id);
     }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "scheduler/control/trial_board.h"
-#include "storage/checkpoints/checkpoint_store.h"
+#include "storage/catalog/pruning.h"
 
 namespace rung {
 
@@ -13,8 +13,8 @@ class CheckpointKeeper {
  public:
   CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& board);
 
-  // Adds it to the catalog and to `held`, the trial's checkpoints, and drops what it replaces.
-  void add(const CheckpointRecord& checkpoint, std::vector<CheckpointRecord>& held);
+  // Adds it to the catalog and to `held`, which are its trial's, and drops what it replaces.
+  void add(const CheckpointRecord& checkpoint, Holdings& held);
   // The checkpoint is missing or damaged.
   void lose(CheckpointId id);
   // The trial's folder may hold something that the catalog does not.
@@ -30,7 +30,7 @@ class CheckpointKeeper {
   CatalogWriter& catalog_;
   const TrialBoard& board_;
   std::set<TrialId> holders_;
-  std::map<TrialId, std::vector<CheckpointRecord>> changed_;
+  std::map<TrialId, Holdings> changed_;
   std::vector<CheckpointId> lost_;
 };
 

@@ -6,15 +6,14 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "scheduler/control/resume_jump.h"
 
 namespace rung {
 namespace {
 
-// If a run's first so many trials fail alike before any succeeds, the fault is not in their
-// parameters.
-constexpr std::size_t kHopelessAfter = 4;
-// Preemptions use no retry, so only the user can end a trial that no job lasts long enough for.
+// Preemptions use no retry, but a trial that no job lasts long enough for must end some time.
 constexpr int kPreemptionsToMention = 3;
+constexpr std::size_t kMostTopicsMentioned = 100;
 
 TrialRecord requeued(TrialRecord trial) {
   trial.state = trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
@@ -34,10 +33,10 @@ TrialRecord failed(TrialRecord trial, const std::string& error) {
   return trial;
 }
 
-// Messages about shapes and ranks differ in their numbers only.
-std::string without_numbers(std::string text) {
-  std::erase_if(text, [](unsigned char c) { return std::isdigit(c) != 0; });
-  return text;
+TrialRecord forgiven(TrialRecord trial) {
+  trial.retries = 0;
+  trial.error.clear();
+  return trial;
 }
 
 // Puts the catalog as a new run should find it, and returns how the last one ended.
@@ -49,10 +48,7 @@ SweepProgress recover(CatalogWriter& catalog, const ControllerOptions& options) 
   for (TrialRecord& trial : catalog.trials()) {
     const bool retried = options.retry_failed && trial.state == TrialState::kFailed;
     const bool revived = !options.request && trial.reason == StopReason::kSweepEnded;
-    if (retried) {
-      trial.retries = 0;
-      trial.error.clear();
-    }
+    if (retried) trial = forgiven(trial);
     if (retried || revived || trial.state == TrialState::kRunning) {
       catalog.update_trial(requeued(trial));
     }
@@ -69,9 +65,13 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
       options_(options),
       ranker_(spec.objective()),
       earlier_(recover(catalog, options)),
-      progress_{.epochs = earlier_.epochs, .started = now, .epochs_at_start = earlier_.epochs},
+      progress_{.epochs = earlier_.epochs,
+                .started = now,
+                .epochs_at_start = earlier_.epochs,
+                .updated = now},
       board_(spec, catalog),
-      keeper_(catalog, board_) {
+      keeper_(catalog, board_),
+      common_fault_(spec.space, spec.search.kind == SearchKind::kGrid) {
   if (earlier_.state == SweepState::kRunning) {
     for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }
@@ -98,9 +98,7 @@ void Controller::accept_request() {
   if (epochs == trial.epochs) trial.epochs = saved;
   trial.goal = epochs;
   trial.requested = true;
-  trial.retries = 0;
-  trial.error.clear();
-  board_.update(requeued(trial));
+  board_.update(requeued(forgiven(trial)));
 }
 
 std::int64_t Controller::epochs_left() const {
@@ -132,25 +130,27 @@ std::int64_t Controller::launchable(std::int64_t most) const {
 
 Launch Controller::launch(const std::string& slot, double now) {
   TrialRecord trial = board_[options_.request ? options_.request->trial : board_.take()];
-  std::vector<CheckpointRecord> checkpoints = catalog_.checkpoints(trial.id);
+  Holdings holdings = trial.attempts == 0 ? Holdings() : holdings_of(catalog_, trial.id);
   Launch launch{.attempt = {trial.id, ++trial.attempts},
                 .config = catalog_.config(trial.id),
                 .max_epochs = std::max(spec_.max_epochs(), trial.goal)};
-  if (!checkpoints.empty()) launch.resume = checkpoints.back();
+  if (!holdings.checkpoints.empty()) launch.resume = holdings.checkpoints.back();
   if (launch.epochs_done() < trial.epochs) {
     notices_.push_back(
         fmt::format("trial {} has no checkpoint of epoch {}, so it trains again from "
                     "epoch {}",
                     trial.id, trial.epochs, launch.epochs_done() + 1));
   }
-  if (first_launched_.size() < kHopelessAfter) first_launched_.insert(trial.id);
   trial.epochs = launch.epochs_done();
   trial.state = TrialState::kRunning;
   launch.until = grant(trial);
   board_.update(trial);
   catalog_.begin_attempt({launch.attempt, slot, trial.epochs, now});
-  open_[launch.attempt] = {
-      {Verdict::Action::kContinue, launch.until}, trial.epochs, std::move(checkpoints)};
+  open_[launch.attempt] = {{Verdict::Action::kContinue, launch.until},
+                           trial.epochs,
+                           std::move(holdings),
+                           slot,
+                           trial.epochs};
   return launch;
 }
 
@@ -168,8 +168,19 @@ Verdict Controller::on_report(const Report& report, double now) {
   ++attempt.epoch;
   ++progress_.epochs;
   catalog_.add_report({report.id, now, report.metrics});
+  if (attempt.epoch == attempt.from_epoch + 1) {
+    common_fault_.on_progress(id);
+    carry_out(slots_.on_progress(attempt.slot, id));
+    mention_if_jumped(attempt, report);
+  }
+  for (const std::string& warning : report.warnings) {
+    mention_once(warning, fmt::format("trial {}: {}", id, warning));
+  }
+  for (const std::string& thing : report.unsaved) {
+    if (std::ranges::count(unsaved_, thing) == 0) unsaved_.push_back(thing);
+  }
   if (!report.files.empty())
-    keeper_.add({report.id, report.metrics, report.files}, attempt.checkpoints);
+    keeper_.add({report.id, report.metrics, report.files}, attempt.holdings);
   if (const auto loss = ranker_.loss(report.metrics)) halt_if_on_target(*loss);
 
   TrialRecord trial = advance(board_[id], report);
@@ -213,10 +224,7 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   if (entry.mapped().verdict.action == Verdict::Action::kContinue) {
     board_.update(after_end(board_[id], entry.mapped(), end));
     keeper_.mark_folder_stale(id);
-    if (board_[id].state == TrialState::kFailed) {
-      notices_.push_back(fmt::format("trial {} failed: {}", id, board_[id].error));
-      if (first_launched_.contains(id)) halt_if_hopeless();
-    }
+    if (board_[id].state == TrialState::kFailed) on_failure(entry.mapped(), end);
   } else if (end.cause == Cause::kError || end.cause == Cause::kCrash) {
     // Its epochs stand, but the user will want to know.
     TrialRecord trial = board_[id];
@@ -224,6 +232,25 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     board_.update(trial);
     notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
   }
+}
+
+void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
+  const TrialId id = end.attempt.trial;
+  const std::string error = board_[id].error;
+  notices_.push_back(fmt::format("trial {} failed: {}", id, error));
+  common_fault_.on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
+  // One that finished an epoch first has shown that the slot works.
+  if (attempt.epoch == attempt.from_epoch) carry_out(slots_.on_failure(attempt.slot, id));
+  if (const auto diagnosis = common_fault_.diagnose(board_.running())) {
+    halt(SweepState::kFailed, *diagnosis);
+  }
+}
+
+void Controller::carry_out(const SlotHealth::Ruling& ruling) {
+  for (const TrialId id : ruling.rerun) {
+    if (board_[id].state == TrialState::kFailed) board_.update(requeued(forgiven(board_[id])));
+  }
+  notices_.insert(notices_.end(), ruling.notices.begin(), ruling.notices.end());
 }
 
 TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
@@ -247,13 +274,13 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
                                      ++trial.retries, spec_.limits.retries));
       break;
     case Cause::kDamagedCheckpoint:
-      if (!attempt.checkpoints.empty()) keeper_.lose(attempt.checkpoints.back().id);
+      if (const auto& held = attempt.holdings.checkpoints; !held.empty())
+        keeper_.lose(held.back().id);
       notices_.push_back(fmt::format("trial {}: {}; that checkpoint is damaged and was not loaded",
                                      trial.id, end.error));
       break;
     case Cause::kPreempted:
-      mention_if_stuck(trial);
-      break;
+      return after_preemption(trial);
     case Cause::kInterrupted:
     case Cause::kStorage:
       break;
@@ -261,16 +288,45 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
   return requeued(trial);
 }
 
-void Controller::mention_if_stuck(const TrialRecord& trial) {
+TrialRecord Controller::after_preemption(const TrialRecord& trial) {
   const auto fruitless =
       std::ranges::count_if(catalog_.attempts(trial.id), [&](const AttemptRecord& attempt) {
-        return attempt.cause == Cause::kPreempted && attempt.from_epoch == trial.epochs;
+        return attempt.cause == Cause::kPreempted && attempt.from_epoch == trial.epochs &&
+               attempt.started >= progress_.started;
       });
-  if (fruitless < kPreemptionsToMention) return;
-  notices_.push_back(fmt::format(
-      "trial {} has lost its worker {} times in epoch {}; if an epoch takes longer than "
-      "a job's time limit, raise that limit or shorten the epochs",
-      trial.id, fruitless, trial.epochs + 1));
+  if (fruitless < kPreemptionsToMention) return requeued(trial);
+  const std::string story = fmt::format(
+      "lost its worker {} times in epoch {}; if an epoch takes longer than a job's time limit, "
+      "raise that limit or shorten the epochs",
+      fruitless, trial.epochs + 1);
+  if (fruitless > kPreemptionsToMention + spec_.limits.retries) return failed(trial, "it " + story);
+  notices_.push_back(fmt::format("trial {} has {}", trial.id, story));
+  return requeued(trial);
+}
+
+void Controller::mention_once(const std::string& topic, const std::string& notice) {
+  if (topics_mentioned_.size() < kMostTopicsMentioned && topics_mentioned_.insert(topic).second) {
+    notices_.push_back(notice);
+  }
+}
+
+void Controller::mention_if_jumped(const OpenAttempt& attempt, const Report& report) {
+  if (attempt.from_epoch == 0 || spec_.command.empty()) return;
+  const Metrics& paused = attempt.holdings.checkpoints.back().metrics;
+  if (!Ranker::displaces(ranker_.loss(paused), ranker_.loss(report.metrics))) return;
+  const TrialId id = report.id.attempt.trial;
+  std::vector<double> losses;
+  for (int epoch = 1; epoch <= report.id.epoch; ++epoch) {
+    const auto earlier = catalog_.report(id, epoch);
+    losses.push_back(ranker_.loss(earlier ? earlier->metrics : Metrics()).value_or(std::nan("")));
+  }
+  if (!is_resume_jump(losses)) return;
+  mention_once(
+      "jump", fmt::format("trial {}'s {} jumped from {:.4g} to {:.4g} when it went on from its "
+                          "checkpoint of epoch {}. "
+                          "To see whether the script resumes exactly, run: rung check FILE --pause",
+                          id, ranker_.metric(), ranker_.value(losses[losses.size() - 2]),
+                          ranker_.value(losses.back()), attempt.from_epoch));
 }
 
 void Controller::halt(SweepState state, const std::string& note) {
@@ -283,19 +339,6 @@ void Controller::halt_if_on_target(double loss) {
   if (spec_.target && !options_.request && ranker_.reaches(loss, *spec_.target)) {
     halt(SweepState::kFinished,
          fmt::format("{} reached the target of {}", spec_.objective().metric, *spec_.target));
-  }
-}
-
-void Controller::halt_if_hopeless() {
-  if (board_.has_judged() || first_launched_.size() < kHopelessAfter) return;
-  const std::string& error = board_[*first_launched_.begin()].error;
-  const bool alike = std::ranges::all_of(first_launched_, [&](TrialId id) {
-    return board_[id].state == TrialState::kFailed &&
-           without_numbers(board_[id].error) == without_numbers(error);
-  });
-  if (alike) {
-    halt(SweepState::kFailed, fmt::format("the first {} all failed the same way: {}",
-                                          counted(kHopelessAfter, "trial"), error));
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "scheduler/control/checkpoint_keeper.h"
+#include "scheduler/control/common_fault.h"
 #include "scheduler/control/events.h"
+#include "scheduler/control/slot_health.h"
 #include "scheduler/control/trial_board.h"
 
 namespace rung {
@@ -35,6 +37,13 @@ class Controller {
   Verdict on_report(const Report& report, double now);
   void on_end(const AttemptEnd& end, double now);
 
+  // Whether a slot should be given no work, because trials fail on it that train elsewhere.
+  bool is_set_aside(const std::string& slot) const { return slots_.is_set_aside(slot); }
+  // The slot's worker has gone.
+  void forget_slot(const std::string& slot) { carry_out(slots_.forget(slot)); }
+  // Has the next commit list the trial's folder among those to bring in line.
+  void mark_folder_stale(TrialId trial) { keeper_.mark_folder_stale(trial); }
+
   // Launches nothing more; whoever runs the open attempts should end them. The first halt stands.
   void halt(SweepState state, const std::string& note);
   bool is_halted() const { return progress_.state != SweepState::kRunning; }
@@ -50,24 +59,31 @@ class Controller {
   void close();
 
   const SweepProgress& progress() const { return progress_; }
+  // What trainers have found to be missing from their checkpoints, most likely first.
+  const std::vector<std::string>& unsaved() const { return unsaved_; }
 
  private:
   struct OpenAttempt {
     Verdict verdict;  // The latest given, or the launch's grant.
     int epoch = 0;
-    std::vector<CheckpointRecord> checkpoints;
+    Holdings holdings;
+    std::string slot;
+    int from_epoch = 0;
   };
 
   void accept_request();
   void halt_if_on_target(double loss);
-  void halt_if_hopeless();
-  void mention_if_stuck(const TrialRecord& trial);
+  void on_failure(const OpenAttempt& attempt, const AttemptEnd& end);
+  void carry_out(const SlotHealth::Ruling& ruling);
+  void mention_once(const std::string& topic, const std::string& notice);
+  void mention_if_jumped(const OpenAttempt& attempt, const Report& report);
 
   std::int64_t epochs_left() const;
   int patience_ends(const TrialRecord& trial) const;
   int grant(const TrialRecord& trial) const;
   TrialRecord advance(TrialRecord trial, const Report& report);
   TrialRecord after_end(TrialRecord trial, const OpenAttempt& attempt, const AttemptEnd& end);
+  TrialRecord after_preemption(const TrialRecord& trial);
 
   const SweepSpec& spec_;
   CatalogWriter& catalog_;
@@ -78,8 +94,11 @@ class Controller {
   TrialBoard board_;
   CheckpointKeeper keeper_;
   std::map<AttemptId, OpenAttempt> open_;
-  std::set<TrialId> first_launched_;
+  SlotHealth slots_;
+  CommonFault common_fault_;
+  std::set<std::string> topics_mentioned_;
   std::vector<std::string> notices_;
+  std::vector<std::string> unsaved_;
 };
 
 }  // namespace rung

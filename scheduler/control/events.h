@@ -22,8 +22,11 @@ struct Launch {
 struct Report {
   CheckpointId id;
   Metrics metrics;
-  std::vector<FileRecord> files;  // Empty if the trial saved nothing.
-  bool last = false;              // The trainer has chosen to end here.
+  std::vector<FileRecord> files;      // Empty if the trial saved nothing.
+  bool last = false;                  // The trainer has chosen to end here.
+  std::vector<std::string> warnings;  // From the trainer, for the user.
+  std::vector<std::string>
+      unsaved;  // State that it found outside its checkpoint, if asked to look.
 };
 
 struct Verdict {
@@ -44,11 +47,12 @@ struct AttemptEnd {
   Cause cause = Cause::kFinished;
   std::string error;
   std::string log_tail;
+  bool config_unseen = false;  // The trainer failed before it was given any configuration.
 };
 
 // What may be done now that a commit is durable.
 struct Committed {
-  std::vector<TrialContents> folders;  // Those to tidy.
+  std::vector<TrialContents> folders;  // Those to bring in line.
   std::vector<std::string> notices;    // For the user.
 };
 

@@ -32,7 +32,9 @@ std::vector<GroupPlacer::Part> GroupPlacer::reserve() {
   for (auto& [worker, host] : hosts_) {
     if (host.free >= ranks_) {
       host.free -= ranks_;
-      return {{worker, ranks_}};
+      int first = 0;
+      while (!host.groups.insert(first).second) first += ranks_;
+      return {{worker, ranks_, first}};
     }
     if (host.seats < ranks_ && host.free > 0) small.push_back({worker, host.free});
   }
@@ -49,8 +51,10 @@ std::vector<GroupPlacer::Part> GroupPlacer::reserve() {
 }
 
 void GroupPlacer::release(const Part& part) {
-  if (const auto host = hosts_.find(part.worker); host != hosts_.end())
-    host->second.free += part.ranks;
+  const auto host = hosts_.find(part.worker);
+  if (host == hosts_.end()) return;
+  host->second.free += part.ranks;
+  if (part.first_seat) host->second.groups.erase(*part.first_seat);
 }
 
 }  // namespace rung

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "scheduler/spec/sweep_spec.h"
@@ -17,8 +19,11 @@ class GroupPlacer {
   struct Part {
     std::uint64_t worker = 0;
     int ranks = 0;
+    // On a worker that holds whole groups, the ranks sit side by side from this seat. A slot is
+    // then always the same CPUs and GPUs.
+    std::optional<int> first_seat;
 
-    bool operator==(const Part&) const = default;
+    auto operator<=>(const Part&) const = default;
   };
 
   explicit GroupPlacer(int ranks_per_group) : ranks_(ranks_per_group) {}
@@ -39,6 +44,7 @@ class GroupPlacer {
   struct Host {
     int seats;
     int free;
+    std::set<int> groups;  // The first seat of each whole group.
   };
 
   int ranks_;

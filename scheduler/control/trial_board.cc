@@ -100,7 +100,6 @@ TrialRecord TrialBoard::judge(TrialRecord trial, double loss) {
   const RungResult result{trial.id, trial.epochs, loss};
   catalog_.add_rung_result(result);
   searcher_->on_result(result.trial, result.epoch, result.loss);
-  has_judged_ = true;
   switch (policy_->on_result(result)) {
     case Policy::Decision::kComplete:
       trial.state = TrialState::kCompleted;

@@ -24,8 +24,7 @@ class TrialBoard {
   bool is_due(TrialId id) const { return due_.contains(id); }
   // Whether the sweep could not go on as it should without the trial's checkpoint.
   bool needs_checkpoint(TrialId id) const;
-  // Whether any trial has reached a rung since the board was built.
-  bool has_judged() const { return has_judged_; }
+  const std::set<TrialId>& running() const { return running_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
@@ -49,7 +48,6 @@ class TrialBoard {
   std::vector<TrialRecord> trials_;
   std::set<TrialId> due_;
   std::set<TrialId> running_;
-  bool has_judged_ = false;
 };
 
 }  // namespace rung

@@ -22,12 +22,14 @@ void require_local_fit(const Field& root, const SweepSpec::Resources& resources,
         "or pass --cpus {} to share the CPUs.",
         counted(needed, "CPU"), counted(resources.ranks, "rank"), resources.cpus, cpus, needed));
   }
-  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().names.size()) : 0;
+  const VisibleGpus visible = resources.gpus > 0 ? visible_gpus() : VisibleGpus();
+  const auto gpus = static_cast<int>(visible.names.size());
   if (seats_for(resources, cpus, gpus) < resources.ranks) {
     place.fail(fmt::format(
         "a trial needs {} with gpus: {} each, and can never fit: this machine shows {}. Lower "
-        "`resources`, or check CUDA_VISIBLE_DEVICES.",
-        counted(resources.ranks, "rank"), resources.gpus, counted(gpus, "GPU")));
+        "`resources`, or check CUDA_VISIBLE_DEVICES.{}",
+        counted(resources.ranks, "rank"), resources.gpus, counted(gpus, "GPU"),
+        visible.fault.empty() ? "" : '\n' + visible.fault));
   }
 }
 
@@ -72,6 +74,8 @@ const Demand::Worker* Demand::worker_of(const std::string& job) const {
 }
 
 void check_launcher(const Field& root, const SweepSpec& spec, const WorkerSupply& supply) {
+  // The local worker inherits this limit, and needs the most.
+  require_open_files(open_files_for(supply.cpus.value_or(usable_cpus())));
   const auto launcher = root.find("launcher");
   if (launcher && names_slurm(*launcher)) {
     SlurmOptions::parse(*launcher, spec.resources);

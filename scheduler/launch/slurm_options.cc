@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <sstream>
 
 #include "base/text.h"
 #include "scheduler/control/group_placer.h"
@@ -63,6 +64,31 @@ int gpus_for_one_trial(const SweepSpec::Resources& resources) {
   return (resources.ranks + ranks_per_gpu - 1) / ranks_per_gpu;
 }
 
+// Unless the user's own words ask for some. sbatch heeds only its last --gres, so that is extended.
+void request_gpus(std::vector<std::string>& words, int gpus) {
+  const char* inherited = std::getenv("SBATCH_GRES");
+  std::string others = inherited != nullptr ? inherited : "";
+  bool given = false;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with("--gpus") || words[i].starts_with("-G")) return;
+    if (words[i].starts_with("--gres=") || (i > 0 && words[i - 1] == "--gres")) {
+      others = words[i].substr(words[i].find('=') + 1);
+      given = true;
+    }
+  }
+  std::string wanted;
+  std::istringstream entries(others);
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    const std::string kind =
+        entry.substr(entry.starts_with("gres/") || entry.starts_with("gres:") ? 5 : 0) + ':';
+    const bool is_gpu =
+        kind.starts_with("gpu:") || kind.starts_with("mps:") || kind.starts_with("shard:");
+    if (is_gpu && given) return;
+    if (!is_gpu && entry != "none") wanted += entry + ',';
+  }
+  words.push_back(fmt::format("--gres={}gpu:{}", wanted, gpus));
+}
+
 // Leaves out the seats and jobs that no trial could ever use.
 JobPool::Options size_pool(int workers, int seats, int ranks) {
   if (seats >= ranks) return {workers, seats - seats % ranks};
@@ -105,11 +131,7 @@ SlurmOptions SlurmOptions::parse(const Field& section, const SweepSpec::Resource
 
   std::vector<std::string>& words = options.arguments;
   if (const auto list = section.find("sbatch_args")) words = parse_sbatch_args(*list);
-  const bool gpus_named = std::ranges::any_of(words, [](const std::string& word) {
-    return word.starts_with("--gres=") || word == "--gres" || word.starts_with("--gpus") ||
-           word.starts_with("-G");
-  });
-  if (gpus > 0 && !gpus_named) words.push_back(fmt::format("--gres=gpu:{}", gpus));
+  if (gpus > 0) request_gpus(words, gpus);
   if (const auto name = section.find("partition")) words.push_back("--partition=" + name->text());
   if (const auto time = section.find("time")) words.push_back("--time=" + parse_time_limit(*time));
   words.push_back(fmt::format("--cpus-per-task={}", options.cpus));

@@ -56,8 +56,22 @@ std::string output_pattern(const Path& folder) {
   return pattern + "/%j.out";
 }
 
+// sbatch reads both variables, but squeue and scancel only the second, and would look elsewhere.
+std::string chosen_cluster() {
+  for (const char* name : {"SBATCH_CLUSTERS", "SLURM_CLUSTERS"}) {
+    const char* value = std::getenv(name);
+    const std::string_view cluster = value != nullptr ? value : "";
+    if (cluster == "all" || cluster.find(',') != std::string_view::npos) {
+      throw Error("{} is {}, but rung follows jobs on one cluster; name one.", name, cluster);
+    }
+    if (!cluster.empty()) return std::string(cluster);
+  }
+  return "";
+}
+
 // Runs a Slurm command without the variables that would change what it does here: a user's own
-// SQUEUE_PARTITION would hide jobs, and the GPUs of this host are not those of a job.
+// SQUEUE_PARTITION would hide jobs, SBATCH_EXPORT=NONE would hide the user's Python from trials,
+// and the GPUs of this host are not those of a job.
 std::string run_slurm(const std::vector<std::string>& command, const std::string& input = "") {
   if (!find_program(command[0], ".")) {
     throw Error("cannot find {}; run the sweep on a host that can submit Slurm jobs.", command[0]);
@@ -65,11 +79,14 @@ std::string run_slurm(const std::vector<std::string>& command, const std::string
   std::vector<std::string> words = {"env"};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
-    for (const char* prefix :
-         {"SQUEUE_", "SCANCEL_", "SBATCH_WAIT=", "SBATCH_ARRAY_INX=", "CUDA_VISIBLE_DEVICES="}) {
+    for (const char* prefix : {"SQUEUE_", "SCANCEL_", "SBATCH_WAIT=", "SBATCH_EXPORT=",
+                               "SBATCH_ARRAY_INX=", "CUDA_VISIBLE_DEVICES="}) {
       if (!variable.starts_with(prefix)) continue;
       words.insert(words.end(), {"-u", std::string(variable.substr(0, variable.find('=')))});
     }
+  }
+  if (const std::string cluster = chosen_cluster(); !cluster.empty()) {
+    words.push_back("SLURM_CLUSTERS=" + cluster);
   }
   words.insert(words.end(), command.begin(), command.end());
   // In a session of its own, since Ctrl-C must not cut short the cancelling that it asks for.
@@ -136,6 +153,7 @@ std::optional<SlurmQueue> SlurmQueue::find(const SweepFolder& folder) {
 }
 
 SlurmQueue SlurmQueue::claim(const SweepFolder& folder, Submission submission) {
+  chosen_cluster();  // Before there is a claim that could not be given up.
   std::random_device random;
   SlurmQueue queue = find(folder).value_or(
       SlurmQueue(folder, fmt::format("{}{:08x}{:08x}", kJobNamePrefix, random(), random())));

@@ -1,6 +1,8 @@
 #include "scheduler/progress/progress_json.h"
 
+#include "base/clock.h"
 #include "scheduler/progress/forecast.h"
+#include "scheduler/progress/laggards.h"
 
 namespace rung {
 
@@ -12,6 +14,13 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
   }
   for (const JobRecord& job : status.jobs) {
     jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
+  }
+  Json slow = Json::array();
+  for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
+    slow.push_back({{"trial", laggard.trial},
+                    {"epoch", laggard.epoch ? Json(*laggard.epoch) : Json()},
+                    {"seconds", laggard.seconds},
+                    {"usual_seconds", laggard.usual_seconds}});
   }
   const Forecast outlook = forecast(catalog, spec, status);
   return {{"name", catalog.settings().name},
@@ -25,6 +34,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
           {"rungs", std::move(rungs)},
           {"milestone", spec.policy->milestone_name()},
           {"jobs", std::move(jobs)},
+          {"slow", std::move(slow)},
           {"done", outlook.done},
           {"elapsed", outlook.elapsed},
           {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};

@@ -55,6 +55,14 @@ Json Space::build(const Node& node, const Point& point) const {
 
 std::int64_t Space::grid_size() const { return count(root_); }
 
+std::optional<std::int64_t> Space::size() const {
+  try {
+    return grid_size();
+  } catch (const FieldError&) {
+    return std::nullopt;
+  }
+}
+
 std::int64_t Space::count(const Node& node) const {
   const auto require_small = [&](std::int64_t size) {
     if (size <= kLargestGrid) return size;
@@ -151,19 +159,35 @@ void Space::match(const Node& node, const Field& given, Point& point) const {
       match_option(node, given, point);
       return;
     case Node::Kind::kMapping:
-      for (const Field& member : given.members()) {
-        const auto child = std::ranges::find(node.children, member.name(), &Node::key);
-        if (child == node.children.end()) {
-          std::vector<std::string_view> keys;
-          keys.reserve(node.children.size());
-          for (const Node& known : node.children) keys.push_back(known.key);
-          member.fail(
-              fmt::format("'{}' is not in the space; {}", member.name(),
-                          keys.empty() ? "add it there." : suggestion(member.name(), keys)));
-        }
-        match(*child, member, point);
-      }
+      for (const Field& member : given.members()) match_member(node, member.name(), member, point);
   }
+}
+
+// `a.b: 1` and `a: {b: 1}` are the same, however the space spells it.
+void Space::match_member(const Node& mapping, const std::string& name, const Field& given,
+                         Point& point) const {
+  const auto exact = std::ranges::find(mapping.children, name, &Node::key);
+  const bool spelt_flat =
+      given.json().is_object() && std::ranges::any_of(mapping.children, [&](const Node& child) {
+        return child.key.starts_with(name + '.');
+      });
+  if (spelt_flat && (exact == mapping.children.end() || exact->kind == Node::Kind::kMapping)) {
+    for (const Field& member : given.members()) {
+      match_member(mapping, name + '.' + member.name(), member, point);
+    }
+    return;
+  }
+  if (exact != mapping.children.end()) return match(*exact, given, point);
+  std::vector<std::string_view> keys;
+  for (const Node& child : mapping.children) {
+    if (name.starts_with(child.key + '.')) {
+      const Json nested = {{name.substr(child.key.size() + 1), given.json()}};
+      return match(child, Field(nested, given.pointer(), name), point);
+    }
+    keys.push_back(child.key);
+  }
+  given.fail(fmt::format("'{}' is not in the space; {}", name,
+                         keys.empty() ? "add it there." : suggestion(name, keys)));
 }
 
 void Space::match_option(const Node& choice, const Field& given, Point& point) const {

@@ -30,6 +30,8 @@ class Space {
 
   // Throws FieldError at a parameter that cannot be enumerated, or if there are over a billion.
   std::int64_t grid_size() const;
+  // The same, but nothing in place of an error.
+  std::optional<std::int64_t> size() const;
   // The last parameter varies fastest. Past its end, the grid starts again.
   Point grid_point(std::int64_t index) const;
 
@@ -68,6 +70,8 @@ class Space {
   std::int64_t count(const Node& node) const;
   void enumerate(const Node& node, std::int64_t index, Point& point) const;
   void match(const Node& node, const Field& given, Point& point) const;
+  void match_member(const Node& mapping, const std::string& name, const Field& given,
+                    Point& point) const;
   void match_option(const Node& choice, const Field& given, Point& point) const;
 
   Node root_;

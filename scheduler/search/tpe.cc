@@ -122,9 +122,30 @@ Kernels TpeSearcher::kernels_of_rest(const std::vector<std::int64_t>& good) cons
   return kernels;
 }
 
+bool TpeSearcher::was_tried(const Json& config) const {
+  return tried_.contains(positions_of(space_, space_.locate(Field(config))));
+}
+
+Json TpeSearcher::unguided(std::int64_t trial) {
+  Json config = opening_->suggest(trial);
+  if (!was_tried(config) || std::ssize(tried_) >= size_.value_or(INT64_MAX)) return config;
+  Random random(mix_seed(mix_seed(seed_, "fresh"), static_cast<std::uint64_t>(trial)));
+  for (int drawn = 0; drawn < kMostCandidates; ++drawn) {
+    Json other = space_.config(space_.draw(random.below(UINT64_MAX)));
+    if (!was_tried(other)) return other;
+  }
+  // The last few of a small space may be very unlikely draws.
+  for (std::int64_t index = 0; index < size_.value_or(0); ++index) {
+    Json other = space_.config(space_.grid_point(index));
+    if (!was_tried(other)) return other;
+  }
+  return config;
+}
+
 Json TpeSearcher::suggest(std::int64_t trial) {
   const std::vector<std::int64_t> good = good_trials();
-  if (trial < given_ || good.empty()) return opening_->suggest(trial);
+  if (trial < given_) return opening_->suggest(trial);
+  if (good.empty()) return unguided(trial);
 
   Kernels kernels = kernels_of_good(good);
   std::vector<double> spreads(space_.parameters().size());
@@ -151,7 +172,7 @@ Json TpeSearcher::suggest(std::int64_t trial) {
       best = std::move(candidate);
     }
   }
-  return best.empty() ? opening_->suggest(trial) : space_.config(best);
+  return best.empty() ? unguided(trial) : space_.config(best);
 }
 
 }  // namespace rung

@@ -38,6 +38,9 @@ class TpeSearcher : public Searcher {
     bool spoilt = false;  // Never among the good, whatever its results.
   };
 
+  bool was_tried(const Json& config) const;
+  // The opening's suggestion, or if that has been tried any other, as long as there is one.
+  Json unguided(std::int64_t trial);
   // Best first; empty if no rung has enough results.
   std::vector<std::int64_t> good_trials() const;
   std::vector<ParzenDensity::Kernel> kernels_of_good(const std::vector<std::int64_t>& good) const;
@@ -47,6 +50,7 @@ class TpeSearcher : public Searcher {
   std::uint64_t seed_;
   std::unique_ptr<Searcher> opening_;
   std::int64_t given_;
+  std::optional<std::int64_t> size_ = space_.size();
   std::vector<Trial> trials_;  // By id.
   std::set<Positions> tried_;
   std::map<int, std::set<std::pair<double, std::int64_t>>> rungs_;  // Losses and ids, by epoch.

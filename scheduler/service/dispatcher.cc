@@ -18,9 +18,10 @@ Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Con
 std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
   const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
   if (seats <= 0) {
-    return fmt::format("this worker has {} and {}, and each rank needs cpus: {}, gpus: {}.",
+    return fmt::format("this worker has {} and {}, and each rank needs cpus: {}, gpus: {}.{}",
                        counted(hello.cpus(), "CPU"), counted(hello.gpus(), "GPU"),
-                       spec_.resources.cpus, spec_.resources.gpus);
+                       spec_.resources.cpus, spec_.resources.gpus,
+                       hello.gpu_fault().empty() ? "" : ' ' + hello.gpu_fault());
   }
   *roster_.message_to(id).mutable_welcome() = to_welcome(spec_, settings_, seats);
   return "";
@@ -69,17 +70,57 @@ void Dispatcher::dispatch() {
     roster_.dismiss(id);
     return true;
   });
+  follow_slot_health();
   while (controller_.launchable() > 0 && (!idle_.empty() || open_group())) {
     start(idle_.extract(idle_.begin()).value());
   }
 }
 
+Dispatcher::Slot& Dispatcher::slot_at(const Parts& parts) {
+  if (const auto known = slots_.find(parts); known != slots_.end()) return known->second;
+  std::set<int> taken;
+  for (const auto& [others, slot] : slots_) taken.insert(slot.number);
+  int number = 0;
+  while (taken.contains(number)) ++number;
+  const std::string& host = roster_.members().at(parts.front().worker).hello.host();
+  return slots_[parts] = {number, fmt::format("{}/{}", host, number)};
+}
+
+Dispatcher::Parts Dispatcher::reserve_seats() {
+  while (true) {
+    Parts parts = placer_.reserve();
+    if (parts.empty() || !controller_.is_set_aside(slot_at(parts).name)) return parts;
+    slot_at(parts).withheld = true;
+  }
+}
+
+void Dispatcher::follow_slot_health() {
+  for (auto& [parts, slot] : slots_) {
+    if (!slot.withheld || controller_.is_set_aside(slot.name)) continue;
+    slot.withheld = false;
+    for (const GroupPlacer::Part& part : parts) placer_.release(part);
+  }
+  for (const GroupId id : std::set(idle_)) {
+    if (controller_.is_set_aside(groups_.at(id).slot)) close(id);
+  }
+}
+
+void Dispatcher::forget_slots_on(WorkerId id) {
+  std::erase_if(slots_, [&](const auto& entry) {
+    const auto& [parts, slot] = entry;
+    if (std::ranges::count(parts, id, &GroupPlacer::Part::worker) == 0) return false;
+    controller_.forget_slot(slot.name);
+    if (slot.withheld) {
+      for (const GroupPlacer::Part& part : parts) placer_.release(part);
+    }
+    return true;
+  });
+}
+
 bool Dispatcher::open_group() {
-  Group group{.parts = placer_.reserve()};
+  Group group{.parts = reserve_seats()};
   if (group.parts.empty()) return false;
-  std::set<int> slots;
-  for (const auto& [id, other] : groups_) slots.insert(other.slot);
-  while (slots.contains(group.slot)) ++group.slot;
+  group.slot = slot_at(group.parts).name;
 
   v1::OpenGroup layout;
   layout.set_group(++groups_opened_);
@@ -92,6 +133,7 @@ bool Dispatcher::open_group() {
   group.master_address = ips.front();
   for (const GroupPlacer::Part& part : group.parts) {
     layout.set_own_ip(ips[layout.node()]);
+    if (part.first_seat) layout.set_first_seat(*part.first_seat);
     *roster_.message_to(part.worker).mutable_open_group() = layout;
     layout.set_node(layout.node() + 1);
     group.open_on.insert(part.worker);
@@ -103,9 +145,7 @@ bool Dispatcher::open_group() {
 
 void Dispatcher::start(GroupId id) {
   Group& group = groups_.at(id);
-  const Roster::Member& leader = roster_.members().at(group.leader());
-  const Launch launch =
-      controller_.launch(fmt::format("{}/{}", leader.hello.host(), group.slot), wall_seconds());
+  const Launch launch = controller_.launch(group.slot, wall_seconds());
   group.attempt = launch.attempt;
   v1::Start& start = *roster_.message_to(group.leader()).mutable_start() = to_start(spec_, launch);
   start.set_group(id);
@@ -211,6 +251,7 @@ void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& descriptio
     end_attempt(groups_.at(group), {.cause = cause, .error = description});
     on_closed(group, id);
   }
+  forget_slots_on(id);
 }
 
 std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {

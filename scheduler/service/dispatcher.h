@@ -33,10 +33,18 @@ class Dispatcher : private Roster::Listener {
  private:
   using GroupId = std::uint64_t;
 
+  using Parts = std::vector<GroupPlacer::Part>;
+
+  struct Slot {
+    int number = 0;
+    std::string name;       // As in "node7/2".
+    bool withheld = false;  // It is set aside, and its seats are kept reserved.
+  };
+
   struct Group {
-    int slot = 0;
-    std::vector<GroupPlacer::Part> parts;  // The leader's first.
-    std::set<WorkerId> open_on;            // Those that have yet to say that it has closed.
+    std::string slot;
+    Parts parts;                 // The leader's first.
+    std::set<WorkerId> open_on;  // Those that have yet to say that it has closed.
     std::string master_address;
     std::optional<AttemptId> attempt;
     bool closing = false;
@@ -56,6 +64,12 @@ class Dispatcher : private Roster::Listener {
   std::string name_of_worker(WorkerId id) const;
   void mention_any_shortfall();
 
+  Slot& slot_at(const Parts& parts);
+  // Empty if there is no room outside the slots that are set aside.
+  Parts reserve_seats();
+  void follow_slot_health();
+  void forget_slots_on(WorkerId id);
+
   bool open_group();
   void start(GroupId id);
   void on_attempt_ended(const v1::AttemptEnded& ended);
@@ -70,6 +84,7 @@ class Dispatcher : private Roster::Listener {
   Controller& controller_;
   Roster roster_;
   GroupPlacer placer_;
+  std::map<Parts, Slot> slots_;
   std::map<GroupId, Group> groups_;
   std::set<GroupId> idle_;
   std::set<WorkerId> retiring_;

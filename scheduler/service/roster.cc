@@ -53,29 +53,34 @@ void Roster::on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet p
   for (const v1::Message& message : member.link.receive(std::move(packet))) {
     listener_.on_message(id, message);
   }
-  if (member.dismissed && member.link.is_acknowledged()) drop(id, Cause::kPreempted, "dismissed");
+  if (member.dismissed && member.link.is_acknowledged())
+    drop(id, Cause::kPreempted, "dismissed", now);
+}
+
+// If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
+void Roster::excuse_own_absence(double now) {
+  if (now - std::exchange(last_awake_, now).value_or(now) <= heartbeat_timeout_ / 2) return;
+  excused_until_ = now + 2 * heartbeat_timeout_;  // Workers may have given us up meanwhile.
+  for (auto& [id, member] : members_) member.heard = now;
 }
 
 void Roster::expire(double now) {
-  // If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
-  const bool stalled =
-      now - std::exchange(last_expiry_, now).value_or(now) > heartbeat_timeout_ / 2;
-  if (stalled)
-    excused_until_ = now + 2 * heartbeat_timeout_;  // Workers may have given us up meanwhile.
+  excuse_own_absence(now);
   std::vector<WorkerId> silent;
-  for (auto& [id, member] : members_) {
-    if (stalled) member.heard = now;
+  for (const auto& [id, member] : members_) {
     if (now - member.heard > heartbeat_timeout_) silent.push_back(id);
   }
   for (const WorkerId id : silent) {
-    drop(id, now < excused_until_ ? Cause::kPreempted : Cause::kWorkerLost,
+    drop(id, Cause::kWorkerLost,
          fmt::format("the worker on {} sent no heartbeat for {}", members_.at(id).hello.host(),
-                     format_duration(heartbeat_timeout_)));
+                     format_duration(heartbeat_timeout_)),
+         now);
   }
 }
 
-void Roster::drop(WorkerId id, Cause cause, const std::string& description) {
-  listener_.on_loss(id, cause, description);
+void Roster::drop(WorkerId id, Cause cause, const std::string& description, double now) {
+  excuse_own_absence(now);
+  listener_.on_loss(id, now < excused_until_ ? Cause::kInterrupted : cause, description);
   const auto entry = members_.extract(id);
   by_stream_.erase(entry.mapped().stream.get());
   entry.mapped().stream->close({StreamEnd::Kind::kForgotten, description});

@@ -44,8 +44,9 @@ class Roster {
   void on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet packet, double now);
   // Gives up on the silent.
   void expire(double now);
-  // Gives up on a worker that is known to be gone.
-  void drop(WorkerId id, Cause cause, const std::string& description);
+  // Gives up on a worker that is known to be gone. Soon after we stood still ourselves, that costs
+  // its trials nothing.
+  void drop(WorkerId id, Cause cause, const std::string& description, double now);
 
   // Queued until `flush`, so that nothing leaves before the commit that it depends on.
   v1::Message& message_to(WorkerId id) { return members_.at(id).link.add(); }
@@ -55,10 +56,11 @@ class Roster {
 
  private:
   void on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello);
+  void excuse_own_absence(double now);
 
   Listener& listener_;
   double heartbeat_timeout_;
-  std::optional<double> last_expiry_;
+  std::optional<double> last_awake_;
   double excused_until_ = 0;
   std::map<WorkerId, Member> members_;
   std::map<const ServerStream*, WorkerId> by_stream_;

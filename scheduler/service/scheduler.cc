@@ -4,16 +4,18 @@
 
 #include <csignal>
 
-#include "base/background_thread.h"
 #include "base/text.h"
 #include "scheduler/service/dispatcher.h"
+#include "scheduler/service/janitor.h"
 #include "scheduler/service/worker_server.h"
+#include "storage/catalog/recovery.h"
 
 namespace rung {
 namespace {
 
 constexpr double kSchedulerTick = 0.2;
 constexpr double kSecondsToWindDown = 5;
+constexpr double kSecondsBetweenChores = 10;
 constexpr std::int64_t kMostTrialsToSeat = 1000;
 
 // Disk space that comes back when the descriptor closes. A sweep that fills its disk then has room
@@ -35,12 +37,17 @@ class Scheduler {
         spec_(spec),
         observer_(observer),
         store_(folder, disk_),
+        stamp_(folder),
+        recovery_(stamp_.matches(catalog.progress()) ? Recovery()
+                                                     : recover_folder(catalog, folder)),
         controller_(spec, catalog, options.controller, wall_seconds()),
         dispatcher_(spec, catalog.settings(), controller_),
         listen_(address_to_listen_on(spec, options.workers)),
         server_(folder, listen_, std::bind_front(&Scheduler::receive, this)),
         launchers_(make_launchers(spec, options.workers, launch_site())),
         jobs_(catalog.jobs()) {
+    for (const std::string& notice : recovery_.notices) observer_.on_notice(notice);
+    for (const TrialId trial : recovery_.untidy) controller_.mark_folder_stale(trial);
     if (options.workers.listen) observer_.on_notice(server_.invitation());
   }
 
@@ -52,11 +59,14 @@ class Scheduler {
     if (signals_.received()) observer_.on_notice("Stopping; press Ctrl-C again to stop at once.");
     wind_down();
     controller_.conclude(wall_seconds());
+    retry_leftovers();
     commit();
-    janitor_.reset();
+    janitor_.finish();
+    if (janitor_.has_leftovers()) stamp_.clear();
     launchers_.clear();
     record_jobs();
     controller_.close();
+    observer_.on_unsaved_state(controller_.unsaved());
     return controller_.progress();
   }
 
@@ -77,7 +87,7 @@ class Scheduler {
             .on_end =
                 [this](const std::string& job, Cause cause, const std::string& description) {
                   for (const WorkerId id : roster().of_job(job))
-                    roster().drop(id, cause, description);
+                    roster().drop(id, cause, description, monotonic_seconds());
                 },
             .release =
                 [this](const std::string& job) {
@@ -101,6 +111,14 @@ class Scheduler {
     ticked_ = now;
     supply_workers();
     observer_.on_tick(catalog_);
+    if (now - chores_done_ < kSecondsBetweenChores) return;
+    chores_done_ = now;
+    retry_leftovers();
+    catalog_.fold_log();
+  }
+
+  void retry_leftovers() {
+    for (const TrialId trial : janitor_.take_leftovers()) controller_.mark_folder_stale(trial);
   }
 
   void supply_workers() {
@@ -125,20 +143,11 @@ class Scheduler {
   }
 
   void commit() {
+    const bool changes = catalog_.has_changes();
     Committed committed = controller_.commit(wall_seconds());
+    if (changes) stamp_.set(controller_.progress());
     for (const std::string& notice : committed.notices) observer_.on_notice(notice);
-    if (committed.folders.empty()) return;
-    janitor_->post([this, folders = std::move(committed.folders)] {
-      for (const TrialContents& contents : folders) {
-        try {
-          store_.match_catalog(contents);
-        } catch (const std::exception& error) {
-          loop_.post([this, why = std::string(error.what())] {
-            controller_.halt(SweepState::kFailed, why);
-          });
-        }
-      }
-    });
+    janitor_.clean(std::move(committed.folders));
   }
 
   // Reports that are already on their way still get in.
@@ -162,14 +171,18 @@ class Scheduler {
   SweepObserver& observer_;
   const double started_ = monotonic_seconds();
   double ticked_ = 0;
+  double chores_done_ = started_;
   EventLoop loop_;
   StopSignals signals_{loop_};
   Disk disk_;
   CheckpointStore store_;
   Descriptor reserve_ = reserve_space(store_.folder().runtime());
+  CommitStamp stamp_;
+  Recovery recovery_;
   Controller controller_;
   Dispatcher dispatcher_;
-  std::optional<BackgroundThread> janitor_{std::in_place};
+  Janitor janitor_{loop_, store_, [this](const std::string& text) { observer_.on_notice(text); },
+                   [this](const std::string& why) { controller_.halt(SweepState::kFailed, why); }};
   const std::optional<Endpoint> listen_;
   WorkerServer server_;
   std::vector<std::unique_ptr<Launcher>> launchers_;

@@ -15,6 +15,9 @@ class SweepObserver {
   virtual void on_notice(const std::string& text) = 0;
   // A few times a second, with everything committed.
   virtual void on_tick(const Catalog& catalog) = 0;
+  // At the end: what trainers found to be missing from their checkpoints, if SweepSpec::audit
+  // asked.
+  virtual void on_unsaved_state(const std::vector<std::string>& /*things*/) {}
 };
 
 struct SchedulerOptions {

@@ -28,6 +28,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_seats(seats);
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
   welcome.set_pin(spec.resources.pin && settings.trials * spec.resources.ranks >= seats);
+  welcome.set_audit(spec.audit);
   welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
   welcome.set_heartbeat_timeout(spec.limits.heartbeat_timeout);
   return welcome;
@@ -78,7 +79,9 @@ std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers)
 Report from_message(const v1::Report& report) {
   Report result{.id = {{report.trial(), report.attempt()}, report.epoch()},
                 .metrics = {report.metrics().begin(), report.metrics().end()},
-                .last = report.last()};
+                .last = report.last(),
+                .warnings = {report.warnings().begin(), report.warnings().end()},
+                .unsaved = {report.unsaved().begin(), report.unsaved().end()}};
   for (const v1::File& file : report.files()) {
     result.files.push_back({file.name(), file.size(), file.checksum()});
   }
@@ -88,7 +91,7 @@ Report from_message(const v1::Report& report) {
 AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt) {
   const bool known = v1::AttemptEnded::Cause_IsValid(ended.cause());
   return {attempt, known ? static_cast<Cause>(ended.cause()) : Cause::kCrash, ended.error(),
-          ended.log_tail()};
+          ended.log_tail(), ended.config_unseen()};
 }
 
 }  // namespace rung

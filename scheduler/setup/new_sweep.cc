@@ -8,17 +8,16 @@
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "scheduler/setup/trainer_check.h"
+#include "scheduler/spec/space_review.h"
 #include "storage/catalog/catalog_writer.h"
 #include "storage/catalog/ranking.h"
 #include "storage/checkpoints/checkpoint_store.h"
 #include "weights/convert.h"
 
 namespace rung {
-namespace {
 
 namespace fs = std::filesystem;
 
-// A fresh folder that is removed, with all it holds, when the last copy of the pointer goes.
 std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
   std::string path = pattern;
   if (::mkdtemp(path.data()) == nullptr) throw_file_error("create", pattern.parent_path(), errno);
@@ -29,10 +28,15 @@ std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
           }};
 }
 
-}  // namespace
+void require_utf8(const Path& path) {
+  if (is_utf8(path.string())) return;
+  throw InputError("{} is not valid UTF-8, which trainers and JSON need paths to be; rename it.",
+                   path.string());
+}
 
 void require_unused(const SweepFolder& folder) {
   const Path& root = folder.root();
+  require_utf8(root);
   if (fs::exists(folder.catalog())) {
     throw InputError(
         "{} already holds a sweep. Continue it with `rung resume {}`, or choose another "
@@ -59,6 +63,10 @@ NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file))
                  .objectives = spec_.objectives,
                  .trials = spec_.trials,
                  .workdir = fs::canonical(workdir)};
+    for (const FieldError& warning : review_space(document.root(), spec_)) {
+      warnings_.emplace_back(document.locate(warning).what());
+    }
+    require_utf8(settings_.workdir / source_.filename());
     check_launcher(document.root(), spec_, options.workers);
     check_against_files(document.root());
   } catch (const FieldError& error) {

@@ -22,6 +22,8 @@ class NewSweep {
 
   const SweepSpec& spec() const { return spec_; }
   const std::string& name() const { return settings_.name; }
+  // What is valid, but probably not meant.
+  const std::vector<std::string>& warnings() const { return warnings_; }
   // A line on the built-in trainer's data; empty for a command.
   const std::string& data_summary() const { return data_summary_; }
 
@@ -39,9 +41,17 @@ class NewSweep {
   Path source_;
   std::string text_;
   std::string data_summary_;
+  std::vector<std::string> warnings_;
   Json preprocessing_;
   std::shared_ptr<const Path> init_weights_;  // A temporary folder that holds them.
 };
+
+// A fresh folder, named as mkdtemp would, that is removed with all it holds when the last copy of
+// the pointer goes.
+std::shared_ptr<const Path> temporary_folder(const Path& pattern);
+
+// Throws InputError for a path that could not be told to a trainer.
+void require_utf8(const Path& path);
 
 // Throws the InputError that `create` would for a folder that is taken.
 void require_unused(const SweepFolder& folder);

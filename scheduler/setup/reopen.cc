@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/yaml/document.h"
+#include "scheduler/setup/new_sweep.h"
 #include "scheduler/setup/trainer_check.h"
 
 namespace rung {
@@ -93,6 +94,8 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
     document.set(assignment);
   }
   settings.workdir = find_workdir(folder, settings, options.workdir);
+  require_utf8(folder.root());
+  require_utf8(settings.workdir);
   SweepSpec spec;
   try {
     spec = SweepSpec::parse(document.root());

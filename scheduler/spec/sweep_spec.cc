@@ -33,6 +33,18 @@ std::string parse_name(const Field& field) {
   return name;
 }
 
+// Nested metrics are reported under dotted names, and may be written either way.
+void list_tracked(const Field& mapping, const std::string& prefix,
+                  std::vector<std::pair<std::string, Field>>& tracked) {
+  for (const Field& member : mapping.members()) {
+    if (member.json().is_object()) {
+      list_tracked(member, prefix + member.name() + '.', tracked);
+    } else {
+      tracked.emplace_back(prefix + member.name(), member);
+    }
+  }
+}
+
 std::vector<SweepObjective> parse_objectives(const Field& root) {
   const auto metric = root.find("metric"), mode = root.find("mode");
   std::vector<SweepObjective> objectives = {{metric ? metric->text() : kDefaultMetric}};
@@ -44,8 +56,10 @@ std::vector<SweepObjective> parse_objectives(const Field& root) {
   }
   const auto checkpoints = root.find("checkpoints");
   const auto track = checkpoints ? checkpoints->find("track") : std::nullopt;
-  for (const Field& member : track ? track->members() : std::vector<Field>()) {
-    const SweepObjective tracked{member.name(), parse_mode(member)};
+  std::vector<std::pair<std::string, Field>> members;
+  if (track) list_tracked(*track, "", members);
+  for (const auto& [name, member] : members) {
+    const SweepObjective tracked{name, parse_mode(member)};
     if (tracked.metric != objectives[0].metric) {
       objectives.push_back(tracked);
     } else if (tracked != objectives[0]) {

@@ -55,6 +55,7 @@ struct SweepSpec {
   Json trainer;  // With its $names; null unless the built-in trainer is used.
   std::vector<std::string> command;
   bool reuse_processes = true;
+  bool audit = false;  // Trainers look for state that they do not save. Only `check --pause` asks.
   std::optional<std::string> init_weights;
   std::vector<std::string> inputs;
 };

@@ -1,10 +1,12 @@
 #include "storage/catalog/audit.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/json.h"
 #include "storage/catalog/pruning.h"
+#include "storage/catalog/status.h"
 
 namespace rung {
 namespace {
@@ -40,12 +42,21 @@ class Auditor {
     audit_.findings.push_back({kind, path, trial});
   }
 
+  std::optional<FileFault> judge(const Path& folder, const FileRecord& file, TrialId trial) {
+    try {
+      return find_fault(folder, {file});
+    } catch (const UnreadableFile&) {
+      add(Finding::Kind::kUnreadable, folder / file.name, trial);
+      return std::nullopt;
+    }
+  }
+
   void check_checkpoint(const CheckpointRecord& checkpoint) {
     const CheckpointId id = checkpoint.id;
     ++audit_.checkpoints;
     audit_.bytes += checkpoint.bytes();
     for (const FileRecord& file : checkpoint.files) {
-      const auto fault = find_fault(folder_.checkpoint(id), {file});
+      const auto fault = judge(folder_.checkpoint(id), file, id.attempt.trial);
       // A running sweep may have replaced it since it was looked up.
       if (fault && std::ranges::count(catalog_.checkpoints(id.attempt.trial), id,
                                       &CheckpointRecord::id) > 0) {
@@ -72,7 +83,7 @@ class Auditor {
     }
     FileRecord expected = *best->weights();
     expected.name = path.filename();
-    if (const auto fault = find_fault(path.parent_path(), {expected})) {
+    if (const auto fault = judge(path.parent_path(), expected, trial)) {
       add(kind_of(*fault), path, trial);
     }
   }
@@ -106,9 +117,12 @@ class Auditor {
 }  // namespace
 
 std::string_view name_of(Finding::Kind kind) {
-  return kind == Finding::Kind::kMissing   ? "missing"
-         : kind == Finding::Kind::kDamaged ? "damaged"
-                                           : "stray";
+  constexpr std::array kNames = {"missing", "damaged", "stray", "unreadable"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::int64_t Audit::unreadable() const {
+  return std::ranges::count(findings, Finding::Kind::kUnreadable, &Finding::kind);
 }
 
 std::string config_file_text(const Json& config) { return to_text(config, 2) + '\n'; }
@@ -117,8 +131,8 @@ Audit audit_sweep(const Catalog& catalog, const SweepFolder& folder, bool runnin
   return Auditor(catalog, folder).audit(running);
 }
 
-void repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
-                  const std::vector<Finding>& findings) {
+Cleanup repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
+                     const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     if (finding.checkpoint) catalog.lose_checkpoint(*finding.checkpoint);
   }
@@ -128,21 +142,30 @@ void repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
   const CheckpointStore store(folder, disk);
   std::set<TrialId> trials;
   for (const Finding& finding : findings) {
+    if (finding.kind == Finding::Kind::kUnreadable) continue;
     if (finding.trial >= 0) trials.insert(finding.trial);
     const auto leftover = folder.identify(finding.trial, finding.path);
+    // The store knows which of the catalog's own attempts' leftovers may be deleted.
+    const bool settled = leftover &&
+                         finding.path.parent_path() == folder.checkpoints(finding.trial) &&
+                         leftover->attempt.number <= catalog.trial(finding.trial).attempts;
     if (finding.checkpoint) {
       store.move_to_lost_and_found(folder.checkpoint(*finding.checkpoint));
-    } else if (leftover && finding.path.parent_path() == folder.checkpoints(finding.trial)) {
-      disk.remove(finding.path);
-    } else {
+    } else if (!settled) {
       store.move_to_lost_and_found(finding.path);
     }
   }
-  for (const TrialId trial : trials) {
-    store.create_trial(trial, config_file_text(catalog.config(trial)));
-    store.match_catalog(
-        contents_of(catalog.trial(trial), catalog.checkpoints(trial), catalog.objective()));
+  Cleanup all;
+  for (const TrialId id : trials) {
+    store.create_trial(id, config_file_text(catalog.config(id)));
+    TrialRecord trial = catalog.trial(id);
+    trial.state = present_state(trial, false);
+    const Cleanup cleanup =
+        store.match_catalog(contents_of(trial, holdings_of(catalog, id), catalog.ranker()));
+    all.rescued.insert(all.rescued.end(), cleanup.rescued.begin(), cleanup.rescued.end());
+    all.errors.insert(all.errors.end(), cleanup.errors.begin(), cleanup.errors.end());
   }
+  return all;
 }
 
 }  // namespace rung

@@ -39,6 +39,8 @@ void CatalogWriter::roll_back() {
   if (has_changes()) database_.execute("ROLLBACK");
 }
 
+void CatalogWriter::fold_log() { database_.execute("PRAGMA wal_checkpoint(PASSIVE)"); }
+
 void CatalogWriter::set_settings(const SweepSettings& settings) {
   Json objectives;
   for (const auto& [metric, mode] : settings.objectives) objectives[metric] = name_of(mode);

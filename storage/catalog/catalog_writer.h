@@ -18,6 +18,9 @@ class CatalogWriter : public Catalog {
   // Durable on return.
   void commit();
   void roll_back();
+  // Copies what is committed from the write-ahead log into catalog.db itself, as far as readers
+  // allow, so that losing the log would lose little.
+  void fold_log();
   bool has_changes() const { return database_.in_transaction(); }
 
   void set_settings(const SweepSettings& settings);

@@ -24,14 +24,32 @@ std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<Trial
   return surplus;
 }
 
-TrialContents contents_of(const TrialRecord& trial,
-                          const std::vector<CheckpointRecord>& checkpoints,
-                          const SweepObjective& objective) {
+Holdings holdings_of(const Catalog& catalog, TrialId trial) {
+  return {catalog.checkpoints(trial), catalog.last_reports(trial)};
+}
+
+std::vector<std::string> describe(const Cleanup& cleanup) {
+  std::vector<std::string> lines;
+  lines.reserve(cleanup.rescued.size() + cleanup.errors.size());
+  for (const Path& path : cleanup.rescued) {
+    lines.push_back("found a checkpoint that the catalog does not know; it is now " +
+                    path.string());
+  }
+  for (const std::string& error : cleanup.errors) {
+    lines.push_back(error + "; it is no longer needed, and rung will try again later");
+  }
+  return lines;
+}
+
+TrialContents contents_of(const TrialRecord& trial, const Holdings& holdings,
+                          const Ranker& ranker) {
+  const std::vector<CheckpointRecord>& checkpoints = holdings.checkpoints;
   TrialContents contents{
       .settled = {.attempt = {trial.id, trial.attempts},
-                  .epoch = trial.state == TrialState::kRunning ? trial.epochs : INT_MAX}};
+                  .epoch = trial.state == TrialState::kRunning ? trial.epochs : INT_MAX},
+      .last_reports = holdings.last_reports};
   for (const CheckpointRecord& checkpoint : checkpoints) contents.kept.push_back(checkpoint.id);
-  const CheckpointRecord* best = Ranker(objective).best_of(checkpoints);
+  const CheckpointRecord* best = ranker.best_of(checkpoints);
   if (best != nullptr && best->weights() != nullptr) contents.best = best->id;
   return contents;
 }

@@ -15,9 +15,18 @@ namespace rung {
 std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<TrialId>& holders,
                                     std::int64_t keep, const std::function<bool(TrialId)>& needed);
 
-// What the folder of a trial with these checkpoints should hold.
-TrialContents contents_of(const TrialRecord& trial,
-                          const std::vector<CheckpointRecord>& checkpoints,
-                          const SweepObjective& objective);
+// What the catalog has of one trial's checkpoints.
+struct Holdings {
+  std::vector<CheckpointRecord> checkpoints;
+  std::map<int, int> last_reports;  // As Catalog::last_reports.
+};
+
+Holdings holdings_of(const Catalog& catalog, TrialId trial);
+
+// What that trial's folder should hold.
+TrialContents contents_of(const TrialRecord& trial, const Holdings& holdings, const Ranker& ranker);
+
+// Lines for the user.
+std::vector<std::string> describe(const Cleanup& cleanup);
 
 }  // namespace rung

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "storage/catalog/recovery.h"
 
 namespace rung {
 namespace {
@@ -132,7 +133,9 @@ Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const Ran
   while (true) {
     RankingPass pass(catalog, folder, query);
     Ranking ranking = pass.rank();
-    if (!pass.was_overtaken()) return ranking;
+    if (pass.was_overtaken()) continue;
+    if (auto warning = rollback_warning(catalog, folder)) ranking.notes.push_back(*warning);
+    return ranking;
   }
 }
 
@@ -142,7 +145,8 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
   std::string message;
   for (const std::string& note : ranking.notes) message += note + '\n';
   if (catalog.progress().epochs == 0) {
-    throw Error("there is no best trial: none has finished an epoch. See `rung trials`.");
+    throw Error("{}there is no best trial: none has finished an epoch. See `rung trials`.",
+                message);
   }
   if (query.filter) throw Error("{}no trial that matches has a finite result.", message);
   if (!message.empty()) throw Error("{}no intact checkpoint has a finite result.", message);

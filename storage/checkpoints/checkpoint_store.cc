@@ -68,16 +68,49 @@ std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
   return files;
 }
 
-void CheckpointStore::move_to_lost_and_found(const Path& path) const {
-  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return;
+bool TrialContents::has_heard_of(CheckpointId id) const {
+  const auto last = last_reports.find(id.attempt.number);
+  return last != last_reports.end() && id.epoch <= last->second;
+}
+
+Path CheckpointStore::move_to_lost_and_found(const Path& path) const {
   Path target = folder_.lost_and_found() / path.lexically_relative(folder_.trials());
+  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return target;
   while (std::filesystem::exists(target)) target += '~';
   disk_->make_folder(target.parent_path());
   disk_->rename(path, target);
+  return target;
 }
 
-void CheckpointStore::match_catalog(const TrialContents& contents) const {
-  for (const CheckpointId& id : contents.damaged) move_to_lost_and_found(folder_.checkpoint(id));
+Cleanup CheckpointStore::match_catalog(const TrialContents& contents) const {
+  Cleanup cleanup;
+  const auto attempt = [&cleanup](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      cleanup.errors.emplace_back(error.what());
+    }
+  };
+  for (const CheckpointId& id : contents.damaged) {
+    attempt([&] { move_to_lost_and_found(folder_.checkpoint(id)); });
+  }
+  link_best_weights(contents);
+  for (const Path& entry : list_folder(folder_.checkpoints(contents.trial()))) {
+    const auto id = folder_.identify(contents.trial(), entry);
+    if (!id || *id > contents.settled || std::ranges::count(contents.kept, *id) > 0 ||
+        std::ranges::count(contents.damaged, *id) > 0) {
+      continue;
+    }
+    if (entry == folder_.staging(*id) || contents.has_heard_of(*id)) {
+      attempt([&] { disk_->remove(entry); });
+    } else {
+      attempt([&] { cleanup.rescued.push_back(move_to_lost_and_found(entry)); });
+    }
+  }
+  return cleanup;
+}
+
+void CheckpointStore::link_best_weights(const TrialContents& contents) const {
   const Path link = folder_.best_weights(contents.trial());
   const Path weights = contents.best ? folder_.checkpoint(*contents.best) / kWeightsFile : Path();
   std::error_code missing;
@@ -89,15 +122,14 @@ void CheckpointStore::match_catalog(const TrialContents& contents) const {
     disk_->link(weights, draft);
     disk_->rename(draft, link);
   }
-  for (const Path& entry : list_folder(folder_.checkpoints(contents.trial()))) {
-    const auto id = folder_.identify(contents.trial(), entry);
-    if (id && *id <= contents.settled && std::ranges::count(contents.kept, *id) == 0) {
-      disk_->remove(entry);
-    }
-  }
 }
 
-void CheckpointStore::probe(TrialId trial) const {
+void CheckpointStore::probe(TrialId trial, std::uint64_t room) const {
+  std::error_code unknown;
+  if (const auto left = std::filesystem::space(folder_.root(), unknown).available; left < room) {
+    throw StorageError("cannot write in {}: No space left on device ({} are free)",
+                       folder_.root().string(), format_bytes(left));
+  }
   const Path path = folder_.trial(trial) / ".probe";
   try {
     disk_->write(path, std::string(1 << 16, '\0'));

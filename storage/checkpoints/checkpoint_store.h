@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -16,8 +17,16 @@ struct TrialContents {
   std::optional<CheckpointId> best;   // Whose weights best.pt is.
   // The catalog has ruled on every checkpoint up to this one. Later ones may be on their way.
   CheckpointId settled;
+  std::map<int, int> last_reports;  // The last epoch on record for each attempt.
 
   TrialId trial() const { return settled.attempt.trial; }
+  bool has_heard_of(CheckpointId id) const;
+};
+
+// What came up while a folder was put in order.
+struct Cleanup {
+  std::vector<Path> rescued;  // Unknown to the catalog, and now at these paths in lost+found/.
+  std::vector<std::string> errors;  // Why something is still there. Another try may do better.
 };
 
 // The file half of a checkpoint's life: write aside, sync, rename, sync the folder; then, once the
@@ -40,17 +49,21 @@ class CheckpointStore {
   // Durable on return.
   std::vector<FileRecord> publish(CheckpointId id) const;
 
-  // Points best.pt at the best weights, and then deletes the settled checkpoints that are not
-  // kept. Only for the holder of the sweep's lock. Safe to repeat.
-  void match_catalog(const TrialContents& contents) const;
+  // Points best.pt at the best weights, and then clears away the settled checkpoints that are not
+  // kept. It deletes only those that are half-written, or that the catalog has heard of and let go;
+  // any other moves to lost+found/. Only for the holder of the sweep's lock. Safe to repeat.
+  Cleanup match_catalog(const TrialContents& contents) const;
 
-  // Moves something under trials/ to lost+found/, if it exists.
-  void move_to_lost_and_found(const Path& path) const;
+  // Moves something under trials/, if it exists, and returns where it is then.
+  Path move_to_lost_and_found(const Path& path) const;
 
-  // Throws StorageError if the sweep's disk cannot take a small file.
-  void probe(TrialId trial) const;
+  // Throws StorageError if the sweep's disk cannot take a small file, or has less than `room`
+  // bytes left.
+  void probe(TrialId trial, std::uint64_t room = 0) const;
 
  private:
+  void link_best_weights(const TrialContents& contents) const;
+
   SweepFolder folder_;
   Disk* disk_;
 };

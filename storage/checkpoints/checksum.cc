@@ -1,10 +1,13 @@
 #include "storage/checkpoints/checksum.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <cstring>
 #include <memory>
+#include <thread>
 
 namespace rung {
 namespace {
@@ -12,11 +15,15 @@ namespace {
 constexpr std::uint64_t kChecksumBlock = 1 << 16;
 constexpr std::uint64_t kSampledBlocks = 4096;
 
-// Nothing, with errno set, if a read fails.
-std::optional<FileRecord> digest(const Descriptor& file, const std::string& name,
-                                 std::uint64_t most_blocks) {
-  const auto size = static_cast<std::uint64_t>(::lseek(file.get(), 0, SEEK_END));
-  const std::uint64_t blocks = (size + kChecksumBlock - 1) / kChecksumBlock;
+// Nothing, with errno set, if the file cannot be opened or read.
+std::optional<FileRecord> try_digest(const Path& folder, const std::string& name,
+                                     std::uint64_t most_blocks) {
+  const Descriptor file(::open((folder / name).c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) return std::nullopt;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const std::uint64_t blocks =
+      std::max<std::uint64_t>(1, (size + kChecksumBlock - 1) / kChecksumBlock);
   const std::uint64_t taken = std::min(blocks, most_blocks);
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
                                                                        &XXH3_freeState);
@@ -31,9 +38,19 @@ std::optional<FileRecord> digest(const Descriptor& file, const std::string& name
   return FileRecord{name, size, XXH3_64bits_digest(state.get())};
 }
 
+// As try_digest, but waits out the errors that a network file system gives in passing.
+std::optional<FileRecord> digest(const Path& folder, const std::string& name,
+                                 std::uint64_t most_blocks) {
+  using namespace std::chrono_literals;
+  for (auto pause = 10ms;; pause *= 5) {
+    auto record = try_digest(folder, name, most_blocks);
+    if (record || (errno != EIO && errno != ESTALE) || pause > 1s) return record;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
 FileRecord require_digest(const Path& folder, const std::string& name, std::uint64_t most_blocks) {
-  const Descriptor file = open_file(folder / name, O_RDONLY);
-  if (auto record = digest(file, name, most_blocks)) return *record;
+  if (auto record = digest(folder, name, most_blocks)) return *record;
   throw_file_error("read", folder / name, errno);
 }
 
@@ -54,12 +71,14 @@ std::string FileFault::describe() const {
 std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRecord>& files) {
   for (const FileRecord& expected : files) {
     const Path path = folder / expected.name;
-    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file && errno != ENOENT && errno != ENOTDIR) throw_file_error("read", path, errno);
-    if (!file) return FileFault{FileFault::Kind::kMissing, path};
-    if (digest(file, expected.name, UINT64_MAX) != expected) {
-      return FileFault{FileFault::Kind::kDamaged, path};
-    }
+    const auto found = digest(folder, expected.name, UINT64_MAX);
+    if (found == expected) continue;
+    if (found || errno == EISDIR) return FileFault{FileFault::Kind::kDamaged, path};
+    if (errno == ENOENT || errno == ENOTDIR) return FileFault{FileFault::Kind::kMissing, path};
+    throw UnreadableFile(
+        "cannot read {}: {}. It may well be intact, so it was kept; if this lasts, delete it and "
+        "run `rung verify --repair`.",
+        path.string(), std::strerror(errno));
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/files.h"
 
 namespace rung {
@@ -34,8 +35,13 @@ struct FileFault {
   std::string describe() const;
 };
 
-// The first of `files` that no longer holds what was recorded. A bad sector is damage, but a file
-// that cannot be opened, as for its permissions, may well be intact: that throws.
+class UnreadableFile : public Error {
+ public:
+  using Error::Error;
+};
+
+// The first of `files` that no longer holds what was recorded. Only a file that was read to its end
+// is judged: any other throws UnreadableFile.
 std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRecord>& files);
 
 }  // namespace rung

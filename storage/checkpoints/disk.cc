@@ -8,6 +8,18 @@
 #include <cstdio>
 
 namespace rung {
+namespace {
+
+void unlock_folders(const Path& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (!fs::is_directory(fs::symlink_status(path, error))) return;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, error);
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error))
+    unlock_folders(entry);
+}
+
+}  // namespace
 
 void Disk::make_folder(const Path& path) {
   std::error_code error;
@@ -41,6 +53,11 @@ void Disk::link(const Path& from, const Path& to) {
 void Disk::remove(const Path& path) {
   std::error_code error;
   std::filesystem::remove_all(path, error);
+  if (error == std::errc::permission_denied) {
+    // Copying a read-only tree into a checkpoint copies its modes too.
+    unlock_folders(path);
+    std::filesystem::remove_all(path, error);
+  }
   if (error && error != std::errc::no_such_file_or_directory) {
     throw_file_error("remove", path, error.value());
   }

@@ -66,7 +66,11 @@ class PublishingRun {
     disk.step();
     const Committed committed = sweep_.controller->commit(0);
     acknowledged_ = std::max(acknowledged_, epoch);
-    for (const TrialContents& contents : committed.folders) store.match_catalog(contents);
+    for (const TrialContents& contents : committed.folders) {
+      // A scheduler would try again later, and so does the next run here.
+      const Cleanup cleanup = store.match_catalog(contents);
+      if (!cleanup.errors.empty()) throw StorageError(cleanup.errors[0]);
+    }
   }
 
   ScratchFolder scratch_;

@@ -22,11 +22,11 @@ TEST(GroupPlacer, KeepsAGroupOnOneHostWhereItFits) {
   GroupPlacer placer(2);
   placer.add_worker(1, 1);
   placer.add_worker(2, 3);
-  EXPECT_THAT(placer.reserve(), ElementsAre(Part{2, 2}));
+  EXPECT_THAT(placer.reserve(), ElementsAre(Part{2, 2, 0}));
   EXPECT_THAT(placer.reserve(), IsEmpty());
   EXPECT_EQ(placer.free_seats(), 1);
-  placer.release({2, 2});
-  EXPECT_THAT(placer.reserve(), ElementsAre(Part{2, 2}));
+  placer.release({2, 2, 0});
+  EXPECT_THAT(placer.reserve(), ElementsAre(Part{2, 2, 0}));
 }
 
 TEST(GroupPlacer, SpansAsFewSmallHostsAsWillDo) {
