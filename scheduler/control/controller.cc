@@ -176,9 +176,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   for (const std::string& warning : report.warnings) {
     mention_once(warning, fmt::format("trial {}: {}", id, warning));
   }
-  for (const std::string& thing : report.unsaved) {
-    if (std::ranges::count(unsaved_, thing) == 0) unsaved_.push_back(thing);
-  }
+  if (!report.unsaved.empty()) unsaved_ = report.unsaved;
   if (!report.files.empty())
     keeper_.add({report.id, report.metrics, report.files}, attempt.holdings);
   if (const auto loss = ranker_.loss(report.metrics)) halt_if_on_target(*loss);

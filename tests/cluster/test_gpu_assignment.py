@@ -59,3 +59,27 @@ def test_a_gpu_that_is_not_there_is_an_error(tmp_path, variables):
     sweep = Sweep(tmp_path, resources={"gpus": 1})
     told = rung("check", sweep.file, status=2, env={**os.environ, **variables}).stderr
     assert "this machine shows 0 GPUs" in told
+
+
+def test_what_nvidia_smi_says_of_a_broken_driver_is_shown(tmp_path):
+    (tmp_path / "bin/nvidia-smi").write_text("#!/bin/sh\necho 'Driver/library mismatch'; exit 18\n")
+    sweep = Sweep(tmp_path, resources={"gpus": 1})
+    assert "status 18: Driver/library mismatch" in rung("check", sweep.file, status=2).stderr
+
+
+def test_a_rank_is_not_pinned_when_gpus_leave_cpus_over(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    tell_cpus = ["sh", "-c", 'echo "may use $(env -u OMP_NUM_THREADS nproc)"; exec "$@"', "sh"]
+    command = [*tell_cpus, sys.executable, "-S", str(TRAINER)]
+    sweep = Sweep(tmp_path, command=command, trials=4, scheduler=epochs(1), resources={"gpus": 1})
+    cpus = len(os.sched_getaffinity(0))
+    sweep.run(cpus=cpus)
+    assert f"may use {cpus}\n" in rung("logs", sweep.dir, 0).stdout
+
+
+def test_a_bad_gpu_is_set_aside_and_its_trials_run_on_the_others(tmp_path):
+    space = {**RANDOM_X, "bad_gpu": "GPU-b", "sleep": 0.1}
+    sweep = Sweep(tmp_path, trials=16, space=space, scheduler=epochs(3), resources={"gpus": 1})
+    told = sweep.run(cpus=3).stderr
+    assert sweep.states() == ["completed"] * 16
+    assert re.search(r"slot \S+/1 is set aside", told)

@@ -2,12 +2,14 @@
 
 import shutil
 import signal
+import sys
+from unittest import mock
 
 import pytest
 
 from cluster.hosted import GLOO_COMMAND, HostedSweep
 from harness import rung, rung_json, wait_until
-from sweeps.toy import epochs, one_each
+from sweeps.toy import TRAINER, epochs, one_each
 
 pytestmark = pytest.mark.system
 
@@ -133,3 +135,19 @@ def test_trials_go_on_while_a_slurm_command_hangs(slurm, tmp_path):
     assert gate.with_suffix(".asked").exists()
     gate.touch()
     sweep.finish()
+
+
+def test_jobs_get_the_environment_and_the_cluster_whatever_sbatch_is_told(slurm, tmp_path):
+    needs_variable = [
+        "sh",
+        "-c",
+        'test "$FROM_THE_USER" && exec "$@"',
+        "sh",
+        sys.executable,
+        str(TRAINER),
+    ]
+    sweep = HostedSweep(tmp_path, command=needs_variable, scheduler=epochs(1), launcher=launcher())
+    with mock.patch.dict(slurm.head.environment, SBATCH_EXPORT="NONE", FROM_THE_USER="yes"):
+        sweep.start(slurm.head)
+        sweep.finish()
+    assert sweep.states() == ["completed"]

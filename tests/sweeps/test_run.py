@@ -148,6 +148,7 @@ def test_an_open_reader_never_fails_a_sweep(tmp_path):
         reader = sqlite3.connect(sweep.dir / "catalog.db", isolation_level=None)
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM reports").fetchone()
+        assert sweep.best()["weights"]
         while scheduler.poll() is None:
             assert sweep.best()["weights"]
         assert scheduler.returncode == 0

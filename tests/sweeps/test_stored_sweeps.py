@@ -28,6 +28,8 @@ def test_answers_as_it_did_and_can_be_finished(fixture, tmp_path):
     for command, expected in json.loads((project / "answers.json").read_text()).items():
         assert is_within(expected, rung_json(command, folder)), command
     rung("verify", folder)
+    rung("prune", folder, "--keep", 1, "--dry-run")
+    assert (folder / "catalog.db").read_bytes() == (fixture / "stored/catalog.db").read_bytes()
 
     before = rung_json("metrics", folder)
     rung("resume", folder, "--set", "limits.total_epochs=99", "--cpus", 1)
@@ -38,7 +40,7 @@ def test_answers_as_it_did_and_can_be_finished(fixture, tmp_path):
 
     rung("run", project / "sweep.yaml", "--dir", tmp_path / "fresh", "--cpus", 1)
     draws = [[t["config"] for t in rung_json("trials", f)] for f in (folder, tmp_path / "fresh")]
-    assert draws[1] == draws[0][: len(draws[1])]
+    assert len(draws[1]) >= 5 and draws[1] == draws[0][: len(draws[1])]
 
 
 def test_there_is_a_fixture():

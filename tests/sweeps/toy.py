@@ -96,8 +96,10 @@ class Sweep:
     def outcome(self):
         """All that must not depend on what befell the sweep."""
         rung("verify", self.dir)
+        weights = [path.read_bytes() for path in sorted(self.dir.glob("trials/*/best.pt"))]
+        assert weights
         return (
             [(trial["state"], trial["epochs"], trial["config"]) for trial in self.trials()],
             [(row["trial"], row["epoch"], row["metrics"]) for row in self.metrics()],
-            [path.read_bytes() for path in sorted(self.dir.glob("trials/*/best.pt"))],
+            weights,
         )

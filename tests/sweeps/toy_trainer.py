@@ -9,7 +9,10 @@ checkpoint. Its configuration may hold:
     sleep    seconds per epoch
     size     bytes of state per checkpoint; with 0 it saves nothing
     child    start a daemon that ignores SIGTERM
-    fault    {do: raise|kill|hang|exit|return, epoch: E, attempts: N, rank: R}
+    fault    {do: raise|kill|hang|exit|return|blame_disk|flood, epoch: E, attempts: N, rank: R}
+    bad_gpu  fail wherever this GPU is the one visible
+    linger   seconds to stay after the last epoch
+    files    more files to save, by name
 """
 
 import hashlib
@@ -77,6 +80,10 @@ def train(trial):
         fault = due_fault(trial, epoch)
         if fault == "raise":
             raise ValueError(f"no good at epoch {epoch}")
+        if fault == "blame_disk":
+            write("/dev/full", "x")
+        if config.get("bad_gpu") == os.environ["CUDA_VISIBLE_DEVICES"]:
+            raise RuntimeError("CUDA error: uncorrectable ECC error")
         if fault == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
         if fault == "exit":
@@ -86,6 +93,8 @@ def train(trial):
         time.sleep(600 if fault == "hang" else config.get("sleep", 0))
         weights = hashlib.sha256(f"{weights} {epoch}".encode()).hexdigest()
         metrics = {"val_loss": loss_of(trial, epoch), "digest": int(weights[:8], 16), "age": epoch}
+        if fault == "flood":
+            metrics.update({f"metric {i}": i for i in range(200_000)})
         if trial["world_size"] > 1:
             samples = config.get("samples", [1] * trial["world_size"])[trial["rank"]]
             shares = {name: {"value": value, "samples": samples} for name, value in metrics.items()}
@@ -94,9 +103,12 @@ def train(trial):
         if trial["rank"] == 0 and config.get("size", 1):
             write(folder + "/weights.pt", weights)
             write(folder + "/state.pt", "s" * config.get("size", 1))
+        for name in config.get("files", []):
+            write(f"{folder}/{name}", weights)
         send(type="report", epoch=epoch, metrics=metrics)
         decision = receive()
         if decision["action"] != "continue":
+            time.sleep(config.get("linger", 0))
             return
         folder = decision["checkpoint_dir"]
 
@@ -107,4 +119,5 @@ while True:
         train(receive())
         send(type="done")
     except Exception as error:
-        send(type="failed", error=repr(error), traceback="Traceback: it went wrong here")
+        traceback = "Traceback: it went wrong here"
+        send(type="failed", error=repr(error), traceback=traceback, storage=type(error) is OSError)

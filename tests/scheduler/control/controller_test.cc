@@ -60,7 +60,7 @@ TEST(Controller, OnlyATrialsOwnMishapsUseUpItsRetries) {
   EXPECT_EQ(sweep.states(), "failed@0");
 }
 
-TEST(Controller, MentionsATrialThatIsPreemptedAgainAndAgainInOneEpoch) {
+TEST(Controller, MentionsAndThenFailsATrialThatIsPreemptedAgainAndAgainInOneEpoch) {
   MemorySweep sweep("{trials: 1, scheduler: {type: none, max_epochs: 9}}");
   const auto preempt = [&](bool after_an_epoch) {
     const Launch launch = sweep.controller->launch("slot", 0);
@@ -75,13 +75,51 @@ TEST(Controller, MentionsATrialThatIsPreemptedAgainAndAgainInOneEpoch) {
     EXPECT_THAT(preempt(after_an_epoch), testing::IsEmpty());
   }
   EXPECT_THAT(preempt(false), testing::ElementsAre(testing::HasSubstr("3 times in epoch 4")));
+  preempt(false);
+  preempt(false);
   EXPECT_EQ(sweep.states(), "paused@3");
+  EXPECT_THAT(preempt(false), testing::ElementsAre(testing::HasSubstr("time limit")));
+  EXPECT_EQ(sweep.states(), "failed@3");
+}
+
+TEST(Controller, SuggestsThePauseCheckOnceWhenAPromotedTrialJumps) {
+  const std::vector<std::pair<std::vector<double>, int>> table = {
+      {{1.0, 0.6, 0.5, 0.95}, 1}, {{1.0, 0.6, 0.5, 0.55}, 0}, {{1.0, 0.3, 0.6, 0.9}, 0}};
+  for (const auto& [losses, expected] : table) {
+    MemorySweep sweep("{trials: 2, command: [train], scheduler: {type: none}}");
+    Controller& controller = *sweep.controller;
+    for (int trial = 0; trial < 2; ++trial) {
+      AttemptId attempt = controller.launch("slot", 0).attempt;
+      for (int epoch = 1; epoch <= 4; ++epoch) {
+        if (epoch == 4) {
+          controller.on_end({attempt, Cause::kPreempted}, 0);
+          attempt = controller.launch("slot", 0).attempt;
+        }
+        controller.on_report(MemorySweep::report({attempt, epoch}, losses[epoch - 1]), 0);
+      }
+    }
+    const auto notices = controller.commit(0).notices;
+    EXPECT_EQ(notices.size(), expected) << losses.back();
+    EXPECT_THAT(notices, testing::Each(testing::HasSubstr("rung check FILE --pause")));
+  }
+}
+
+TEST(Controller, PassesOnEachOfATrainersWarningsOnce) {
+  MemorySweep sweep("{trials: 1}");
+  const AttemptId attempt = sweep.controller->launch("slot", 0).attempt;
+  for (const int epoch : {1, 2}) {
+    Report report = MemorySweep::report({attempt, epoch}, 1);
+    report.warnings = {"it drifts"};
+    sweep.controller->on_report(report, 0);
+  }
+  EXPECT_THAT(sweep.controller->commit(0).notices, testing::ElementsAre("trial 0: it drifts"));
 }
 
 TEST(Controller, ARequestAddsNoRungResultAndLeavesTheRestAlone) {
   MemorySweep sweep("{trials: 2}");
   sweep.run(later_is_worse);
-  const auto results = sweep.catalog.rung_counts();
+  const std::map<int, std::int64_t> results = {{1, 2}, {3, 1}, {9, 1}};
+  EXPECT_EQ(sweep.catalog.rung_counts(), results);
   sweep.restart({.request = {{1, 12}}});
   sweep.run(later_is_worse);
   EXPECT_EQ(sweep.states(), "completed@9 completed@12");

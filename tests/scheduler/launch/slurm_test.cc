@@ -26,6 +26,16 @@ TEST(SlurmOptions, SizeAJobForOneTrialByDefault) {
       ElementsAre("--gres=gpu:a100:2", "--cpus-per-task=2"));
 }
 
+TEST(SlurmOptions, AddGpusToOtherGenericResources) {
+  for (const char* words : {R"(["--gres=tmp:10G"])", R"(["--gres", "tmp:10G"])"}) {
+    const auto arguments =
+        options_of(fmt::format(R"({{"sbatch_args": {}}})", words), {.gpus = 1}).arguments;
+    EXPECT_EQ(arguments.at(arguments.size() - 2), "--gres=tmp:10G,gpu:1");
+  }
+  EXPECT_THAT(options_of(R"({"sbatch_args": ["--gres=tmp:1,gpu:t4:1"]})", {.gpus = 1}).arguments,
+              ElementsAre("--gres=tmp:1,gpu:t4:1", "--cpus-per-task=1"));
+}
+
 TEST(SlurmOptions, AskForNoJobThatNoTrialCouldUse) {
   EXPECT_EQ(options_of(R"({"workers": 3, "cpus": 1})", {.ranks = 2}).pool.most_jobs, 2);
   EXPECT_EQ(options_of(R"({"workers": 3, "cpus": 5})", {.ranks = 2}).pool.seats_per_job, 4);
@@ -63,6 +73,23 @@ TEST(ParseSqueue, ReadsStatesAndReasons) {
   EXPECT_EQ(jobs[1].phase, QueuedJob::Phase::kTakenAway);
   EXPECT_EQ(jobs[2].record.reason, "");
   EXPECT_EQ(jobs[3].phase, QueuedJob::Phase::kDied);
+}
+
+TEST(SlurmQueue, LooksForJobsOnTheClusterThatSbatchSendsThemTo) {
+  const ScratchFolder scratch;
+  const Path squeue =
+      scratch.write("bin/squeue", "#!/bin/sh\necho \"7|PENDING|on $SLURM_CLUSTERS\"\n");
+  std::filesystem::permissions(squeue, std::filesystem::perms::owner_all);
+  const SweepFolder folder(scratch.path());
+  std::filesystem::create_directories(folder.runtime());
+  const std::string path = std::getenv("PATH");
+  ::setenv("PATH", (squeue.parent_path().string() + ':' + path).c_str(), 1);
+  ::setenv("SBATCH_CLUSTERS", "far", 1);
+  EXPECT_EQ(SlurmQueue::claim(folder).list().at(0).record.reason, "on far");
+  ::setenv("SBATCH_CLUSTERS", "near,far", 1);
+  EXPECT_THROW(SlurmQueue::claim(folder), Error);
+  ::unsetenv("SBATCH_CLUSTERS");
+  ::setenv("PATH", path.c_str(), 1);
 }
 
 TEST(SlurmQueue, FollowsAMovedFolderButNotACopy) {

@@ -81,6 +81,7 @@ TEST(Space, StepsCountFromTheLowEndAndGiveRoundNumbers) {
 TEST(Space, PositionsAndValuesAreInverses) {
   const Space space = space_of(R"({a: {uniform: [-2, 5]}, b: {loguniform: [1e-8, 10]},
       c: {int: [1, 1000], log: true}, d: {uniform: [0, 1], step: 0.05}, e: {normal: [3, 0.1]}})");
+  ASSERT_GT(space.parameters().size(), 3);
   for (const Parameter& parameter : space.parameters()) {
     for (int percent = 0; percent <= 100; ++percent) {
       const double value = parameter.at(percent / 100.0);

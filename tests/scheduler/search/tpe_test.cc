@@ -26,6 +26,15 @@ std::vector<Json> optimise(const Space& space, const SearchOptions& options, int
   return configs;
 }
 
+TEST(Tpe, RepeatsNoConfigurationWhileOthersRemain) {
+  const Space space = space_of("{a: {choice: [1, 2, 3]}, b: {int: [1, 8], log: true}}");
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    const auto configs = optimise(space, tpe_options(seed), 26,
+                                  [](const Json& config) { return config["b"].get<double>(); });
+    EXPECT_EQ(std::set(configs.begin(), configs.begin() + 24).size(), 24) << seed;
+  }
+}
+
 // A searcher that has seen 60 trials start, at x = 0/60, 1/60 and so on.
 class TpeOnALine : public testing::Test {
  protected:

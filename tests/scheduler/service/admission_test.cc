@@ -96,7 +96,7 @@ TEST_P(Admission, NamesBothVersionsWhenTheyDiffer) {
 TEST_P(Admission, TellsAWorkerThatItHasGivenUpToStartAfresh) {
   v1::Hello hello = hello_of(RUNG_VERSION);
   knock(from_folder(), hello);
-  roster().drop(hello.worker(), Cause::kWorkerLost, "silent");
+  roster().drop(hello.worker(), Cause::kWorkerLost, "silent", monotonic_seconds());
   hello.set_returning(true);
   expect_end(knock(from_folder(), hello), StreamEnd::Kind::kForgotten, "given this worker up");
 }

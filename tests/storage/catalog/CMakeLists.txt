@@ -1,1 +1,2 @@
-rung_test(storage_test rung_catalog)
+rung_test(catalog_test rung_catalog SQLite3::SQLite3)
+target_compile_definitions(catalog_test PRIVATE RUNG_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

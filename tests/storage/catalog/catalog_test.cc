@@ -92,7 +92,8 @@ TEST_F(CatalogTest, KeepsTheLatestAndEachObjectivesBest) {
   add_epoch(0, 2, {{"loss", 0.1}, {"accuracy", 0.8}});
   add_epoch(0, 3, {{"loss", 0.1}, {"accuracy", INFINITY}});
   add_epoch(0, 4, {{"loss", 0.9}});
-  EXPECT_THAT(surplus_checkpoints(writer->checkpoints(0), writer->settings().objectives),
+  std::vector<CheckpointRecord> held = writer->checkpoints(0);
+  EXPECT_THAT(apply_retention(held, writer->settings().objectives),
               ElementsAre(CheckpointId{{0, 1}, 3}));
 }
 

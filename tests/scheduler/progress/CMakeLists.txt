@@ -1,0 +1,1 @@
+rung_test(progress_test rung_progress rung_control rung_yaml)

@@ -1,0 +1,1 @@
+rung_test(checkpoints_test rung_checkpoints)
