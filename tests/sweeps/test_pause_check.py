@@ -37,7 +37,7 @@ BOTH = "model=model, momentum=momentum"
             1,
             ["parts at epoch 2", "val_loss is 0.8 instead of 0.71", "momentum"],
         ),
-        ("model=model", "epoch > 2", 1, ["parts at epoch 4"]),
+        ("model=model", "(epoch > 2)", 1, ["parts at epoch 4"]),
         (BOTH, "os.urandom(4)[0] + os.getpid()", 1, ["not repeatable anyway", "at epoch 1"]),
         (BOTH, "1 / (epoch == 1 or not trial.resume_dir)", 1, ["epoch 2", "ZeroDivisionError"]),
         ("", "1", 0, ["saves no checkpoint"]),

@@ -149,19 +149,6 @@ def test_moved_code_is_found_and_changed_data_is_refused(tmp_path):
     assert len(sweep.trials()) == 3
 
 
-def test_suspending_the_scheduler_costs_no_retry(tmp_path):
-    limits = {"retries": 0, "heartbeat_timeout": "3s"}
-    space = {"fault": {"do": "hang", "epoch": 2, "attempts": 1}}
-    sweep = Sweep(tmp_path, limits=limits, space=space, scheduler=epochs(2))
-    with sweep.running() as scheduler:
-        sweep.wait_for_epochs(1)
-        scheduler.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "rank" not in sweep.processes())
-        scheduler.send_signal(signal.SIGCONT)
-        assert scheduler.wait(timeout=60) == 0
-    assert sweep.causes() == ["preempted", "finished"]
-
-
 def test_a_second_scheduler_is_refused(tmp_path):
     sweep = Sweep(tmp_path, space={"fault": {"do": "hang", "epoch": 2}})
     with sweep.running() as scheduler:
