@@ -44,7 +44,7 @@ Json SweepAnswers::status() const {
   for (const Parameter& parameter : spec_.space.parameters()) {
     Json& entry = json["parameters"].emplace_back();
     entry["name"] = parameter.name;
-    entry["log"] = parameter.log;
+    entry["log"] = parameter.log && parameter.low > 0;  // Rounding may give a 0.
     entry["choice"] = parameter.kind == Parameter::Kind::kChoice;
   }
   return json;

@@ -13,12 +13,19 @@ namespace rung {
 
 // One thing that a search varies. Its value is a double: the number itself, or a choice's index.
 struct Parameter {
-  enum class Kind { kFloat, kInteger, kNormal, kChoice };
+  enum class Kind { kFloat, kInteger, kNormal, kBeta, kChoice };
 
   // The parameter exists only where the choice at index `parameter` of the space took `option`.
   struct Condition {
     std::size_t parameter = 0;
     std::size_t option = 0;
+  };
+
+  // Numbers are drawn from `low` to `high`, and then rounded to the nearest multiple of the step.
+  struct Rounding {
+    double low = 0;
+    double high = 0;
+    bool to_integer = false;
   };
 
   // Dotted, as in `$optimizer.lr`. Parameters under different options of a choice may share a name.
@@ -32,13 +39,20 @@ struct Parameter {
   // The distance between values, or 0 if they are continuous.
   double step = 0;
   bool log = false;
-  // Of a normal, before it is cut off at `low` and `high`.
+  std::optional<Rounding> rounding;
+  // Of a normal, before it is cut off at `low` and `high`. With `log`, they are the logarithm's.
   double mean = 0;
   double deviation = 0;
+  // The shape of a beta distribution.
+  double alpha = 0;
+  double beta = 0;
   // Of a choice. An option that holds distributions is given as it was written.
   std::vector<Json> choices;
+  // Of each option, and above 0. Empty if all are as likely.
+  std::vector<double> probabilities;
   std::optional<Condition> condition;
 
+  bool is_integer() const { return kind == Kind::kInteger || (rounding && rounding->to_integer); }
   // How many values there are, or 0 if they are continuous.
   std::int64_t count() const;
   // The value with `index` others below it. Not for a continuous parameter.
@@ -60,5 +74,9 @@ Parameter parse_uniform(const Field& distribution);
 Parameter parse_loguniform(const Field& distribution);
 Parameter parse_int(const Field& distribution);
 Parameter parse_normal(const Field& distribution);
+Parameter parse_lognormal(const Field& distribution);
+Parameter parse_betavariate(const Field& distribution);
+// The options themselves may hold distributions, so they are left to the caller.
+Parameter parse_choice(const Field& distribution, std::size_t options);
 
 }  // namespace rung

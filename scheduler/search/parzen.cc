@@ -71,8 +71,10 @@ double ParzenDensity::log_density(const Positions& positions) const {
     const double spread = spreads_[i];
     const Parameter& parameter = space_.parameters()[i];
     if (parameter.kind == Parameter::Kind::kChoice) {
-      const auto options = static_cast<double>(parameter.count());
-      const double same = std::log(spread + (1 - spread) * options);
+      const double rarity = parameter.probabilities.empty()
+                                ? static_cast<double>(parameter.count())
+                                : 1 / parameter.probabilities[static_cast<std::size_t>(here)];
+      const double same = std::log(spread + (1 - spread) * rarity);
       const double other = std::log(spread);
       add([&](double centre) { return centre == here ? same : other; });
     } else {

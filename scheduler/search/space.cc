@@ -47,9 +47,7 @@ Json Space::build(const Node& node, const Point& point) const {
   if (node.kind == Node::Kind::kChoice) {
     return build(node.children[static_cast<std::size_t>(value)], point);
   }
-  if (parameters_[node.parameter].kind == Parameter::Kind::kInteger) {
-    return static_cast<std::int64_t>(value);
-  }
+  if (parameters_[node.parameter].is_integer()) return static_cast<std::int64_t>(value);
   return value;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/field.h"
@@ -21,6 +22,9 @@ class Space {
  public:
   // Throws FieldError.
   static Space parse(const Field& space);
+
+  // Whether a mapping with this key is read as a distribution, unless `mapping_of` holds it.
+  static bool is_reserved(std::string_view key);
 
   // True if there is not even a constant.
   bool empty() const { return root_.children.empty(); }

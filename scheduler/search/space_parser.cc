@@ -11,8 +11,10 @@ namespace {
 
 constexpr std::size_t kMostParameters = 1000;
 
-constexpr std::array<std::string_view, 6> kDistributionKeys = {"choice", "uniform", "loguniform",
-                                                               "int",    "normal",  "value"};
+// A plain `beta` would take over the many settings of that name.
+constexpr std::array<std::string_view, 8> kDistributionKeys = {
+    "choice", "uniform", "loguniform", "int", "normal", "lognormal", "betavariate", "value"};
+constexpr std::string_view kMappingKey = "mapping_of";
 
 // What other tools call them.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignKeys = {{
@@ -26,7 +28,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignK
 
 std::optional<Field> find_distribution(const std::vector<Field>& members) {
   for (const Field& member : members) {
-    if (std::ranges::count(kDistributionKeys, member.name()) > 0) return member;
+    if (Space::is_reserved(member.name())) return member;
   }
   return std::nullopt;
 }
@@ -77,14 +79,18 @@ class Space::Parser {
     }
 
     const std::string& key = distribution->name();
-    if (key == "value" || key == "choice") {
+    if (key == "choice") return choice(field, *distribution, name, condition);
+    if (key == "value" || key == kMappingKey) {
       field.allow_keys({key});
-      return key == "value" ? constant(*distribution) : choice(*distribution, name, condition);
+      return key == "value" ? constant(*distribution)
+                            : mapping(distribution->members(), name + '.', condition);
     }
     Parameter number = key == "uniform"      ? parse_uniform(field)
                        : key == "loguniform" ? parse_loguniform(field)
                        : key == "int"        ? parse_int(field)
-                                             : parse_normal(field);
+                       : key == "normal"     ? parse_normal(field)
+                       : key == "lognormal"  ? parse_lognormal(field)
+                                             : parse_betavariate(field);
     return {.kind = Node::Kind::kNumber,
             .parameter = add(std::move(number), field, name, condition)};
   }
@@ -95,12 +101,11 @@ class Space::Parser {
     return node;
   }
 
-  Node choice(const Field& list, const std::string& name, Condition condition) {
+  Node choice(const Field& distribution, const Field& list, const std::string& name,
+              Condition condition) {
     const std::vector<Field> options = list.elements();
     if (options.empty()) list.expected("a list of one value or more");
-    const Parameter indices{.kind = Parameter::Kind::kChoice,
-                            .high = static_cast<double>(options.size() - 1),
-                            .step = 1};
+    const Parameter indices = parse_choice(distribution, options.size());
     Node node{.kind = Node::Kind::kChoice, .parameter = add(indices, list, name, condition)};
     for (const Field& option : options) {
       const Parameter::Condition taken{node.parameter, node.children.size()};
@@ -125,6 +130,10 @@ class Space::Parser {
 
   std::vector<Parameter>& parameters_;
 };
+
+bool Space::is_reserved(std::string_view key) {
+  return key == kMappingKey || std::ranges::count(kDistributionKeys, key) > 0;
+}
 
 Space Space::parse(const Field& space) {
   Space parsed;
