@@ -1,5 +1,8 @@
-# Protobuf and gRPC must be found before Torch, which would otherwise define their targets its way.
+# Torch would set this too late for the first configuration, and a second would rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
+
+# Protobuf and gRPC must be found before Torch, which would otherwise define their targets its way.
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
