@@ -3,8 +3,8 @@ project(rung VERSION 0.1.0 DESCRIPTION "A hyperparameter sweep runner for PyTorc
 
 option(RUNG_WITH_TORCH "Build the trainer library and rung-trainer, which need LibTorch" ON)
 option(RUNG_BUILD_TESTS "Define the targets 'tests' and 'benchmarks'" OFF)
-option(RUNG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(RUNG_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(RUNG_SANITIZE OFF CACHE STRING "address for ASan and UBSan, or thread for ThreadSanitizer")
 
 include(cmake/targets.cmake)
 include(cmake/arrows.cmake)

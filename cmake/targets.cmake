@@ -21,9 +21,7 @@ if(RUNG_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 if(RUNG_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -DNDEBUG")
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+  include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
 endif()
 
 add_custom_target(generated)   # Sources that must exist before clang-tidy runs.
@@ -68,5 +66,6 @@ function(rung_test name)
   target_compile_options(${name} PRIVATE -O0)  # Tests take far longer to optimise than to run.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_dependencies(tests ${name})
+  set_property(GLOBAL APPEND PROPERTY RUNG_TESTS ${name})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()

@@ -50,6 +50,11 @@ enter_cuda_environment() {
 
 # The compiler and the libraries, in $CONDA_PREFIX: enough to build rung and to run it.
 enter_build_environment() {
+  if [[ $(uname -sm) != "Linux x86_64" ]]; then
+    echo "dev: needs Linux on x86-64, and this is $(uname -sm). To build with your own compiler" \
+      "and libraries, see docs/development.md." >&2
+    return 1
+  fi
   if [[ ${RUNG_CUDA:-0} == 1 ]]; then
     enter_cuda_environment
   else
@@ -61,6 +66,7 @@ enter_build_environment() {
   export PYTHONPATH=$root/python${PYTHONPATH:+:$PYTHONPATH}
   export CC=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-gcc
   export CXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
+  export STRIP=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-strip
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
@@ -71,4 +77,33 @@ enter_environment() {
   RUNG_TOOLS=$CONDA_PREFIX
   [[ ${RUNG_CUDA:-0} == 1 ]] || RUNG_TOOLS=$(environment_for "$root/environment-tools.yml")
   export RUNG_TOOLS PATH=$RUNG_BUILD/bin:$RUNG_TOOLS/bin:$PATH
+}
+
+# The options with which $RUNG_TOOLS's Clang uses the same standard libraries and linker as $CXX.
+clang_options() {
+  echo "--gcc-toolchain=$CONDA_PREFIX --sysroot=$("$CXX" -print-sysroot) -B$CONDA_PREFIX/bin"
+}
+
+# Configures the folder $1 once, with the CMake options that follow.
+configure() {
+  local folder=$1
+  shift
+  [[ -f $folder/build.ninja && $(cat "$folder/.environment" 2>/dev/null) == "$CONDA_PREFIX" ]] &&
+    return
+  cmake -S "$root" -B "$folder" -G Ninja --fresh --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_UNITY_BUILD="${RUNG_UNITY:-ON}" \
+    -DRUNG_BUILD_TESTS=ON -DRUNG_WARNINGS_AS_ERRORS=ON "$@" >&2
+  echo "$CONDA_PREFIX" >"$folder/.environment"
+}
+
+# Builds the targets that follow $1 under the sanitizers that it names, in $RUNG_BUILD/$1.
+build_sanitized() {
+  local kind=$1 options
+  shift
+  options=$(clang_options)
+  # ccache would hand a precompiled header to another checkout, which Clang then refuses.
+  CC=$RUNG_TOOLS/bin/clang-22 CXX=$RUNG_TOOLS/bin/clang++-22 CFLAGS=$options CXXFLAGS=$options \
+    configure "$RUNG_BUILD/$kind" -DRUNG_SANITIZE="$kind" -DRUNG_WITH_TORCH=OFF \
+    -DRUNG_WARNINGS_AS_ERRORS=OFF -DCMAKE_CXX_COMPILER_LAUNCHER=
+  cmake --build "$RUNG_BUILD/$kind" --parallel "$(nproc)" --target "$@" >&2
 }

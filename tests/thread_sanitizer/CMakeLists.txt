@@ -1,0 +1,5 @@
+if(RUNG_SANITIZE STREQUAL "thread")
+  add_library(grpc_ordering STATIC grpc_ordering.cc)
+  target_link_libraries(grpc_ordering PRIVATE gRPC::grpc++ ${CMAKE_DL_LIBS})
+  target_link_libraries(rung_proto PRIVATE grpc_ordering)
+endif()
