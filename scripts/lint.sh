@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
-# Every linter, on every file that git knows of or would add. Run it as `./dev lint`.
+# Every linter, on the files that git knows of or would add. Run it as `./dev lint`.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck source=scripts/environment.sh
+source "$root/scripts/environment.sh"
+cd "$root"
 
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
@@ -13,9 +17,8 @@ ruff format --check --quiet
 ruff check --quiet
 
 echo "lint: mypy"
+files 'python/*.py' 'bench/*.py' 'packaging/*.py' 'scripts/*.py' | xargs mypy
 # One run for each example, since their scripts share names.
-files 'python/*.py' 'bench/*.py' 'scripts/*.py' | xargs mypy
 for example in $(files 'examples/*.py'); do mypy "$example"; done
 
-echo "lint: clang-tidy"
-python scripts/tidy.py "$RUNG_BUILD"
+RUNG_CLANG_OPTIONS=$(clang_options) python scripts/tidy.py "$RUNG_BUILD" "$cache/tidy" "$@"
