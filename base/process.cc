@@ -181,10 +181,14 @@ ProcessResult run_process(ProcessOptions options, std::string_view input) {
 Path sibling_program(std::string_view name) {
   static const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   Path program = folder / name;
-  if (::access(program.c_str(), X_OK) != 0) {
-    throw Error("{} is missing; build or install rung again.", program.string());
+  if (::access(program.c_str(), X_OK) == 0) return program;
+  if (name == "rung-trainer") {  // The one program that an installation may lack on purpose.
+    throw Error(
+        "`trainer:` and `predict` need rung-trainer, which this rung lacks, as the wheel does; "
+        "install rung's conda package, which `./dev conda` builds in a checkout "
+        "(docs/install.md).");
   }
-  return program;
+  throw Error("{} is missing; build or install rung again.", program.string());
 }
 
 std::optional<Path> find_program(const std::string& name, const Path& folder) {

@@ -16,7 +16,7 @@ add_executable(rung-grpc ${with_grpc})
 target_link_libraries(rung-grpc PRIVATE rung_commands rung_service rung_worker)
 
 add_executable(rung main.cc)
-target_link_libraries(rung PRIVATE rung_commands)
+target_link_libraries(rung PRIVATE rung_commands rung_plotly)
 add_dependencies(rung rung-grpc rung-guard)
 
 # The commands hold no hot loops, and build much faster with less optimisation.

@@ -7,7 +7,10 @@
 #include "cli/command.h"
 
 int main(int argc, char** argv) {
-  if (argc > 1 && rung::cli::has_command(argv[1])) return rung::cli::run_program(argc, argv);
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first == "--version" || rung::cli::has_command(first)) {
+    return rung::cli::run_program(argc, argv);
+  }
   try {
     const rung::Path program = rung::sibling_program("rung-grpc");
     ::execv(program.c_str(), argv);

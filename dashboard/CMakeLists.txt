@@ -28,9 +28,14 @@ foreach(part HTML STYLE SCRIPT PLOTLY)
   string(APPEND definitions "#define RUNG_PAGE_${part} ${lines}\n")
 endforeach()
 file(CONFIGURE OUTPUT page_files.h CONTENT "${definitions}" @ONLY)
-set_source_files_properties(page.cc PROPERTIES OBJECT_DEPENDS "${HTML};${STYLE};${SCRIPT};${PLOTLY}")
+set_source_files_properties(page.cc PROPERTIES OBJECT_DEPENDS "${HTML};${STYLE};${SCRIPT}")
+set_source_files_properties(plotly.cc PROPERTIES
+  OBJECT_DEPENDS ${PLOTLY} SKIP_UNITY_BUILD_INCLUSION ON)
 
-rung_library(rung_dashboard PUBLIC rung_progress)
+rung_library(rung_plotly OBJECT SOURCES plotly.cc)
+target_include_directories(rung_plotly SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+rung_library(rung_dashboard EXCEPT plotly.cc PUBLIC rung_progress)
 target_include_directories(rung_dashboard SYSTEM PRIVATE
   ${HTTPLIB_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 # httplib is 20,000 lines that only pass bytes along: optimising them would triple their build time.

@@ -5,19 +5,13 @@
 #include <map>
 #include <random>
 
-// The assembler copies the files in. That costs no compile time, and no start-up time either: their
-// pages are read from disk only when touched. CMake defines each RUNG_PAGE_* as .incbin lines.
-#define RUNG_EMBED(name, files)                                                       \
-  asm(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name ":\n" files \
-      ".byte 0\n.popsection");                                                        \
-  extern "C" const char name[]  // NOLINT(bugprone-macro-parentheses)
-
-#include "page_files.h"
+#include "base/errors.h"
+#include "dashboard/embed.h"
 
 RUNG_EMBED(rung_page_html, RUNG_PAGE_HTML);
 RUNG_EMBED(rung_page_style, RUNG_PAGE_STYLE);
 RUNG_EMBED(rung_page_script, RUNG_PAGE_SCRIPT);
-RUNG_EMBED(rung_page_plotly, RUNG_PAGE_PLOTLY);
+extern "C" [[gnu::weak]] const char rung_page_plotly[];  // See plotly.cc.
 
 namespace rung {
 namespace {
@@ -34,6 +28,7 @@ std::string without_markup(std::string_view json) {
 }  // namespace
 
 std::string page_html(std::string_view answers) {
+  if (rung_page_plotly == nullptr) throw Error("this program has no charts; run `rung` itself.");
   std::random_device random;
   const std::string nonce = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
   const std::string data = without_markup(answers);

@@ -12,6 +12,16 @@ foreach(program rung rung-grpc rung-guard rung-trainer)
   endif()
 endforeach()
 
+# A symbol that a program exports would take the place of its namesake in any library that it loads.
+# Sanitizers depend on just that.
+if(NOT RUNG_SANITIZE)
+  foreach(program rung rung-grpc rung-guard)
+    target_compile_options(${program} PRIVATE -fPIC)  # Or it would hold copies of libraries' data.
+    target_link_options(${program} PRIVATE LINKER:--gc-sections
+      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/no_exports.map)
+  endforeach()
+endif()
+
 # The environment for that other machine: the "Libraries" section of the one we build in.
 set(environment ${PROJECT_SOURCE_DIR}/environment.yml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${environment})
@@ -19,14 +29,14 @@ file(READ ${environment} text)
 if(NOT text MATCHES "# Libraries\n((  - [^\n]*\n)+)")
   message(FATAL_ERROR "${environment} has no section '# Libraries'")
 endif()
-set(libraries "${CMAKE_MATCH_1}")
+set(libraries "${CMAKE_MATCH_1}  - nlohmann_json=${nlohmann_json_VERSION}")
 configure_file(libraries.yml.in libraries.yml @ONLY)
 
 set(data ${CMAKE_INSTALL_DATADIR}/rung)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libraries.yml ${PROJECT_SOURCE_DIR}/LICENSE
   DESTINATION ${data})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/python ${PROJECT_SOURCE_DIR}/examples
-  ${PROJECT_SOURCE_DIR}/docs DESTINATION ${data}
+  ${PROJECT_SOURCE_DIR}/docs DESTINATION ${data} USE_SOURCE_PERMISSIONS
   REGEX "/(__pycache__|build|runs|[^/]*\\.egg-info|\\.[^/]*_cache)$" EXCLUDE)
 
 set(CPACK_GENERATOR TGZ)

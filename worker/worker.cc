@@ -49,7 +49,9 @@ Path find_workdir(const v1::Welcome& sweep, const SweepFolder& folder) {
     }
     workdir = nearby.parent_path();
   }
-  if (!sweep.command().empty() && !find_program(sweep.command(0), workdir)) {
+  if (sweep.command().empty()) {
+    sibling_program("rung-trainer");  // Throws, as under the wheel, before any trial can fail.
+  } else if (!find_program(sweep.command(0), workdir)) {
     throw Error("cannot find the program '{}' on this host; check the worker's PATH.",
                 sweep.command(0));
   }

@@ -1,5 +1,6 @@
 #include <climits>
 
+#include "base/process.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/reopen.h"
@@ -46,6 +47,7 @@ int resume_sweep(const ResumeArguments& arguments) {
                                        .workdir = arguments.workdir,
                                        .overrides = arguments.overrides,
                                        .workers = options.workers});
+  if (spec.command.empty()) sibling_program("rung-trainer");  // Throws under the wheel.
   return run_and_summarise(folder, catalog, spec, options);
 }
 

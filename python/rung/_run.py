@@ -17,7 +17,7 @@ from typing import Any
 
 from ._errors import RungError
 from ._nesting import refuse_inside_trial
-from ._program import command_line
+from ._program import command_line, sweep_environment
 from ._sweep import Sweep
 
 _LINES_IN_AN_ERROR = 20
@@ -93,6 +93,7 @@ def _run_and_relay(command: list[str]) -> None:
     # Through sys.stderr, since a notebook's cell does not show what a child process prints.
     with subprocess.Popen(
         command,
+        env=sweep_environment(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",

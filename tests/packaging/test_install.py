@@ -1,128 +1,123 @@
-"""Installs what is already built, in each way offered, and uses it away from the checkout."""
+"""The installations that have everything, used away from the checkout and from its cache."""
 
 import os
 import shutil
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
+from installing import (
+    BUILD,
+    CACHE,
+    SMALL_SWEEP,
+    from_environment_script,
+    hiding,
+    run,
+    run_the_starter_sweep,
+    run_tool,
+)
 
-BUILD = Path(os.environ.get("RUNG_BUILD", ROOT / "build"))
-PIP = [sys.executable, "-m", "pip", "--isolated", "--quiet", "--no-cache-dir"]
-OFFLINE = ["--no-index", "--no-build-isolation"]
-# An empty folder is mounted over the checkout, for this command alone.
-HIDING_THE_CHECKOUT = [
-    *["unshare", "--mount", "--map-root-user"],
-    *["sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', ROOT],
-]
+WITHOUT_OURS = hiding(ROOT, CACHE)
 
-TUNE = """
-import rung, sys
-assert rung.__file__.startswith(sys.prefix)
-script = "import rung; rung.main(lambda trial: trial.report({'val_loss': 2}))"
-sweep = rung.run({
-    "command": [sys.executable, "-c", script],
-    "scheduler": {"type": "none", "max_epochs": 1},
-})
-print(rung.__version__, sweep.best().metrics["val_loss"])
+LINKING_PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES C CXX)
+find_package(rung REQUIRED)
+add_executable(user user.cc)
+target_link_libraries(user PRIVATE rung::trainer)
 """
 
+LINKING_SOURCE = """
+#include <rung/ensemble.h>
 
-def run(*command, cwd=None, path=None):
-    """With `path`, nothing of the development environment is passed on."""
-    environment = None if path is None else {"PATH": f"{path}:/usr/bin:/bin"}
-    return subprocess.check_output(list(map(str, command)), cwd=cwd, env=environment, text=True)
+int main(int, char** argv) { return rung::Ensemble(argv[1]).input_size() == 64 ? 0 : 1; }
+"""
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", BUILD, "--prefix", prefix)
-    return prefix
+    run_tool(ROOT / "dev", "install", prefix)
+    yield prefix
+    shutil.rmtree(prefix)  # It is large, and pytest would keep it.
 
 
 @pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
-    (archive,) = folder.glob("rung-*.tar.gz")
+def from_conda(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("conda")
+    run_tool(ROOT / "dev", "conda", folder / "channel")
+    channels = ["--override-channels", "-c", (folder / "channel").as_uri(), "-c", "conda-forge"]
+    create = [from_environment_script("find_conda"), "create", "--yes", "--quiet", *channels]
+    run_tool(*create, "--prefix", folder / "environment", "rung")
+    yield folder / "environment"
+    shutil.rmtree(folder)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("installation", ["installed", "from_conda"])
+def test_the_trainer_predict_and_the_library_need_no_checkout_or_cache(installation, request):
+    prefix = request.getfixturevalue(installation)
+    rung, digits = prefix / "bin/rung", prefix / "share/rung/examples/digits"
+    run(*WITHOUT_OURS, rung, "run", digits / "sweep.yaml", "--dir=sweep", *SMALL_SWEEP)
+    run(*WITHOUT_OURS, rung, "predict", "sweep", "--input", digits / "digits.csv", "--out=out.csv")
+    assert len(Path("out.csv").read_text().splitlines()) == 1 + 1797
+
+    run(rung, "predict", "sweep", "--export=model")
+    Path("CMakeLists.txt").write_text(LINKING_PROJECT)
+    Path("user.cc").write_text(LINKING_SOURCE)
+    run_tool(
+        "cmake",
+        "-S.",
+        "-Bbuild",
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        "-DCMAKE_FIND_USE_CMAKE_ENVIRONMENT_PATH=OFF",
+    )
+    assert f"Torch_DIR:PATH={prefix}/" in Path("build/CMakeCache.txt").read_text()
+    run_tool("cmake", "--build", "build")
+    run(*WITHOUT_OURS, "build/user", "model")
+    for file in prefix.glob("lib/cmake/rung/*"):
+        assert str(CACHE) not in file.read_text()
+
+
+@pytest.mark.system
+def test_the_conda_package_runs_scripts_with_its_own_python(from_conda):
+    run_the_starter_sweep(from_conda / "bin/rung", WITHOUT_OURS)
+
+
+def test_an_installation_can_be_repeated_and_moved(installed, tmp_path):
+    run_tool(ROOT / "dev", "install", installed)
+    moved = installed.rename(tmp_path / "moved")
+    try:
+        names = sorted(os.listdir(moved / "bin"))
+        assert names == ["rung", "rung-grpc", "rung-guard", "rung-trainer"]
+        for name in names:
+            libraries = run("ldd", moved / "bin" / name).stdout
+            assert "not found" not in libraries and f"{CACHE}/" not in libraries
+    finally:
+        moved.rename(installed)
+
+
+def test_cpack_s_archive_runs_the_built_in_trainer(tmp_path):
+    run_tool("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (archive,) = tmp_path.glob("rung-*.tar.gz")
     with tarfile.open(archive) as contents:
-        contents.extractall(folder, filter="data")
-    return folder / archive.name.removesuffix(".tar.gz")
-
-
-@pytest.fixture(params=["installed", "unpacked"])
-def prefix(request):
-    return request.getfixturevalue(request.param)
-
-
-def test_no_program_looks_for_libraries_in_the_checkout(prefix):
-    programs = sorted((prefix / "bin").iterdir())
-    assert [program.name for program in programs] == [
-        "rung",
-        "rung-grpc",
-        "rung-guard",
-        "rung-trainer",
-    ]
-    for program in programs:
-        libraries = run("ldd", program, path=prefix / "bin")
-        assert "not found" not in libraries and f"{BUILD}/" not in libraries
+        contents.extractall(tmp_path, filter="data")
+    prefix = tmp_path / archive.name.removesuffix(".tar.gz")
     assert "- libtorch=" in (prefix / "share/rung/libraries.yml").read_text()
+    assert f"{BUILD}/" not in run("ldd", *prefix.glob("bin/*")).stdout
+    run(prefix / "bin/rung", "run", prefix / "share/rung/examples/digits/sweep.yaml", *SMALL_SWEEP)
 
 
-@pytest.mark.parametrize(
-    "wrapper",
-    [[], pytest.param(HIDING_THE_CHECKOUT, marks=pytest.mark.system)],
-    ids=["clean environment", "checkout gone"],
-)
-def test_the_built_in_trainer_runs_a_sweep(prefix, wrapper, tmp_path):
-    sweep = prefix / "share/rung/examples/digits/sweep.yaml"
-    small = ["--set=trials=1", "--set=scheduler={type: none, max_epochs: 1}"]
-    place = {"cwd": tmp_path, "path": prefix / "bin"}
-    run(*wrapper, "rung", "run", sweep, "--dir=sweep", *small, **place)
-    run(*wrapper, "rung", "best", "sweep", "--out=best.pt", **place)
-    assert (tmp_path / "best.pt").stat().st_size > 1_000
-
-
-def wheel(installed, folder):
-    source = shutil.copytree(installed / "share/rung/python", folder / "source")
-    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, source)
-    return next(folder.glob("rung-*-py3-none-any.whl"))
-
-
-def git_url(installed, folder):
-    # A repository of its own, since the checkout may be an export or have uncommitted changes.
-    shutil.copytree(installed / "share/rung/python", folder / "python")
-    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Add rung"]):
-        run(*git, *words)
-    return f"git+{folder.as_uri()}#subdirectory=python"
-
-
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_python_package_installs_and_runs_a_sweep(installed, source, tmp_path):
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    (site,) = tmp_path.glob("venv/lib/python3*/site-packages")
-    run(*PIP, "install", *OFFLINE, "--target", site, source(installed, tmp_path / "origin"))
-    shutil.rmtree(tmp_path / "origin")
-
-    output = run(tmp_path / "venv/bin/python", "-c", TUNE, cwd=tmp_path, path=installed / "bin")
-    version, loss = output.split()
-    assert loss == "2.0" and version in run(installed / "bin/rung", "--version")
-    assert (site / "rung/py.typed").exists()
-
-
-def test_look_ups_load_neither_grpc_nor_libtorch(installed):
-    libraries = run("ldd", installed / "bin/rung", path=installed / "bin")
+def test_look_ups_load_neither_grpc_nor_libtorch():
+    libraries = run("ldd", BUILD / "bin/rung").stdout
     assert "libsqlite3" in libraries
     assert not [name for name in ("libgrpc", "libprotobuf", "libtorch") if name in libraries]
 
 
-def test_rung_names_a_program_that_is_missing_beside_it(installed, tmp_path):
-    shutil.copy(installed / "bin/rung", tmp_path)
-    done = subprocess.run([tmp_path / "rung", "run", "sweep.yaml"], capture_output=True, text=True)
-    assert done.returncode == 1 and f"{tmp_path}/rung-grpc is missing" in done.stderr
+def test_rung_names_a_program_that_is_missing_beside_it(tmp_path):
+    shutil.copy(BUILD / "bin/rung", tmp_path)
+    told = run(tmp_path / "rung", "run", "sweep.yaml", status=1).stderr
+    assert f"{tmp_path}/rung-grpc is missing" in told
