@@ -1,0 +1,52 @@
+"""`python -m rung.check_gpus`, as far as it can be tried without a GPU."""
+
+import os
+import subprocess
+import sys
+
+# Loaded by every Python of the run. It undoes what restores an optimizer, and what frees a finished
+# trial's memory.
+SABOTAGE = """
+import gc, os
+if "RUNG_TRIAL_FD" in os.environ:
+    import torch
+    torch.optim.Optimizer.load_state_dict = lambda self, state: None
+    gc.disable()
+    gc.collect = lambda *_: 0
+"""
+
+TWO_CHECKS = """
+import pathlib, sys
+from rung.check_gpus import CheckFailed, Checks
+
+checks = Checks(pathlib.Path(sys.argv[1]), ["MIG-only"], on_cpu=True)
+for check in (checks.pause_and_resume, checks.memory_released):
+    try:
+        check()
+    except CheckFailed as failure:
+        print(failure)
+"""
+
+
+def python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **variables})
+
+
+def test_every_check_passes_on_pretended_gpus():
+    done = python("-m", "rung.check_gpus", "--cpu")
+    *checks, summary = done.stdout.splitlines()
+    assert [line.split()[0] for line in checks] == ["ok"] * 7, done.stdout + done.stderr
+    assert done.returncode == 0 and "says nothing of any GPU" in summary
+
+
+def test_lost_state_and_kept_memory_are_noticed(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
+    done = python("-c", TWO_CHECKS, tmp_path, PYTHONPATH=f"{tmp_path}:{os.environ['PYTHONPATH']}")
+    assert "val_loss was" in done.stdout, done.stdout + done.stderr
+    assert "MiB were left for the next trial" in done.stdout
+
+
+def test_it_never_passes_for_want_of_a_gpu():
+    done = python("-m", "rung.check_gpus", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 1 and "finds no GPU" in done.stderr
