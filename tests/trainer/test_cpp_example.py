@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import numpy as np
+import pytest
 import torch
 from torch import nn
 
@@ -31,21 +32,24 @@ def run(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def built_example(tmp_path, source=None):
-    """A copy of examples/cpp, with another source if one is given."""
-    prefix, project = tmp_path / "prefix", tmp_path / "project"
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A copy of examples/cpp, built with PREDICTOR as a second program."""
+    folder = tmp_path_factory.mktemp("cpp")
+    prefix, project = folder / "prefix", folder / "project"
     build = os.environ.get("RUNG_BUILD", ROOT / "build")
     run("cmake", "--install", build, "--prefix", prefix, "--component", "library")
     shutil.copytree(ROOT / "examples/cpp", project, ignore=shutil.ignore_patterns("build", "runs"))
-    if source:
-        (project / "spirals.cc").write_text(source)
+    (project / "predictor.cc").write_text(PREDICTOR)
+    with open(project / "CMakeLists.txt", "a") as file:
+        file.write("add_executable(predictor predictor.cc)\n")
+        file.write("target_link_libraries(predictor PRIVATE rung::trainer)\n")
     run("cmake", "-S", project, "-B", project / "build", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", project / "build")
     return project
 
 
-def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(tmp_path):
-    project = built_example(tmp_path)
+def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(project, tmp_path):
     straight, killed = tmp_path / "straight", tmp_path / "killed"
     start = ["run", project / "sweep.yaml", "--cpus", "2", "--set", "trials=3", "--dir"]
     rung(*start, straight)
@@ -74,7 +78,7 @@ def test_the_example_builds_survives_a_kill_and_reloads_its_best_weights(tmp_pat
     assert accuracy > 0.9
 
 
-def test_an_exported_ensemble_predicts_as_the_command_does_without_its_sweep(tmp_path):
+def test_an_exported_ensemble_predicts_as_the_command_does_without_its_sweep(project, tmp_path):
     sweep, rows, means = tmp_path / "sweep", tmp_path / "rows.npy", tmp_path / "means.npy"
     small = ["--set=trials=3", "--set=scheduler.max_epochs=1"]
     rung("run", ROOT / "examples/digits/sweep.yaml", "--dir", sweep, *small)
@@ -83,5 +87,5 @@ def test_an_exported_ensemble_predicts_as_the_command_does_without_its_sweep(tmp
     rung("predict", sweep, "--top", 3, "--export", tmp_path / "top")
     shutil.rmtree(sweep)
 
-    printed = run(built_example(tmp_path, PREDICTOR) / "build/spirals", tmp_path / "top")
+    printed = run(project / "build/predictor", tmp_path / "top")
     np.testing.assert_allclose(np.array(printed.split(), float), np.load(means)[0], atol=1e-5)
