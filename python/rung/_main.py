@@ -28,6 +28,7 @@ def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
 
     Outside a sweep, it runs one trial and returns: `python train.py lr=0.01 --epochs 2`.
     `defaults` are the values for whatever the sweep's space, or that command line, leaves out.
+    The script may have argparse options and a --help of its own.
     """
     if sys._getframe(1).f_globals.get("__name__") == "__mp_main__":
         return  # A data loader's worker is importing the script, and is no rank.
@@ -39,7 +40,7 @@ def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
 
     from ._standalone import standalone_trial
 
-    with standalone_trial(sys.argv[1:], defaults or {}) as (worker, message):
+    with standalone_trial(train, defaults or {}) as (worker, message):
         exited = _run_trial(worker, message, train)
     _process_group.release()
     if exited:
