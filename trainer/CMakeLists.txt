@@ -3,13 +3,14 @@ rung_library(rung_data SOURCES data/*.cc PUBLIC rung_base rung_tables)
 rung_library(rung_kernels SOURCES kernels/*.cc)
 rung_library(rung_model_plan SOURCES model/plan.cc PUBLIC rung_base)
 rung_library(rung_ensemble_manifest SOURCES predict/manifest.cc PUBLIC rung_data)
+set_source_files_properties(data/array.cc predict/combine.cc kernels/small_linear.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT RUNG_SANITIZE)
   # Gathering a batch is a hot loop that -O2 leaves unvectorised.
-  set_source_files_properties(data/array.cc PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O3)
+  set_source_files_properties(data/array.cc PROPERTIES COMPILE_OPTIONS -O3)
   # These loops need unrolling, vectors and fused multiply-adds.
   set_source_files_properties(predict/combine.cc kernels/small_linear.cc PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
+    COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
 endif()
 if(NOT RUNG_WITH_TORCH)
   return()
