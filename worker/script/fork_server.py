@@ -47,7 +47,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import FrameType, FunctionType, ModuleType, TracebackType
+from types import FrameType, FunctionType, MethodType, ModuleType, TracebackType
 from typing import Any, NamedTuple, NoReturn
 
 SOCKET = 3
@@ -286,6 +286,7 @@ MAY_ASK = {
         *("torch._dynamo.config", "torch._inductor.config"),
     ),
     "the command line": (),
+    "the script's file": ("inspect",),
     "the process's id": ("logging", "multiprocessing", "tempfile", "fsspec", "joblib", "psutil"),
     "random bytes": (
         *("multiprocessing.process", "numpy.random.mtrand"),
@@ -301,12 +302,12 @@ def is_among(module: str, names: Sequence[str]) -> bool:
 
 
 class WatchedArguments(list[str]):
-    """sys.argv during the imports, when no more than its first word is known."""
+    """sys.argv during the imports, when only the name of a script's file is known."""
 
     on_read: Callable[[], None]
 
     def __getitem__(self, index: Any) -> Any:
-        if index != 0:
+        if index != 0 or super().__getitem__(0) == "-m":
             self.on_read()
         return super().__getitem__(index)
 
@@ -323,6 +324,31 @@ class WatchedArguments(list[str]):
         return super().__contains__(word)
 
 
+class Spy:
+    """Stands in for a function, and tells of each call. Libraries may keep it for good."""
+
+    def __init__(self, owner: object, name: str, notice: Callable[..., None]) -> None:
+        self._owner, self._name, self._original = owner, name, getattr(owner, name)
+        self._notice: Callable[..., None] | None = notice
+        functools.update_wrapper(self, self._original)
+        setattr(owner, name, self)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if self._notice:
+            self._notice(*arguments, **options)
+        return self._original(*arguments, **options)
+
+    def __get__(self, instance: object, kind: type | None = None) -> Callable[..., Any]:
+        # In a class, a built-in function does not become a method.
+        binds = instance is not None and isinstance(self._original, FunctionType)
+        return MethodType(self, instance) if binds else self
+
+    def withdraw(self) -> None:
+        self._notice = None
+        if getattr(self._owner, self._name) is self:  # Or else a library has patched it too.
+            setattr(self._owner, self._name, self._original)
+
+
 class Watch:
     """Notices a library doing, as it is imported, what each trial must do for itself."""
 
@@ -333,51 +359,46 @@ class Watch:
         self.arguments.on_read = functools.partial(self._note, "the command line")
         self._objection = ""
         self._is_on = False
+        self._folder = os.getcwd()
         self._descriptors: dict[str, str] = {}
         self._shared_memory: set[str] = set()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        with contextlib.ExitStack() as undo:
+        questions = [
+            (os, "getcwd", "the working folder"),
+            (os, "getcwdb", "the working folder"),
+            (os, "getpid", "the process's id"),
+            (os, "urandom", "random bytes"),
+            (random, "_urandom", "random bytes"),
+            (tempfile, "mkdtemp", "a temporary folder"),
+        ]
+        spies = [
+            *(Spy(o, name, functools.partial(self._note, what)) for o, name, what in questions),
+            Spy(type(os.environ), "__getitem__", self._note_variable),
+            Spy(type(os.environ), "__setitem__", self._note_variable),
+            Spy(random.Random, "seed", self._note_generator),
+        ]
+        random.gauss(0, 1)  # Leaves a spare value in the state, which seeding clears.
+        self._descriptors, self._shared_memory = open_descriptors(), shared_memory()
+        script = vars(sys.modules["__main__"])
+        script["__getattr__"] = self._note_missing_name
+        sys.argv = self.arguments
+        sys.meta_path.insert(0, self)
+        self._is_on = True
+        try:
+            yield
+        finally:
+            self._is_on = False
+            sys.meta_path.remove(self)
+            del script["__getattr__"]
+            for spy in spies:
+                spy.withdraw()
 
-            def spy(owner: object, name: str, notice: Callable[..., None]) -> None:
-                original = getattr(owner, name)
-
-                @functools.wraps(original)
-                def spying(*arguments: Any, **options: Any) -> Any:
-                    if self._is_on:  # A library may have kept this function.
-                        notice(*arguments, **options)
-                    return original(*arguments, **options)
-
-                def restore() -> None:
-                    if getattr(owner, name) is spying:  # Or else a library has patched it too.
-                        setattr(owner, name, original)
-
-                setattr(owner, name, spying)
-                undo.callback(restore)
-
-            for owner, name, what in [
-                (os, "getcwd", "the working folder"),
-                (os, "getcwdb", "the working folder"),
-                (os, "getpid", "the process's id"),
-                (os, "urandom", "random bytes"),
-                (random, "_urandom", "random bytes"),
-                (tempfile, "mkdtemp", "a temporary folder"),
-            ]:
-                spy(owner, name, functools.partial(self._note, what))
-            spy(type(os.environ), "__getitem__", self._note_variable)
-            spy(type(os.environ), "__setitem__", self._note_variable)
-            spy(random.Random, "seed", self._note_generator)
-            random.gauss(0, 1)  # Leaves a spare value in the state, which seeding clears.
-            self._descriptors, self._shared_memory = open_descriptors(), shared_memory()
-            sys.argv = self.arguments
-            sys.meta_path.insert(0, self)
-            self._is_on = True
-            try:
-                yield
-            finally:
-                self._is_on = False
-                sys.meta_path.remove(self)
+    def _note_missing_name(self, name: str) -> NoReturn:
+        if name == "__file__":
+            self._note("the script's file")
+        raise AttributeError(f"module '__main__' has no attribute '{name}'")
 
     def _note(self, what: str, *_: object, **__: object) -> None:
         if not self._is_on:
@@ -431,6 +452,8 @@ class Watch:
             return self._objection or f"it raises {type(error).__name__}"
         if self._objection:
             return self._objection
+        if os.readlink("/proc/self/cwd") != self._folder:
+            return "it changes the working folder"
         cuda = sys.modules.get("torch.cuda")
         if cuda is not None and cuda.is_initialized():
             return "it starts CUDA"

@@ -329,6 +329,8 @@ def test_the_users_modules_are_followed_but_never_preloaded(project):
         ("import pathlib; value = pathlib.Path.cwd()", "odd asks for the working folder"),
         ("import sys; value = sys.argv[1:]", "odd asks for the command line"),
         ("import sys; value = '--fast' in sys.argv", "odd asks for the command line"),
+        ("import __main__; value = getattr(__main__, '__file__', 0)", "the script's file"),
+        ("os.chdir('/'); value = 0", "changes the working folder"),
         ("pid = os.getpid(); value = 0", "odd asks for the process's id"),
         ("import uuid; value = uuid.uuid4().version", "odd asks for random bytes"),
         ("import random; random.seed(1); value = 0", "seeds a global generator"),
@@ -365,6 +367,17 @@ def test_an_import_that_trials_cannot_share_is_left_to_them(project, library, re
 def test_a_script_with_nothing_to_preload_is_refused(project, script, reason):
     assert reason in project.start(script)["refused"]
     assert project.preloaded == []
+
+
+def test_a_library_may_keep_a_function_that_was_being_watched(project):
+    project.install("heavy", "class Files:\n  folder = os.getcwd")
+    assert project.start("import heavy\nprint(heavy.Files().folder())") == READY
+    assert project.same_as_fresh()[0] == f"{project.trial}\n"
+
+
+def test_a_library_that_names_the_program_is_not_preloaded_for_a_module(project):
+    project.install("heavy", "import sys; program = sys.argv[0]")
+    assert "command line" in project.start("import heavy", ["-m", "train"])["refused"]
 
 
 def test_a_file_that_hides_a_standard_module_is_not_run(project):
