@@ -10,6 +10,7 @@
 // clang-format off
 #define RUNG_POLICIES(POLICY) \
   POLICY(asha)                \
+  POLICY(median)              \
   POLICY(none)
 // clang-format on
 

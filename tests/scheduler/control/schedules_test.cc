@@ -54,9 +54,13 @@ class Schedule {
     std::string yaml =
         fmt::format("trials: {}\nspace: {{x: {{uniform: [0, 1]}}}}\n", 1 + random_.below(12));
     yaml += maybe("search: tpe\n");
-    yaml += fmt::format("scheduler:\n  reduction_factor: {}\n", 2 + random_.below(2));
-    yaml += fmt::format("  max_epochs: {}\n", 1 + random_.below(6));
-    yaml += maybe("  pause: false\n");
+    yaml += fmt::format("scheduler:\n  max_epochs: {}\n", 1 + random_.below(6));
+    if (random_.below(5) == 0) {
+      yaml += "  type: median\n";
+    } else {
+      yaml += fmt::format("  reduction_factor: {}\n", 2 + random_.below(2));
+      yaml += maybe("  pause: false\n");
+    }
     yaml += maybe("  patience: 2\n");
     yaml += maybe("checkpoints: {keep_trials: 2}\n");
     yaml += "limits:\n  retries: 1000\n";

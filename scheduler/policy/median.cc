@@ -1,0 +1,111 @@
+// The median stopping rule (Golovin et al., "Google Vizier", KDD 2017): a trial stops if its best
+// result so far is worse than the median of the other trials' running means at the same epoch.
+
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <queue>
+#include <unordered_map>
+
+#include "base/field.h"
+#include "scheduler/policy/policy.h"
+
+namespace rung {
+namespace {
+
+constexpr int kMostChecks = 10'000;
+
+class RunningMedian {
+ public:
+  std::size_t count() const { return lower_.size() + upper_.size(); }
+  double value() const {
+    return lower_.size() > upper_.size() ? lower_.top() : std::midpoint(lower_.top(), upper_.top());
+  }
+
+  void add(double number) {
+    lower_.push(number);
+    upper_.push(lower_.top());
+    lower_.pop();
+    if (upper_.size() <= lower_.size()) return;
+    lower_.push(upper_.top());
+    upper_.pop();
+  }
+
+ private:
+  std::priority_queue<double> lower_;
+  std::priority_queue<double, std::vector<double>, std::greater<>> upper_;
+};
+
+class MedianRule : public Policy {
+ public:
+  MedianRule(int max_epochs, std::size_t min_trials)
+      : max_epochs_(max_epochs), min_trials_(min_trials) {}
+
+  Decision on_result(const RungResult& result) override {
+    if (result.epoch == max_epochs_) return Decision::kComplete;
+    History& own = trials_[result.trial];
+    if (std::isfinite(result.loss)) {
+      own.best = std::min(own.best, result.loss);
+      own.sum += result.loss;
+      ++own.count;
+    }
+    RunningMedian& others = means_[result.epoch];
+    const bool behind = others.count() >= min_trials_ && own.best > others.value();
+    // A trial that has only diverged would make the median lax.
+    if (own.count > 0) others.add(own.sum / own.count);
+    return behind ? Decision::kStop : Decision::kContinue;
+  }
+
+ private:
+  struct History {
+    double best = HUGE_VAL;
+    double sum = 0;
+    int count = 0;
+  };
+
+  int max_epochs_;
+  std::size_t min_trials_;
+  std::unordered_map<TrialId, History> trials_;
+  std::map<int, RunningMedian> means_;  // By epoch.
+};
+
+class MedianPlan : public PolicyPlan {
+ public:
+  MedianPlan(std::vector<int> checks, int min_trials)
+      : PolicyPlan(std::move(checks)), min_trials_(min_trials) {}
+
+  std::unique_ptr<Policy> start() const override {
+    return std::make_unique<MedianRule>(milestones().back(), min_trials_);
+  }
+  std::string_view milestone_name() const override { return "check"; }
+
+  // The first check halves the field. Later ones hold a best against a mean, and stop ever fewer.
+  double expected_to_pass(std::size_t milestone, double arrivals) const override {
+    const double judged = std::max(0.0, arrivals - min_trials_);
+    return arrivals - judged / (2 * std::pow(static_cast<double>(milestone + 1), 2));
+  }
+
+ private:
+  int min_trials_;
+};
+
+}  // namespace
+
+std::shared_ptr<const PolicyPlan> plan_median(const Field& section, int max_epochs) {
+  allow_policy_keys(section, {"every", "min_trials"});
+  const auto count = [&](std::string_view key, int usual) {
+    const auto field = section.find(key);
+    return field ? static_cast<int>(field->integer(1, kMostEpochs)) : usual;
+  };
+  const int first = parse_min_epochs(section, max_epochs), every = count("every", 1);
+  if ((max_epochs - first) / every > kMostChecks) {
+    section.fail(
+        fmt::format("that makes over {} checks; raise `every`, or lower max_epochs.", kMostChecks));
+  }
+  std::vector<int> checks;
+  for (int epoch = first; epoch < max_epochs; epoch += every) checks.push_back(epoch);
+  checks.push_back(max_epochs);
+  return std::make_shared<MedianPlan>(std::move(checks), count("min_trials", 3));
+}
+
+}  // namespace rung
