@@ -10,7 +10,7 @@ include(cmake/targets.cmake)
 include(cmake/arrows.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder base tables weights proto storage scheduler worker trainer dashboard cli tests bench
+foreach(folder base tables weights proto storage script scheduler worker trainer dashboard cli tests bench
                packaging)
   add_subdirectory(${folder})
 endforeach()

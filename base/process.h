@@ -39,6 +39,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  pid_t id() const { return pid_; }
   void signal(int number) const;
   // Thread-safe. The process id stays reserved until destruction, so `signal` never hits another.
   ExitStatus wait() const;

@@ -5,7 +5,8 @@ rung_library(rung_export SOURCES export/*.cc
 # The program is built twice: rung-grpc has every command, and rung those that need no gRPC.
 # Completion goes with the first, since it lists all the others.
 set(with_grpc grpc_main.cc live_progress.cc pause_report.cc sweep_run.cc
-  commands/check.cc commands/completion.cc commands/resume.cc commands/run.cc commands/worker.cc)
+  commands/check.cc commands/completion.cc commands/resume.cc commands/run.cc commands/tune.cc
+  commands/worker.cc)
 rung_library(rung_commands OBJECT SOURCES *.cc commands/*.cc EXCEPT main.cc ${with_grpc}
   PUBLIC rung_export rung_render rung_setup
   PRIVATE rung_dashboard rung_reshard CLI11::CLI11)
@@ -17,7 +18,7 @@ target_link_libraries(rung-grpc PRIVATE rung_commands rung_service rung_worker)
 
 add_executable(rung main.cc)
 target_link_libraries(rung PRIVATE rung_commands rung_plotly)
-add_dependencies(rung rung-grpc rung-guard)
+add_dependencies(rung rung-grpc rung-guard rung-script)
 
 # The commands hold no hot loops, and build much faster with less optimisation.
 if(NOT RUNG_SANITIZE)

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <map>
 
 #include "base/console.h"
 #include "base/errors.h"
@@ -18,6 +19,7 @@ struct Command::Parse {
   CLI::App root{"A hyperparameter sweep runner for PyTorch.", "rung"};
   std::vector<std::shared_ptr<void>> options;
   std::function<int()> chosen;
+  std::map<std::string, std::vector<std::string>*> trailing_words;  // By command.
 };
 
 namespace {
@@ -109,6 +111,11 @@ void Command::flag(const std::string& name, bool& target, const std::string& hel
   app_->add_flag(name, target, help);
 }
 
+void Command::trailing_words(std::vector<std::string>& target, const std::string& usage) {
+  app_->usage(usage);
+  parse_->trailing_words[name()] = &target;
+}
+
 Command Command::subcommand(const std::string& name, const std::string& summary) {
   app_->require_subcommand(1);
   return {*app_->add_subcommand(name, summary)->group("Commands"), *parse_};
@@ -159,6 +166,11 @@ int run_program(int argc, char** argv) {
   parse.root.set_version_flag("--version", "rung " RUNG_VERSION);
   define_commands(parse);
   parse.root.require_subcommand(1);
+  if (argc > 1 && parse.trailing_words.contains(argv[1])) {
+    char** const mark = std::find(argv, argv + argc, std::string_view("--"));
+    if (mark != argv + argc) parse.trailing_words[argv[1]]->assign(mark + 1, argv + argc);
+    argc = static_cast<int>(mark - argv);
+  }
   try {
     parse.root.parse(argc, argv);
     const int status = parse.chosen();

@@ -48,6 +48,9 @@ class Command {
               const std::string& help);
   void flag(const std::string& name, bool& target, const std::string& help);
 
+  // Takes the words after `--` exactly as they are.
+  void trailing_words(std::vector<std::string>& target, const std::string& usage);
+
   Command subcommand(const std::string& name, const std::string& summary);
 
   // What runs if this command is chosen. It returns the exit status, or throws (see base/errors.h).

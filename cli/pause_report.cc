@@ -12,7 +12,7 @@ std::string advice_on_state(const PauseCheck& check) {
     return "Something that changes from epoch to epoch is not in the checkpoint. Give every "
            "optimizer, "
            "learning-rate scheduler and scaler to trial.epochs(...), and each loader to its "
-           "loaders=[...].\n";
+           "loaders=[...]. A `script` must itself save and restore them, and its generators.\n";
   }
   return fmt::format("Probably left out of trial.epochs(...):\n  {}\n",
                      fmt::join(check.unsaved, "\n  "));

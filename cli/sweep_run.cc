@@ -75,6 +75,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   const auto& request = options.controller.request;
   const TrialState requested = request ? catalog.trial(request->trial).state : TrialState::kPending;
   const bool met = requested == TrialState::kCompleted || requested == TrialState::kStopped;
+  const std::string headline = progress.note.substr(0, progress.note.find('\n'));
   const std::string took = format_duration(wall_seconds() - progress.started);
   std::string text =
       request
@@ -82,7 +83,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
                         name_of(requested), catalog.trial(request->trial).epochs, took)
           : fmt::format("Sweep {} {} after {}{}{}\n{}: {}; {} trained.\n", catalog.settings().name,
                         outcome_words(progress.state), took, progress.note.empty() ? "." : ": ",
-                        progress.note, counted(catalog.trial_count(), "trial"), states_text(states),
+                        headline, counted(catalog.trial_count(), "trial"), states_text(states),
                         counted(progress.epochs, "epoch"));
   const Ranking ranking = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(ranking.notes);
@@ -104,11 +105,26 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   if (met) return kSuccess;
   if (requested == TrialState::kFailed) return kFailure;
   if (progress.state == SweepState::kInterrupted) return kInterrupted;
-  if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", progress.note);
+  if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", headline);
   if (ranking.trials.empty() && !unfinished)
     require_ranking(catalog, folder, {catalog.objective()});
   const bool all_failed = states.at(TrialState::kFailed) == catalog.trial_count();
   return ranking.trials.empty() || all_failed ? kFailure : kSuccess;
+}
+
+int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& folder,
+                        const WorkerSupply& workers) {
+  print_notes(sweep->warnings());
+  sweep->create(folder);
+  const SweepSpec spec = sweep->spec();
+  std::string opening = fmt::format("Sweep {}: {} in {}", sweep->name(),
+                                    counted(spec.trials, "trial"), path_text(folder.root()));
+  if (!sweep->data_summary().empty()) opening += fmt::format("\nData: {}", sweep->data_summary());
+  tell_user(opening);
+  sweep.reset();  // With its temporary files, which a kill would leave behind.
+
+  CatalogWriter catalog = CatalogWriter::open(folder);
+  return run_and_summarise(folder, catalog, spec, {.workers = workers});
 }
 
 }  // namespace rung::cli

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "scheduler/service/scheduler.h"
+#include "scheduler/setup/new_sweep.h"
 
 // What `run`, `resume` and `check` have in common.
 
@@ -20,5 +21,9 @@ struct WorkerArguments {
 // Runs the sweep with live progress, prints its summary, and returns the exit status.
 int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
                       const SchedulerOptions& options);
+
+// Makes the sweep's folder first.
+int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& folder,
+                        const WorkerSupply& workers);
 
 }  // namespace rung::cli

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 # The programs find each other in their folder. They look for libraries in the prefix, which may be
 # an environment on another machine, and then where they were at build time. They are linked so
 # from the start, or CMake would pad the path with empty entries, which mean the current folder.
-foreach(program rung rung-grpc rung-guard rung-trainer)
+foreach(program rung rung-grpc rung-guard rung-script rung-trainer)
   if(TARGET ${program})
     set_target_properties(${program} PROPERTIES
       INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
@@ -15,7 +15,7 @@ endforeach()
 # A symbol that a program exports would take the place of its namesake in any library that it loads.
 # Sanitizers depend on just that.
 if(NOT RUNG_SANITIZE)
-  foreach(program rung rung-grpc rung-guard)
+  foreach(program rung rung-grpc rung-guard rung-script)
     target_compile_options(${program} PRIVATE -fPIC)  # Or it would hold copies of libraries' data.
     target_link_options(${program} PRIVATE LINKER:--gc-sections
       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/no_exports.map)

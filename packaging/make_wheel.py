@@ -22,7 +22,7 @@ from conda_records import Environment
 from licenses import write_licenses
 from symbol_versions import rename_versions
 
-PROGRAMS = ["rung", "rung-grpc", "rung-guard"]
+PROGRAMS = ["rung", "rung-grpc", "rung-guard", "rung-script"]
 
 # auditwheel takes a version such as GLIBCXX_3.4.31 for a demand on the host, even if the library
 # that meets it is in the wheel.

@@ -59,6 +59,7 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
                                .workdir = sweep_.workdir(),
                                .cpus = seats_[local_rank].cpus};
   if (options.command.empty()) options.command = {sibling_program("rung-trainer")};
+  if (!sweep_.script().empty()) options.command = {sibling_program("rung-script")};
   auto& environment = options.environment;
   const auto set = [&](std::initializer_list<const char*> names, std::int64_t value) {
     for (const char* name : names) environment[name] = std::to_string(value);

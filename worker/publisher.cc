@@ -19,13 +19,15 @@ Publisher::Publisher(CheckpointStore store, const v1::Welcome& sweep) : store_(s
 
 std::vector<v1::Report*> Publisher::worth_keeping(std::vector<v1::Report>& reports) {
   for (const v1::Report& report : reports) {
-    if (store_.discard_if_empty(checkpoint_of(report))) continue;
+    if (!report.attached().empty() || store_.discard_if_empty(checkpoint_of(report))) continue;
     held_.push_back({checkpoint_of(report), {report.metrics().begin(), report.metrics().end()}});
   }
   apply_retention(held_, objectives_);
   std::vector<v1::Report*> kept;
   for (v1::Report& report : reports) {
-    if (std::ranges::count(held_, checkpoint_of(report), &CheckpointRecord::id) > 0) {
+    if (!report.attached().empty()) store_.stage_from(report.attached(), checkpoint_of(report));
+    if (!report.attached().empty() ||
+        std::ranges::count(held_, checkpoint_of(report), &CheckpointRecord::id) > 0) {
       kept.push_back(&report);
     }
   }

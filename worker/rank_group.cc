@@ -85,6 +85,12 @@ void RankGroup::tell_scheduler(v1::Report report) {
   *link_.add().mutable_report() = std::move(report);
 }
 
+void RankGroup::warn_user(TrialId trial, const std::string& text) {
+  v1::Warning& warning = *link_.add().mutable_warning();
+  warning.set_trial(trial);
+  warning.set_text(text);
+}
+
 void RankGroup::in_background(std::function<void()> work,
                               std::function<void(std::exception_ptr)> done) {
   disk_thread_.post([this, work = std::move(work), done = std::move(done)] {

@@ -32,6 +32,7 @@ class RankGroup : private AttemptHost {
  private:
   void tell_ranks(const Json& message) override;
   void tell_scheduler(v1::Report report) override;
+  void warn_user(TrialId trial, const std::string& text) override;
   void in_background(std::function<void()> work,
                      std::function<void(std::exception_ptr)> done) override;
   double now() const override { return clock_.now(); }

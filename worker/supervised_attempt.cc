@@ -100,6 +100,7 @@ void SupervisedAttempt::begin() {
       {"epoch", epoch_},
       {"max_epochs", start_.max_epochs()},
       {"metric", sweep_.metric()},
+      {"mode", !sweep_.objectives().empty() && sweep_.objectives(0).maximise() ? "max" : "min"},
       {"resume_dir", epoch_ > 0 ? Json(folder.checkpoint(resume).string()) : Json()},
       {"init_weights", from_weights ? Json(folder.init_weights().string()) : Json()},
       {"checkpoint_dir", store_.stage({id(), epoch_ + 1}).string()},
@@ -110,6 +111,7 @@ void SupervisedAttempt::begin() {
         {"MASTER_PORT", std::to_string(free_port())},
         {"TORCHELASTIC_RESTART_COUNT", "0"}}},
       {"trainer", Json::parse(start_.trainer())},
+      {"script", sweep_.script().empty() ? Json() : Json::parse(sweep_.script())},
   });
   since_ = std::max(since_, host_.now());
 }
@@ -139,6 +141,11 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
       return end(Cause::ERROR, message.at("error").get<std::string>(), event.log_tail());
     }
     if (outcome_) return;
+    if (type == "attach") return accept_attachment(message);
+    if (type == "warning") {
+      return host_.warn_user(start_.trial(),
+                             shortened(message.at("text").get<std::string>(), kLongestError));
+    }
     if (ranks_waiting_ || !round_[event.rank()].is_null()) {
       throw Error("rank {} sent '{}' without waiting for an answer.", event.rank(), type);
     }
@@ -183,7 +190,7 @@ void SupervisedAttempt::accept_report(const Json& message) {
   if (metrics.size() > kMostMetrics) {
     throw Error("the report has {} metrics; the limit is {}.", metrics.size(), kMostMetrics);
   }
-  v1::Report report;
+  v1::Report report = new_report(epoch_ + 1);
   std::vector<std::string> names;
   for (const auto& [name, value] : metrics.items()) {
     (*report.mutable_metrics())[names.emplace_back(name)] = number_from_json(value);
@@ -196,15 +203,32 @@ void SupervisedAttempt::accept_report(const Json& message) {
   }
   copy_remarks(message, "warnings", *report.mutable_warnings());
   copy_remarks(message, "unsaved", *report.mutable_unsaved());
-  report.set_group(start_.group());
-  report.set_trial(start_.trial());
-  report.set_attempt(start_.attempt());
   report.set_last(message.value("last", false));
-  report.set_epoch(++epoch_);
+  ++epoch_;
   is_last_ = report.last();
   backlog_.push_back(std::move(report));
   ranks_waiting_ = true;
   move_on();
+}
+
+void SupervisedAttempt::accept_attachment(const Json& message) {
+  const int epoch = message.at("epoch");
+  const Path folder = Path(message.at("folder").get<std::string>()).lexically_normal();
+  if (epoch <= start_.epoch() || epoch > epoch_ || ranks_waiting_ ||
+      !folder.string().starts_with((store_.folder().scratch() / "").string())) {
+    throw Error("the trainer cannot attach {} to epoch {} now.", folder.string(), epoch);
+  }
+  backlog_.emplace_back(new_report(epoch)).set_attached(folder.string());
+  move_on();
+}
+
+v1::Report SupervisedAttempt::new_report(int epoch) const {
+  v1::Report report;
+  report.set_group(start_.group());
+  report.set_trial(start_.trial());
+  report.set_attempt(start_.attempt());
+  report.set_epoch(epoch);
+  return report;
 }
 
 void SupervisedAttempt::move_on() {

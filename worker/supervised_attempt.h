@@ -17,6 +17,7 @@ class AttemptHost {
   virtual ~AttemptHost() = default;
   virtual void tell_ranks(const Json& message) = 0;
   virtual void tell_scheduler(v1::Report report) = 0;
+  virtual void warn_user(TrialId trial, const std::string& text) = 0;
   // Runs `work` off the loop's thread, and then `done` on it, with what `work` threw, if anything.
   virtual void in_background(std::function<void()> work,
                              std::function<void(std::exception_ptr)> done) = 0;
@@ -61,6 +62,8 @@ class SupervisedAttempt {
   void begin();
   void on_round(const std::vector<Json>& messages);
   void accept_report(const Json& message);
+  void accept_attachment(const Json& message);
+  v1::Report new_report(int epoch) const;
   void move_on();
   void publish_backlog();
   void decide(v1::Verdict::Action action);

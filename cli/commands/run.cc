@@ -1,6 +1,3 @@
-#include "base/console.h"
-#include "base/text.h"
-#include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/new_sweep.h"
 
@@ -18,22 +15,12 @@ struct RunArguments {
 int run_sweep(const RunArguments& arguments) {
   const WorkerSupply workers = arguments.workers.supply();
   if (arguments.dir) require_unused(SweepFolder(*arguments.dir));  // Before the data is read.
-  std::optional<NewSweep> sweep(std::in_place, NewSweep::Options{.file = arguments.file,
-                                                                 .overrides = arguments.overrides,
-                                                                 .workdir = arguments.workdir,
-                                                                 .workers = workers});
-  print_notes(sweep->warnings());
+  auto sweep = std::make_unique<NewSweep>(NewSweep::Options{.file = arguments.file,
+                                                            .overrides = arguments.overrides,
+                                                            .workdir = arguments.workdir,
+                                                            .workers = workers});
   const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
-  sweep->create(folder);
-  const SweepSpec spec = sweep->spec();
-  std::string opening = fmt::format("Sweep {}: {} in {}", sweep->name(),
-                                    counted(spec.trials, "trial"), path_text(folder.root()));
-  if (!sweep->data_summary().empty()) opening += fmt::format("\nData: {}", sweep->data_summary());
-  tell_user(opening);
-  sweep.reset();  // With its temporary files, which a kill would leave behind.
-
-  CatalogWriter catalog = CatalogWriter::open(folder);
-  return run_and_summarise(folder, catalog, spec, {.workers = workers});
+  return start_and_summarise(std::move(sweep), folder, workers);
 }
 
 void define_run(Command& command) {

@@ -2,9 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
-
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
@@ -14,24 +11,21 @@
 namespace rung::cli {
 namespace {
 
-bool is_named_like_weights(const Path& name) {
-  constexpr std::array kEndings = {".safetensors", ".pt", ".pth", ".ckpt", ".bin"};
-  constexpr std::array kOtherState = {"state.", "optim", "scheduler", "rng", "training_args"};
-  const std::string file = name.filename();
-  return std::ranges::count(kEndings, name.extension().string()) > 0 &&
-         std::ranges::none_of(kOtherState,
-                              [&](const char* start) { return file.starts_with(start); });
-}
-
-const CheckpointRecord& require_checkpoint(const RankedTrial& best) {
+const CheckpointRecord& require_checkpoint(const RankedTrial& best, const SweepFolder& folder) {
   if (best.checkpoint) return *best.checkpoint;
+  if (const Path output = folder.output(best.trial); std::filesystem::exists(output)) {
+    throw Error(
+        "trial {} has no weights that are known to be those of epoch {}, or they were pruned. What "
+        "its script wrote is in {}.",
+        best.trial, best.epoch, output.string());
+  }
   throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
 }
 
 // The copy appears whole, with every file's checksum verified, or not at all.
 bool copy_checkpoint(const RankedTrial& best, const SweepFolder& folder,
                      const WeightsDestination& to) {
-  const CheckpointRecord& checkpoint = require_checkpoint(best);
+  const CheckpointRecord& checkpoint = require_checkpoint(best, folder);
   const Path source = folder.checkpoint(checkpoint.id);
   const Path out = std::filesystem::absolute(to.path).lexically_normal().parent_path();
   if (std::filesystem::exists(out) && !std::filesystem::is_empty(out)) {
@@ -66,13 +60,10 @@ bool copy_checkpoint(const RankedTrial& best, const SweepFolder& folder,
 
 Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
   if (const auto weights = best.weights(folder)) return *weights;
-  const CheckpointRecord& checkpoint = require_checkpoint(best);
-  std::vector<std::string> names, likely;
-  for (const FileRecord& file : checkpoint.files) {
-    names.push_back(file.name);
-    if (is_named_like_weights(file.name)) likely.push_back(file.name);
-  }
-  if (likely.size() == 1) return folder.checkpoint(checkpoint.id) / likely[0];
+  const CheckpointRecord& checkpoint = require_checkpoint(best, folder);
+  std::vector<std::string> names;
+  names.reserve(checkpoint.files.size());
+  for (const FileRecord& file : checkpoint.files) names.push_back(file.name);
   throw Error(
       "trial {} saved no single file of weights, but {}. To copy them all, give --out a folder, as "
       "in --out model/.",

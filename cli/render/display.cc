@@ -54,7 +54,7 @@ Line states_line(const Catalog& catalog, const SweepStatus& status) {
 
 Line milestones_line(const SweepSpec& spec, const SweepStatus& status) {
   std::string text;
-  for (const int epoch : spec.policy->milestones_to_show()) {
+  for (const int epoch : milestones_shown(spec, status)) {
     text +=
         fmt::format("{}{} at epoch {}", text.empty() ? "" : ", ", results_at(status, epoch), epoch);
   }
@@ -95,6 +95,7 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
                               WindowSize window) {
   std::vector<Line> lines = {bar_line(catalog.settings().name, forecast, window.columns),
                              states_line(catalog, status), milestones_line(spec, status)};
+  if (spec.is_open_ended() && status.rung_counts.empty()) lines.pop_back();
   int jobs = 0;
   for (const JobRecord& job : status.jobs) {
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;

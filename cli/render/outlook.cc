@@ -13,6 +13,11 @@
 namespace rung::cli {
 
 std::string cost_text(const SweepSpec& spec) {
+  if (spec.is_open_ended()) {
+    const bool stops = spec.policy->milestones().size() > 1;
+    return fmt::format("Each trial runs until the script ends{}\n",
+                       stops ? ", unless it is stopped early" : "");
+  }
   const std::int64_t unstopped = spec.trials * spec.max_epochs();
   const std::vector<int>& milestones = spec.policy->milestones();
   const std::vector<int> shown = spec.policy->milestones_to_show();

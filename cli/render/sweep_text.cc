@@ -59,11 +59,20 @@ std::string best_text(const RankedTrial& best, const SweepObjective& objective,
   std::string text = fmt::format("Best: trial {}, epoch {}\n  metrics  {}\n", best.trial,
                                  best.epoch, metrics_text(best.metrics, objective.metric));
   if (!best.config.empty()) text += fmt::format("  config   {}\n", config_text(best.config));
+  const Path output = folder.output(best.trial);
+  const bool has_output = std::filesystem::exists(output);
   if (const auto weights = best.weights(folder)) {
-    return text + fmt::format("  weights  {}\n", path_text(*weights));
+    text += fmt::format("  weights  {}\n", path_text(*weights));
+  } else if (best.checkpoint) {
+    const Path files = folder.checkpoint(best.checkpoint->id);
+    const bool single = best.checkpoint->files.size() == 1;
+    text += fmt::format("  files    {}\n",
+                        path_text(single ? files / best.checkpoint->files[0].name : files));
+  } else {
+    text += has_output ? "  weights  none were kept that are known to be this epoch's\n"
+                       : "  weights  none were kept\n";
   }
-  if (!best.checkpoint) return text + "  weights  none were kept\n";
-  return text + fmt::format("  files    {}\n", path_text(folder.checkpoint(best.checkpoint->id)));
+  return has_output ? text + fmt::format("  output   {}\n", path_text(output)) : text;
 }
 
 void print_notes(const std::vector<std::string>& notes) {

@@ -162,6 +162,7 @@ Verdict Controller::on_report(const Report& report, double now) {
     return {};
   }
   OpenAttempt& attempt = found->second;
+  if (report.attached) attach(attempt, report);
   if (report.id.epoch <= attempt.epoch) return attempt.verdict;
   if (report.id.epoch != attempt.epoch + 1 || report.id.epoch > attempt.verdict.until) return {};
 
@@ -173,9 +174,7 @@ Verdict Controller::on_report(const Report& report, double now) {
     carry_out(slots_.on_progress(attempt.slot, id));
     mention_if_jumped(attempt, report);
   }
-  for (const std::string& warning : report.warnings) {
-    mention_once(warning, fmt::format("trial {}: {}", id, warning));
-  }
+  for (const std::string& warning : report.warnings) on_warning(id, warning);
   if (!report.unsaved.empty()) unsaved_ = report.unsaved;
   if (!report.files.empty())
     keeper_.add({report.id, report.metrics, report.files}, attempt.holdings);
@@ -192,6 +191,22 @@ Verdict Controller::on_report(const Report& report, double now) {
   }
   board_.update(trial);
   return attempt.verdict;
+}
+
+void Controller::attach(OpenAttempt& attempt, const Report& report) {
+  const TrialId id = report.id.attempt.trial;
+  const auto epoch = catalog_.report(id, report.id.epoch);
+  attempt.holdings = holdings_of(catalog_, id);  // A stopped trial may have been pruned meanwhile.
+  const auto& held = attempt.holdings.checkpoints;
+  const bool is_latest = held.empty() || held.back().id.epoch < report.id.epoch;
+  if (!epoch || epoch->id != report.id || !is_latest ||
+      board_[id].attempts != report.id.attempt.number)
+    return;
+  keeper_.add({report.id, epoch->metrics, report.files}, attempt.holdings);
+}
+
+void Controller::on_warning(TrialId trial, const std::string& text) {
+  mention_once(text, fmt::format("trial {}: {}", trial, text));
 }
 
 TrialRecord Controller::advance(TrialRecord trial, const Report& report) {
@@ -217,6 +232,7 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   if (entry.empty()) return;
   const TrialId id = end.attempt.trial;
   catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail);
+  if (spec_.script) keeper_.mark_folder_stale(id);
   if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
 
   if (entry.mapped().verdict.action == Verdict::Action::kContinue) {
@@ -235,7 +251,10 @@ void Controller::on_end(const AttemptEnd& end, double now) {
 void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
   const TrialId id = end.attempt.trial;
   const std::string error = board_[id].error;
-  notices_.push_back(fmt::format("trial {} failed: {}", id, error));
+  const std::string_view summary = std::string_view(error).substr(0, error.find('\n'));
+  const bool is_news = topics_mentioned_.size() < kMostTopicsMentioned && summary != error &&
+                       topics_mentioned_.emplace(summary).second;
+  notices_.push_back(fmt::format("trial {} failed: {}", id, is_news ? error : summary));
   common_fault_.on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
   // One that finished an epoch first has shown that the slot works.
   if (attempt.epoch == attempt.from_epoch) carry_out(slots_.on_failure(attempt.slot, id));
@@ -309,7 +328,9 @@ void Controller::mention_once(const std::string& topic, const std::string& notic
 }
 
 void Controller::mention_if_jumped(const OpenAttempt& attempt, const Report& report) {
-  if (attempt.from_epoch == 0 || spec_.command.empty()) return;
+  if (attempt.from_epoch == 0 || spec_.command.empty() ||
+      (spec_.script && !spec_.script->can_pause()))
+    return;
   const Metrics& paused = attempt.holdings.checkpoints.back().metrics;
   if (!Ranker::displaces(ranker_.loss(paused), ranker_.loss(report.metrics))) return;
   const TrialId id = report.id.attempt.trial;
@@ -374,7 +395,14 @@ Committed Controller::commit(double now) {
     catalog_.set_progress(stored);
     catalog_.commit();
   }
-  return {keeper_.take_changes(), std::exchange(notices_, {})};
+  std::vector<TrialContents> folders = keeper_.take_changes();
+  for (TrialContents& contents : folders) {
+    // Until its attempt ends, a script may attach weights to any epoch after its last checkpoint.
+    if (spec_.script && open_.contains(contents.settled.attempt)) {
+      contents.settled.epoch = contents.kept.empty() ? 0 : contents.kept.back().epoch;
+    }
+  }
+  return {std::move(folders), std::exchange(notices_, {})};
 }
 
 }  // namespace rung

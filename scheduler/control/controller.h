@@ -35,6 +35,8 @@ class Controller {
   Launch launch(const std::string& slot, double now);
 
   Verdict on_report(const Report& report, double now);
+  // The user is shown each text once.
+  void on_warning(TrialId trial, const std::string& text);
   void on_end(const AttemptEnd& end, double now);
 
   // Whether a slot should be given no work, because trials fail on it that train elsewhere.
@@ -73,6 +75,7 @@ class Controller {
 
   void accept_request();
   void halt_if_on_target(double loss);
+  void attach(OpenAttempt& attempt, const Report& report);
   void on_failure(const OpenAttempt& attempt, const AttemptEnd& end);
   void carry_out(const SlotHealth::Ruling& ruling);
   void mention_once(const std::string& topic, const std::string& notice);

@@ -26,7 +26,8 @@ struct Report {
   bool last = false;                  // The trainer has chosen to end here.
   std::vector<std::string> warnings;  // From the trainer, for the user.
   std::vector<std::string>
-      unsaved;  // State that it found outside its checkpoint, if asked to look.
+      unsaved;            // State that it found outside its checkpoint, if asked to look.
+  bool attached = false;  // No new epoch, but the files of one that was reported without any.
 };
 
 struct Verdict {

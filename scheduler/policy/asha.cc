@@ -40,15 +40,22 @@ AshaOptions parse_halving(const Field& section) {
 
 }  // namespace
 
-std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, int max_epochs) {
+std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBounds& bounds) {
+  const int max_epochs = bounds.max_epochs;
   AshaOptions options = parse_halving(section);
+  if (const auto pause = section.find("pause"); pause && options.pause && !bounds.can_pause) {
+    pause->fail(
+        "the script cannot pause, since it has no `resume` words; add them, or remove `pause`.");
+  }
+  options.pause = options.pause && bounds.can_pause;
   options.rungs =
       rung_epochs(parse_min_epochs(section, max_epochs), max_epochs, options.reduction_factor);
   return std::make_shared<AshaPlan>(std::move(options));
 }
 
 // It takes ASHA's keys, so that `--set scheduler.type=none` is enough to turn stopping off.
-std::shared_ptr<const PolicyPlan> plan_none(const Field& section, int max_epochs) {
+std::shared_ptr<const PolicyPlan> plan_none(const Field& section, const PolicyBounds& bounds) {
+  const int max_epochs = bounds.max_epochs;
   AshaOptions options = parse_halving(section);
   parse_min_epochs(section, kMostEpochs);
   options.rungs = {max_epochs};

@@ -91,7 +91,8 @@ class MedianPlan : public PolicyPlan {
 
 }  // namespace
 
-std::shared_ptr<const PolicyPlan> plan_median(const Field& section, int max_epochs) {
+std::shared_ptr<const PolicyPlan> plan_median(const Field& section, const PolicyBounds& bounds) {
+  const int max_epochs = bounds.max_epochs;
   allow_policy_keys(section, {"every", "min_trials"});
   const auto count = [&](std::string_view key, int usual) {
     const auto field = section.find(key);

@@ -16,13 +16,13 @@
 
 namespace rung {
 
-using PlanParser = std::shared_ptr<const PolicyPlan>(const Field& section, int max_epochs);
+using PlanParser = std::shared_ptr<const PolicyPlan>(const Field& section,
+                                                     const PolicyBounds& bounds);
 #define RUNG_DECLARE_POLICY(type) PlanParser plan_##type;
 RUNG_POLICIES(RUNG_DECLARE_POLICY)
 
 namespace {
 
-constexpr int kDefaultMaxEpochs = 9;
 constexpr std::size_t kMostMilestonesShown = 12;
 
 }  // namespace
@@ -42,15 +42,15 @@ std::vector<int> PolicyPlan::milestones_to_show() const {
   return shown;
 }
 
-std::shared_ptr<const PolicyPlan> parse_policy(const Field& section) {
+std::shared_ptr<const PolicyPlan> parse_policy(const Field& section, PolicyBounds bounds) {
 #define RUNG_LIST_POLICY(type) {#type, &plan_##type},
   const std::map<std::string_view, PlanParser*> parsers = {RUNG_POLICIES(RUNG_LIST_POLICY)};
   std::vector<std::string_view> types;
   types.reserve(parsers.size());
   for (const auto& [type, parser] : parsers) types.push_back(type);
   const auto type = section.find("type"), most = section.find("max_epochs");
-  return parsers.at(type ? type->one_of(types) : "asha")(
-      section, most ? static_cast<int>(most->integer(1, kMostEpochs)) : kDefaultMaxEpochs);
+  if (most) bounds.max_epochs = static_cast<int>(most->integer(1, kMostEpochs));
+  return parsers.at(type ? type->one_of(types) : "asha")(section, bounds);
 }
 
 void allow_policy_keys(const Field& section, std::vector<std::string_view> keys) {

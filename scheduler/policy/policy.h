@@ -92,8 +92,15 @@ class PolicyPlan {
 
 inline constexpr int kMostEpochs = 100'000'000;
 
-// Reads a sweep file's `scheduler` section. Throws FieldError.
-std::shared_ptr<const PolicyPlan> parse_policy(const Field& section);
+// What a policy must stay within.
+struct PolicyBounds {
+  int max_epochs = 9;
+  bool can_pause = true;
+};
+
+// Reads a sweep file's `scheduler` section, whose max_epochs replaces that of `bounds`. Throws
+// FieldError.
+std::shared_ptr<const PolicyPlan> parse_policy(const Field& section, PolicyBounds bounds = {});
 
 // For policies: refuses any key but these and those that every policy has.
 void allow_policy_keys(const Field& section, std::vector<std::string_view> keys);

@@ -42,6 +42,13 @@ std::int64_t results_at(const SweepStatus& status, int epoch) {
   return count == status.rung_counts.end() ? 0 : count->second;
 }
 
+std::vector<int> milestones_shown(const SweepSpec& spec, const SweepStatus& status) {
+  std::vector<int> shown = spec.policy->milestones_to_show();
+  if (!spec.is_open_ended()) return shown;
+  std::erase_if(shown, [&](int epoch) { return results_at(status, epoch) == 0; });
+  return shown.empty() ? std::vector{1} : shown;
+}
+
 Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
   const SweepProgress& progress = status.progress;
   const double now = status.live ? wall_seconds() : progress.updated;
@@ -49,6 +56,7 @@ Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStat
   if (progress.state == SweepState::kFinished) return result;
 
   const auto trained = static_cast<double>(progress.epochs);
+  if (spec.is_open_ended() && !catalog.typical_length()) return {.elapsed = result.elapsed};
   double left = epochs_to_come(catalog, *spec.policy, status);
   if (status.live && spec.limits.total_epochs) {
     left = std::min(left, static_cast<double>(*spec.limits.total_epochs) - trained);

@@ -16,6 +16,10 @@ struct Forecast {
 // hold.
 Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status);
 
+// Those worth showing: of an open-ended sweep's, only the ones that trials have reached. Never
+// empty.
+std::vector<int> milestones_shown(const SweepSpec& spec, const SweepStatus& status);
+
 // How many results the milestone at `epoch` has.
 std::int64_t results_at(const SweepStatus& status, int epoch);
 

@@ -9,7 +9,7 @@ namespace rung {
 Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
   Json states = Json::object(), rungs = Json::array(), jobs = Json::array();
   for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
-  for (const int epoch : spec.policy->milestones_to_show()) {
+  for (const int epoch : milestones_shown(spec, status)) {
     rungs.push_back({{"epoch", epoch}, {"results", results_at(status, epoch)}});
   }
   for (const JobRecord& job : status.jobs) {

@@ -31,16 +31,6 @@ void list_dotted_names(const Json& value, const std::string& prefix,
 
 }  // namespace
 
-const Json* find_dotted(const Json& config, std::string_view name) {
-  if (!config.is_object()) return nullptr;
-  if (const auto whole = config.find(name); whole != config.end()) return &*whole;
-  for (const auto& [key, member] : config.items()) {
-    if (!name.starts_with(key) || name[key.size()] != '.') continue;
-    if (const Json* found = find_dotted(member, name.substr(key.size() + 1))) return found;
-  }
-  return nullptr;
-}
-
 Json substitute(const Field& section, const Json& config) {
   const Json& value = section.json();
   if (value.is_object()) {

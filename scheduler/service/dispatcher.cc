@@ -164,6 +164,8 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
       return on_attempt_ended(message.attempt_ended());
     case v1::Message::kGroupClosed:
       return on_closed(message.group_closed().group(), id);
+    case v1::Message::kWarning:
+      return controller_.on_warning(message.warning().trial(), message.warning().text());
     case v1::Message::kReady:
       return on_ready(id);
     case v1::Message::kLeaving:

@@ -78,8 +78,9 @@ Rehearsal rehearse(const NewSweep& sweep, const SweepFolder& folder, std::vector
                         [&](const ReportRecord& report) { run.epochs.push_back(report.metrics); });
   const std::vector<CheckpointRecord> checkpoints = catalog.checkpoints(0);
   run.saved = !checkpoints.empty();
-  if (run.saved && checkpoints.back().weights() != nullptr) {
-    run.final_weights = folder.checkpoint(checkpoints.back().id) / kWeightsFile;
+  if (run.saved && checkpoints.back().model_file() != nullptr) {
+    run.final_weights =
+        folder.checkpoint(checkpoints.back().id) / checkpoints.back().model_file()->name;
   }
   return run;
 }
@@ -152,6 +153,10 @@ PauseCheck check_pauses(const NewSweep& sweep, std::optional<int> epochs,
                         const WorkerSupply& workers,
                         const std::function<void(const std::string&)>& on_notice) {
   using enum PauseCheck::Outcome;
+  if (const auto& script = sweep.spec().script; script && !script->can_pause()) {
+    throw InputError(
+        "the script has no `resume` words, so it is never paused, and there is nothing to check.");
+  }
   // Workers on other hosts cannot see this one's temporary files.
   const bool remote = address_to_listen_on(sweep.spec(), workers).has_value();
   const auto scratch = temporary_folder(

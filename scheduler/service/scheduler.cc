@@ -64,6 +64,8 @@ class Scheduler {
     janitor_.finish();
     if (janitor_.has_leftovers()) stamp_.clear();
     launchers_.clear();
+    std::error_code busy;  // What is left goes after the next run.
+    std::filesystem::remove_all(store_.folder().scratch(), busy);
     record_jobs();
     controller_.close();
     observer_.on_unsaved_state(controller_.unsaved());

@@ -28,6 +28,11 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_seats(seats);
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
   welcome.set_pin(spec.resources.pin && settings.trials * spec.resources.ranks >= seats);
+  if (spec.script) {
+    welcome.mutable_command()->DeleteSubrange(1, welcome.command_size() - 1);
+    welcome.set_script(to_text(
+        {{"section", spec.script_section}, {"sweep", settings.name}, {"inputs", spec.inputs}}));
+  }
   welcome.set_audit(spec.audit);
   welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
   welcome.set_heartbeat_timeout(spec.limits.heartbeat_timeout);
@@ -81,7 +86,8 @@ Report from_message(const v1::Report& report) {
                 .metrics = {report.metrics().begin(), report.metrics().end()},
                 .last = report.last(),
                 .warnings = {report.warnings().begin(), report.warnings().end()},
-                .unsaved = {report.unsaved().begin(), report.unsaved().end()}};
+                .unsaved = {report.unsaved().begin(), report.unsaved().end()},
+                .attached = !report.attached().empty()};
   for (const v1::File& file : report.files()) {
     result.files.push_back({file.name(), file.size(), file.checksum()});
   }

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/yaml/document.h"
+#include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
 #include "scheduler/spec/space_review.h"
 #include "storage/catalog/catalog_writer.h"
@@ -50,9 +51,11 @@ void require_unused(const SweepFolder& folder) {
 }
 
 NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file)) {
-  YamlDocument document = YamlDocument::load(options.file);
+  YamlDocument document = options.contents ? YamlDocument::adopt(*options.contents, options.file)
+                                           : YamlDocument::load(options.file);
   for (const std::string& assignment : options.overrides) document.set(assignment);
-  text_ = options.overrides.empty() ? document.text() : to_yaml(document.json());
+  text_ =
+      options.overrides.empty() && !options.contents ? document.text() : to_yaml(document.json());
   const Path workdir = options.workdir.value_or(source_.parent_path());
   if (!fs::is_directory(workdir))
     throw InputError("--workdir {} is not a folder.", workdir.string());
@@ -63,9 +66,12 @@ NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file))
                  .objectives = spec_.objectives,
                  .trials = spec_.trials,
                  .workdir = fs::canonical(workdir)};
-    for (const FieldError& warning : review_space(document.root(), spec_)) {
+    std::vector<FieldError> warnings = review_space(document.root(), spec_);
+    if (spec_.script)
+      std::ranges::move(check_script(document.root().at("script"), spec_),
+                        std::back_inserter(warnings));
+    for (const FieldError& warning : warnings)
       warnings_.emplace_back(document.locate(warning).what());
-    }
     require_utf8(settings_.workdir / source_.filename());
     check_launcher(document.root(), spec_, options.workers);
     check_against_files(document.root());
@@ -85,11 +91,13 @@ void NewSweep::check_against_files(const Field& root) {
       settings_.inputs.push_back(sample_file(settings_.workdir, input.text()));
     }
   }
+  if (spec_.script) return check_command(root.at("script").at("run"), spec_, settings_.workdir);
   if (const auto command = root.find("command"))
     return check_command(*command, spec_, settings_.workdir);
   if (!root.find("trainer")) {
     root.fail(
-        "there is nothing to train; add `command: [python, train.py]` or a `trainer` section.");
+        "there is nothing to train; add `command: [python, train.py]`, or a `script` or `trainer` "
+        "section.");
   }
   check_built_in_trainer();
 }

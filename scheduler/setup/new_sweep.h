@@ -15,6 +15,7 @@ class NewSweep {
     std::vector<std::string> overrides;  // Each KEY=VALUE.
     std::optional<Path> workdir;         // By default, the file's folder.
     WorkerSupply workers;
+    std::optional<Json> contents;  // In place of the file's, which then only gives errors a name.
   };
 
   // Throws InputError with the file and line. Writes nothing that outlasts it.

@@ -7,14 +7,15 @@
 
 #include "base/yaml/document.h"
 #include "scheduler/setup/new_sweep.h"
+#include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
 
 namespace rung {
 namespace {
 
-constexpr std::array<std::string_view, 7> kChangeableKeys = {
-    "limits",           "resources", "launcher",       "checkpoints.keep_trials",
-    "scheduler.target", "command",   "reuse_processes"};
+constexpr std::array<std::string_view, 8> kChangeableKeys = {
+    "limits",           "resources", "launcher",        "checkpoints.keep_trials",
+    "scheduler.target", "command",   "reuse_processes", "script"};
 
 void require_changeable(std::string_view assignment) {
   const std::string key = std::string(assignment.substr(0, assignment.find('='))) + '.';
@@ -99,6 +100,7 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
   SweepSpec spec;
   try {
     spec = SweepSpec::parse(document.root());
+    if (spec.script) check_script(document.root().at("script"), spec);
     check_launcher(document.root(), spec, options.workers);
     if (const auto command = document.root().find("command"))
       check_command(*command, spec, settings.workdir);

@@ -36,7 +36,7 @@ void check_command(const Field& field, const SweepSpec& spec, const Path& workdi
                                    [](const std::string& word) { return !word.starts_with('-'); });
   const bool is_python = Path(words[0]).filename().string().starts_with("python");
   if (is_python && script != words.end() && script->ends_with(".py") &&
-      !std::filesystem::exists(workdir / *script)) {
+      script->find('$') == std::string::npos && !std::filesystem::exists(workdir / *script)) {
     field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
                            (workdir / *script).string()));
   }

@@ -93,7 +93,11 @@ void parse_search(const Field& root, SweepSpec& spec) {
 }
 
 void parse_scheduler(const Field& section, SweepSpec& spec) {
-  spec.policy = parse_policy(section);
+  PolicyBounds bounds;
+  if (spec.script) bounds.can_pause = spec.script->can_pause();
+  if (spec.script && !spec.script->mentions("trial.max_epochs"))
+    bounds.max_epochs = SweepSpec::kOpenEnded;
+  spec.policy = parse_policy(section, bounds);
   if (const auto patience = section.find("patience")) {
     spec.patience = patience->integer(1, kMostEpochs);
   }
@@ -143,15 +147,30 @@ std::vector<std::string> parse_command(const Field& field, const Space& space) {
       const bool typed = word.json().is_number() || word.json().is_boolean();
       const std::string& text = words.emplace_back(typed ? to_text(word.json()) : word.text());
       if (text.starts_with('$') && find_dotted(example, text.substr(1)) != nullptr) {
-        word.fail(
-            fmt::format("one process runs many trials, so its command cannot hold {}; read "
-                        "the value from trial.config instead.",
-                        text));
+        word.fail(fmt::format(
+            "one process runs many trials, so its command cannot hold {}; read the value from "
+            "trial.config, or "
+            "for a program that knows nothing of rung write `script: {{run: [...]}}` instead.",
+            text));
       }
     }
   }
   if (words.empty() || words[0].empty()) field.expected("a command, such as [python, train.py]");
   return words;
+}
+
+void parse_script(const Field& root, const Field& section, SweepSpec& spec) {
+  for (const char* other : {"command", "trainer"}) {
+    if (const auto field = root.find(other))
+      field->fail(fmt::format("there is both `script` and `{}`; keep one of them.", other));
+  }
+  if (const auto weights = root.find("init_weights")) {
+    weights->fail(
+        "rung cannot load weights into a script; give their path among its words instead.");
+  }
+  spec.script = ScriptSpec::parse(section);
+  spec.script_section = section.json();
+  spec.command = spec.script->run;
 }
 
 void parse_training(const Field& root, SweepSpec& spec) {
@@ -200,7 +219,7 @@ double parse_duration(const Field& field) {
 SweepSpec SweepSpec::parse(const Field& root) {
   root.allow_keys({"name", "metric", "mode", "trials", "seed", "search", "space", "start_with",
                    "scheduler", "resources", "checkpoints", "limits", "launcher", "trainer",
-                   "command", "reuse_processes", "init_weights", "inputs"});
+                   "command", "script", "reuse_processes", "init_weights", "inputs"});
   static const Json empty = Json::object();
   const auto section = [&](std::string_view key) { return root.find(key).value_or(Field(empty)); };
 
@@ -212,6 +231,7 @@ SweepSpec SweepSpec::parse(const Field& root) {
     spec.keep_trials = keep->integer(1);
   }
   parse_search(root, spec);
+  if (const auto script = root.find("script")) parse_script(root, *script, spec);
   parse_scheduler(section("scheduler"), spec);
   spec.resources = parse_resources(section("resources"));
   spec.limits = parse_limits(section("limits"));

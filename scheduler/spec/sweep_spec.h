@@ -8,6 +8,7 @@
 #include "scheduler/policy/policy.h"
 #include "scheduler/search/searcher.h"
 #include "scheduler/search/space.h"
+#include "script/script_spec.h"
 #include "storage/catalog/catalog.h"
 
 namespace rung {
@@ -34,6 +35,9 @@ struct SweepSpec {
 
   const SweepObjective& objective() const { return objectives.front(); }
   int max_epochs() const { return policy->milestones().back(); }
+  // A script that is given no max_epochs trains until it ends by itself.
+  static constexpr int kOpenEnded = 1'000'000;
+  bool is_open_ended() const { return script && max_epochs() == kOpenEnded; }
   std::uint64_t trial_seed(TrialId trial) const;
 
   std::string name;                        // Empty if the file gives none.
@@ -52,8 +56,10 @@ struct SweepSpec {
   std::optional<std::int64_t> keep_trials;
   Json launcher;  // Left for the launcher to parse; null if absent.
 
-  Json trainer;  // With its $names; null unless the built-in trainer is used.
-  std::vector<std::string> command;
+  Json trainer;                      // With its $names; null unless the built-in trainer is used.
+  std::vector<std::string> command;  // For a script, its words with their $names.
+  std::optional<ScriptSpec> script;
+  Json script_section;
   bool reuse_processes = true;
   bool audit = false;  // Trainers look for state that they do not save. Only `check --pause` asks.
   std::optional<std::string> init_weights;

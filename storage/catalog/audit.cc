@@ -90,7 +90,7 @@ class Auditor {
 
   void find_strays(TrialId trial, const std::vector<CheckpointRecord>& checkpoints) {
     std::set<Path> known = {folder_.config(trial), folder_.best_weights(trial),
-                            folder_.checkpoints(trial), folder_.logs(trial)};
+                            folder_.checkpoints(trial), folder_.logs(trial), folder_.output(trial)};
     for (const CheckpointRecord& checkpoint : checkpoints) {
       for (const FileRecord& file : checkpoint.files) {
         Path path = folder_.checkpoint(checkpoint.id) / file.name;
@@ -103,7 +103,8 @@ class Auditor {
       unvisited.pop_back();
       if (!known.contains(path)) {
         add(Finding::Kind::kStray, path, trial);
-      } else if (path != folder_.logs(trial) && std::filesystem::is_directory(path)) {
+      } else if (path != folder_.logs(trial) && path != folder_.output(trial) &&
+                 std::filesystem::is_directory(path)) {
         std::ranges::move(list_folder(path), std::back_inserter(unvisited));
       }
     }

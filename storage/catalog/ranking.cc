@@ -125,8 +125,8 @@ class RankingPass {
 }  // namespace
 
 std::optional<Path> RankedTrial::weights(const SweepFolder& folder) const {
-  if (!checkpoint || checkpoint->weights() == nullptr) return std::nullopt;
-  return folder.checkpoint(checkpoint->id) / kWeightsFile;
+  if (!checkpoint || checkpoint->model_file() == nullptr) return std::nullopt;
+  return folder.checkpoint(checkpoint->id) / checkpoint->model_file()->name;
 }
 
 Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query) {

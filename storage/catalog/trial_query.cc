@@ -13,16 +13,6 @@
 namespace rung {
 namespace {
 
-void add_leaves(Json& leaves, const Json& mapping, const std::string& prefix) {
-  for (const auto& [name, value] : mapping.items()) {
-    if (value.is_object() && !value.empty()) {
-      add_leaves(leaves, value, prefix + name + '.');
-    } else {
-      leaves[prefix + name] = value;
-    }
-  }
-}
-
 std::string_view without_spaces(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
@@ -47,12 +37,6 @@ bool can_be_ordered(const std::optional<Json>& value) {
 }
 
 }  // namespace
-
-Json flattened(const Json& config) {
-  Json leaves = Json::object();
-  add_leaves(leaves, config, "");
-  return leaves;
-}
 
 std::optional<Json> TrialRow::value(std::string_view name) const {
   if (name == "trial") return Json(id);

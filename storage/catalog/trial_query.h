@@ -2,15 +2,13 @@
 
 #include <functional>
 
+#include "base/dotted_names.h"
 #include "base/json.h"
 #include "storage/catalog/catalog.h"
 
 // Trials as rows of named values, which --where and --sort work on.
 
 namespace rung {
-
-// A configuration's leaves under dotted names: {"optimizer.lr": 0.01}. Lists are leaves.
-Json flattened(const Json& config);
 
 struct TrialRow {
   TrialId id = 0;

@@ -44,6 +44,10 @@ class CheckpointStore {
 
   // Returns an empty folder to write the checkpoint into.
   Path stage(CheckpointId id) const;
+  // Takes a folder that was written elsewhere on the sweep's disk instead.
+  void stage_from(const Path& written, CheckpointId id) const {
+    disk_->rename(written, folder_.staging(id));
+  }
   // Removes the staged folder, and returns true, if it holds no file: that is no checkpoint.
   bool discard_if_empty(CheckpointId id) const;
   // Durable on return.

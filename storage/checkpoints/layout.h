@@ -43,11 +43,16 @@ class SweepFolder {
   // What only a running sweep needs: its lock and credentials.
   Path runtime() const { return root_ / ".rung"; }
 
+  // Where scripts run. Nothing in it outlasts a run.
+  Path scratch() const { return root_ / ".scratch"; }
+
   Path trials() const { return root_ / "trials"; }
   Path trial(TrialId id) const;
   Path config(TrialId id) const { return trial(id) / "config.json"; }
   Path best_weights(TrialId id) const { return trial(id) / "best.pt"; }
   Path logs(TrialId id) const { return trial(id) / "logs"; }
+  // What a script wrote in its working folder.
+  Path output(TrialId id) const { return trial(id) / "output"; }
   Path log(AttemptId attempt, int rank) const;
   Path checkpoints(TrialId id) const { return trial(id) / "checkpoints"; }
   Path checkpoint(CheckpointId id) const;

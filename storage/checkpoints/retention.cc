@@ -1,12 +1,32 @@
 #include "storage/checkpoints/retention.h"
 
 #include <algorithm>
+#include <array>
 
 namespace rung {
+namespace {
+
+bool is_named_like_weights(const Path& name) {
+  constexpr std::array kEndings = {".safetensors", ".pt", ".pth", ".ckpt", ".bin"};
+  constexpr std::array kOtherState = {"state.", "optim", "scheduler", "rng", "training_args"};
+  const std::string file = name.filename();
+  return std::ranges::count(kEndings, name.extension().string()) > 0 &&
+         std::ranges::none_of(kOtherState,
+                              [&](const char* start) { return file.starts_with(start); });
+}
+
+}  // namespace
 
 const FileRecord* CheckpointRecord::weights() const {
   const auto found = std::ranges::find(files, kWeightsFile, &FileRecord::name);
   return found == files.end() ? nullptr : &*found;
+}
+
+const FileRecord* CheckpointRecord::model_file() const {
+  if (weights() != nullptr) return weights();
+  const auto is_likely = [](const FileRecord& file) { return is_named_like_weights(file.name); };
+  return std::ranges::count_if(files, is_likely) == 1 ? &*std::ranges::find_if(files, is_likely)
+                                                      : nullptr;
 }
 
 std::uint64_t CheckpointRecord::bytes() const {

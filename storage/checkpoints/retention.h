@@ -13,7 +13,10 @@ struct CheckpointRecord {
   Metrics metrics;  // Measured on these very weights.
   std::vector<FileRecord> files;
 
+  // rung's own weights.pt, or null.
   const FileRecord* weights() const;
+  // That, or else the one file that is named like weights in a format that rung reads; or null.
+  const FileRecord* model_file() const;
   std::uint64_t bytes() const;
 };
 

@@ -92,7 +92,7 @@ def test_an_installation_can_be_repeated_and_moved(installed, tmp_path):
     moved = installed.rename(tmp_path / "moved")
     try:
         names = sorted(os.listdir(moved / "bin"))
-        assert names == ["rung", "rung-grpc", "rung-guard", "rung-trainer"]
+        assert names == ["rung", "rung-grpc", "rung-guard", "rung-script", "rung-trainer"]
         for name in names:
             libraries = run("ldd", moved / "bin" / name).stdout
             assert "not found" not in libraries and f"{CACHE}/" not in libraries

@@ -96,7 +96,7 @@ def test_its_programs_export_nothing_and_take_only_glibc_from_the_host(venv):
     (package,) = venv.glob("lib/*/site-packages/rung")
     glibc = re.compile(r"linux-vdso|/lib64/ld-linux|lib(c|m|dl|rt|pthread|resolv)\.so")
     other_libraries = {"LD_LIBRARY_PATH": f"{os.environ['CONDA_PREFIX']}/lib"}
-    for name in ("rung", "rung-grpc", "rung-guard"):
+    for name in ("rung", "rung-grpc", "rung-guard", "rung-script"):
         assert run_tool("nm", "--dynamic", "--defined-only", package / "bin" / name) == ""
         for line in run("ldd", package / "bin" / name, **other_libraries).stdout.splitlines():
             assert glibc.match(line.strip()) or f"=> {package}/" in line

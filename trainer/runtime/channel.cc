@@ -2,15 +2,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <utility>
 
-#include "base/files.h"
+#include "base/line_socket.h"
 #include "base/text.h"
 #include "rung/trial.h"
 
@@ -19,7 +15,7 @@ namespace {
 
 class SocketChannel : public Channel {
  public:
-  explicit SocketChannel(int fd) : socket_(fd) {
+  explicit SocketChannel(int fd) : socket_(Descriptor(fd)) {
     // A child that held the socket open would hide this process's death.
     if (fcntl(fd, F_SETFD, FD_CLOEXEC) != 0) {
       throw Error(
@@ -30,37 +26,22 @@ class SocketChannel : public Channel {
   }
 
   void send(const Json& message) override {
-    const std::string line = to_text(message) + '\n';
-    for (std::string_view rest = line; !rest.empty();) {
-      const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (sent < 0 && errno != EINTR) throw WorkerGone();
-      if (sent > 0) rest.remove_prefix(sent);
-    }
+    if (!socket_.send(message)) throw WorkerGone();
   }
 
   Json receive() override {
-    std::size_t end = unread_.find('\n');
-    while (end == std::string::npos) {
-      std::array<char, 16384> chunk;
-      const ssize_t count = read(socket_.get(), chunk.data(), chunk.size());
-      if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) throw WorkerGone();
-      unread_.append(chunk.data(), count);
-      end = unread_.find('\n', unread_.size() - count);
-    }
-    Json message = parse_json(std::string_view(unread_).substr(0, end), "the worker's message");
-    unread_.erase(0, end + 1);
-    return message;
+    std::optional<Json> message = socket_.receive();
+    if (!message) throw WorkerGone();
+    return std::move(*message);
   }
 
   void linger(std::chrono::milliseconds longest) override {
-    pollfd closed{.fd = socket_.get(), .events = POLLRDHUP};
+    pollfd closed{.fd = socket_.descriptor(), .events = POLLRDHUP};
     poll(&closed, 1, static_cast<int>(longest.count()));
   }
 
  private:
-  Descriptor socket_;
-  std::string unread_;
+  LineSocket socket_;
 };
 
 // Prints the metrics, and asks for no checkpoints.

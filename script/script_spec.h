@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/field.h"
+#include "base/files.h"
+
+namespace rung {
+
+// A sweep file's `script` section: how to run a program that knows nothing of rung, and where to
+// find its results. docs/scripts.md describes every key.
+struct ScriptSpec {
+  enum class Holds { kUnstated, kBest, kLast };
+  enum class Saves { kUnstated, kBeforePrinting, kAfterPrinting };
+
+  struct Pattern {
+    std::string metric;
+    std::string regex;
+  };
+
+  // Throws FieldError. The words' $names are checked apart, since that takes the space.
+  static ScriptSpec parse(const Field& section);
+
+  bool can_pause() const { return !resume.empty(); }
+  bool mentions(std::string_view reference) const;
+
+  std::vector<std::string> run;
+  std::vector<std::string> resume;
+  std::vector<Pattern> patterns;  // If there are none, output is searched for the usual forms.
+  Path metrics_file;              // May hold wildcards. If empty, metrics come from the output.
+  Path weights;  // If empty, whatever the script writes that is named like weights.
+  Holds holds = Holds::kUnstated;
+  Saves saves = Saves::kUnstated;
+  bool wandb = false;
+  bool fork = true;
+};
+
+}  // namespace rung

@@ -1,0 +1,78 @@
+// rung-script: the rank of a sweep with a `script` section. It speaks the trial protocol on behalf
+// of a program that knows nothing of rung.
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "base/console.h"
+#include "worker/script/script_runner.h"
+#include "worker/script/script_watch.h"
+
+namespace rung {
+namespace {
+
+constexpr int kTrialProtocolVersion = 1;
+
+// A crash is retried and an error is not, and the worker tells them apart by how its rank ends.
+[[noreturn]] void die_of(int signal) {
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  std::_Exit(128 + signal);
+}
+
+Json outcome_of(std::optional<ScriptRunner>& runner, TrialLink& link) {
+  try {
+    if (!runner) runner.emplace(link.trial());
+    runner->run(link);
+    return {{"type", "done"}};
+  } catch (const ScriptFailed& failure) {
+    if (failure.status.signal != 0) die_of(failure.status.signal);
+    const std::string& words = failure.last_words;
+    return {{"type", "failed"},
+            {"error", fmt::format("the script {}{}{}", failure.status.describe(),
+                                  words.empty() ? "" : ": ", words)}};
+  } catch (const std::exception& error) {
+    return {{"type", "failed"},
+            {"error", error.what()},
+            {"storage", dynamic_cast<const StorageError*>(&error) != nullptr}};
+  }
+}
+
+void serve(LineSocket& worker) {
+  std::optional<ScriptRunner> runner;
+  Json outcome = {{"type", "hello"}, {"protocol", kTrialProtocolVersion}};
+  while (worker.send(outcome)) {
+    std::optional<Json> trial = worker.receive();
+    if (!trial) return;
+    // After one rank's failure, the answer to another's question may still come.
+    if (trial->at("type") != "trial") return static_cast<void>(worker.receive());
+    TrialLink link(worker, std::move(*trial));
+    outcome = outcome_of(runner, link);
+  }
+}
+
+}  // namespace
+}  // namespace rung
+
+int main() {
+  const char* descriptor = std::getenv("RUNG_TRIAL_FD");
+  if (descriptor == nullptr) {
+    rung::tell_user("rung-script is started by rung; see `rung --help`.");
+    return 2;
+  }
+  rung::LineSocket worker{rung::Descriptor(std::stoi(descriptor))};
+  ::fcntl(worker.descriptor(), F_SETFD, FD_CLOEXEC);
+  ::unsetenv("RUNG_TRIAL_FD");
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    rung::serve(worker);
+  } catch (const rung::WorkerHungUp&) {  // NOLINT(bugprone-empty-catch): that is how it is asked to
+                                         // exit.
+  }
+}

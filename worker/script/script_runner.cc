@@ -1,0 +1,214 @@
+#include "worker/script/script_runner.h"
+
+#include <unistd.h>
+
+#include "script/command_words.h"
+#include "storage/checkpoints/checkpoint_store.h"
+#include "worker/script/embedded_python.h"
+#include "worker/script/script_watch.h"
+
+namespace rung {
+namespace {
+
+// A script that finds these sets up a process group, even for one rank.
+constexpr std::array kTorchrunVariables = {"RANK",
+                                           "WORLD_SIZE",
+                                           "LOCAL_RANK",
+                                           "LOCAL_WORLD_SIZE",
+                                           "GROUP_RANK",
+                                           "GROUP_WORLD_SIZE",
+                                           "NODE_RANK",
+                                           "ROLE_RANK",
+                                           "ROLE_WORLD_SIZE",
+                                           "ROLE_NAME",
+                                           "TORCHELASTIC_RUN_ID"};
+
+// Puts rung's stand-in for the wandb package ahead of any real one.
+void provide_wandb(const Path& folder) {
+  for (const auto& [name, source] : embedded_python()) {
+    if (!name.starts_with("wandb/")) continue;
+    Disk().make_folder((folder / name).parent_path());
+    if (!std::filesystem::exists(folder / name)) write_file_atomically(folder / name, source);
+  }
+  const char* others = std::getenv("PYTHONPATH");
+  ::setenv("PYTHONPATH",
+           (folder.string() + (others != nullptr ? std::string(":") + others : "")).c_str(), 1);
+}
+
+bool resumes(const ScriptSpec& spec, const Json& trial) {
+  return spec.can_pause() && trial.at("resume_dir").is_string();
+}
+
+// The weights in the script's folder, which is where it left them.
+Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const Path& folder) {
+  if (!spec.weights.empty()) return folder / spec.weights;
+  std::vector<Path> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(checkpoint)) {
+    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(checkpoint));
+  }
+  if (files.size() == 1) return folder / files[0];
+  throw Error(
+      "the script saved several files, so $trial.checkpoint is unclear; name the one to resume "
+      "from with `weights`.");
+}
+
+}  // namespace
+
+ScriptRunner::ScriptRunner(const Json& trial)
+    : spec_(ScriptSpec::parse(Field(trial.at("script").at("section")))),
+      workdir_(std::filesystem::current_path()),
+      sweep_(trial.at("sweep_dir").get<std::string>()) {
+  if (trial.at("world_size") == 1) {
+    for (const char* name : kTorchrunVariables) ::unsetenv(name);
+  }
+  ::setenv("RUNG_IN_TRIAL", "1", 1);
+  ::setenv("RUNG_SWEEP_NAME", trial.at("script").at("sweep").get<std::string>().c_str(), 1);
+  if (spec_.wandb) provide_wandb(sweep_.scratch() / "python");
+  if (trial.at("rank") == 0) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
+}
+
+ScriptRunner::Places ScriptRunner::places_for(const Json& trial) const {
+  const std::string name =
+      fmt::format("trial-{}-{}", to_text(trial.at("trial")), to_text(trial.at("attempt")));
+  return {PrivateFolder::locate(sweep_.scratch(), workdir_, name), sweep_.scratch() / name,
+          sweep_.output(trial.at("trial"))};
+}
+
+PrivateFolder::Rules ScriptRunner::folder_rules(const Json& trial,
+                                                const std::vector<std::string>& words) const {
+  PrivateFolder::Rules rules{.workdir = workdir_, .sweep = sweep_.root()};
+  if (!spec_.weights.empty()) rules.fresh.insert(spec_.weights);
+  Path fixed;  // Below a wildcard, an earlier run's files would match too.
+  for (const Path& part : spec_.metrics_file) {
+    if (part.string().find_first_of("*?[") != std::string::npos) break;
+    fixed /= part;
+  }
+  if (!fixed.empty()) rules.fresh.insert(fixed);
+  for (const Json& input : trial.at("script").at("inputs"))
+    rules.inputs.insert(Path(input.get<std::string>()).lexically_normal());
+  for (const std::string& word : words) {
+    const Path path = Path(word).lexically_normal();
+    std::error_code absent;
+    if (word.empty() || path.is_absolute() ||
+        !std::filesystem::is_regular_file(workdir_ / path, absent))
+      continue;
+    // A program such as .venv/bin/python finds its libraries from where it lies.
+    if (&word == words.data() && is_python(word)) continue;
+    (rules.copied.empty() ? rules.copied : rules.inputs).insert(path);
+    if (looks_like_saved_model(path) ||
+        std::filesystem::file_size(workdir_ / path, absent) < 1 << 20)
+      rules.inputs.erase(path);
+  }
+  return rules;
+}
+
+ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places) const {
+  const Path config = places.own / "config.json";
+  WordValues values{.trial = {{"dir", places.folder},
+                              {"config", config},
+                              {"json", to_text(trial.at("config"))},
+                              {"id", to_text(trial.at("trial"))},
+                              {"seed", to_text(trial.at("seed"))},
+                              {"max_epochs", to_text(trial.at("max_epochs"))}},
+                    .wandb = spec_.wandb};
+  values.config = trial.at("config");
+  std::vector<std::string> words = spec_.run;
+  if (resumes(spec_, trial)) {
+    words.insert(words.end(), spec_.resume.begin(), spec_.resume.end());
+    if (spec_.mentions("trial.checkpoint")) {
+      values.trial["checkpoint"] =
+          checkpoint_argument(spec_, trial.at("resume_dir").get<std::string>(), places.folder);
+    }
+  }
+  ProcessOptions launch{.command = expand_words(words, values),
+                        .folder = places.folder,
+                        .environment = {{"PWD", places.folder},
+                                        {"RUNG_TRIAL_CONFIG", config},
+                                        {"RUNG_TRIAL_ID", values.trial.at("id")}}};
+  if (trial.at("world_size") > 1) {
+    for (const auto& [name, value] : trial.at("environment").items())
+      launch.environment[name] = value;
+  }
+  return launch;
+}
+
+ForkServer* ScriptRunner::fork_server_for(const ProcessOptions& launch) {
+  if (!spec_.fork) return nullptr;
+  if (!forks_) forks_.emplace(launch.command, workdir_);
+  return &*forks_;
+}
+
+void ScriptRunner::run(TrialLink& link) {
+  const Places places = places_for(link.trial());
+  if (link.trial().at("rank") != 0) return follow(link, places);
+  // By now the worker has taken the last trial's checkpoints out of it.
+  if (!last_own_.empty()) Disk().remove(last_own_);
+  Disk().make_folder(last_own_ = places.own);
+  write_file(places.own / "config.json", to_text(link.trial().at("config"), 2) + '\n');
+  lead(link, places);
+}
+
+void ScriptRunner::lead(TrialLink& link, const Places& places) {
+  const Json& trial = link.trial();
+  const ProcessOptions launch = launch_for(trial, places);
+  ForkServer* forks = fork_server_for(launch);
+  const PrivateFolder folder(places.folder, folder_rules(trial, launch.command));
+  if (resumes(spec_, trial)) {
+    folder.overlay(places.output);
+    folder.overlay(trial.at("resume_dir").get<std::string>());
+  }
+  SavedFiles files(places.folder, spec_.weights);
+  // A script that cannot resume starts again, and its epochs count once they are new.
+  ScriptWatch watch(spec_, link, files, places.folder, places.own,
+                    resumes(spec_, trial) ? link.epoch() : 0);
+  link.give_cue(TrialLink::Cue::kBegin);
+  try {
+    ScriptProcess script(launch, forks, spec_.metrics_file.empty());
+    watch.follow(script);
+    link.give_cue(TrialLink::Cue::kEnd);
+    link.give_cue(
+        TrialLink::Cue::kEnd);  // The second is taken once the other ranks' scripts have ended.
+  } catch (...) {
+    folder.keep_outputs(places.output);
+    throw;
+  }
+  for (const Path& path : folder.written_through()) {
+    link.warn(fmt::format(
+        "{} changed while the trial ran. It is too large to have been copied for each trial, so "
+        "if the script writes it, trials share it; move it away, or name it as `weights`.",
+        path.string()));
+  }
+  files.look({});
+  files.remove_kept();
+  folder.keep_outputs(places.output);
+}
+
+void ScriptRunner::follow(TrialLink& link, const Places& places) {
+  const ProcessOptions launch = launch_for(link.trial(), places);
+  ForkServer* forks = fork_server_for(launch);
+  link.ask_for_cue();
+  link.take_cue();
+  ScriptProcess script(launch, forks, false);
+  OutputMetrics output(spec_, link.trial().at("metric"), 0);
+  const auto watch_while = [&](const auto& condition, int descriptor) {
+    while (!script.status() && condition()) output.feed(script.wait(1, descriptor));
+    output.finish();
+    if (script.status() && !script.status()->ok() && !link.is_over())
+      throw ScriptFailed{*script.status(), output.last_words()};
+  };
+  while (!link.is_over()) {
+    link.ask_for_cue();
+    watch_while([&] { return !link.has_cue(); }, link.descriptor());
+    if (link.take_cue() == TrialLink::Cue::kEnd) {
+      watch_while([] { return true; }, -1);
+      link.ask_for_cue();
+      link.take_cue();
+      return;
+    }
+    link.report({});
+  }
+  if (link.epoch() == link.trial().at("max_epochs")) watch_while([] { return true; }, -1);
+  script.terminate();
+}
+
+}  // namespace rung

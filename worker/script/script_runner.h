@@ -1,0 +1,42 @@
+#pragma once
+
+#include "script/script_spec.h"
+#include "storage/checkpoints/layout.h"
+#include "worker/script/fork_server.h"
+#include "worker/script/private_folder.h"
+#include "worker/script/trial_link.h"
+
+namespace rung {
+
+// One rank of a `script` sweep: runs the user's program for trial after trial.
+class ScriptRunner {
+ public:
+  // `trial` is the first that the worker gives.
+  explicit ScriptRunner(const Json& trial);
+
+  // Throws ScriptFailed, or Error.
+  void run(TrialLink& link);
+
+ private:
+  // Where one attempt's files are.
+  struct Places {
+    Path folder;  // The script's working folder.
+    Path own;     // rung's, for the values and for checkpoints on their way.
+    Path output;  // Where what the script wrote ends up.
+  };
+
+  Places places_for(const Json& trial) const;
+  PrivateFolder::Rules folder_rules(const Json& trial, const std::vector<std::string>& words) const;
+  ProcessOptions launch_for(const Json& trial, const Places& places) const;
+  ForkServer* fork_server_for(const ProcessOptions& launch);
+  void lead(TrialLink& link, const Places& places);
+  void follow(TrialLink& link, const Places& places);
+
+  ScriptSpec spec_;
+  Path workdir_;
+  SweepFolder sweep_;
+  std::optional<ForkServer> forks_;
+  Path last_own_;
+};
+
+}  // namespace rung
