@@ -13,7 +13,7 @@ from pathlib import Path
 from measure import Row
 from tuners import PEER_NAMES
 
-CONTESTANTS = [*PEER_NAMES, "rung-python"]
+CONTESTANTS = [*PEER_NAMES, "rung-python", "xargs", "hydra"]
 HEADINGS = ["Workload", "rung", "Beside", "Ratio", "Target", "Result", "Note"]
 
 

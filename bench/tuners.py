@@ -41,7 +41,8 @@ class Plan:
     slots: int = SLOTS
 
 
-def _timed(name: str, command: list[object]) -> float:
+def timed(name: str, command: list[object]) -> float:
+    """The seconds that a command takes on the cores that every contestant gets."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:SLOTS]))
     environment = {
         **os.environ,
@@ -64,9 +65,7 @@ def under_rung(file: Path, settings: Mapping[str, Any]) -> tuple[Outcome, list[d
     overrides = [f"--set={name}={json.dumps(value)}" for name, value in settings.items()]
     with scratch_folder() as scratch:
         folder = scratch / "sweep"
-        seconds = _timed(
-            "rung", ["rung", "run", file, "--dir", folder, "--cpus", SLOTS, *overrides]
-        )
+        seconds = timed("rung", ["rung", "run", file, "--dir", folder, "--cpus", SLOTS, *overrides])
         trials = json.loads(output_of(["rung", "trials", folder, "--json"]))
         reports = json.loads(output_of(["rung", "metrics", folder, "--json"]))
     for trial in trials:
@@ -87,6 +86,6 @@ def under_peer(peer: str, plan: Plan) -> Outcome:
         plan_file.write_text(json.dumps(asdict(plan)))
         tuner, _, mode = peer.partition("-")
         python = ray_python() if tuner == "ray" else [peers_python()]
-        seconds = _timed(peer, [*python, PEERS / f"{tuner}_sweep.py", plan_file, mode or "sqlite"])
+        seconds = timed(peer, [*python, PEERS / f"{tuner}_sweep.py", plan_file, mode or "sqlite"])
         outcome = json.loads((folder / "outcome.json").read_text())
     return Outcome(seconds, outcome["epochs"], _least(outcome["losses"]))
