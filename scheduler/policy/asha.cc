@@ -26,7 +26,7 @@ class AshaPlan : public PolicyPlan {
 };
 
 AshaOptions parse_halving(const Field& section) {
-  allow_policy_keys(section, {"reduction_factor", "pause"});
+  allow_policy_keys(section, {"reduction_factor", "pause", "rungs"});
   AshaOptions options;
   if (const auto factor = section.find("reduction_factor")) {
     if (factor->json() == 1) {
@@ -36,6 +36,18 @@ AshaOptions parse_halving(const Field& section) {
   }
   if (const auto pause = section.find("pause")) options.pause = pause->boolean();
   return options;
+}
+
+// Those at or past `max_epochs` are left out, so that lowering it is enough for a short try.
+std::vector<int> listed_rungs(const Field& list, int max_epochs) {
+  std::vector<int> epochs;
+  int previous = 0;
+  for (const Field& rung : list.elements()) {
+    previous = static_cast<int>(rung.integer(previous + 1, kMostEpochs));
+    if (previous < max_epochs) epochs.push_back(previous);
+  }
+  epochs.push_back(max_epochs);
+  return epochs;
 }
 
 }  // namespace
@@ -48,8 +60,13 @@ std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBo
         "the script cannot pause, since it has no `resume` words; add them, or remove `pause`.");
   }
   options.pause = options.pause && bounds.can_pause;
-  options.rungs =
-      rung_epochs(parse_min_epochs(section, max_epochs), max_epochs, options.reduction_factor);
+  const auto list = section.find("rungs");
+  if (list && section.find("min_epochs")) {
+    section.at("min_epochs").fail("there are both rungs and min_epochs; keep one of them.");
+  }
+  options.rungs = list ? listed_rungs(*list, max_epochs)
+                       : rung_epochs(parse_min_epochs(section, max_epochs), max_epochs,
+                                     options.reduction_factor);
   return std::make_shared<AshaPlan>(std::move(options));
 }
 
