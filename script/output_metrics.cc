@@ -125,8 +125,10 @@ void OutputMetrics::finish() {
 Metrics OutputMetrics::metrics_in(const std::string& text) const {
   if (spec_.wandb) {
     const std::size_t mark = text.find(kWandbMark);
-    return mark == std::string::npos ? Metrics()
-                                     : metrics_in_json(text.substr(mark + kWandbMark.size() - 1));
+    if (mark == std::string::npos) return {};
+    Metrics row = metrics_in_json(text.substr(mark + kWandbMark.size() - 1));
+    if (metric_ != "_step") row.erase("_step");  // It is for sweeps that name no metric.
+    return row;
   }
   Metrics found;
   for (std::size_t i = 0; i < spec_.patterns.size(); ++i) {
@@ -190,12 +192,21 @@ void OutputMetrics::add(const Metrics& found) {
   const auto is_in_latest = [this](const auto& entry) {
     return epochs_.back().contains(entry.first);
   };
-  if (latest_open_ && std::ranges::any_of(found, is_in_latest)) {
+  // W&B's loggers put the epoch's number in each of its rows, beside what is new.
+  const auto begins_next = [&](const auto& entry) {
+    return is_in_latest(entry) && (!spec_.wandb || entry.first == metric_ ||
+                                   epochs_.back().at(entry.first) != entry.second ||
+                                   std::ranges::all_of(found, is_in_latest));
+  };
+  if (latest_open_ && std::ranges::any_of(found, begins_next)) {
     std::erase_if(expected_,
                   [this](const std::string& name) { return !epochs_.back().contains(name); });
     latest_open_ = false;
   }
+  // No patterns say what a script gives to wandb.log after the metric, but its first epoch shows.
+  const auto is_learning = [this] { return spec_.wandb && epochs_.size() == 1; };
   for (const auto& [name, value] : found) {
+    if (latest_open_ && is_learning()) expected_.insert(name);
     Metrics& epoch = latest_open_ ? epochs_.back() : upcoming_;
     if (epoch.size() < kMostMetricsInALine || name == metric_ || epoch.contains(name))
       epoch[name] = value;
@@ -204,6 +215,7 @@ void OutputMetrics::add(const Metrics& found) {
     epochs_.push_back(std::exchange(upcoming_, {}));
     latest_open_ = true;
   }
+  if (is_learning()) return;
   latest_open_ = latest_open_ && std::ranges::any_of(expected_, [this](const std::string& name) {
                    return !epochs_.back().contains(name);
                  });

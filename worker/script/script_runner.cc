@@ -30,6 +30,15 @@ void provide_wandb(const Path& folder) {
     Disk().make_folder((folder / name).parent_path());
     if (!std::filesystem::exists(folder / name)) write_file_atomically(folder / name, source);
   }
+  // Loggers ask for the installed version before they import the package.
+  Disk().make_folder(folder / "wandb-0.25.0.dist-info");
+  if (const Path metadata = folder / "wandb-0.25.0.dist-info/METADATA";
+      !std::filesystem::exists(metadata)) {
+    write_file_atomically(metadata, "Metadata-Version: 2.1\nName: wandb\nVersion: 0.25.0\n");
+  }
+  // For whatever reaches the real one all the same, such as `python -I`.
+  ::setenv("WANDB_MODE", "offline", 1);
+  ::setenv("WANDB_ERROR_REPORTING", "false", 1);
   const char* others = std::getenv("PYTHONPATH");
   ::setenv("PYTHONPATH",
            (folder.string() + (others != nullptr ? std::string(":") + others : "")).c_str(), 1);

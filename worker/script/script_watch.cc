@@ -10,6 +10,7 @@ namespace {
 constexpr double kShortestTick = 0.02;
 constexpr double kTicksPerLook = 50;  // So that looking takes little of the script's CPU.
 constexpr double kSecondsToSettle = 0.05;
+constexpr double kSecondsForMoreValues = 1;
 
 constexpr const char* kUnclearOnTheWay =
     "rung cannot tell which epoch some of the script's saves belong to, and keeps none of those. "
@@ -70,6 +71,7 @@ void ScriptWatch::look_at_files(const ScriptProcess& script) {
 void ScriptWatch::on_new_epochs(ScriptProcess& script) {
   const int count = static_cast<int>(epochs().size());
   if (count == seen_) return;
+  last_epoch_ = monotonic_seconds();
   if (!file_) look_at_files(script);
   // Output that was held back says nothing of what came first, and nor does a file still being
   // written.
@@ -109,7 +111,10 @@ void ScriptWatch::on_tick(ScriptProcess& script) {
 bool ScriptWatch::must_wait() const {
   if (first_epoch_ + seen_ <= link_.epoch()) return false;
   const double until = pairing_.wait_until();
-  return !output_.is_latest_complete() || wall_seconds() < until || (until > 0 && files_.save());
+  // What follows the metric in wandb.log is a guess, and not worth a whole epoch's delay.
+  const bool overdue = spec_.wandb && monotonic_seconds() > last_epoch_ + kSecondsForMoreValues;
+  return (!output_.is_latest_complete() && !overdue) || wall_seconds() < until ||
+         (until > 0 && files_.save());
 }
 
 void ScriptWatch::on_exit(ScriptProcess& script) {

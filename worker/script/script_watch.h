@@ -50,6 +50,7 @@ class ScriptWatch {
   std::map<int, Path> weights_;  // By the trial's epoch, for those not yet reported.
   double next_tick_ = 0;
   double last_change_ = 0;
+  double last_epoch_ = 0;
   bool warned_ = false;
 };
 
