@@ -1,7 +1,7 @@
 # Every decision of a sweep, with no clock, socket or process.
 rung_library(rung_search SOURCES search/*.cc PUBLIC rung_base)
 rung_library(rung_policy SOURCES policy/*.cc PUBLIC rung_catalog)
-rung_library(rung_spec SOURCES spec/*.cc PUBLIC rung_policy rung_script rung_search)
+rung_library(rung_spec SOURCES spec/*.cc PUBLIC rung_policy rung_script rung_search rung_yaml)
 rung_library(rung_control SOURCES control/*.cc PUBLIC rung_spec)
 rung_library(rung_simulation SOURCES simulation/*.cc PUBLIC rung_control PRIVATE rung_tables)
 rung_library(rung_progress SOURCES progress/*.cc PUBLIC rung_spec)

@@ -25,6 +25,16 @@ int rehearse_pauses(const NewSweep& sweep, const CheckArguments& arguments) {
   return check.outcome == PauseCheck::Outcome::kExact ? kSuccess : kFailure;
 }
 
+// So that all of the output is a sweep file.
+std::string as_comments(std::string_view lines) {
+  std::string comments;
+  for (const char c : lines) {
+    if (comments.empty() || comments.back() == '\n') comments += "# ";
+    comments += c;
+  }
+  return comments;
+}
+
 int check_sweep(const CheckArguments& arguments) {
   if (arguments.epochs &&
       (!arguments.pause || *arguments.epochs < 1 || *arguments.epochs > kMostEpochs)) {
@@ -41,6 +51,7 @@ int check_sweep(const CheckArguments& arguments) {
                                  name_of(spec.objective().mode), spec.objective().metric);
   if (!sweep.data_summary().empty()) text += fmt::format("Data: {}\n", sweep.data_summary());
   text += cost_text(spec);
+  if (sweep.is_translated()) text = as_comments(text + "rung's equivalent:\n") + sweep.text();
   fmt::print("{}", printable(text));
   return kSuccess;
 }

@@ -1,11 +1,12 @@
 #include <filesystem>
 
-#include "base/yaml/document.h"
 #include "cli/command.h"
 #include "cli/render/simulation.h"
+#include "cli/render/sweep_text.h"
 #include "scheduler/simulation/estimate.h"
 #include "scheduler/simulation/recordings.h"
 #include "scheduler/simulation/simulator.h"
+#include "scheduler/spec/sweep_document.h"
 
 namespace rung::cli {
 namespace {
@@ -32,8 +33,9 @@ YamlDocument load_simulated_file(const Path& path) {
 }
 
 SweepSpec load_simulated_spec(const SimulateArguments& arguments) {
-  YamlDocument document = load_simulated_file(arguments.file);
-  for (const std::string& assignment : arguments.overrides) document.set(assignment);
+  const SweepDocument document(load_simulated_file(arguments.file), arguments.file,
+                               arguments.overrides);
+  print_notes(document.warnings());
   try {
     return SweepSpec::parse(document.root());
   } catch (const FieldError& error) {

@@ -6,10 +6,10 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "base/yaml/document.h"
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
 #include "scheduler/spec/space_review.h"
+#include "scheduler/spec/sweep_document.h"
 #include "storage/catalog/catalog_writer.h"
 #include "storage/catalog/ranking.h"
 #include "storage/checkpoints/checkpoint_store.h"
@@ -51,11 +51,13 @@ void require_unused(const SweepFolder& folder) {
 }
 
 NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file)) {
-  YamlDocument document = options.contents ? YamlDocument::adopt(*options.contents, options.file)
-                                           : YamlDocument::load(options.file);
-  for (const std::string& assignment : options.overrides) document.set(assignment);
-  text_ =
-      options.overrides.empty() && !options.contents ? document.text() : to_yaml(document.json());
+  const SweepDocument document(options.contents
+                                   ? YamlDocument::adopt(*options.contents, options.file)
+                                   : YamlDocument::load(options.file),
+                               options.file, options.overrides);
+  text_ = document.text();
+  translated_ = document.is_translated();
+  warnings_ = document.warnings();
   const Path workdir = options.workdir.value_or(source_.parent_path());
   if (!fs::is_directory(workdir))
     throw InputError("--workdir {} is not a folder.", workdir.string());

@@ -23,6 +23,9 @@ class NewSweep {
 
   const SweepSpec& spec() const { return spec_; }
   const std::string& name() const { return settings_.name; }
+  // The sweep file that the folder will hold. For a file of W&B's, that is a translation.
+  const std::string& text() const { return text_; }
+  bool is_translated() const { return translated_; }
   // What is valid, but probably not meant.
   const std::vector<std::string>& warnings() const { return warnings_; }
   // A line on the built-in trainer's data; empty for a command.
@@ -41,6 +44,7 @@ class NewSweep {
   SweepSettings settings_;
   Path source_;
   std::string text_;
+  bool translated_ = false;
   std::string data_summary_;
   std::vector<std::string> warnings_;
   Json preprocessing_;
