@@ -103,7 +103,7 @@ pid_t start_child(const ChildPlan& plan) {
   sigset_t all, before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t pid = ::vfork();
+  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) {
     const int error = become_program(plan);
     ::_exit(::write(plan.failure, &error, sizeof error) < 0 ? 126 : 127);
