@@ -27,7 +27,7 @@ class Sweep:
     """A sweep file in `home`, and the folder that it runs into."""
 
     def __init__(self, home, name="sweep", **keys):
-        if "trainer" not in keys:
+        if not keys.keys() & {"trainer", "script"}:
             keys.setdefault("command", [sys.executable, "-S", str(TRAINER)])
         self.file = home / f"{name}.yaml"
         self.file.write_text(json.dumps(keys, indent=1))

@@ -33,6 +33,19 @@ std::vector<pid_t> children_of(pid_t parent) {
   return children;
 }
 
+std::array<Descriptor, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_file_error("create", "a pipe", errno);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// Has the kernel signal a process group whenever the pipe's other end is written to or closed.
+void signal_on_activity(const Descriptor& end, pid_t group, int signal) {
+  ::fcntl(end.get(), F_SETOWN, -group);
+  ::fcntl(end.get(), F_SETSIG, signal);
+  ::fcntl(end.get(), F_SETFL, O_NONBLOCK | O_ASYNC);
+}
+
 void add_family(pid_t id, std::vector<pid_t>& family) {
   family.push_back(id);
   for (const pid_t child : children_of(id)) add_family(child, family);
@@ -43,10 +56,9 @@ void add_family(pid_t id, std::vector<pid_t>& family) {
 ScriptProcess::ScriptProcess(ProcessOptions options, ForkServer* forks, bool in_step)
     : in_step_(in_step) {
   for (const pid_t child : children_of(::getpid())) bystanders_.insert(child);
-  std::array<int, 2> pipe{};
-  if (::pipe2(pipe.data(), O_CLOEXEC) != 0) throw_file_error("create", "a pipe", errno);
-  output_ = Descriptor(pipe[0]);
-  const Descriptor theirs(pipe[1]);
+  auto [ours, theirs] = make_pipe();
+  output_ = std::move(ours);
+  lifeline_ = make_pipe();
   // A full pipe holds the program's first write back until we know whom the kernel is to stop.
   std::string filler(::fcntl(output_.get(), F_SETPIPE_SZ, 1), '\0');
   write_all(theirs, filler, "a pipe");
@@ -67,9 +79,10 @@ ScriptProcess::ScriptProcess(ProcessOptions options, ForkServer* forks, bool in_
     process_->on_exit(
         [this](ExitStatus status) { loop_.post([this, status] { status_ = status; }); });
   }
-  ::fcntl(output_.get(), F_SETOWN, -id_);
-  ::fcntl(output_.get(), F_SETSIG, SIGSTOP);
-  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK | (in_step_ ? O_ASYNC : 0));
+  // However this process ends, one of these closes before the other, and the program dies too.
+  for (const Descriptor& end : lifeline_) signal_on_activity(end, id_, SIGKILL);
+  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+  if (in_step_) signal_on_activity(output_, id_, SIGSTOP);
   ::fcntl(output_.get(), F_SETPIPE_SZ, kPipeBytes);
   std::ignore = ::read(output_.get(), filler.data(), filler.size());
   loop_.watch(output_.get(), POLLIN, [] {});

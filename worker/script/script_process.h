@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <set>
 
 #include "base/event_loop.h"
@@ -46,6 +47,7 @@ class ScriptProcess {
   bool frozen_ = false;
   double last_nudge_ = 0;
   Descriptor output_;
+  std::array<Descriptor, 2> lifeline_;
   std::optional<ExitStatus> status_;
   std::set<pid_t> bystanders_;  // Our children from before.
   pid_t id_ = 0;

@@ -1,0 +1,1 @@
+rung_test(script_test rung_script_runner rung_yaml)
