@@ -43,7 +43,10 @@ class FolderRecovery {
         store_.move_to_lost_and_found(entry);
       }
     }
-    if (unknown_trials_ + unknown_checkpoints_ > 0) explain();
+    if (unknown_trials_ + unknown_checkpoints_ > 0) {
+      drop_absent();
+      explain();
+    }
     return std::move(recovery_);
   }
 
@@ -65,8 +68,7 @@ class FolderRecovery {
       }
     }
     unknown_checkpoints_ += std::ssize(unknown);
-    // It may be all that is left of weights that the catalog has forgotten.
-    if (!unknown.empty() || !absent.empty()) unknown.push_back(folder_.best_weights(trial.id));
+    if (!unknown.empty()) unknown.push_back(folder_.best_weights(trial.id));
     for (const Path& log : list_folder(folder_.logs(trial.id))) {
       const std::string name = log.filename();
       if (name.starts_with("attempt-") &&
@@ -75,8 +77,18 @@ class FolderRecovery {
       }
     }
     for (const Path& path : unknown) store_.move_to_lost_and_found(path);
-    for (const CheckpointId& id : absent) catalog_.lose_checkpoint(id);
-    if (untidy || !absent.empty()) recovery_.untidy.push_back(trial.id);
+    absent_.insert(absent_.end(), absent.begin(), absent.end());
+    if (untidy) recovery_.untidy.push_back(trial.id);
+  }
+
+  // Commits that are forgotten replaced them. Without that evidence, an absence is for `rung
+  // verify`.
+  void drop_absent() {
+    for (const CheckpointId& id : absent_) {
+      store_.move_to_lost_and_found(folder_.best_weights(id.attempt.trial));
+      catalog_.lose_checkpoint(id);
+      recovery_.untidy.push_back(id.attempt.trial);
+    }
   }
 
   void explain() {
@@ -94,6 +106,7 @@ class FolderRecovery {
   Disk disk_;
   CheckpointStore store_;
   Recovery recovery_;
+  std::vector<CheckpointId> absent_;
   std::int64_t unknown_trials_ = 0;
   std::int64_t unknown_checkpoints_ = 0;
 };

@@ -114,9 +114,12 @@ void CheckpointStore::link_best_weights(const TrialContents& contents) const {
   const Path link = folder_.best_weights(contents.trial());
   const Path weights = contents.best ? folder_.checkpoint(*contents.best) / kWeightsFile : Path();
   std::error_code missing;
-  if (!std::filesystem::exists(weights, missing)) {
+  if (std::filesystem::equivalent(weights, link, missing)) return;
+  // Where a checkpoint has gone missing, the link may be all that is left of it.
+  if (!contents.damaged.empty()) move_to_lost_and_found(link);
+  if (!contents.best) {
     disk_->remove(link);
-  } else if (!std::filesystem::equivalent(weights, link, missing)) {
+  } else if (std::filesystem::exists(weights, missing)) {
     const Path draft = Path(link) += ".partial";
     disk_->remove(draft);
     disk_->link(weights, draft);

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness import rung, wait_until
-from scripts.plain import assert_checkpoints_match_their_metrics, script_sweep
-from sweeps.toy import RANDOM_X
+from scripts.plain import PYTHON, assert_checkpoints_match_their_metrics, script_sweep
+from sweeps.toy import RANDOM_X, Sweep
 
 FOLDER = {"weights": "out/model"}
 
@@ -99,3 +99,20 @@ def test_kills_at_random_moments_never_pair_weights_with_another_epoch(tmp_path,
         row["metrics"]["val_loss"] for row in sweep.metrics()
     )
     assert all(row["metrics"]["sum"] == sum(range(row["epoch"] + 1)) for row in sweep.metrics())
+
+
+@pytest.mark.parametrize(("early", "best_is_kept"), [("vocabulary.pkl", True), ("model.pt", False)])
+def test_what_is_saved_before_training_is_no_epochs_weights(tmp_path, early, best_is_kept):
+    (tmp_path / "train.py").write_text(f"""
+import time
+open({early!r}, "w").write("untrained")
+time.sleep(1)
+for loss in (0.2, 0.5):
+    print(f"val_loss={{loss}}")
+    open("model.pt", "w").write(str(loss))
+    time.sleep(0.3)
+""")
+    sweep = Sweep(tmp_path, script={"run": [*PYTHON, "train.py"]})
+    assert ("cannot tell" not in sweep.run().stderr) == best_is_kept
+    kept = [path.read_text() for folder in sweep.checkpoints() for path in folder.iterdir()]
+    assert kept == ["0.2"] * best_is_kept

@@ -81,3 +81,12 @@ def test_resume_names_the_code_that_changed(tmp_path):
     (tmp_path / "models/net.py").write_text("x = 1\n")
     assert "models/net.py changed" in sweep.resume("--trials", 3).stderr
     assert "changed" not in sweep.resume().stderr
+
+
+def test_best_pt_is_kept_when_it_is_all_that_is_left(tmp_path):
+    sweep = Sweep(tmp_path, scheduler=epochs(2))
+    sweep.run()
+    weights = (sweep.dir / "trials/000000/best.pt").read_bytes()
+    shutil.rmtree(sweep.checkpoints()[0])
+    sweep.resume("--trial", 0, "--epochs", 3)
+    assert (sweep.dir / "lost+found/000000/best.pt").read_bytes() == weights

@@ -186,7 +186,10 @@ std::vector<Path> PrivateFolder::written_through() const {
 
 void PrivateFolder::keep_outputs(const Path& target) const {
   std::error_code in_use;
+  fs::remove_all(path_ / "__pycache__", in_use);
   for (const Path& path : std::views::reverse(made_)) {
+    if (fs::is_directory(fs::symlink_status(path, in_use)))
+      fs::remove_all(path / "__pycache__", in_use);
     const auto copy = copies_.find(path);
     const bool untouched = copy != copies_.end()
                                ? fs::last_write_time(path, in_use) == copy->second

@@ -67,7 +67,7 @@ bool SavedFiles::look(const std::set<Path>& open) {
     const auto before = versions_.find(path);
     if (before == versions_.end() || before->second != version) {
       any = true;
-      repeated_ = repeated_ || finished_.contains(path);
+      repeated_ = repeated_ || finished_.contains(path) || disregarded_.contains(path);
       if (changed_.empty()) unkept_.clear();
       changed_[path] = 1e-9 * static_cast<double>(version.modified);
       unkept_.insert(path);
@@ -101,6 +101,15 @@ void SavedFiles::begin_next_save(bool same_epoch) {
   changed_.clear();
   repeated_ = false;
   if (!same_epoch) finished_.clear();
+}
+
+void SavedFiles::disregard_before(double time) {
+  std::erase_if(changed_, [&](const auto& entry) {
+    if (entry.second >= time) return false;
+    disregarded_.insert(entry.first);
+    if (weights_.empty()) unkept_.erase(entry.first);
+    return true;
+  });
 }
 
 void SavedFiles::copy_to(const Path& target) {

@@ -26,6 +26,10 @@ class SavedFiles {
   // `same_epoch` if a further save before the next line should count as a repeated one.
   void begin_next_save(bool same_epoch);
 
+  // Files of the current save that were finished before `time` are no part of it. Writing one of
+  // them again counts as a repeated save.
+  void disregard_before(double time);
+
   // Whether the files hold something that no copy was made of.
   bool has_unkept() const { return !unkept_.empty(); }
   // Copies the current save, or failing that the last, into a new folder, under the same names.
@@ -51,6 +55,7 @@ class SavedFiles {
   std::set<Path> finished_;         // Seen whole since the last line.
   std::set<Path> unkept_;           // The latest save, until it is copied.
   std::set<Path> kept_;
+  std::set<Path> disregarded_;
   bool repeated_ = false;
   bool being_written_ = false;
 };

@@ -49,12 +49,14 @@ void ScriptWatch::follow(ScriptProcess& script) {
   while (true) {
     output_.feed(script.wait(next_tick_ - monotonic_seconds()));
     if (script.status()) return on_exit(script);
+    const int seen_before = seen_;
     on_new_epochs(script);
     if (monotonic_seconds() >= next_tick_) on_tick(script);
     report_up_to(must_wait() ? seen_ - 1 : seen_);
     // One that has reached max_epochs may yet save, and end by itself.
     const bool may_finish = link_.epoch() == max_epochs && first_epoch_ + seen_ == max_epochs;
     if (link_.is_over() && !may_finish) return script.terminate();
+    if (seen_ > seen_before) pairing_.on_release(wall_seconds());
     script.proceed();
   }
 }
@@ -73,6 +75,7 @@ void ScriptWatch::on_new_epochs(ScriptProcess& script) {
   if (count == seen_) return;
   last_epoch_ = monotonic_seconds();
   if (!file_) look_at_files(script);
+  if (seen_ == 0) files_.disregard_before(pairing_.setup_ends(wall_seconds()));
   // Output that was held back says nothing of what came first, and nor does a file still being
   // written.
   if (count > seen_ + 1 || !output_.is_timely() || (files_.save() && files_.is_being_written()))
@@ -81,6 +84,7 @@ void ScriptWatch::on_new_epochs(ScriptProcess& script) {
     keep(pairing_.on_line(ranker_.loss(epochs()[seen_++]), wall_seconds(), files_.save()));
     files_.begin_next_save(false);
   }
+  pairing_.on_release(wall_seconds());  // Copying may have taken a while.
 }
 
 void ScriptWatch::on_tick(ScriptProcess& script) {

@@ -1,6 +1,7 @@
 #include "worker/script/weights_pairing.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "storage/checkpoints/ranker.h"
 
@@ -34,6 +35,17 @@ WeightsPairing::Answer WeightsPairing::on_line(std::optional<double> loss, doubl
   if (!save || (order_ == Order::kAfter && latest() == 1)) return {};
   const std::optional<int> epoch = epoch_between_lines(*save);
   return epoch ? keep(*epoch) : Answer{.unclear = true};
+}
+
+void WeightsPairing::on_release(double time) {
+  const double held = time - std::exchange(epochs_.back().time, time);
+  if (on_probation_until_ > 0) on_probation_until_ += held;
+}
+
+double WeightsPairing::setup_ends(double time) const {
+  if (spec_.saves != ScriptSpec::Saves::kUnstated) return 0;
+  const double start = epochs_.front().time;
+  return std::min(start + (time - start) / (1 + kClearRatio), time - kHiccup);
 }
 
 std::optional<int> WeightsPairing::epoch_between_lines(const Save& save) {

@@ -34,6 +34,11 @@ class WeightsPairing {
   // An epoch's line has come. `save` is what was saved since the last, and has yet to be answered
   // for.
   Answer on_line(std::optional<double> loss, double time, const std::optional<Save>& save);
+  // The script has been held still since its latest line, and goes on only now.
+  void on_release(double time);
+  // With the first line at `time`: what was saved before this, such as a vocabulary or untrained
+  // weights, is too early to be an epoch's.
+  double setup_ends(double time) const;
   // Lines have stopped coming in their true order, so that only the script's end can be trusted.
   void lose_order() { order_ = Order::kUnclear; }
   // A save has settled, with no line since. No answer means to ask again at the next line.
