@@ -1,17 +1,15 @@
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "base/errors.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/export/members.h"
+#include "cli/export/predictions.h"
 #include "cli/render/sweep_json.h"
+#include "cli/render/sweep_tables.h"
 #include "cli/render/sweep_text.h"
-#include "cli/render/table.h"
 
 namespace rung::cli {
 namespace {
@@ -22,12 +20,8 @@ struct PredictArguments {
   std::optional<std::string> trials;
   std::string metric;
   std::string mode;
-  std::string input;
-  std::string targets;
-  std::string out;
-  std::string device = "auto";
+  PredictionRequest request;
   std::string export_folder;
-  bool members = false;
   bool json = false;
 };
 
@@ -48,74 +42,22 @@ std::vector<TrialId> parse_trial_list(std::string list) {
 }
 
 void check_prediction_files(const PredictArguments& arguments) {
-  if (arguments.input.empty() || arguments.out.empty()) {
+  if (arguments.request.input.empty() || arguments.request.out.empty()) {
     throw InputError("give --input FILE and --out FILE, or else --export FOLDER.");
   }
-  const Path out = arguments.out;
+  const Path out = arguments.request.out;
   std::error_code ignored;
-  if (equivalent(out, arguments.input, ignored) || equivalent(out, arguments.targets, ignored)) {
-    throw InputError("--out {} is the input; name another file.", arguments.out);
+  if (equivalent(out, arguments.request.input, ignored) ||
+      equivalent(out, arguments.request.targets, ignored)) {
+    throw InputError("--out {} is the input; name another file.", arguments.request.out);
   }
   const bool special = exists(out, ignored) && !is_regular_file(out, ignored);
   if (special || (out.extension() != ".csv" && out.extension() != ".npy")) {
-    throw InputError("--out is {}; name a .csv or .npy file.", arguments.out);
+    throw InputError("--out is {}; name a .csv or .npy file.", arguments.request.out);
   }
   if (const Path folder = out.parent_path(); !folder.empty() && !is_directory(folder, ignored)) {
     throw InputError("there is no folder {} for --out; make it first.", folder.string());
   }
-}
-
-// See trainer/predict/predict.h.
-Json ask_trainer_to_predict(const Members& members, const PredictArguments& arguments) {
-  Json request = {{"ensemble", members.manifest().to_json()},
-                  {"input", arguments.input},
-                  {"out", arguments.out},
-                  {"members", arguments.members},
-                  {"device", arguments.device}};
-  if (!arguments.targets.empty()) request["targets"] = arguments.targets;
-  Descriptor piped;
-  if (arguments.input == "-" || arguments.input == "/dev/stdin") {
-    // The trainer's own standard input carries the request, so it inherits a copy of ours.
-    piped = Descriptor(::dup(STDIN_FILENO));
-    request["input"] = fmt::format("/dev/fd/{}", piped.get());
-  }
-  // It runs a block of rows on each CPU, so LibTorch's own threads would only be in the way.
-  const ProcessOptions trainer{.command = {sibling_program("rung-trainer"), "predict"},
-                               .environment = {{"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}}};
-  const ProcessResult result = run_process(trainer, to_text(request));
-  if (result.status.ok()) return parse_json(result.output, "the answer of rung-trainer");
-
-  constexpr std::string_view kSpeaker = "rung-trainer: ";
-  const std::size_t at = result.errors.find(kSpeaker);
-  if (at == std::string::npos) {
-    throw Error("rung-trainer {}: {}", result.status.describe(), result.errors);
-  }
-  std::string message = result.errors.substr(at + kSpeaker.size());
-  if (message.ends_with('\n')) message.pop_back();
-  if (result.status.code == kBadInput) throw InputError(message);
-  throw Error(message);
-}
-
-void print_scores(const Json& scores) {
-  const Json& members = scores.at("members");
-  const bool has_accuracy = members[0].contains("accuracy");
-  const auto loss = [](const Json& score) { return number_from_json(score.at("loss")); };
-  const auto name = [](const Json& score, std::string_view remark) {
-    return fmt::format("trial {}{}", to_text(score.at("trial")), remark);
-  };
-  Table table({fmt::format("ON {} ROWS", to_text(scores.at("rows"))), "LOSS",
-               has_accuracy ? "ACCURACY" : ""});
-  const auto add = [&](const std::string& label, const Json& score) {
-    table.add({label, number_text(loss(score)),
-               has_accuracy ? number_text(score.at("accuracy").get<double>()) : ""});
-  };
-  if (members.size() > 1) add(fmt::format("ensemble of {}", members.size()), scores.at("ensemble"));
-  add(name(members[0], members.size() > 1 ? ", the best member in the sweep" : ""), members[0]);
-  const auto best =
-      std::min_element(members.begin(), members.end(),
-                       [&](const Json& a, const Json& b) { return loss(a) < loss(b); });
-  if (best != members.begin()) add(name(*best, ", the best member on these rows"), *best);
-  fmt::print("{}", table.render());
 }
 
 void use_members(const Members& members, const PredictArguments& arguments) {
@@ -126,9 +68,9 @@ void use_members(const Members& members, const PredictArguments& arguments) {
   std::vector<std::string> notes = members.notes();
   Json result = {{"trials", trials}};
   if (arguments.export_folder.empty()) {
-    result.update(ask_trainer_to_predict(members, arguments));
+    result.update(write_predictions(members, arguments.request));
     notes.push_back(fmt::format("wrote {} to {}, from {}", counted(result.at("rows"), "prediction"),
-                                arguments.out, named));
+                                arguments.request.out, named));
   } else {
     members.export_to(arguments.export_folder);
     notes.push_back(fmt::format("copied {} to {}", named, arguments.export_folder));
@@ -137,7 +79,7 @@ void use_members(const Members& members, const PredictArguments& arguments) {
   if (arguments.json) {
     print_json(result);
   } else if (result.contains("scores") && result["scores"].contains("members")) {
-    print_scores(result["scores"]);
+    fmt::print("{}", scores_table(result["scores"]));
   }
 }
 
@@ -147,7 +89,7 @@ int predict_with_sweep(const PredictArguments& arguments) {
     throw InputError("--top is {}; give 1 or more.", *arguments.top);
   if (arguments.export_folder.empty()) {
     check_prediction_files(arguments);
-  } else if (!arguments.input.empty() || !arguments.out.empty()) {
+  } else if (!arguments.request.input.empty() || !arguments.request.out.empty()) {
     throw InputError("--export predicts nothing; leave out --input and --out.");
   }
   const SweepFolder folder(arguments.dir);
@@ -169,16 +111,18 @@ int predict_with_sweep(const PredictArguments& arguments) {
 void define_predict(Command& command) {
   auto& arguments = command.make_options<PredictArguments>();
   command.required("DIR", "", arguments.dir, "The sweep folder");
-  command.option("--input", "FILE", arguments.input, "The rows: a CSV, .npy or IDX file");
-  command.option("--out", "FILE", arguments.out, "Write the predictions to this .csv or .npy file");
+  command.option("--input", "FILE", arguments.request.input, "The rows: a CSV, .npy or IDX file");
+  command.option("--out", "FILE", arguments.request.out,
+                 "Write the predictions to this .csv or .npy file");
   command.option("--top", "K", arguments.top, "Average the best K trials (default: 1)");
   command.option("--trials", "IDS", arguments.trials, "Average these trials, such as 3,7,12");
   command.option("--metric", "NAME", arguments.metric,
                  "Rank by this metric (default: the sweep's)");
   command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
-  command.option("--targets", "FILE", arguments.targets, "Score an array input against this array");
-  command.flag("--members", arguments.members, "Also write each member's outputs");
-  command.option("--device", "NAME", arguments.device, "auto, cpu, cuda or cuda:N");
+  command.option("--targets", "FILE", arguments.request.targets,
+                 "Score an array input against this array");
+  command.flag("--members", arguments.request.members, "Also write each member's outputs");
+  command.option("--device", "NAME", arguments.request.device, "auto, cpu, cuda or cuda:N");
   command.option("--export", "FOLDER", arguments.export_folder,
                  "Instead, copy the members for rung::Ensemble in C++");
   command.flag("--json", arguments.json, "Print JSON");

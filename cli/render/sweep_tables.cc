@@ -1,5 +1,7 @@
 #include "cli/render/sweep_tables.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "cli/render/sweep_text.h"
@@ -45,6 +47,28 @@ std::string leaders_table(const Ranking& ranking, const SweepObjective& objectiv
                number_text(ranked.metrics.at(objective.metric)), config_text(ranked.config),
                weights ? path_text(*weights) : "none kept"});
   }
+  return table.render();
+}
+
+std::string scores_table(const Json& scores) {
+  const Json& members = scores.at("members");
+  const bool has_accuracy = members[0].contains("accuracy");
+  const auto loss = [](const Json& score) { return number_from_json(score.at("loss")); };
+  const auto name = [](const Json& score, std::string_view remark) {
+    return fmt::format("trial {}{}", to_text(score.at("trial")), remark);
+  };
+  Table table({fmt::format("ON {} ROWS", to_text(scores.at("rows"))), "LOSS",
+               has_accuracy ? "ACCURACY" : ""});
+  const auto add = [&](const std::string& label, const Json& score) {
+    table.add({label, number_text(loss(score)),
+               has_accuracy ? number_text(score.at("accuracy").get<double>()) : ""});
+  };
+  if (members.size() > 1) add(fmt::format("ensemble of {}", members.size()), scores.at("ensemble"));
+  add(name(members[0], members.size() > 1 ? ", the best member in the sweep" : ""), members[0]);
+  const auto best =
+      std::min_element(members.begin(), members.end(),
+                       [&](const Json& a, const Json& b) { return loss(a) < loss(b); });
+  if (best != members.begin()) add(name(*best, ", the best member on these rows"), *best);
   return table.render();
 }
 

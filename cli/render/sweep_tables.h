@@ -12,4 +12,7 @@ std::string metrics_table(const Catalog& catalog, std::optional<TrialId> trial);
 std::string leaders_table(const Ranking& ranking, const SweepObjective& objective,
                           const SweepFolder& folder);
 
+// From what `rung predict` measured.
+std::string scores_table(const Json& scores);
+
 }  // namespace rung::cli
