@@ -281,3 +281,12 @@ as_tensors.close()
     sweep.run()
     assert [row["metrics"]["Loss/val"] for row in sweep.metrics()] == [0.5, 0.25]
     assert sweep.best()["metrics"] == {"Loss/val": 0.25, "acc": 300}
+
+
+@pytest.mark.parametrize(("setting", "preloaded"), [("", 1), ("os.environ['TORCH_LOGS'] = ''", 0)])
+def test_a_forked_trial_finds_what_an_optimizer_needs_imported(tmp_path, setting, preloaded):
+    source = f"import os, sys, torch.optim\n{setting}\n"
+    source += "print('val_loss:', +('torch._dynamo' in sys.modules))"
+    sweep = inline(tmp_path, source, python=[sys.executable])
+    sweep.run()
+    assert sweep.best()["metrics"]["val_loss"] == preloaded

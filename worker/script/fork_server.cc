@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/console.h"
 #include "base/errors.h"
 #include "base/json.h"
 #include "worker/script/embedded_python.h"
@@ -57,18 +58,22 @@ void ForkServer::give_up() {
 std::optional<pid_t> ForkServer::fork(const ProcessOptions& script, const Descriptor& output) {
   const std::vector<std::string>& words = script.command;
   if (!server_ || std::ranges::mismatch(head_, words).in1 != head_.end()) return std::nullopt;
-  std::optional<Json> answer;
-  if (std::exchange(greeted_, true) || socket_->receive().value_or(Json()).contains("ready")) {
+  Json answer = greeted_ ? Json() : socket_->receive().value_or(Json());
+  greeted_ = greeted_ || answer.contains("ready");
+  if (greeted_) {
     socket_->send(
         {{"argv", std::vector(words.begin() + static_cast<std::ptrdiff_t>(interpreter_words_),
                               words.end())},
          {"folder", script.folder.string()},
          {"environment", script.environment},
          {"output", fmt::format("/proc/{}/fd/{}", ::getpid(), output.get())}});
-    answer = socket_->receive();
+    answer = socket_->receive().value_or(Json());
   }
-  if (answer && answer->contains("pid")) return answer->at("pid").get<pid_t>();
-  give_up();
+  if (answer.contains("pid")) return answer.at("pid").get<pid_t>();
+  if (answer.contains("refused")) {
+    tell_user("rung: starting a fresh Python, since " + answer.at("refused").get<std::string>());
+  }
+  if (!greeted_ || answer.is_null()) give_up();
   return std::nullopt;
 }
 

@@ -38,6 +38,7 @@ import json
 import linecache
 import os
 import random
+import re
 import runpy
 import select
 import signal
@@ -186,6 +187,15 @@ class Plan:
                 self._follow(Place("__main__", "", os.path.abspath(target[0])), source)
         except PlanEnds as end:
             self.end = str(end)
+        self._add_what_optimizers_import()
+
+    def _add_what_optimizers_import(self) -> None:
+        """PyTorch's first optimizer imports torch._dynamo, which is as slow as torch itself."""
+        text = b"".join(self.sources.values())
+        torch = [step for step in self.imports if re.match(r"\w+ torch\b", step.statement)]
+        # It reads variables of its own, which the script might set first.
+        if torch and b"optim" in text and not re.search(rb"TORCH\w*_|DYNAMO|dotenv", text):
+            self.imports.append(torch[0]._replace(statement="import torch._dynamo"))
 
     def _follow_main_module(self, name: str) -> None:
         path = None
