@@ -10,9 +10,8 @@ namespace {
 std::string advice_on_state(const PauseCheck& check) {
   if (check.unsaved.empty()) {
     return "Something that changes from epoch to epoch is not in the checkpoint. Give every "
-           "optimizer, "
-           "learning-rate scheduler and scaler to trial.epochs(...), and each loader to its "
-           "loaders=[...]. A `script` must itself save and restore them, and its generators.\n";
+           "optimizer, learning-rate scheduler and scaler to trial.epochs(...), and each loader to "
+           "its loaders=[...]. A `script` must itself save and restore them, and its generators.\n";
   }
   return fmt::format("Probably left out of trial.epochs(...):\n  {}\n",
                      fmt::join(check.unsaved, "\n  "));
@@ -24,8 +23,7 @@ std::string verdict_text(const PauseCheck& check) {
     return fmt::format(
         "The script is not repeatable anyway: two straight runs part at epoch {}, where {}.\n"
         "So what a pause does cannot be told. Look for a generator with no seed, or an operation "
-        "that "
-        "is not deterministic (see torch.use_deterministic_algorithms).\n{}",
+        "that is not deterministic (see torch.use_deterministic_algorithms).\n{}",
         epoch, detail, check.unsaved.empty() ? "" : advice_on_state(check));
   }
   if (check.outcome == PauseCheck::Outcome::kChangedByPause) {

@@ -105,7 +105,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   if (met) return kSuccess;
   if (requested == TrialState::kFailed) return kFailure;
   if (progress.state == SweepState::kInterrupted) return kInterrupted;
-  if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", headline);
+  if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", progress.note);
   if (ranking.trials.empty() && !unfinished)
     require_ranking(catalog, folder, {catalog.objective()});
   const bool all_failed = states.at(TrialState::kFailed) == catalog.trial_count();

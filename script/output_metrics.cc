@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMostMetricsInALine = 200;
 constexpr std::size_t kRecentLines = 40;
 constexpr std::size_t kLinesShown = 3;
+constexpr double kRounding = 2e-3;
 constexpr std::string_view kWandbMark = "wandb.log {";
 constexpr const char* kNumber =
     R"re([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b))re";
@@ -70,6 +71,7 @@ struct OutputMetrics::Regexes {
 
   RE2 pairs;
   RE2 counter{R"((\d+) */ *(\d+))", regex_options()};
+  RE2 superlative{R"((?i)^\W*(?:[a-z]+\W+){0,3}(?:best|lowest|highest) )", regex_options()};
   std::deque<RE2> patterns;
 };
 
@@ -154,10 +156,20 @@ Metrics OutputMetrics::metrics_in(const std::string& text) const {
   return found;
 }
 
+// As in "Best epoch 2: val_loss=0.3", perhaps with other digits than that epoch's line had.
+bool OutputMetrics::is_summary(const std::string& text, double value) const {
+  const auto is_the_same = [&](const Metrics& epoch) {
+    return std::abs(epoch.at(metric_) - value) <= kRounding * std::abs(value);
+  };
+  return RE2::PartialMatch(text, regexes_->superlative) &&
+         std::ranges::any_of(epochs_, is_the_same);
+}
+
 // A bar shows one value many times over, and may show a running one. It counts when the value is
 // new, and the bar is full or counts epochs.
 bool OutputMetrics::counts(const OutputLine& line, double value) {
   if (spec_.wandb) return true;
+  if (is_summary(line.text, value)) return false;
   std::int64_t done = 0, total = -1;
   const bool has_counter = RE2::PartialMatch(line.text, regexes_->counter, &done, &total);
   if (!line.redrawn || (line.final && !has_counter && last_drawn_ != value)) return true;
@@ -166,6 +178,7 @@ bool OutputMetrics::counts(const OutputLine& line, double value) {
       last_drawn_ && (*last_drawn_ == value || (std::isnan(*last_drawn_) && std::isnan(value)));
   if (!due || repeated) return false;
   last_drawn_ = value;
+  bar_was_left_ = line.final;
   timely_ = timely_ && line.final;
   return true;
 }
@@ -183,6 +196,8 @@ void OutputMetrics::on_line(const OutputLine& line) {
   if (!spec_.metrics_file.empty()) return;
   const Metrics found = metrics_in(line.text);
   const auto own = found.find(metric_);
+  // Keras leaves each epoch's bar standing, and heads the next with a line of its own.
+  if (own == found.end() && !line.redrawn && bar_was_left_) last_drawn_.reset();
   if (own != found.end() ? counts(line, own->second) : line.final && !found.empty()) add(found);
 }
 

@@ -39,6 +39,7 @@ class OutputMetrics {
   void on_line(const OutputLine& line);
   Metrics metrics_in(const std::string& text) const;
   bool counts(const OutputLine& line, double value);
+  bool is_summary(const std::string& text, double value) const;
   void add(const Metrics& found);
 
   const ScriptSpec& spec_;
@@ -52,6 +53,7 @@ class OutputMetrics {
   bool latest_open_ = false;
   bool timely_ = true;
   std::optional<double> last_drawn_;
+  bool bar_was_left_ = false;
   std::deque<std::string> recent_;
   std::string exception_;
   bool in_traceback_ = false;

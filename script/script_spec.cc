@@ -22,11 +22,11 @@ std::vector<std::string> parse_words(const Field& field) {
 Path parse_private_path(const Field& field) {
   Path path = Path(field.text()).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  if (path.empty() || path.is_absolute() || *path.begin() == ".." || path == "." ||
-      path.string().find('$') != std::string::npos) {
+  if (path.empty() || path.is_absolute() || path.string().starts_with("../..") || path == ".." ||
+      path == "." || path.string().find('$') != std::string::npos) {
     field.expected(
-        "a path below the script's working folder, which each trial has to itself, such as "
-        "out/model.pt");
+        "a path below the script's working folder or its parent, which each trial has to itself, "
+        "such as out/model.pt");
   }
   return path;
 }
@@ -61,8 +61,7 @@ ScriptSpec ScriptSpec::parse(const Field& section) {
     if (!spec.metrics_file.empty()) {
       resume->fail(
           "`resume` cannot go with metrics from a file: a file may lag behind the script, so rung "
-          "could "
-          "not tell which epoch it would be pausing at. Have the script print its metrics.");
+          "could not tell which epoch it would be pausing at. Have the script print its metrics.");
     }
   }
   return spec;

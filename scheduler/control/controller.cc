@@ -341,11 +341,12 @@ void Controller::mention_if_jumped(const OpenAttempt& attempt, const Report& rep
   }
   if (!is_resume_jump(losses)) return;
   mention_once(
-      "jump", fmt::format("trial {}'s {} jumped from {:.4g} to {:.4g} when it went on from its "
-                          "checkpoint of epoch {}. "
-                          "To see whether the script resumes exactly, run: rung check FILE --pause",
-                          id, ranker_.metric(), ranker_.value(losses[losses.size() - 2]),
-                          ranker_.value(losses.back()), attempt.from_epoch));
+      "jump",
+      fmt::format(
+          "trial {}'s {} jumped from {:.4g} to {:.4g} when it went on from its checkpoint of epoch "
+          "{}. To see whether the script resumes exactly, run: rung check FILE --pause",
+          id, ranker_.metric(), ranker_.value(losses[losses.size() - 2]),
+          ranker_.value(losses.back()), attempt.from_epoch));
 }
 
 void Controller::halt(SweepState state, const std::string& note) {

@@ -64,8 +64,10 @@ class Scheduler {
     janitor_.finish();
     if (janitor_.has_leftovers()) stamp_.clear();
     launchers_.clear();
-    std::error_code busy;  // What is left goes after the next run.
-    std::filesystem::remove_all(store_.folder().scratch(), busy);
+    if (const Cleanup cleanup = store_.clear_scratch(); !cleanup.rescued.empty()) {
+      observer_.on_notice("scripts wrote files far above their folders; they are now in " +
+                          store_.folder().lost_and_found().string());
+    }
     record_jobs();
     controller_.close();
     observer_.on_unsaved_state(controller_.unsaved());

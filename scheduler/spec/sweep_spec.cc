@@ -147,11 +147,11 @@ std::vector<std::string> parse_command(const Field& field, const Space& space) {
       const bool typed = word.json().is_number() || word.json().is_boolean();
       const std::string& text = words.emplace_back(typed ? to_text(word.json()) : word.text());
       if (text.starts_with('$') && find_dotted(example, text.substr(1)) != nullptr) {
-        word.fail(fmt::format(
-            "one process runs many trials, so its command cannot hold {}; read the value from "
-            "trial.config, or "
-            "for a program that knows nothing of rung write `script: {{run: [...]}}` instead.",
-            text));
+        word.fail(
+            fmt::format("one process runs many trials, so its command cannot hold {}; read the "
+                        "value from trial.config, or for a program that knows nothing of rung "
+                        "write `script: {{run: [...]}}` instead.",
+                        text));
       }
     }
   }

@@ -95,8 +95,7 @@ class FolderRecovery {
     recovery_.notices.push_back(fmt::format(
         "the catalog is behind the sweep folder, as happens when catalog.db-wal is lost or damaged "
         "after a crash. It does not know {} and {} that the folder holds. Nothing was deleted: "
-        "they "
-        "are now in {}, and that work will be done again.",
+        "they are now in {}, and that work will be done again.",
         counted(unknown_trials_, "trial"), counted(unknown_checkpoints_, "checkpoint"),
         folder_.lost_and_found().string()));
   }

@@ -127,6 +127,31 @@ void CheckpointStore::link_best_weights(const TrialContents& contents) const {
   }
 }
 
+Cleanup CheckpointStore::clear_scratch() const {
+  namespace fs = std::filesystem;
+  Cleanup cleanup;
+  std::vector<Path> strays;
+  std::error_code gone;
+  for (fs::recursive_directory_iterator entry(folder_.scratch() / kMirrorsFolder, gone), end;
+       !gone && entry != end; entry.increment(gone)) {
+    if (entry->path().filename().string().starts_with(kAttemptFolderPrefix))
+      entry.disable_recursion_pending();
+    if (!entry->is_symlink() && entry->is_regular_file()) strays.push_back(*entry);
+  }
+  try {
+    for (const Path& stray : strays) {
+      Path target = folder_.lost_and_found() / stray.lexically_relative(folder_.scratch());
+      while (fs::exists(target)) target += '~';
+      disk_->make_folder(target.parent_path());
+      disk_->rename(stray, cleanup.rescued.emplace_back(target));
+    }
+    disk_->remove(folder_.scratch());
+  } catch (const Error& error) {
+    cleanup.errors.emplace_back(error.what());
+  }
+  return cleanup;
+}
+
 void CheckpointStore::probe(TrialId trial, std::uint64_t room) const {
   std::error_code unknown;
   if (const auto left = std::filesystem::space(folder_.root(), unknown).available; left < room) {

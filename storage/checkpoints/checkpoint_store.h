@@ -10,6 +10,11 @@
 
 namespace rung {
 
+// In the scratch folder: where the user's folders are mirrored, and how each attempt's own are
+// named.
+inline constexpr const char* kMirrorsFolder = "mirrors";
+inline constexpr const char* kAttemptFolderPrefix = "rung-trial-";
+
 // What one trial's folder should hold, according to a committed state of the catalog.
 struct TrialContents {
   std::vector<CheckpointId> kept;
@@ -60,6 +65,10 @@ class CheckpointStore {
 
   // Moves something under trials/, if it exists, and returns where it is then.
   Path move_to_lost_and_found(const Path& path) const;
+
+  // Empties the scratch folder, once no script is running. Files that scripts wrote above their own
+  // folders are rescued.
+  Cleanup clear_scratch() const;
 
   // Throws StorageError if the sweep's disk cannot take a small file, or has less than `room`
   // bytes left.

@@ -126,8 +126,8 @@ def test_only_the_sweep_s_own_credentials_get_in(network, tmp_path):
     sweep.finish()
     logs = [path.read_text() for path in tmp_path.rglob("*.log")]
     assert any("--listen" in line for line in command_lines)
-    assert any("joined" in log for log in logs)
-    assert not any(token in text for text in command_lines + logs)
+    assert any("epoch 1" in log for log in logs)
+    assert not any(token in text for text in [*command_lines, *logs, sweep.output()])
     assert not any(path.exists() for path in secrets)
 
 

@@ -31,6 +31,9 @@ TEST(OutputMetrics, FindsTheUsualForms) {
       {"\r3/3\r3/3 loss=7\r0/3 loss=7\r3/3 loss=7\r3/3 loss=6\r0/3 loss=6", "loss=7 | loss=6 | "},
       {"\r1/5 loss=3\r2/5 loss=3\r2/5 loss=2\r", "loss=3 | loss=2 | "},
       {"\r1/3\r   \rloss=2\n\r2/3\r   \rloss=2\n", "loss=2 | loss=2 | "},
+      {"loss=0.3\nloss=0.9\nDone. Best epoch 1: loss=0.30001\nnew best at 3: loss=0.1\n",
+       "loss=0.3 | loss=0.9 | loss=0.1 | "},
+      {"Epoch 1\n\r1/2\r2/2 loss: 8\nEpoch 2\n\r1/2\r2/2 loss: 8\n", "loss=8 | loss=8 | "},
       {"1/2 loss: 9\b\b\b\r2/2 loss: 8\n", "loss=8 | "}};
   for (const auto& [output, epochs] : table) EXPECT_EQ(epochs_in(output), epochs) << output;
 }

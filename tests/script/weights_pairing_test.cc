@@ -16,23 +16,29 @@ std::string pair_up(std::string_view story, const ScriptSpec& spec) {
   const auto note = [&](const WeightsPairing::Answer& answer) {
     answers += answer.epoch ? static_cast<char>('0' + *answer.epoch) : answer.unclear ? '?' : '.';
   };
-  double time = 0;
+  double time = 0, saved = 0;
+  bool had_setup = false, had_line = false;
   std::optional<WeightsPairing::Save> save;
   for (const char event : story) {
     time += event == '-' ? 1 : 0.001;
     if (event == 'S') {
-      if (pairing.retracts_first_answer(time)) answers.back() = '?';
-      save = {time, time, save.has_value()};
+      save = {time, time, save.has_value() || had_setup};
+      saved = time;
     } else if (event == '-') {
       const auto answer = save ? pairing.on_settled(*save) : std::nullopt;
       if (answer) note(*answer);
       if (answer) save.reset();
     } else {
+      if (!std::exchange(had_line, true) && save && pairing.is_setup(*save, time)) {
+        had_setup = true;
+        save.reset();
+        note({});
+      }
       const WeightsPairing::Answer answer = pairing.on_line(event - '0', time, save);
       if (std::exchange(save, std::nullopt)) note(answer);
     }
   }
-  if (save) note(pairing.on_exit(save));
+  if (save) note(pairing.on_exit(saved, save));
   return answers;
 }
 
@@ -46,7 +52,10 @@ TEST(WeightsPairing, GivesEachSaveItsEpochOrSaysThatItCannot) {
       {"-S5-S3-S4", {.holds = Holds::kLast}, "123"},
       {"-5S-3S-4S", {.holds = Holds::kLast}, "123"},
       {"5S3S4S", {.holds = Holds::kLast}, "123"},
-      {"--S-5--S-3", {}, "12"},  // It validates between saving and printing.
+      {"--S-5--S-3", {}, ".?"},  // It validates between saving and printing.
+      {"--S-5--S-3", {.saves = ScriptSpec::Saves::kBeforePrinting}, "12"},
+      {"-9--S-5--S-3", {}, "??"},  // The same, after a look at the untrained model.
+      {"-S9-S-5-S-3", {}, "1??"},
       {"-5S-6-3S-4", {.holds = Holds::kBest}, "13"},
       {"-S5-6-S3-4", {}, "13"},
       {"-5S-6S-3S-4S", {}, "1.3."},  // Perhaps the best again, each time.
@@ -56,9 +65,9 @@ TEST(WeightsPairing, GivesEachSaveItsEpochOrSaysThatItCannot) {
       {"-5-3-4S", {.holds = Holds::kBest}, "2"},
       {"-5-3-4S", {.holds = Holds::kLast}, "3"},
       {"-5-4-3S", {}, "3"},
-      {"S-5S-4S-6S", {}, "????"},  // It saves its untrained weights first.
+      {"S-5S-4S-6S", {}, ".???"},  // It saves its untrained weights first.
       {"S-5S-4S-6S", {.holds = Holds::kLast, .saves = ScriptSpec::Saves::kAfterPrinting}, ".123"},
-      {"-S-S-5-S-S-4", {}, "??"},  // Every so many steps.
+      {"-S-S-5-S-S-4", {}, ".?"},  // Every so many steps.
       {"-9-8-S-7", {}, "?"},
       {"-S5-S3", {.metrics_file = "log.csv"}, "??"}};
   for (const auto& [story, spec, answers] : table)

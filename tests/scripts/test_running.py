@@ -59,7 +59,7 @@ def test_tune_refuses_with_the_fix(tmp_path, arguments, words):
         ({"run": ["python", "train.py", "$trial.checkpoint"]}, {}, "there is no $trial.checkpoint"),
         ({"metrics": {"val_loss": "loss ("}}, {}, "not valid"),
         ({"metrics": {"val_loss": "loss"}}, {}, "one pair of parentheses"),
-        ({"weights": "../model.pt"}, {}, "below the script's working folder"),
+        ({"weights": "../../model.pt"}, {}, "below the script's working folder"),
         ({"metrics": "log.csv", "resume": ["--go"]}, {}, "cannot go with metrics from a file"),
         ({}, {"scheduler": {"pause": True}}, "no `resume` words"),
         ({}, {"command": ["true"]}, "both `script` and `command`"),
@@ -290,3 +290,30 @@ def test_a_forked_trial_finds_what_an_optimizer_needs_imported(tmp_path, setting
     sweep = inline(tmp_path, source, python=[sys.executable])
     sweep.run()
     assert sweep.best()["metrics"]["val_loss"] == preloaded
+
+
+def test_files_beside_the_project_are_protected_and_tracked_too(tmp_path):
+    home = tmp_path / "project/src"
+    mine = {"../checkpoints/m.pt": "mine", "old.pt": "mine", "runs/base/best.pt": "0.25"}
+    mine["paths.py"] = "import pathlib\nROOT = pathlib.Path(__file__).resolve().parent"
+    mine["log_old.csv"] = "val_loss\n0.01\n"
+    for name, text in mine.items():
+        (home / name).parent.mkdir(exist_ok=True, parents=True)
+        (home / name).write_text(text)
+    source = """
+import sys, paths
+start = open(sys.argv[1].removeprefix("--init=")).read()
+(paths.ROOT / "../checkpoints/m.pt").write_text("trained")
+open("../notes.txt", "w").write("a")
+open("../../far.txt", "w").write("b")
+open("log_new.csv", "w").write(f"val_loss\\n{start}\\n")
+"""
+    sweep = inline(home, source, "--init=runs/base/best.pt", script={"metrics": "log_*.csv"})
+    assert "lost+found" in sweep.run().stderr
+    assert {name: (home / name).read_text() for name in mine} == mine
+    best = sweep.best()
+    assert best["metrics"] == {"val_loss": 0.25}
+    assert Path(best["checkpoint"], "parent_folder/checkpoints/m.pt").read_text() == "trained"
+    kept = [path.name for path in sweep.dir.glob("trials/*/output/**/*") if path.is_file()]
+    assert sorted(kept) == ["log_new.csv", "notes.txt"]
+    assert [path.read_text() for path in sweep.dir.glob("lost+found/**/far.txt")] == ["b"]

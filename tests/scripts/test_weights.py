@@ -116,3 +116,24 @@ for loss in (0.2, 0.5):
     assert ("cannot tell" not in sweep.run().stderr) == best_is_kept
     kept = [path.read_text() for folder in sweep.checkpoints() for path in folder.iterdir()]
     assert kept == ["0.2"] * best_is_kept
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        ("sleep(0.2); show(); epoch < 2 and save()", ["0"]),  # It saves by another measure.
+        ("sleep(0.15); save(); sleep(0.15); show()", []),  # In mid-epoch.
+        ("epoch or open('scaler.pkl', 'w'); sleep(0.2); show(); epoch == 2 and save()", ["2"]),
+    ],
+)
+def test_no_save_is_given_to_an_epoch_that_it_does_not_belong_to(tmp_path, body, kept):
+    (tmp_path / "train.py").write_text(f"""
+from time import sleep
+def save(): open("model.pt", "w").write(str(epoch))
+def show(): print("val_loss:", [0.5, 0.6, 0.3][epoch])
+for epoch in range(3):
+    {body}
+""")
+    sweep = Sweep(tmp_path, script={"run": [*PYTHON, "train.py"]}, scheduler={"type": "none"})
+    assert ("cannot tell" in sweep.run().stderr) == (kept != ["2"])
+    assert [path.read_text() for folder in sweep.checkpoints() for path in folder.iterdir()] == kept

@@ -1,6 +1,6 @@
 #include "worker/script/metrics_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <glob.h>
 #include <sys/mman.h>
 
@@ -50,15 +50,26 @@ std::vector<Metrics> text_rows(const Path& path, bool ended) {
   return rows;
 }
 
-std::vector<Metrics> rows_of(const std::vector<Path>& files, bool ended) {
+std::vector<Metrics> rows_of(const std::vector<Path>& files, const std::string& metric,
+                             bool ended) {
+  std::set<std::string> sources;
   std::vector<Metrics> rows;
   std::map<std::int64_t, Metrics> steps;
   for (const Path& path : files) {
     if (is_event_file(path)) {
-      read_tensorboard_scalars(read_file(path), steps);
+      std::map<std::int64_t, Metrics> own;
+      read_tensorboard_scalars(read_file(path), own);
+      for (auto& [step, metrics] : own) {
+        if (metrics.contains(metric)) sources.insert(path.parent_path().filename());
+        steps[step].merge(metrics);
+      }
     } else {
       std::ranges::move(text_rows(path, ended), std::back_inserter(rows));
     }
+  }
+  if (sources.size() > 1) {
+    throw Error("the TensorBoard folders {} each have a {}; name one of them in `metrics`.",
+                fmt::join(sources, " and "), metric);
   }
   for (auto& [step, metrics] : steps) rows.push_back(std::move(metrics));
   return rows;
@@ -69,18 +80,22 @@ std::vector<Metrics> rows_of(const std::vector<Path>& files, bool ended) {
 MetricsFile::MetricsFile(const Path& folder, const Path& pattern, std::string metric)
     : folder_(folder), pattern_(pattern), metric_(std::move(metric)) {}
 
-std::vector<Path> MetricsFile::find_files() const {
+std::vector<Path> paths_matching(const Path& folder, const Path& wildcards) {
   std::string pattern;
-  for (const char c : folder_.string())
+  for (const char c : folder.string())
     pattern += std::string_view("*?[\\").find(c) == std::string_view::npos ? std::string(1, c)
                                                                            : std::string{'\\', c};
   glob_t matches{};
-  ::glob((pattern + '/' + pattern_.string()).c_str(), 0, nullptr, &matches);
-  const std::vector<Path> found(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  ::glob((pattern + '/' + wildcards.string()).c_str(), 0, nullptr, &matches);
+  std::vector<Path> found(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
   ::globfree(&matches);
+  return found;
+}
+
+std::vector<Path> MetricsFile::find_files() const {
   std::vector<Path> files;
   std::error_code gone;
-  for (const Path& path : found) {
+  for (const Path& path : paths_matching(folder_, pattern_)) {
     if (std::filesystem::is_regular_file(path, gone)) files.push_back(path);
     for (std::filesystem::recursive_directory_iterator entry(path, gone), end;
          !gone && entry != end; entry.increment(gone)) {
@@ -108,7 +123,7 @@ void MetricsFile::refresh(bool ended) {
   read_at_ = monotonic_seconds();
   std::vector<Metrics> rows;
   try {
-    rows = rows_of(files, ended);
+    rows = rows_of(files, metric_, ended);
   } catch (const InputError&) {
     if (ended) throw;
   }

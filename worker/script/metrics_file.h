@@ -35,4 +35,7 @@ class MetricsFile {
   std::vector<std::string> names_;  // Of all the metrics found.
 };
 
+// What a pattern with wildcards matches, from a folder whose own name is taken as it is.
+std::vector<Path> paths_matching(const Path& folder, const Path& pattern);
+
 }  // namespace rung

@@ -1,5 +1,8 @@
 #include "worker/script/private_folder.h"
 
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,8 +11,7 @@
 
 #include "base/errors.h"
 #include "base/random.h"
-#include "storage/checkpoints/disk.h"
-#include "worker/script/saved_files.h"
+#include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kLevelsAbove = 3;
-constexpr std::size_t kMostNeighbours = 5000;
+constexpr std::int64_t kMostNeighbours = 5000;
 constexpr int kDeepestRebuilt = 3;
 constexpr std::int64_t kMostEntriesOfARebuiltFolder = 100;
 constexpr std::int64_t kMostEntriesRebuilt = 1000;
@@ -30,7 +32,11 @@ constexpr std::array kOutputFolders = {"outputs", "output", "multirun",
 // Shared on purpose: a data set that one trial downloads should serve the next.
 constexpr std::array kSharedFolders = {"data",        "dataset", "datasets",    "cache",
                                        "__pycache__", "venv",    "node_modules"};
-constexpr std::array kSourceEndings = {".py", ".pyc", ".ipynb", ".md", ".so"};
+constexpr std::array kResultFolders = {"checkpoints", "checkpoint",   "ckpt",    "ckpts",
+                                       "models",      "saved_models", "weights", "logs",
+                                       "results",     "save",         "out"};
+constexpr std::array kNeverWritten = {".pyc", ".ipynb", ".md", ".so"};
+constexpr const char* kParent = "parent_folder";
 
 bool is_among(const auto& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
@@ -49,7 +55,8 @@ Path top_above(const Path& workdir) {
 
 Path mirror_of(const Path& folder, const Path& scratch, const Path& workdir) {
   const std::string name = fmt::format("{:016x}", mix_seed(0, workdir.string()));
-  return (scratch / name / folder.lexically_relative(top_above(workdir))).lexically_normal();
+  return (scratch / kMirrorsFolder / name / folder.lexically_relative(top_above(workdir)))
+      .lexically_normal();
 }
 
 std::int64_t count_up_to(const Path& folder, std::int64_t most) {
@@ -63,17 +70,35 @@ std::int64_t count_up_to(const Path& folder, std::int64_t most) {
 
 }  // namespace
 
+bool looks_like_saved_model(const Path& path) {
+  constexpr std::array kEndings = {".pt", ".pth",   ".ckpt", ".safetensors", ".bin",    ".onnx",
+                                   ".h5", ".keras", ".pkl",  ".joblib",      ".msgpack"};
+  return std::ranges::count(kEndings, path.extension().string()) > 0 ||
+         path.string().ends_with(".pth.tar");
+}
+
+void clone_file(const Path& from, const Path& to) {
+  const Descriptor source = open_file(from, O_RDONLY);
+  const int mode = static_cast<int>(fs::status(from).permissions() | fs::perms::owner_write);
+  if (::ioctl(open_file(to, O_WRONLY | O_CREAT | O_EXCL, mode).get(), FICLONE, source.get()) == 0)
+    return;
+  std::error_code error;
+  fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
+  if (error) throw_file_error("write", to, error.value());
+}
+
 Path PrivateFolder::locate(const Path& scratch, const Path& workdir, const std::string& name) {
-  return mirror_of(workdir.parent_path(), scratch, workdir) / name;
+  const Path own_name = workdir.has_filename() ? workdir.filename() : "root";
+  return mirror_of(workdir.parent_path().parent_path(), scratch, workdir) / name / own_name;
 }
 
 void PrivateFolder::mirror_surroundings(const Path& scratch, const Path& workdir) {
-  Disk().make_folder(mirror_of(workdir.parent_path(), scratch, workdir));
-  for (Path folder = workdir; folder != top_above(workdir);) {
+  Disk().make_folder(mirror_of(workdir.parent_path().parent_path(), scratch, workdir));
+  for (Path folder = workdir.parent_path(); folder != top_above(workdir);) {
     folder = folder.parent_path();
     const Path mirror = mirror_of(folder, scratch, workdir);
     std::error_code unreadable, taken;
-    std::size_t count = 0;
+    std::int64_t count = 0;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
       if (++count > kMostNeighbours) break;
       fs::create_symlink(entry.path(), mirror / entry.path().filename(), taken);
@@ -87,84 +112,134 @@ PrivateFolder::PrivateFolder(Path path, Rules rules)
       entries_left_(kMostEntriesRebuilt),
       small_bytes_left_(kMostSmallBytes),
       model_bytes_left_(kMostModelBytes) {
-  Disk().remove(path_);
+  Disk().remove(path_.parent_path());
   Disk().make_folder(path_);
-  mirror("", 0);
+  mirror(rules_.workdir, 0, false);
+  if (rules_.workdir.has_filename()) mirror(rules_.workdir.parent_path(), -1, false);
 }
 
-bool PrivateFolder::leads_to_a_rule(const Path& relative) const {
-  return std::ranges::any_of(
-      std::array{&rules_.fresh, &rules_.copied, &rules_.inputs}, [&](const auto* paths) {
-        return std::ranges::any_of(*paths,
-                                   [&](const Path& path) { return is_within(path, relative); });
-      });
+Path PrivateFolder::own_path_for(const Path& users) const {
+  return (path_ / users.lexically_relative(rules_.workdir)).lexically_normal();
 }
 
-bool PrivateFolder::should_copy(const Path& relative, std::uint64_t size) {
-  if (rules_.copied.contains(relative)) return true;
-  if (rules_.inputs.contains(relative) || is_among(kSourceEndings, relative.extension()))
+Path PrivateFolder::stored_name(const Path& own) const {
+  if (is_within(own, path_)) return own.lexically_relative(path_);
+  return kParent / own.lexically_relative(path_.parent_path());
+}
+
+Path PrivateFolder::path_of(const Path& folder, const Path& stored_name) {
+  if (*stored_name.begin() != kParent) return folder / stored_name;
+  return (folder.parent_path() / stored_name.lexically_relative(kParent)).lexically_normal();
+}
+
+bool PrivateFolder::leads_to_a_rule(const Path& path) const {
+  const auto any_within = [&](const std::set<Path>& paths) {
+    return std::ranges::any_of(paths, [&](const Path& other) { return is_within(other, path); });
+  };
+  return any_within(rules_.fresh) || any_within(rules_.named) || any_within(rules_.inputs);
+}
+
+// `depth` is 0 for the entries of the working folder, and -1 for its neighbours.
+bool PrivateFolder::should_rebuild(const Entry& folder, int depth) {
+  const Path& path = folder.path();
+  const std::string name = path.filename();
+  const bool shared =
+      name.starts_with('.') || is_among(kSharedFolders, name) || folder.is_symlink();
+  const auto lies_below = [&](const Path& other) {
+    return other != path && is_within(other, path);
+  };
+  if (std::ranges::any_of(rules_.fresh, [&](const Path& other) { return is_within(other, path); }))
+    return true;
+  if (!shared && (std::ranges::any_of(rules_.named, lies_below) ||
+                  std::ranges::any_of(rules_.inputs, lies_below)))
+    return true;
+  if (depth <= 0 && is_among(kOutputFolders, name)) return true;
+  if (shared || depth >= kDeepestRebuilt) return false;
+  if (depth <= 0 && is_among(kResultFolders, name))
+    return count_up_to(path, kMostNeighbours) < kMostNeighbours;
+  if (depth < 0 && !rules_.named.contains(path)) return false;
+  const std::int64_t room = std::min(kMostEntriesOfARebuiltFolder, entries_left_);
+  const std::int64_t size = count_up_to(path, room);
+  if (size >= room) return false;
+  entries_left_ -= size;
+  return true;
+}
+
+bool PrivateFolder::should_copy(const Entry& file, int depth) {
+  const Path& path = file.path();
+  if (rules_.inputs.contains(path) || is_among(kNeverWritten, path.extension()) ||
+      ::access(path.c_str(), R_OK) != 0)
     return false;
-  const bool likely_output = looks_like_saved_model(relative) || relative.extension() == ".log";
+  // Code looks for its own folder, which through a link would be the user's.
+  if (path.extension() == ".py" || path.extension() == ".sh")
+    return depth >= 0 || rules_.named.contains(path);
+  const bool likely_output = looks_like_saved_model(path) || path.extension() == ".log";
   std::uint64_t& left = likely_output ? model_bytes_left_ : small_bytes_left_;
-  if (size > left || (!likely_output && size > kLargestSmallFile)) return false;
+  const std::uint64_t size = file.file_size();
+  if (size > left || (!likely_output && (size > kLargestSmallFile || depth < 0))) return false;
   left -= size;
   return true;
 }
 
-void PrivateFolder::mirror(const Path& relative, int depth) {
-  const bool of_outputs = depth > 0 && is_among(kOutputFolders, *relative.begin());
-  std::vector<fs::directory_entry> entries(fs::directory_iterator(rules_.workdir / relative), {});
+void PrivateFolder::mirror(const Path& folder, int depth, bool emptied) {
+  std::vector<Entry> entries;
+  std::error_code unreadable;
+  for (fs::directory_iterator entry(folder, unreadable), end; !unreadable && entry != end;
+       entry.increment(unreadable)) {
+    const Path& path = entry->path();
+    const bool wanted = !emptied && (depth >= 0 || std::ssize(entries) < kMostNeighbours);
+    if (path != rules_.sweep && path != rules_.workdir && (wanted || leads_to_a_rule(path)))
+      entries.push_back(*entry);
+  }
   // Files first, so that the limits go to those nearest the script.
-  std::ranges::sort(entries, {}, [](const fs::directory_entry& entry) {
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
     std::error_code broken;
-    return std::pair(entry.is_directory(broken), entry.path());
+    return std::pair<bool, const Path&>(entry.is_directory(broken), entry.path());
   });
-  for (const fs::directory_entry& entry : entries) {
-    const Path name = relative / entry.path().filename();
-    if (entry.path() == rules_.sweep || (of_outputs && !leads_to_a_rule(name))) continue;
-    mirror_entry(entry, name, depth);
+  for (const Entry& entry : entries) {
+    try {
+      mirror_entry(entry, depth, emptied);
+    } catch (const std::exception&) {
+      if (fs::exists(fs::symlink_status(entry.path()))) throw;  // Or else it has just been deleted.
+    }
   }
 }
 
-void PrivateFolder::mirror_entry(const fs::directory_entry& entry, const Path& relative,
-                                 int depth) {
-  const Path own = path_ / relative;
-  const std::string name = relative.filename();
+void PrivateFolder::mirror_entry(const Entry& entry, int depth, bool emptied) {
+  const Path& path = entry.path();
+  const Path own = own_path_for(path);
   std::error_code broken;
   if (entry.is_directory(broken)) {
-    const bool shared =
-        name.starts_with('.') || is_among(kSharedFolders, name) || entry.is_symlink();
-    const std::int64_t room = std::min(kMostEntriesOfARebuiltFolder, entries_left_);
-    const bool needed = leads_to_a_rule(relative) || (depth == 0 && is_among(kOutputFolders, name));
-    const std::int64_t size = needed                               ? 0
-                              : shared || depth >= kDeepestRebuilt ? room
-                                                                   : count_up_to(entry, room);
-    if (needed || size < room) {
-      entries_left_ -= size;
+    if (should_rebuild(entry, depth)) {
       Disk().make_folder(made_.emplace_back(own));
-      if (!rules_.fresh.contains(relative)) mirror(relative, depth + 1);
+      emptied = emptied || (depth <= 0 && is_among(kOutputFolders, path.filename()));
+      if (!rules_.fresh.contains(path))
+        mirror(path, std::max(depth, 0) + 1, emptied && !rules_.named.contains(path));
       return;
     }
-  } else if (rules_.fresh.contains(relative)) {
+  } else if (rules_.fresh.contains(path)) {
     return;
   } else if (entry.is_regular_file(broken)) {
     const auto modified = entry.last_write_time();
-    if (::access(entry.path().c_str(), R_OK) == 0 && should_copy(relative, entry.file_size())) {
-      clone_file(entry, made_.emplace_back(own));
+    const bool copied = should_copy(entry, depth);
+    if (looks_like_saved_model(path) ||
+        (!copied && depth >= 0 && !is_among(kNeverWritten, path.extension())))
+      watched_[path] = modified;
+    if (copied) {
+      clone_file(path, made_.emplace_back(own));
       fs::last_write_time(own, modified);
       copies_[own] = fs::last_write_time(own);
       return;
     }
-    if (!is_among(kSourceEndings, relative.extension())) linked_files_[entry] = modified;
   }
-  fs::create_symlink(entry, made_.emplace_back(own));
+  fs::create_symlink(path, made_.emplace_back(own));
 }
 
 void PrivateFolder::overlay(const Path& source) const {
   std::error_code absent;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(source, absent)) {
-    const Path own = path_ / entry.path().lexically_relative(source);
-    if (!entry.is_directory() || fs::is_symlink(own)) fs::remove(own);
+  for (const Entry& entry : fs::recursive_directory_iterator(source, absent)) {
+    const Path own = path_of(path_, entry.path().lexically_relative(source));
+    if (!entry.is_directory() || entry.is_symlink() || fs::is_symlink(own)) fs::remove(own);
     if (entry.is_symlink()) {
       fs::copy_symlink(entry, own);
     } else if (entry.is_directory()) {
@@ -177,7 +252,7 @@ void PrivateFolder::overlay(const Path& source) const {
 
 std::vector<Path> PrivateFolder::written_through() const {
   std::vector<Path> changed;
-  for (const auto& [path, modified] : linked_files_) {
+  for (const auto& [path, modified] : watched_) {
     std::error_code gone;
     if (fs::last_write_time(path, gone) != modified && !gone) changed.push_back(path);
   }
@@ -188,17 +263,21 @@ void PrivateFolder::keep_outputs(const Path& target) const {
   std::error_code in_use;
   fs::remove_all(path_ / "__pycache__", in_use);
   for (const Path& path : std::views::reverse(made_)) {
-    if (fs::is_directory(fs::symlink_status(path, in_use)))
-      fs::remove_all(path / "__pycache__", in_use);
+    const fs::file_status status = fs::symlink_status(path, in_use);
+    if (fs::is_directory(status)) fs::remove_all(path / "__pycache__", in_use);
     const auto copy = copies_.find(path);
-    const bool untouched = copy != copies_.end()
-                               ? fs::last_write_time(path, in_use) == copy->second
-                               : !fs::is_regular_file(fs::symlink_status(path, in_use));
+    const bool untouched = copy != copies_.end() ? fs::last_write_time(path, in_use) == copy->second
+                                                 : !fs::is_regular_file(status);
     if (untouched) fs::remove(path, in_use);
   }
   Disk disk;
   disk.remove(target);
   if (!fs::remove(path_, in_use)) disk.rename(path_, target);
+  if (fs::remove(path_.parent_path(), in_use)) return;
+  disk.make_folder(target);
+  Path above = target / kParent;
+  while (fs::exists(above)) above += '~';
+  disk.rename(path_.parent_path(), above);
 }
 
 }  // namespace rung

@@ -8,43 +8,52 @@
 namespace rung {
 
 // The folder that one attempt's script runs in. It looks like the user's own, as do the folders
-// above it, so relative paths lead to the same inputs; but what the script writes stays in it.
+// above it, so relative paths lead to the same inputs; but what the script writes in it, or one
+// level up, stays with the attempt.
 //
-// Small folders are rebuilt, and small files and saved models copied, since the script may write to
-// them. Source files, large files and large folders are links. The usual folders of outputs start
-// empty.
+// Small folders and those that usually hold results are rebuilt, and small files and saved models
+// copied, since the script may write to them. All else is a link. The usual folders of outputs
+// start empty.
 class PrivateFolder {
  public:
   struct Rules {
     Path workdir;
-    Path sweep;             // Never mirrored.
-    std::set<Path> fresh;   // What the script is known to write. These are relative to `workdir`.
-    std::set<Path> copied;  // The script itself, so that it finds itself in the private folder.
+    Path sweep;  // Never mirrored.
+    std::set<Path>
+        fresh;  // What the script is known to write. All paths are absolute, and the user's.
+    std::set<Path> named;   // By its words, and so to be there even among outputs.
     std::set<Path> inputs;  // What it only reads.
   };
 
   // Where the attempt's folder is, on every host.
   static Path locate(const Path& scratch, const Path& workdir, const std::string& name);
-  // Fills in the folders above those, which all attempts share. Safe to repeat, also at the same
+  // Fills in the folders further up, which all attempts share. Safe to repeat, also at the same
   // time.
   static void mirror_surroundings(const Path& scratch, const Path& workdir);
 
   PrivateFolder(Path path, Rules rules);
 
   const Path& path() const { return path_; }
+  // A file's name in a checkpoint or among the outputs, where `../x` is `parent_folder/x`.
+  Path stored_name(const Path& own) const;
+  static Path path_of(const Path& folder, const Path& stored_name);
 
-  // Copies in a folder's files, in place of whatever has their names.
+  // Copies in a folder of stored files, in place of whatever has their names.
   void overlay(const Path& source) const;
-  // The user's own files that were changed through a link.
+  // The user's own files that have changed meanwhile, as through a link or an absolute path.
   std::vector<Path> written_through() const;
   // Moves what the script wrote to `target`, replacing it, and removes the rest.
   void keep_outputs(const Path& target) const;
 
  private:
-  void mirror(const Path& relative, int depth);
-  void mirror_entry(const std::filesystem::directory_entry& entry, const Path& relative, int depth);
-  bool leads_to_a_rule(const Path& relative) const;
-  bool should_copy(const Path& relative, std::uint64_t size);
+  using Entry = std::filesystem::directory_entry;
+
+  Path own_path_for(const Path& users) const;
+  void mirror(const Path& folder, int depth, bool emptied);
+  void mirror_entry(const Entry& entry, int depth, bool emptied);
+  bool should_rebuild(const Entry& folder, int depth);
+  bool should_copy(const Entry& file, int depth);
+  bool leads_to_a_rule(const Path& path) const;
 
   Path path_;
   Rules rules_;
@@ -53,7 +62,13 @@ class PrivateFolder {
   std::uint64_t model_bytes_left_;
   std::vector<Path> made_;  // In the order made.
   std::map<Path, std::filesystem::file_time_type> copies_;
-  std::map<Path, std::filesystem::file_time_type> linked_files_;
+  std::map<Path, std::filesystem::file_time_type> watched_;  // The user's.
 };
+
+// By its ending, for any of the usual libraries.
+bool looks_like_saved_model(const Path& path);
+
+// A copy that shares its blocks where the file system can, with the same mode.
+void clone_file(const Path& from, const Path& to);
 
 }  // namespace rung

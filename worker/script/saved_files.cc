@@ -1,8 +1,6 @@
 #include "worker/script/saved_files.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,35 +10,27 @@ namespace rung {
 
 namespace fs = std::filesystem;
 
-bool looks_like_saved_model(const Path& path) {
-  constexpr std::array kEndings = {".pt", ".pth",   ".ckpt", ".safetensors", ".bin",    ".onnx",
-                                   ".h5", ".keras", ".pkl",  ".joblib",      ".msgpack"};
-  return std::ranges::count(kEndings, path.extension().string()) > 0 ||
-         path.string().ends_with(".pth.tar");
+SavedFiles::SavedFiles(const PrivateFolder& folder, Path weights)
+    : folder_(folder), weights_(std::move(weights)) {
+  for (const Path& path : list()) {
+    if (const auto version = version_of(path)) versions_[path] = *version;
+  }
 }
 
-void clone_file(const Path& from, const Path& to) {
-  const Descriptor source = open_file(from, O_RDONLY);
-  const int mode = static_cast<int>(fs::status(from).permissions() | fs::perms::owner_write);
-  if (::ioctl(open_file(to, O_WRONLY | O_CREAT | O_EXCL, mode).get(), FICLONE, source.get()) == 0)
-    return;
-  std::error_code error;
-  fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
-  if (error) throw_file_error("write", to, error.value());
-}
-
-SavedFiles::SavedFiles(Path folder, Path weights)
-    : folder_(std::move(folder)), weights_(std::move(weights)) {
-  look({});
-  begin_next_save(false);
-  unkept_.clear();
+std::optional<SavedFiles::Version> SavedFiles::version_of(const Path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return {{status.st_ino, status.st_size,
+           status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec}};
 }
 
 std::vector<Path> SavedFiles::list() const {
-  if (!weights_.empty() && settles_by_itself()) return {folder_ / weights_};
+  const Path place = weights_.empty() ? folder_.path().parent_path()
+                                      : (folder_.path() / weights_).lexically_normal();
+  if (!weights_.empty() && settles_by_itself()) return {place};
   std::vector<Path> paths;
   std::error_code gone;  // The script may be deleting as we go.
-  for (fs::recursive_directory_iterator entry(folder_ / weights_, gone), end; !gone && entry != end;
+  for (fs::recursive_directory_iterator entry(place, gone), end; !gone && entry != end;
        entry.increment(gone)) {
     if (!weights_.empty() || looks_like_saved_model(entry->path())) paths.push_back(entry->path());
   }
@@ -49,7 +39,23 @@ std::vector<Path> SavedFiles::list() const {
 
 bool SavedFiles::settles_by_itself() const {
   std::error_code absent;
-  return weights_.empty() || !fs::is_directory(folder_ / weights_, absent);
+  return weights_.empty() || !fs::is_directory(folder_.path() / weights_, absent);
+}
+
+void SavedFiles::on_change(const Path& path, Version& version, bool is_open) {
+  repeated_ = repeated_ || finished_.contains(path) || disregarded_.contains(path);
+  const double modified = static_cast<double>(version.modified) / kNanoseconds;
+  if (changed_.empty()) unkept_.clear();
+  last_saved_ = std::max(last_saved_, modified);
+  changed_.try_emplace(path, modified);
+  unkept_.insert(path);
+  kept_.erase(path);
+  if (is_open) return;
+  // The kernel's clock ticks in milliseconds, so a rewrite could leave the same time. Not this one.
+  const timespec marked = {version.modified / kNanoseconds, (version.modified % kNanoseconds) ^ 1};
+  const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, marked}};
+  ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+  version = version_of(path).value_or(version);
 }
 
 bool SavedFiles::look(const std::set<Path>& open) {
@@ -57,31 +63,17 @@ bool SavedFiles::look(const std::set<Path>& open) {
   bool any = false;
   being_written_ = false;
   for (const Path& path : list()) {
-    struct stat status{};
-    if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    Version& version =
-        versions[path] = {status.st_ino, status.st_size,
-                          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+    std::optional<Version> version = version_of(path);
+    if (!version) continue;
     const bool is_open = open.contains(path);
     being_written_ = being_written_ || is_open;
-    const auto before = versions_.find(path);
-    if (before == versions_.end() || before->second != version) {
+    if (const auto before = versions_.find(path);
+        before == versions_.end() || before->second != version) {
       any = true;
-      repeated_ = repeated_ || finished_.contains(path) || disregarded_.contains(path);
-      if (changed_.empty()) unkept_.clear();
-      changed_[path] = 1e-9 * static_cast<double>(version.modified);
-      unkept_.insert(path);
-      kept_.erase(path);
-      // The kernel's clock ticks in milliseconds, so a rewrite could leave the same time. Not this
-      // one.
-      const std::array<timespec, 2> times = {
-          {{.tv_nsec = UTIME_OMIT}, {status.st_mtim.tv_sec, status.st_mtim.tv_nsec ^ 1}}};
-      if (!is_open && ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0 &&
-          ::lstat(path.c_str(), &status) == 0) {
-        version.modified = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-      }
+      on_change(path, *version, is_open);
     }
-    if (!is_open && changed_.contains(path) && status.st_size > 0) finished_.insert(path);
+    if (!is_open && changed_.contains(path) && version->size > 0) finished_.insert(path);
+    versions[path] = *version;
   }
   // A file that is written under another name and then renamed was never a save.
   std::erase_if(changed_, [&](const auto& entry) { return !versions.contains(entry.first); });
@@ -92,9 +84,9 @@ bool SavedFiles::look(const std::set<Path>& open) {
 
 std::optional<WeightsPairing::Save> SavedFiles::save() const {
   if (changed_.empty()) return std::nullopt;
-  const auto [first, last] =
-      std::ranges::minmax_element(changed_, {}, [](const auto& entry) { return entry.second; });
-  return {{first->second, last->second, repeated_}};
+  const auto first =
+      std::ranges::min_element(changed_, {}, [](const auto& entry) { return entry.second; });
+  return {{first->second, last_saved_, repeated_}};
 }
 
 void SavedFiles::begin_next_save(bool same_epoch) {
@@ -103,22 +95,25 @@ void SavedFiles::begin_next_save(bool same_epoch) {
   if (!same_epoch) finished_.clear();
 }
 
-void SavedFiles::disregard_before(double time) {
-  std::erase_if(changed_, [&](const auto& entry) {
-    if (entry.second >= time) return false;
-    disregarded_.insert(entry.first);
-    if (weights_.empty()) unkept_.erase(entry.first);
-    return true;
-  });
+void SavedFiles::disregard_save() {
+  for (const auto& [path, time] : changed_) disregarded_.insert(path);
+  begin_next_save(false);
+}
+
+std::optional<double> SavedFiles::unkept_since() const {
+  return unkept_.empty() ? std::nullopt : std::optional(last_saved_);
 }
 
 void SavedFiles::copy_to(const Path& target) {
+  kept_.clear();  // The checkpoints that hold the earlier ones may be dropped.
   for (const auto& [path, version] : versions_) {
     if (weights_.empty() && !unkept_.contains(path)) continue;
-    const Path copy = target / path.lexically_relative(folder_);
+    const Path copy = target / folder_.stored_name(path);
     fs::create_directories(copy.parent_path());
     clone_file(path, copy);
-    kept_.insert(path);
+    // What merely came along with the weights, such as a scaler, is also wanted beside other
+    // epochs'.
+    if (!weights_.empty() || unkept_.size() == 1) kept_.insert(path);
   }
   unkept_.clear();
 }

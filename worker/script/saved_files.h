@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "worker/script/private_folder.h"
 #include "worker/script/weights_pairing.h"
 
 namespace rung {
@@ -11,9 +12,9 @@ namespace rung {
 // which also works on a network file system.
 class SavedFiles {
  public:
-  // `weights` is a file or a folder below `folder`; if it is empty, any file that is named like
-  // weights. What is there already is no save.
-  SavedFiles(Path folder, Path weights);
+  // `weights` is a file or a folder in the trial's own; if it is empty, any file that is named like
+  // weights. What is there already is no save. `folder` must outlive it.
+  SavedFiles(const PrivateFolder& folder, Path weights);
 
   // Returns whether anything has changed since the last look. `open` has the files being written.
   bool look(const std::set<Path>& open);
@@ -26,18 +27,19 @@ class SavedFiles {
   // `same_epoch` if a further save before the next line should count as a repeated one.
   void begin_next_save(bool same_epoch);
 
-  // Files of the current save that were finished before `time` are no part of it. Writing one of
-  // them again counts as a repeated save.
-  void disregard_before(double time);
+  // The current save is none. Writing one of its files again counts as a repeated save.
+  void disregard_save();
 
-  // Whether the files hold something that no copy was made of.
-  bool has_unkept() const { return !unkept_.empty(); }
+  // When the latest save was finished, unless a copy was made of it.
+  std::optional<double> unkept_since() const;
   // Copies the current save, or failing that the last, into a new folder, under the same names.
   void copy_to(const Path& target);
-  // Deletes the files that a checkpoint holds as they are.
+  // Deletes the files that the latest copy holds as they are.
   void remove_kept() const;
 
  private:
+  static constexpr std::int64_t kNanoseconds = 1'000'000'000;
+
   struct Version {
     std::uint64_t inode = 0;
     std::int64_t size = 0;
@@ -46,24 +48,21 @@ class SavedFiles {
     bool operator==(const Version&) const = default;
   };
 
+  static std::optional<Version> version_of(const Path& path);
   std::vector<Path> list() const;
+  void on_change(const Path& path, Version& version, bool is_open);
 
-  Path folder_;
+  const PrivateFolder& folder_;
   Path weights_;
   std::map<Path, Version> versions_;
-  std::map<Path, double> changed_;  // In the current save, with when.
+  std::map<Path, double> changed_;  // In the current save, with when it was first seen so.
   std::set<Path> finished_;         // Seen whole since the last line.
   std::set<Path> unkept_;           // The latest save, until it is copied.
   std::set<Path> kept_;
   std::set<Path> disregarded_;
+  double last_saved_ = 0;
   bool repeated_ = false;
   bool being_written_ = false;
 };
-
-// By its ending, for any of the usual libraries.
-bool looks_like_saved_model(const Path& path);
-
-// A copy that shares its blocks where the file system can, with the same mode.
-void clone_file(const Path& from, const Path& to);
 
 }  // namespace rung

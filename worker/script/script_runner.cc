@@ -50,12 +50,12 @@ bool resumes(const ScriptSpec& spec, const Json& trial) {
 
 // The weights in the script's folder, which is where it left them.
 Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const Path& folder) {
-  if (!spec.weights.empty()) return folder / spec.weights;
+  if (!spec.weights.empty()) return (folder / spec.weights).lexically_normal();
   std::vector<Path> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(checkpoint)) {
     if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(checkpoint));
   }
-  if (files.size() == 1) return folder / files[0];
+  if (files.size() == 1) return PrivateFolder::path_of(folder, files[0]);
   throw Error(
       "the script saved several files, so $trial.checkpoint is unclear; name the one to resume "
       "from with `weights`.");
@@ -77,8 +77,8 @@ ScriptRunner::ScriptRunner(const Json& trial)
 }
 
 ScriptRunner::Places ScriptRunner::places_for(const Json& trial) const {
-  const std::string name =
-      fmt::format("trial-{}-{}", to_text(trial.at("trial")), to_text(trial.at("attempt")));
+  const std::string name = fmt::format("{}{}-{}", kAttemptFolderPrefix, to_text(trial.at("trial")),
+                                       to_text(trial.at("attempt")));
   return {PrivateFolder::locate(sweep_.scratch(), workdir_, name), sweep_.scratch() / name,
           sweep_.output(trial.at("trial"))};
 }
@@ -86,27 +86,27 @@ ScriptRunner::Places ScriptRunner::places_for(const Json& trial) const {
 PrivateFolder::Rules ScriptRunner::folder_rules(const Json& trial,
                                                 const std::vector<std::string>& words) const {
   PrivateFolder::Rules rules{.workdir = workdir_, .sweep = sweep_.root()};
-  if (!spec_.weights.empty()) rules.fresh.insert(spec_.weights);
-  Path fixed;  // Below a wildcard, an earlier run's files would match too.
-  for (const Path& part : spec_.metrics_file) {
-    if (part.string().find_first_of("*?[") != std::string::npos) break;
-    fixed /= part;
+  const auto users = [this](const Path& path) {
+    const Path whole = (workdir_ / path).lexically_normal();
+    return whole.has_filename() ? whole : whole.parent_path();
+  };
+  if (!spec_.weights.empty()) rules.fresh.insert(users(spec_.weights));
+  if (!spec_.metrics_file.empty()) {
+    for (const Path& earlier : paths_matching(workdir_, spec_.metrics_file))
+      rules.fresh.insert(users(earlier));
+    rules.fresh.insert(users(spec_.metrics_file));
   }
-  if (!fixed.empty()) rules.fresh.insert(fixed);
   for (const Json& input : trial.at("script").at("inputs"))
-    rules.inputs.insert(Path(input.get<std::string>()).lexically_normal());
+    rules.inputs.insert(users(input.get<std::string>()));
   for (const std::string& word : words) {
-    const Path path = Path(word).lexically_normal();
+    const Path path = word.substr(word.find('=') + 1);
     std::error_code absent;
-    if (word.empty() || path.is_absolute() ||
-        !std::filesystem::is_regular_file(workdir_ / path, absent))
-      continue;
-    // A program such as .venv/bin/python finds its libraries from where it lies.
-    if (&word == words.data() && is_python(word)) continue;
-    (rules.copied.empty() ? rules.copied : rules.inputs).insert(path);
-    if (looks_like_saved_model(path) ||
-        std::filesystem::file_size(workdir_ / path, absent) < 1 << 20)
-      rules.inputs.erase(path);
+    // A program such as env/bin/python finds its libraries from where it lies.
+    const bool is_interpreter = &word == words.data() && is_python(word);
+    if (!path.empty() && path.is_relative() && !is_interpreter &&
+        std::filesystem::exists(workdir_ / path, absent)) {
+      rules.named.insert(users(path));
+    }
   }
   return rules;
 }
@@ -166,7 +166,7 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
     folder.overlay(places.output);
     folder.overlay(trial.at("resume_dir").get<std::string>());
   }
-  SavedFiles files(places.folder, spec_.weights);
+  SavedFiles files(folder, spec_.weights);
   // A script that cannot resume starts again, and its epochs count once they are new.
   ScriptWatch watch(spec_, link, files, places.folder, places.own,
                     resumes(spec_, trial) ? link.epoch() : 0);
@@ -175,16 +175,16 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
     ScriptProcess script(launch, forks, spec_.metrics_file.empty());
     watch.follow(script);
     link.give_cue(TrialLink::Cue::kEnd);
-    link.give_cue(
-        TrialLink::Cue::kEnd);  // The second is taken once the other ranks' scripts have ended.
+    // The second is taken once the other ranks' scripts have ended.
+    link.give_cue(TrialLink::Cue::kEnd);
   } catch (...) {
     folder.keep_outputs(places.output);
     throw;
   }
   for (const Path& path : folder.written_through()) {
     link.warn(fmt::format(
-        "{} changed while the trial ran. It is too large to have been copied for each trial, so "
-        "if the script writes it, trials share it; move it away, or name it as `weights`.",
+        "{} changed while the trial ran. If the script writes it, as through an absolute path, all "
+        "trials share it and it is not tracked; name it as `weights`, or use a relative path.",
         path.string()));
   }
   files.look({});

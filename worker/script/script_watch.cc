@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
-#include "storage/checkpoints/disk.h"
 
 namespace rung {
 namespace {
@@ -14,14 +13,11 @@ constexpr double kSecondsForMoreValues = 1;
 
 constexpr const char* kUnclearOnTheWay =
     "rung cannot tell which epoch some of the script's saves belong to, and keeps none of those. "
-    "If it "
-    "saves once in an epoch, say when in the `script` section: `saves: before` or `saves: after` "
-    "it "
-    "prints the metric.";
+    "If it saves once in an epoch, say when in the `script` section: `saves: before` or `saves: "
+    "after` it prints the metric.";
 constexpr const char* kUnclearAtTheEnd =
     "rung cannot tell which epoch's weights the script left, so they are only in the trial's "
-    "output/ "
-    "folder. Say which in the `script` section, or with --set: script.holds=last or "
+    "output/ folder. Say which in the `script` section, or with --set: script.holds=last or "
     "script.holds=best.";
 
 SweepObjective objective_of(const Json& trial) {
@@ -62,20 +58,17 @@ void ScriptWatch::follow(ScriptProcess& script) {
 }
 
 void ScriptWatch::look_at_files(const ScriptProcess& script) {
-  if (!files_.look(script.open_files())) return;
-  last_change_ = monotonic_seconds();
-  const auto save = files_.save();
-  if (!save || weights_.empty() || !pairing_.retracts_first_answer(save->first)) return;
-  Disk().remove(weights_.extract(weights_.begin()).mapped());
-  keep({.unclear = true});
+  if (files_.look(script.open_files())) last_change_ = monotonic_seconds();
 }
 
 void ScriptWatch::on_new_epochs(ScriptProcess& script) {
   const int count = static_cast<int>(epochs().size());
   if (count == seen_) return;
   last_epoch_ = monotonic_seconds();
-  if (!file_) look_at_files(script);
-  if (seen_ == 0) files_.disregard_before(pairing_.setup_ends(wall_seconds()));
+  look_at_files(script);
+  if (const auto save = files_.save();
+      seen_ == 0 && save && pairing_.is_setup(*save, wall_seconds()))
+    files_.disregard_save();
   // Output that was held back says nothing of what came first, and nor does a file still being
   // written.
   if (count > seen_ + 1 || !output_.is_timely() || (files_.save() && files_.is_being_written()))
@@ -122,15 +115,17 @@ bool ScriptWatch::must_wait() const {
 }
 
 void ScriptWatch::on_exit(ScriptProcess& script) {
+  has_ended_ = true;
   output_.finish();
   const ExitStatus status = *script.status();
   if (file_) file_->refresh(status.ok());
   // Only an unfinished line can be left unread, and it may have been begun before any save.
   if (std::ssize(epochs()) > seen_) pairing_.lose_order();
-  while (seen_ < std::ssize(epochs()))
-    pairing_.on_line(ranker_.loss(epochs()[seen_++]), wall_seconds(), std::nullopt);
+  on_new_epochs(script);
   look_at_files(script);
-  if (status.ok() && files_.has_unkept() && seen_ > 0) keep(pairing_.on_exit(files_.save()), true);
+  if (const auto saved = files_.unkept_since(); saved && status.ok() && seen_ > 0) {
+    keep(pairing_.on_exit(*saved, files_.save()), true);
+  }
   report_up_to(seen_);
   if (!status.ok()) throw ScriptFailed{status, output_.last_words()};
   if (link_.epoch() == 0) throw Error(file_ ? file_->no_metric_error() : output_.no_metric_error());
@@ -138,7 +133,7 @@ void ScriptWatch::on_exit(ScriptProcess& script) {
 
 void ScriptWatch::keep(const WeightsPairing::Answer& answer, bool at_exit) {
   // With metrics from a file, or a script that says what it leaves, the end will tell.
-  const bool end_tells = file_ || spec_.holds != ScriptSpec::Holds::kUnstated;
+  const bool end_tells = file_ || spec_.holds != ScriptSpec::Holds::kUnstated || has_ended_;
   if (answer.unclear && (at_exit || (!end_tells && !std::exchange(warned_, true)))) {
     link_.warn(at_exit ? kUnclearAtTheEnd : kUnclearOnTheWay);
   }

@@ -52,6 +52,7 @@ class ScriptWatch {
   double last_change_ = 0;
   double last_epoch_ = 0;
   bool warned_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace rung

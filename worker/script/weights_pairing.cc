@@ -1,7 +1,6 @@
 #include "worker/script/weights_pairing.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "storage/checkpoints/ranker.h"
 
@@ -12,7 +11,6 @@ namespace {
 // machine's hiccup.
 constexpr double kClearRatio = 4;
 constexpr double kHiccup = 0.05;
-constexpr double kLongestProbation = 0.25;
 constexpr double kShortestWaitForASave = 0.25;
 
 bool is_clearly_less(double gap, double other) {
@@ -37,15 +35,10 @@ WeightsPairing::Answer WeightsPairing::on_line(std::optional<double> loss, doubl
   return epoch ? keep(*epoch) : Answer{.unclear = true};
 }
 
-void WeightsPairing::on_release(double time) {
-  const double held = time - std::exchange(epochs_.back().time, time);
-  if (on_probation_until_ > 0) on_probation_until_ += held;
-}
+void WeightsPairing::on_release(double time) { epochs_.back().time = time; }
 
-double WeightsPairing::setup_ends(double time) const {
-  if (spec_.saves != ScriptSpec::Saves::kUnstated) return 0;
-  const double start = epochs_.front().time;
-  return std::min(start + (time - start) / (1 + kClearRatio), time - kHiccup);
+bool WeightsPairing::is_setup(const Save& save, double time) const {
+  return spec_.saves == ScriptSpec::Saves::kUnstated && time - save.last > kHiccup;
 }
 
 std::optional<int> WeightsPairing::epoch_between_lines(const Save& save) {
@@ -57,62 +50,60 @@ std::optional<int> WeightsPairing::epoch_between_lines(const Save& save) {
     lose_order();
     return std::nullopt;
   }
-  const double from = epochs_[earlier].time, to = epochs_[later].time;
   if (earlier == 0) {
     order_ = Order::kBefore;
-    if (to - save.last > kHiccup)
-      on_probation_until_ = to + std::min(kLongestProbation, (to - save.last) / kClearRatio);
     return later;
   }
-  const bool near_earlier = is_clearly_less(save.first - from, to - save.first);
-  const bool near_later = is_clearly_less(to - save.last, save.last - from);
+  const double from = epochs_[earlier].time, to = epochs_[later].time;
+  const double since_earlier = save.first - from, until_later = to - save.last;
+  const bool near_earlier = is_clearly_less(since_earlier, to - save.first);
+  const bool near_later = is_clearly_less(until_later, save.last - from);
   if (order_ == Order::kOpen && near_earlier != near_later)
     order_ = near_later ? Order::kBefore : Order::kAfter;
-  if (order_ == Order::kOpen && earlier == 1 && !near_later) order_ = Order::kAfter;
-  if (order_ == Order::kBefore && !near_earlier) return later;
-  if (order_ == Order::kAfter && !near_later) return earlier;
+  if (order_ == Order::kOpen && earlier == 1 && since_earlier < kHiccup) order_ = Order::kAfter;
+  if (order_ == Order::kBefore && (near_later || until_later < kHiccup)) return later;
+  if (order_ == Order::kAfter && (near_earlier || since_earlier < kHiccup)) return earlier;
   return std::nullopt;
+}
+
+bool WeightsPairing::expects_a_save_to_follow() const {
+  const bool follows = order_ == Order::kAfter || (order_ == Order::kOpen && latest() == 1);
+  return latest() > 0 && follows && is_worth_keeping(latest());
 }
 
 double WeightsPairing::prompt_until() const {
   const double time = epochs_.back().time;
-  return time + std::max(kShortestWaitForASave, (time - epochs_[latest() - 1].time) / kClearRatio);
+  // The first epoch's length includes the script's start.
+  const double length = latest() > 1 ? time - epochs_[latest() - 1].time : 0;
+  return time + std::max(kHiccup, length / (1 + kClearRatio));
 }
 
 std::optional<WeightsPairing::Answer> WeightsPairing::on_settled(const Save& save) {
+  if (!expects_a_save_to_follow()) return std::nullopt;
   const bool stated = spec_.saves == ScriptSpec::Saves::kAfterPrinting;
-  const bool follows = order_ == Order::kAfter || (order_ == Order::kOpen && latest() == 1);
-  if (latest() == 0 || !follows || (!stated && (save.repeated || save.first > prompt_until())))
-    return std::nullopt;
-  // A script that saves only at its end may first have gone back to its best weights.
-  if (!is_worth_keeping(latest())) return std::nullopt;
+  if (!stated && (save.repeated || save.first > prompt_until())) return std::nullopt;
   order_ = Order::kAfter;
   return keep(latest());
 }
 
-WeightsPairing::Answer WeightsPairing::on_exit(const std::optional<Save>& save) {
+WeightsPairing::Answer WeightsPairing::on_exit(double saved, const std::optional<Save>& save) {
   using enum ScriptSpec::Holds;
   const int best = best_epoch();
-  if (spec_.holds == kLast || best == latest()) return keep(latest());
+  if (spec_.holds == kLast) return keep(latest());
   if (spec_.holds == kBest) return best > 0 ? keep(best) : Answer();
+  // Weights saved at the end may be the last or the best, so they are certain only if those are the
+  // same.
+  const double end = epochs_.back().time, length = end - epochs_[latest() - 1].time;
+  const double leeway = std::min(length / 2, std::max(2 * kHiccup, length / (1 + kClearRatio)));
+  const bool saved_at_the_end = save || latest() == 1 || saved > end - leeway;
   const bool habitual = order_ == Order::kAfter && save && !save->repeated && spec_.can_pause();
-  if (habitual) return keep(latest());
+  if (habitual || (best == latest() && saved_at_the_end)) return keep(latest());
   return {.unclear = last_kept_ < best};
 }
 
 double WeightsPairing::wait_until() const {
-  if (latest() == 1 && order_ == Order::kBefore) return on_probation_until_;
-  const bool follows = order_ == Order::kAfter || (order_ == Order::kOpen && latest() == 1);
-  return follows && is_worth_keeping(latest()) ? prompt_until() : 0;
-}
-
-bool WeightsPairing::retracts_first_answer(double time) {
-  if (latest() != 1 || time >= on_probation_until_) return false;
-  on_probation_until_ = 0;
-  last_kept_ = 0;
-  best_kept_.reset();
-  lose_order();
-  return true;
+  if (!expects_a_save_to_follow()) return 0;
+  return std::max(prompt_until(), epochs_.back().time + kShortestWaitForASave);
 }
 
 // A script may write its best weights again at every epoch. So unless it is known to hold the last,

@@ -10,13 +10,13 @@ namespace rung {
 // Works out which epoch's weights a script has just saved. Pure; times are seconds on any one
 // clock.
 //
-// The caller sees saves and epochs' lines in their true order. Whether the script saves before or
-// after it prints shows from the first of each, and is then checked against the clock: training
-// takes the time, so a save lies nearer to its own line than to the other. Where the two disagree,
-// or the script's habit is open, the answer is that there is no telling.
+// The caller sees saves and epochs' lines in their true order. Training takes the time, so a save
+// lies beside its own line, and that shows whether the script saves before or after it prints. Once
+// that is known, it also settles epochs too short to time. Of a save that lies beside neither line,
+// or on the wrong side, there is no telling.
 class WeightsPairing {
  public:
-  // When the first and the last of its files were finished.
+  // When it was first seen to be written, and when its last file was finished.
   struct Save {
     double first = 0;
     double last = 0;
@@ -36,21 +36,19 @@ class WeightsPairing {
   Answer on_line(std::optional<double> loss, double time, const std::optional<Save>& save);
   // The script has been held still since its latest line, and goes on only now.
   void on_release(double time);
-  // With the first line at `time`: what was saved before this, such as a vocabulary or untrained
-  // weights, is too early to be an epoch's.
-  double setup_ends(double time) const;
+  // Whether a save before the first line, which comes at `time`, is too early to be that epoch's.
+  // It may be a vocabulary, or untrained weights.
+  bool is_setup(const Save& save, double time) const;
   // Lines have stopped coming in their true order, so that only the script's end can be trusted.
   void lose_order() { order_ = Order::kUnclear; }
   // A save has settled, with no line since. No answer means to ask again at the next line.
   std::optional<Answer> on_settled(const Save& save);
-  // The script has ended well, leaving weights that have not been kept.
-  Answer on_exit(const std::optional<Save>& save);
+  // The script has ended well, leaving weights that have not been kept. They were finished at
+  // `saved`, and `save` is set if that is known to be after the last line.
+  Answer on_exit(double saved, const std::optional<Save>& save);
 
   // Until when the latest epoch's report should wait, in case a save follows its line.
   double wait_until() const;
-  // Whether a save that has begun at this time shows that the first answer was a mistake: the
-  // script saved its untrained weights, and otherwise saves after it prints.
-  bool retracts_first_answer(double time);
 
  private:
   enum class Order { kOpen, kBefore, kAfter, kUnclear };
@@ -61,6 +59,7 @@ class WeightsPairing {
   };
 
   int latest() const { return static_cast<int>(epochs_.size()) - 1; }
+  bool expects_a_save_to_follow() const;
   double prompt_until() const;
   std::optional<int> epoch_between_lines(const Save& save);
   bool is_worth_keeping(int epoch) const;
@@ -72,7 +71,6 @@ class WeightsPairing {
   std::vector<Epoch> epochs_;  // From the start, as epoch 0.
   int last_kept_ = 0;
   std::optional<double> best_kept_;
-  double on_probation_until_ = 0;
 };
 
 }  // namespace rung
