@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 # Protobuf and gRPC must be found before Torch, which would otherwise define their targets its way.
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
-find_package(re2 CONFIG REQUIRED)
+find_package(re2 CONFIG REQUIRED) # It comes with gRPC.
 find_package(SQLite3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -232,7 +232,7 @@ Json& child_to_set(Json& parent, const std::string& key, const std::string& orig
 // The key in `parent` with which `path`, names that each end in a dot, begins. Keys may have dots
 // of their own: the longest that exists is taken, and a new one is spelt as its siblings are.
 std::string next_key(const Json& parent, std::string_view path) {
-  const std::string first(path.substr(0, path.find('.')));
+  std::string first(path.substr(0, path.find('.')));
   if (!parent.is_object()) return first;
   std::optional<std::string> existing, like_a_sibling;
   for (const auto& [key, value] : parent.items()) {

@@ -81,15 +81,18 @@ std::vector<int> hyperband_brackets(const Field& section, double eta) {
   std::vector<int> brackets;
   if (most && count) {
     const auto wanted = std::min<std::size_t>(count->integer(1), kMostBrackets);
-    for (double epoch = end / eta; epoch >= 1 && brackets.size() < wanted; epoch /= eta) {
+    double epoch = end / eta;
+    while (epoch >= 1 && brackets.size() < wanted) {
       brackets.insert(brackets.begin(), static_cast<int>(epoch));
+      epoch /= eta;
     }
     if (brackets.empty()) most->expected(fmt::format("at least eta, which is {}", eta));
   } else if (least) {
     auto epoch = static_cast<double>(least->integer(1, kMostEpochs - 1));
     if (epoch > end) least->expected("at most max_iter");
-    for (; epoch <= end && brackets.size() < kMostBrackets; epoch *= eta) {
+    while (epoch <= end && brackets.size() < kMostBrackets) {
       brackets.push_back(static_cast<int>(epoch));
+      epoch *= eta;
     }
   } else {
     section.fail("hyperband needs its brackets; add min_iter, or both max_iter and s.");

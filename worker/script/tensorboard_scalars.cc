@@ -1,6 +1,5 @@
 #include "worker/script/tensorboard_scalars.h"
 
-#include <cstring>
 #include <optional>
 
 namespace rung {
@@ -12,7 +11,7 @@ constexpr std::size_t kRecordFooter = 4;
 template <typename Number>
 Number read_as(std::string_view bytes) {
   Number value{};
-  std::memcpy(&value, bytes.data(), std::min(sizeof value, bytes.size()));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

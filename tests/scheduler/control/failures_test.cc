@@ -45,12 +45,12 @@ class FailingSweep : public MemorySweep {
       return;
     }
     const AttemptId attempt = job->launch.attempt;
+    const int ticks = ++job->ticks;
     if (fails(job->launch, slot)) {
       controller->on_end({attempt, Cause::kError, "it went wrong"}, 0);
       job.reset();
-    } else if (++job->ticks % 5 == 0 &&
-               controller->on_report(report({attempt, job->ticks / 5}, 1), 0).action !=
-                   Verdict::Action::kContinue) {
+    } else if (ticks % 5 == 0 && controller->on_report(report({attempt, ticks / 5}, 1), 0).action !=
+                                     Verdict::Action::kContinue) {
       controller->on_end({attempt}, 0);
       job.reset();
     }
