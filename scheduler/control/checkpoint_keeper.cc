@@ -10,12 +10,12 @@ CheckpointKeeper::CheckpointKeeper(CatalogWriter& catalog, const TrialBoard& boa
 
 void CheckpointKeeper::add(const CheckpointRecord& checkpoint, Holdings& held) {
   catalog_.add_checkpoint(checkpoint);
+  if (held.checkpoints.empty()) holders_.insert(checkpoint.id.attempt.trial);
   held.checkpoints.push_back(checkpoint);
   held.last_reports[checkpoint.id.attempt.number] = checkpoint.id.epoch;
   for (const CheckpointId& id : apply_retention(held.checkpoints, catalog_.settings().objectives)) {
     catalog_.remove_checkpoint(id);
   }
-  holders_.insert(checkpoint.id.attempt.trial);
   changed_[checkpoint.id.attempt.trial] = held;
 }
 

@@ -5,6 +5,13 @@
 #include <charconv>
 
 namespace rung {
+namespace {
+
+std::string folder_name(CheckpointId id) {
+  return fmt::format("{:06}-{}", id.epoch, id.attempt.number);
+}
+
+}  // namespace
 
 SweepFolder::SweepFolder(const Path& root)
     : root_(
@@ -14,12 +21,16 @@ SweepFolder::SweepFolder(const Path& root)
 
 Path SweepFolder::trial(TrialId id) const { return trials() / fmt::format("{:06}", id); }
 
+Path SweepFolder::in_trial(TrialId id, std::string_view name) const {
+  return fmt::format("{}/trials/{:06}/{}", root_.native(), id, name);
+}
+
 Path SweepFolder::log(AttemptId attempt, int rank) const {
   return logs(attempt.trial) / fmt::format("attempt-{}-rank-{}.log", attempt.number, rank);
 }
 
 Path SweepFolder::checkpoint(CheckpointId id) const {
-  return checkpoints(id.attempt.trial) / fmt::format("{:06}-{}", id.epoch, id.attempt.number);
+  return in_trial(id.attempt.trial, "checkpoints/" + folder_name(id));
 }
 
 std::optional<CheckpointId> SweepFolder::identify(TrialId trial, const Path& entry) const {
@@ -29,7 +40,7 @@ std::optional<CheckpointId> SweepFolder::identify(TrialId trial, const Path& ent
   const char* dash = std::from_chars(name.data(), end, id.epoch).ptr;
   if (dash == end) return std::nullopt;
   std::from_chars(dash + 1, end, id.attempt.number);
-  if (name != checkpoint(id).filename() && name != staging(id).filename()) return std::nullopt;
+  if (name != folder_name(id) && name != folder_name(id) + kStagingSuffix) return std::nullopt;
   return id;
 }
 

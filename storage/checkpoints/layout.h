@@ -27,6 +27,7 @@ struct CheckpointId {
 };
 
 inline constexpr const char* kWeightsFile = "weights.pt";
+inline constexpr const char* kStagingSuffix = ".partial";
 
 // Where everything in a sweep folder is. No name depends on a parameter. Touches no file.
 class SweepFolder {
@@ -48,21 +49,24 @@ class SweepFolder {
 
   Path trials() const { return root_ / "trials"; }
   Path trial(TrialId id) const;
-  Path config(TrialId id) const { return trial(id) / "config.json"; }
-  Path best_weights(TrialId id) const { return trial(id) / "best.pt"; }
-  Path logs(TrialId id) const { return trial(id) / "logs"; }
+  Path config(TrialId id) const { return in_trial(id, "config.json"); }
+  Path best_weights(TrialId id) const { return in_trial(id, "best.pt"); }
+  Path logs(TrialId id) const { return in_trial(id, "logs"); }
   // What a script wrote in its working folder.
-  Path output(TrialId id) const { return trial(id) / "output"; }
+  Path output(TrialId id) const { return in_trial(id, "output"); }
   Path log(AttemptId attempt, int rank) const;
-  Path checkpoints(TrialId id) const { return trial(id) / "checkpoints"; }
+  Path checkpoints(TrialId id) const { return in_trial(id, "checkpoints"); }
   Path checkpoint(CheckpointId id) const;
   // Where a checkpoint is written before it is published.
-  Path staging(CheckpointId id) const { return checkpoint(id) += ".partial"; }
+  Path staging(CheckpointId id) const { return checkpoint(id) += kStagingSuffix; }
 
   // The checkpoint that `entry`, in a trial's checkpoints folder, is or was to become.
   std::optional<CheckpointId> identify(TrialId trial, const Path& entry) const;
 
  private:
+  // In one piece, since each `/` copies every component, and this is done for every epoch.
+  Path in_trial(TrialId id, std::string_view name) const;
+
   Path root_;
 };
 
