@@ -22,6 +22,15 @@ bool is_plain_flag(const std::string& word) {
          word.find_first_not_of("uBOsE", 1) == std::string::npos;
 }
 
+Json server_sources() {
+  constexpr std::string_view kPackage = "fork_server/";
+  Json sources;
+  for (const auto& [path, text] : embedded_python()) {
+    if (path.starts_with(kPackage)) sources[std::string(path.substr(kPackage.size()))] = text;
+  }
+  return sources;
+}
+
 }  // namespace
 
 bool is_python(const std::string& program) {
@@ -29,8 +38,7 @@ bool is_python(const std::string& program) {
 }
 
 ForkServer::ForkServer(const std::vector<std::string>& words, const Path& workdir) {
-  const auto source = embedded_python().find("fork_server.py");
-  if (!is_python(words[0]) || source == embedded_python().end()) return;
+  if (!is_python(words[0])) return;
   const auto target = std::find_if_not(words.begin() + 1, words.end(), is_plain_flag);
   const int target_words = target != words.end() && *target == "-m" ? 2 : 1;
   if (words.end() - target < target_words || (target_words == 1 && target->starts_with('-')))
@@ -43,9 +51,10 @@ ForkServer::ForkServer(const std::vector<std::string>& words, const Path& workdi
     throw_file_error("create", "a socket", errno);
   socket_.emplace(Descriptor(sockets[0]));
   const Descriptor theirs(sockets[1]);
+  const Json sources = server_sources();
   std::vector<std::string> command = head_;
   command.insert(command.begin() + static_cast<std::ptrdiff_t>(interpreter_words_),
-                 {"-c", std::string(source->second)});
+                 {"-c", sources.at("__main__.py").get<std::string>(), sources.dump()});
   server_.emplace(ProcessOptions{
       .command = command, .folder = workdir, .descriptors = {{kServerDescriptor, theirs.get()}}});
 }

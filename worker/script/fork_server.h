@@ -6,7 +6,7 @@
 namespace rung {
 
 // A Python that has imported a script's heavy libraries, and forks a process for each trial. Its
-// side is fork_server.py.
+// side is the package in fork_server/.
 class ForkServer {
  public:
   // Starts nothing unless `words` are `python FILE ...` or `python -m MODULE ...`.

@@ -16,7 +16,7 @@ import pytest
 
 from harness import ROOT, wait_until
 
-SOURCE = (ROOT / "worker" / "script" / "fork_server.py").read_text()
+SOURCES = {file.name: file.read_text() for file in ROOT.glob("worker/script/fork_server/*.py")}
 # The server must work in whatever Python a user has: set this to try another.
 PYTHON = os.environ.get("RUNG_TEST_PYTHON", sys.executable)
 # It leaves a line for each process that imports it, which tells a preload from a plain import.
@@ -57,7 +57,8 @@ class Project:
                     "sh",
                     *self.interpreter,
                     "-c",
-                    SOURCE,
+                    SOURCES["__main__.py"],
+                    json.dumps(SOURCES),
                     *target,
                 ],
                 stdin=theirs,
