@@ -46,7 +46,7 @@ class Config(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         # A config may end up in a file that torch.load(weights_only=True) reads without rung.
         sections = (name.partition(".")[0] for name in self if isinstance(name, str))
-        names = [*self, *sections, *(name for name, _ in _leaves(self))]
+        names = [*self, *sections, *(name for name, _ in by_dotted_name(self))]
         items = {name: self[name] for name in names if name in self}
         return collections.OrderedDict, (), None, None, iter(items.items())
 
@@ -57,7 +57,7 @@ def resolved(defaults: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str
         return _merged(defaults, values)
     result = _new_config()
     for layer in (copy.deepcopy(dict(defaults)), values):
-        counts = collections.Counter(name for name, _ in _leaves(layer))
+        counts = collections.Counter(name for name, _ in by_dotted_name(layer))
         for name in (name for name, count in counts.items() if count > 1):
             raise RungError(f"'{name}' is given twice, dotted and nested; keep one of the two")
         for name, value in layer.items():
@@ -101,10 +101,10 @@ def _has_dotted_name(values: Mapping[Any, Any]) -> bool:
     )
 
 
-def _leaves(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def by_dotted_name(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{name}.")
+            yield from by_dotted_name(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 

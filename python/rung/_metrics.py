@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from ._config import by_dotted_name
 from ._errors import RungError
 
 _MOST_METRICS = 1_000  # The trial protocol's limit.
@@ -21,19 +22,11 @@ def _number(value: Any, what: str) -> float:
     raise RungError(f"{what} must be a single number, not a {type(value).__name__}{shape}")
 
 
-def _by_dotted_name(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _by_dotted_name(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     """Plain floats, from numbers, tensors and NumPy scalars, by dotted name. None stays None."""
     if not isinstance(metrics, Mapping) or not all(isinstance(name, str) for name in metrics):
         raise RungError('trial.report takes metrics by name: trial.report({"val_loss": loss})')
-    given = list(_by_dotted_name(metrics))
+    given = list(by_dotted_name(metrics))
     refuse_too_many(sum(value is not None for _, value in given))
     values: dict[str, float | None] = {}
     for name, value in given:
@@ -57,7 +50,7 @@ def checked_samples(samples: Any, metrics: Mapping[str, object]) -> dict[str, in
         return dict.fromkeys(metrics, _count(samples))
     counts = dict.fromkeys(metrics, 1)
     # The count of a whole nested dict comes first, so that a member's own replaces it.
-    for name, count in sorted(_by_dotted_name(samples), key=lambda pair: len(pair[0])):
+    for name, count in sorted(by_dotted_name(samples), key=lambda pair: len(pair[0])):
         names = [name] if name in metrics else [m for m in metrics if m.startswith(f"{name}.")]
         if not names:
             raise RungError(f"samples names '{name}', which is not among the metrics reported")
