@@ -10,8 +10,8 @@ include(cmake/targets.cmake)
 include(cmake/arrows.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder base tables weights proto storage script scheduler worker trainer dashboard cli tests bench
-               packaging)
+foreach(folder base tables weights proto storage transfer script scheduler worker trainer deploy
+               dashboard cli tests bench packaging)
   add_subdirectory(${folder})
 endforeach()
 rung_enforce_arrows()

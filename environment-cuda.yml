@@ -1,4 +1,4 @@
-# Builds and runs rung on NVIDIA GPUs. `RUNG_CUDA=1 ./dev` selects it; see docs/gpus.md.
+# Builds and runs rung on NVIDIA GPUs. `RUNG_CUDA=1 ./dev` selects it; see docs/guides/gpus.md.
 name: rung-cuda
 channels:
   - conda-forge

@@ -12,6 +12,9 @@ dependencies:
   - pandas=3.0
   - safetensors=0.7
   - hydra-core=1.3
+  - cloudpickle=3.1
+  - ipykernel=7
+  - nbclient=0.10
   - selenium=4.51
   - pytest=9.1
   - pytest-xdist=3.8

@@ -47,6 +47,10 @@ class Field {
   void allow_keys(const std::vector<std::string_view>& keys) const;
 
   std::vector<Field> elements() const;
+  // The same, but a lone string stands for a list of one.
+  std::vector<Field> one_or_more() const {
+    return value_->is_string() ? std::vector{*this} : elements();
+  }
 
   std::string text() const;
   std::string one_of(const std::vector<std::string_view>& choices) const;

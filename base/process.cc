@@ -186,7 +186,7 @@ Path sibling_program(std::string_view name) {
     throw Error(
         "`trainer:` and `predict` need rung-trainer, which this rung lacks, as the wheel does; "
         "install rung's conda package, which `./dev conda` builds in a checkout "
-        "(docs/install.md).");
+        "(docs/guides/install.md).");
   }
   throw Error("{} is missing; build or install rung again.", program.string());
 }

@@ -1,12 +1,12 @@
 rung_library(rung_render SOURCES render/*.cc PUBLIC rung_progress rung_reshard rung_simulation)
 rung_library(rung_export SOURCES export/*.cc
-  PUBLIC rung_spec rung_ensemble_manifest PRIVATE rung_model_plan rung_tables rung_weights)
+  PUBLIC rung_deploy PRIVATE rung_setup rung_tables rung_weights)
 
 # The program is built twice: rung-grpc has every command, and rung those that need no gRPC.
 # Completion goes with the first, since it lists all the others.
 set(with_grpc grpc_main.cc live_progress.cc pause_report.cc sweep_run.cc
-  commands/check.cc commands/completion.cc commands/resume.cc commands/run.cc commands/tune.cc
-  commands/worker.cc)
+  commands/check.cc commands/completion.cc commands/rerun.cc commands/resume.cc commands/revoke.cc
+  commands/run.cc commands/tune.cc commands/worker.cc)
 rung_library(rung_commands OBJECT SOURCES *.cc commands/*.cc EXCEPT main.cc ${with_grpc}
   PUBLIC rung_export rung_render rung_setup
   PRIVATE rung_dashboard rung_reshard CLI11::CLI11)

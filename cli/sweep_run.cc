@@ -1,10 +1,18 @@
 #include "cli/sweep_run.h"
 
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
 #include "base/console.h"
 #include "base/text.h"
 #include "cli/live_progress.h"
+#include "cli/render/outlook.h"
 #include "cli/render/sweep_text.h"
+#include "scheduler/service/standing_invitation.h"
 #include "scheduler/setup/code_files.h"
+#include "scheduler/setup/trainer_check.h"
 
 namespace rung::cli {
 namespace {
@@ -13,6 +21,19 @@ std::string_view outcome_words(SweepState state) {
   return state == SweepState::kFinished      ? "finished"
          : state == SweepState::kInterrupted ? "was interrupted"
                                              : "stopped";
+}
+
+// Returns whether the Python package started this process, and so shows failures itself. A caller
+// that waits gives its process id: once a notebook's kernel has died, nobody could interrupt us.
+bool heed_python_caller() {
+  const char* variable = std::getenv("RUNG_CALLER");
+  if (variable == nullptr) return false;
+  const std::string caller = variable;
+  ::unsetenv("RUNG_CALLER");
+  if (caller == "background") return true;
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (!std::filesystem::exists(Path("/proc") / caller)) std::raise(SIGTERM);
+  return true;
 }
 
 void print_first_failure(const Catalog& catalog, const std::string& folder) {
@@ -27,10 +48,12 @@ std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,
                            const std::string& folder) {
   std::string command = "rung resume " + folder;
   if (const auto& request = options.controller.request) {
-    return command + fmt::format(" --trial {} --epochs {}", request->trial, request->epochs);
+    return command + fmt::format(" --trial {} --{}s {}", request->trial, spec.cadence.unit(),
+                                 spec.cadence.due(request->epochs));
   }
   if (progress.epochs >= spec.limits.total_epochs.value_or(INT64_MAX)) {
-    command += fmt::format(" --set limits.total_epochs={}", 2 * progress.epochs);
+    command +=
+        fmt::format(" --set {}={}", spec.budget_key(), spec.cadence.length(2 * progress.epochs));
   }
   return failures && progress.state == SweepState::kFailed ? command + " --retry-failed" : command;
 }
@@ -41,20 +64,57 @@ void WorkerArguments::define(Command& command) {
   command.option("--cpus", "N", cpus, "CPUs to fill on this machine (default: all; 0 for none)");
   command.option("--listen", "ADDRESS", listen,
                  "Let workers join at HOST:PORT, as in 0.0.0.0:7700");
+  command.option("--invite", "OUT", invite,
+                 "Write an invitation for workers that do not see the sweep folder");
+  command.option("--advertise", "ADDRESS", advertise,
+                 "The address to put in invitations, if not the one listened on");
 }
 
 WorkerSupply WorkerArguments::supply() const {
   if (cpus && (*cpus < 0 || *cpus > 100'000))
     throw InputError("--cpus is {}; give a number of CPUs.", *cpus);
-  if (!listen) return {.cpus = cpus};
-  Endpoint address = Endpoint::parse(*listen);
+  WorkerSupply supply{.cpus = cpus, .invites = invite.has_value(), .invitation_file = invite};
+  if (invite) Invitation::require_room(*invite);
+  if (advertise) supply.advertise = Endpoint::parse(*advertise);
+  if (advertise && (supply.advertise->host.empty() || is_wildcard(supply.advertise->host))) {
+    throw InputError(
+        "--advertise is {}; give the HOST or HOST:PORT at which workers reach this one.",
+        *advertise);
+  }
+  if (!listen && !invite) return supply;
+  Endpoint& address = supply.listen.emplace(listen ? Endpoint::parse(*listen) : Endpoint());
   if (address.host.empty()) address.host = "0.0.0.0";
   require_free({resolve_host(address.host), address.port});  // Before a sweep folder is made.
-  return {.cpus = cpus, .listen = address};
+  return supply;
+}
+
+WorkerSupply WorkerArguments::supply_for(const SweepFolder& folder) const {
+  WorkerSupply workers = supply();
+  const auto standing = StandingInvitation::load(folder);
+  if (!standing || (standing->is_revoked() && !invite)) return workers;
+  Endpoint address = listen ? *workers.listen : standing->listen;
+  if (address.port == 0) address.port = standing->listen.port;
+  try {
+    require_free({resolve_host(address.host), address.port});
+    workers.listen = address;
+  } catch (const InputError& error) {
+    print_notes(
+        {fmt::format("workers that were invited before cannot join again: {}", error.what())});
+    if (!invite) return workers;
+  }
+  if (workers.listen == address && address.port != standing->listen.port) {
+    print_notes(
+        {fmt::format("workers that were invited before look for this sweep at {}; give them a new "
+                     "invitation, or --connect.",
+                     standing->address.text())});
+  }
+  workers.invites = true;
+  return workers;
 }
 
 int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
-                      const SchedulerOptions& options) {
+                      const SchedulerOptions& options, Summary summary) {
+  const bool for_python = heed_python_caller();
   const std::string here = path_argument(folder.root());
   SweepProgress progress;
   try {
@@ -79,28 +139,37 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   const std::string took = format_duration(wall_seconds() - progress.started);
   std::string text =
       request
-          ? fmt::format("Trial {} is {} at epoch {}, after {}.\n", request->trial,
-                        name_of(requested), catalog.trial(request->trial).epochs, took)
+          ? fmt::format("Trial {} is {} at {}, after {}.\n", request->trial, name_of(requested),
+                        spec.cadence.place(catalog.trial(request->trial).epochs), took)
           : fmt::format("Sweep {} {} after {}{}{}\n{}: {}; {} trained.\n", catalog.settings().name,
                         outcome_words(progress.state), took, progress.note.empty() ? "." : ": ",
                         headline, counted(catalog.trial_count(), "trial"), states_text(states),
-                        counted(progress.epochs, "epoch"));
+                        trained_text(progress, spec.cadence));
   const Ranking ranking = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(ranking.notes);
   if (!ranking.trials.empty()) text += best_text(ranking.trials[0], catalog.objective(), folder);
+
+  const bool has_front = spec.criteria.objectives.size() > 1 && !ranking.trials.empty();
+  if (has_front) text += fmt::format("For the other trade-offs: rung best {} --pareto\n", here);
 
   const bool unfinished = request ? !met : progress.state != SweepState::kFinished;
   if (unfinished) {
     text +=
         fmt::format("To continue: {}\n", resume_command(progress, spec, options, failures, here));
   } else if (!ranking.trials.empty()) {
+    if (has_test_rows(spec))
+      text += fmt::format("On the test rows: rung predict {} --test\n", here);
     const bool saved = ranking.trials[0].weights(folder).has_value();
     text += saved ? fmt::format("Next: rung best {} --out model.pt\n", here)
             : ranking.trials[0].checkpoint ? fmt::format("Next: rung best {} --out model/\n", here)
                                            : fmt::format("Next: rung trials {}\n", here);
   }
-  if (failures && ranking.trials.empty()) print_first_failure(catalog, here);
-  fmt::print("{}", printable(text));
+  if (failures && ranking.trials.empty() && !for_python) print_first_failure(catalog, here);
+  if (summary == Summary::kAlways) {
+    fmt::print("{}", printable(text));
+  } else if (unfinished) {
+    tell_user(text.substr(0, text.size() - 1));
+  }
 
   if (met) return kSuccess;
   if (requested == TrialState::kFailed) return kFailure;
@@ -113,18 +182,19 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
 }
 
 int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& folder,
-                        const WorkerSupply& workers) {
+                        const WorkerSupply& workers, Summary summary) {
   print_notes(sweep->warnings());
   sweep->create(folder);
   const SweepSpec spec = sweep->spec();
-  std::string opening = fmt::format("Sweep {}: {} in {}", sweep->name(),
-                                    counted(spec.trials, "trial"), path_text(folder.root()));
+  std::string opening =
+      fmt::format("Sweep {}: {} in {}", sweep->name(), size_text(spec), path_text(folder.root()));
+  if (!sweep->precedents().empty()) opening += '\n' + precedents_text(sweep->precedents());
   if (!sweep->data_summary().empty()) opening += fmt::format("\nData: {}", sweep->data_summary());
   tell_user(opening);
   sweep.reset();  // With its temporary files, which a kill would leave behind.
 
   CatalogWriter catalog = CatalogWriter::open(folder);
-  return run_and_summarise(folder, catalog, spec, {.workers = workers});
+  return run_and_summarise(folder, catalog, spec, {.workers = workers}, summary);
 }
 
 }  // namespace rung::cli

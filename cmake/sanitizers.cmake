@@ -22,6 +22,7 @@ function(rung_share_precompiled_header)
   target_precompile_headers(rung_precompiled PRIVATE
     ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled.h)
   get_property(libraries GLOBAL PROPERTY RUNG_LIBRARIES)
+  list(REMOVE_ITEM libraries rung_models)  # It is optimised.
   get_property(tests GLOBAL PROPERTY RUNG_TESTS)
   foreach(target IN LISTS libraries tests ITEMS rung-grpc)
     target_precompile_headers(${target} REUSE_FROM rung_precompiled)

@@ -18,7 +18,9 @@ set(HTML ${page}/index.html)
 set(STYLE ${page}/style.css)
 set(PLOTLY ${RUNG_PLOTLY_JS})
 # Joined in this order into one script.
-set(SCRIPT elements sweep filter charts overview parameters timeline table trial sweeps app)
+set(SCRIPT text elements address connection sweep filter results scales charts curves downloads
+  overview importance parallel parameters timeline table compare tradeoffs repeats ancestry trial
+  sweeps app)
 list(TRANSFORM SCRIPT REPLACE ".+" "${page}/\\0.js")
 
 set(definitions "")

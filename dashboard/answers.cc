@@ -1,15 +1,14 @@
 #include "dashboard/answers.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <ranges>
 #include <set>
 
-#include "base/errors.h"
-#include "base/event_loop.h"
+#include "base/clock.h"
 #include "scheduler/progress/progress_json.h"
+#include "storage/catalog/contenders.h"
 
 namespace rung {
 namespace {
@@ -18,6 +17,7 @@ constexpr std::size_t kLiveLogBytes = 64 << 10;
 constexpr std::size_t kReportLogBytes = 8 << 10;
 constexpr std::size_t kMostLogs = 16;
 constexpr int kTrialsWithLogsInReport = 50;
+constexpr int kLeadersInReport = 10;  // Each one's weights are read, to check them.
 
 // The last whole lines of a file that fit in `limit`, and how many bytes came before them.
 std::pair<std::string, std::int64_t> file_tail(const Descriptor& file, std::size_t limit) {
@@ -30,16 +30,48 @@ std::pair<std::string, std::int64_t> file_tail(const Descriptor& file, std::size
   return {text, size - std::ssize(text)};
 }
 
+Json criteria_json(const Criteria& criteria) {
+  Json json = {{"repeats", criteria.repeats ? Json(*criteria.repeats) : Json()},
+               {"breeds", criteria.breeds},
+               {"by_last", criteria.by_last},
+               {"objectives", Json::array()},
+               {"tracked", Json::array()},
+               {"constraints", Json::array()}};
+  for (const auto& [metric, mode] : criteria.objectives) {
+    json["objectives"].push_back({{"metric", metric}, {"mode", name_of(mode)}});
+  }
+  for (const auto& [metric, mode] : criteria.tracked) {
+    json["tracked"].push_back({{"metric", metric}, {"mode", name_of(mode)}});
+  }
+  for (const Constraint& constraint : criteria.constraints) {
+    json["constraints"].push_back({{"metric", constraint.metric},
+                                   {"relation", constraint.relation},
+                                   {"bound", constraint.bound},
+                                   {"text", constraint.text()}});
+  }
+  return json;
+}
+
 }  // namespace
 
-SweepAnswers::SweepAnswers(const Path& folder)
-    : folder_(folder), catalog_(folder_), spec_(stored_spec(catalog_)) {}
+SweepAnswers::SweepAnswers(const OpenSweep& sweep, const SweepResults& results)
+    : sweep_(sweep), catalog_(sweep.catalog), results_(results), spec_(stored_spec(catalog_)) {}
 
 Json SweepAnswers::status() const {
-  const SweepStatus status = read_status(catalog_, folder_);
+  const SweepStatus status = read_status(catalog_, sweep_.folder);
+  const double now = status.live ? wall_seconds() : status.progress.updated;
   Json json = progress_json(catalog_, spec_, status);
-  json["now"] = status.live ? wall_seconds() : status.progress.updated;
+  json.update(criteria_json(catalog_.criteria()));
+  json["title"] = sweep_.title;
+  json["now"] = now;
   json["updated"] = status.progress.updated;
+  json["configurations"] = catalog_.configuration_count();
+  json["runs"] = Json::array();
+  for (const auto& [started, ended, slots] : catalog_.runs()) {
+    json["runs"].push_back({{"started", started},
+                            {"ended", std::max(started, ended.value_or(now))},
+                            {"slots", slots}});
+  }
   json["parameters"] = Json::array();
   for (const Parameter& parameter : spec_.space.parameters()) {
     Json& entry = json["parameters"].emplace_back();
@@ -52,6 +84,13 @@ Json SweepAnswers::status() const {
 
 Json SweepAnswers::summary() const {
   Json json = status(), improvements = Json::array();
+  const Json best = json["best"] = results_.best_value();
+  if (!catalog_.criteria().is_plain()) {
+    // No single report is a result here, so only where the sweep stands now is known.
+    if (!best.is_null()) improvements.push_back(Json::array({json["epochs"], best}));
+    json["improvements"] = std::move(improvements);
+    return json;
+  }
   // Epochs, not seconds, compare sweeps fairly across machines and pauses.
   const Ranker ranker = catalog_.ranker();
   std::optional<double> least;
@@ -66,7 +105,28 @@ Json SweepAnswers::summary() const {
   return json;
 }
 
-std::string SweepAnswers::history() const { return catalog_.history_json(); }
+Json SweepAnswers::standings() const {
+  if (catalog_.criteria().is_plain()) return nullptr;
+  Json rows = Json::array();
+  visit_contenders(catalog_, catalog_.objective(), [&](const Contender& contender) {
+    Json& row = rows.emplace_back();
+    for (const BestEpoch& result : contender.results) row["trials"].push_back(result.trial);
+    row["value"] = catalog_.ranker().value(contender.loss);
+    row["maturity"] = contender.maturity == Contender::kMature ? Json() : Json(contender.maturity);
+    if (contender.repeats) {
+      row["mean"] = to_json(contender.repeats->mean);
+      row["deviation"] = to_json(contender.repeats->deviation);
+    }
+    return true;
+  });
+  return rows;
+}
+
+std::string SweepAnswers::history() const {
+  const Snapshot snapshot = catalog_.snapshot();
+  return fmt::format(R"({{"standings":{},{})", to_text(standings()),
+                     catalog_.history_json().substr(1));
+}
 
 Json SweepAnswers::checkpoints(TrialId id) const {
   Json all = Json::array();
@@ -75,60 +135,37 @@ Json SweepAnswers::checkpoints(TrialId id) const {
     entry["epoch"] = checkpoint.id.epoch;
     entry["metrics"] = to_json(checkpoint.metrics);
     entry["bytes"] = checkpoint.bytes();
-    entry["folder"] = folder_.checkpoint(checkpoint.id).lexically_relative(folder_.root()).string();
-    entry["weights"] = checkpoint.weights() != nullptr;
+    entry["folder"] = sweep_.relative(sweep_.folder.checkpoint(checkpoint.id));
+    entry["weights"] = checkpoint.model_file() != nullptr;
   }
   return all;
 }
 
-Json SweepAnswers::logs(TrialId id, std::size_t bytes_each) const {
-  Json all = Json::array();
+Json SweepAnswers::output(TrialId id, std::size_t bytes_each) const {
+  Json logs = Json::array(), last_words;
   const std::vector<AttemptRecord> attempts = catalog_.attempts(id);
   for (const AttemptRecord& attempt : attempts | std::views::reverse) {
-    for (int rank = 0; rank < spec_.resources.ranks && all.size() < kMostLogs; ++rank) {
-      const Descriptor file = open_inside(folder_.log(attempt.id, rank));
+    if (last_words.is_null() && !attempt.error.empty()) last_words = attempt.log_tail;
+    for (int rank = 0; rank < spec_.resources.ranks && logs.size() < kMostLogs; ++rank) {
+      const Descriptor file = sweep_.open_inside(sweep_.folder.log(attempt.id, rank));
       if (!file) continue;
       const auto [text, skipped] = file_tail(file, bytes_each);
-      Json& entry = all.emplace_back();
-      entry["attempt"] = attempt.id.number;
-      entry["rank"] = rank;
-      entry["text"] = text;
-      entry["skipped"] = skipped;
+      logs.push_back(
+          {{"attempt", attempt.id.number}, {"rank", rank}, {"text", text}, {"skipped", skipped}});
     }
   }
-  return all;
+  return {{"logs", std::move(logs)}, {"last_words", std::move(last_words)}};
 }
 
 Json SweepAnswers::trial(TrialId id) const {
-  catalog_.trial(id);
-  Json json;
-  json["checkpoints"] = checkpoints(id);
-  json["logs"] = logs(id, kLiveLogBytes);
+  Json json = {{"result", results_.leaders({.trial = id}, 1)}, {"checkpoints", checkpoints(id)}};
+  json.update(output(id, kLiveLogBytes));
   return json;
 }
 
-Descriptor SweepAnswers::weights(TrialId id, std::int64_t epoch) const {
-  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(id)) {
-    if (checkpoint.id.epoch != epoch || checkpoint.weights() == nullptr) continue;
-    const Path folder = folder_.checkpoint(checkpoint.id);
-    Descriptor file = open_inside(folder / kWeightsFile);
-    if (file && !find_fault(folder, {*checkpoint.weights()})) return file;
-  }
-  throw InputError(
-      "trial {} has no intact weights of epoch {}. Better ones may have replaced them; if not, see "
-      "`rung verify`.",
-      id, epoch);
-}
-
-Descriptor SweepAnswers::open_inside(const Path& path) const {
-  std::error_code missing;
-  const Path real = std::filesystem::canonical(path, missing);
-  const bool inside = real.string().starts_with((folder_.root() / "").string());
-  if (!inside || !std::filesystem::is_regular_file(real, missing)) return {};
-  return Descriptor(::open(real.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-}
-
 std::string SweepAnswers::all() const {
+  // First, so that the history holds every trial that they name.
+  const Json leaders = results_.leaders({}, kLeadersInReport), front = results_.front({});
   Json trials = Json::array();
   std::string rows;
   std::set<TrialId> telling;
@@ -147,9 +184,14 @@ std::string SweepAnswers::all() const {
       telling.insert(trial.id);
     }
   }
-  for (const TrialId id : telling) trials[id]["logs"] = logs(id, kReportLogBytes);
-  return fmt::format(R"({{"status":{},"history":{},"trial":{}}})", to_text(status()), rows,
-                     to_text(trials));
+  for (const Json& leader : leaders.at("results")) {
+    const TrialId id = leader.at("trial");
+    trials[id]["result"] = results_.leaders({.trial = id}, 1);
+    telling.insert(id);
+  }
+  for (const TrialId id : telling) trials[id].update(output(id, kReportLogBytes));
+  return fmt::format(R"({{"status":{},"history":{},"leaders":{},"front":{},"trial":{}}})",
+                     to_text(status()), rows, to_text(leaders), to_text(front), to_text(trials));
 }
 
 }  // namespace rung

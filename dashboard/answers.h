@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dashboard/results.h"
 #include "scheduler/spec/sweep_spec.h"
-#include "storage/catalog/catalog.h"
 
 namespace rung {
 
@@ -9,30 +9,33 @@ namespace rung {
 // its own making, or anything from a file that lies outside the sweep folder.
 class SweepAnswers {
  public:
-  explicit SweepAnswers(const Path& folder);
+  // Both must outlive it.
+  SweepAnswers(const OpenSweep& sweep, const SweepResults& results);
 
   // Progress, settings and parameters. Cheap.
   Json status() const;
-  // The status, with each improvement of the best value, for comparing sweeps.
+  // The status, with the best value and each improvement of it, for comparing sweeps.
   Json summary() const;
   // JSON text of every trial, report and attempt, as arrays of rows.
   std::string history() const;
-  // A trial's checkpoints, and the ends of its latest logs.
+  // A trial's result, its checkpoints, and the ends of its latest logs.
   Json trial(TrialId id) const;
-  // A checkpoint's weights, open and verified. Throws InputError if they are gone or damaged.
-  Descriptor weights(TrialId id, std::int64_t epoch) const;
 
-  // JSON text of the status, history and trials, with logs for the best and the first failures.
+  // JSON text of every answer. Only the leaders' results are in it, and only the logs of the best
+  // trials and of the first failures.
   std::string all() const;
 
  private:
+  // Best first, {trials, value, maturity}, and with repeats their `mean` and `deviation`. Null if
+  // the best value of the metric is all that matters.
+  Json standings() const;
   Json checkpoints(TrialId id) const;
-  Json logs(TrialId id, std::size_t bytes_each) const;
-  // Not open unless `path`, with its links followed, is a regular file in the sweep folder.
-  Descriptor open_inside(const Path& path) const;
+  // {logs, last_words}: the latter is what the trial printed before its latest error.
+  Json output(TrialId id, std::size_t bytes_each) const;
 
-  SweepFolder folder_;
-  Catalog catalog_;
+  const OpenSweep& sweep_;
+  const Catalog& catalog_;
+  const SweepResults& results_;
   SweepSpec spec_;
 };
 

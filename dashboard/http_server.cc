@@ -37,12 +37,12 @@ HttpResponse answer(const httplib::Request& request, const HttpHandler& handler)
 
 void send(HttpResponse response, httplib::Response& out) {
   out.status = response.status;
+  for (const auto& [name, value] : response.headers) out.set_header(name, value);
   struct stat file{};
   if (!response.download || ::fstat(response.download.get(), &file) != 0) {
     out.set_content(std::move(response.body), response.type);
     return;
   }
-  out.set_header("Content-Disposition", "attachment");
   out.set_content_provider(file.st_size, response.type,
                            [source = std::make_shared<Descriptor>(std::move(response.download))](
                                std::size_t offset, std::size_t length, httplib::DataSink& sink) {

@@ -20,6 +20,7 @@ struct HttpResponse {
   std::string body;
   // If open, a regular file to stream as a download instead of the body.
   Descriptor download;
+  std::map<std::string, std::string> headers;
 };
 
 // Called on several threads at once. An InputError becomes a 404 and any other error a 500.

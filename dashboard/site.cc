@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/clock.h"
 #include "base/errors.h"
 #include "dashboard/answers.h"
 #include "dashboard/page.h"
@@ -13,6 +14,7 @@ namespace rung {
 namespace {
 
 constexpr int kDeepestSweep = 3;
+constexpr int kLeadersShown = 4;
 
 void find_sweeps(const Path& root, const Path& relative, int depth,
                  std::vector<std::string>& found) {
@@ -44,9 +46,28 @@ std::int64_t query_integer(const HttpRequest& request, const std::string& name) 
   return value;
 }
 
+Choice query_choice(const HttpRequest& request) {
+  Choice choice;
+  if (request.query.contains("where")) choice.where = query_text(request, "where");
+  if (request.query.contains("trial")) choice.trial = query_integer(request, "trial");
+  if (request.query.contains("epoch")) choice.epoch = query_integer(request, "epoch");
+  return choice;
+}
+
+// The page learns from the headers which result it was given. Names need no escaping.
+HttpResponse attachment(Download download) {
+  return {.type = "application/octet-stream",
+          .download = std::move(download.file),
+          .headers = {
+              {"Content-Disposition", fmt::format(R"(attachment; filename="{}")", download.name)},
+              {"Rung-Trial", std::to_string(download.trial)},
+              {"Rung-Epoch", std::to_string(download.epoch)}}};
+}
+
 }  // namespace
 
-Site::Site(const Path& root) : root_(SweepFolder(root).root()) {
+Site::Site(const Path& root, const Exporter& exporter)
+    : root_(SweepFolder(root).root()), exporter_(exporter) {
   if (!sweep_paths().empty()) return;
   throw InputError(
       "{} {}. Name the folder that `rung run` made, such as runs/NAME, or runs itself.",
@@ -65,7 +86,9 @@ std::string Site::sweeps_json() const {
   for (const std::string& path : sweep_paths()) {
     Json sweep;
     try {
-      sweep = SweepAnswers(root_ / path).summary();
+      const OpenSweep opened(root_, path);
+      const SweepResults results(opened, exporter_, faults_);
+      sweep = SweepAnswers(opened, results).summary();
     } catch (const Error& error) {
       sweep["error"] = error.what();  // One damaged sweep must not hide the others.
     }
@@ -78,21 +101,33 @@ std::string Site::sweeps_json() const {
 HttpResponse Site::respond(const HttpRequest& request) const {
   if (request.path == "/") return {.type = "text/html; charset=utf-8", .body = page_html("null")};
   if (request.path == "/api/sweeps") return {.body = sweeps_json()};
-  const auto sweep = [&] {
-    const std::string path = query_text(request, "sweep");
-    if (std::ranges::count(sweep_paths(), path) == 0) throw InputError("there is no such sweep.");
-    return SweepAnswers(root_ / path);
-  };
-  if (request.path == "/api/status") return {.body = to_text(sweep().status())};
-  if (request.path == "/api/history") return {.body = sweep().history()};
-  if (request.path == "/api/trial") {
-    return {.body = to_text(sweep().trial(query_integer(request, "trial")))};
+  if (request.path == "/api/ping") return {.body = "true"};
+  if (request.path.starts_with("/api/")) return respond_about_sweep(request);
+  throw InputError("there is no such page.");
+}
+
+HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
+  const std::string path = query_text(request, "sweep");
+  if (std::ranges::count(sweep_paths(), path) == 0) throw InputError("there is no such sweep.");
+  const OpenSweep sweep(root_, path);
+  const SweepResults results(sweep, exporter_, faults_);
+  const auto answers = [&] { return SweepAnswers(sweep, results); };
+  const Choice choice = query_choice(request);
+  const std::string question = request.path.substr(std::size("/api"));
+
+  if (question == "status") return {.body = to_text(answers().status())};
+  if (question == "history") return {.body = answers().history()};
+  if (question == "trial")
+    return {.body = to_text(answers().trial(query_integer(request, "trial")))};
+  if (question == "leaders") return {.body = to_text(results.leaders(choice, kLeadersShown))};
+  if (question == "front") return {.body = to_text(results.front(choice))};
+  if (question == "program" && choice.trial && choice.epoch) {
+    return {.body = to_text(results.program(*choice.trial, *choice.epoch))};
   }
-  if (request.path == "/api/weights") {
-    return {.type = "application/octet-stream",
-            .download =
-                sweep().weights(query_integer(request, "trial"), query_integer(request, "epoch"))};
-  }
+  if (question == "weights") return attachment(results.download(choice, Form::kWeights));
+  if (question == "onnx") return attachment(results.download(choice, Form::kOnnx));
+  if (question == "folder") return attachment(results.download(choice, Form::kFolder));
+  if (question == "preprocessing") return attachment(results.preprocessing());
   throw InputError("there is no such page.");
 }
 
@@ -100,13 +135,16 @@ std::string Site::report() const {
   std::vector<std::string> members;
   for (const std::string& path : sweep_paths()) {
     try {
-      members.push_back(fmt::format("{}:{}", to_text(path), SweepAnswers(root_ / path).all()));
+      const OpenSweep sweep(root_, path);
+      const SweepResults results(sweep, exporter_, faults_,
+                                 SweepResults::Loading::kFromSweepFolder);
+      members.push_back(fmt::format("{}:{}", to_text(path), SweepAnswers(sweep, results).all()));
     } catch (const Error&) {
       if (path == ".") throw;  // Among several, the list of sweeps says what is wrong with it.
     }
   }
-  return page_html(
-      fmt::format(R"({{"sweeps":{},"about":{{{}}}}})", sweeps_json(), fmt::join(members, ",")));
+  return page_html(fmt::format(R"({{"written":{},"sweeps":{},"about":{{{}}}}})", wall_seconds(),
+                               sweeps_json(), fmt::join(members, ",")));
 }
 
 }  // namespace rung

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "dashboard/exporter.h"
+#include "dashboard/fault_memory.h"
 #include "dashboard/http_server.h"
 
 namespace rung {
@@ -11,8 +13,8 @@ namespace rung {
 // outside that folder. Thread-safe: each request opens the catalog for itself.
 class Site {
  public:
-  // Throws InputError if there is no sweep in or below `root`.
-  explicit Site(const Path& root);
+  // Throws InputError if there is no sweep in or below `root`. The exporter must outlive it.
+  Site(const Path& root, const Exporter& exporter);
 
   HttpResponse respond(const HttpRequest& request) const;
 
@@ -23,8 +25,11 @@ class Site {
   // Relative to the root, which itself is ".". Looked up afresh, so new sweeps appear.
   std::vector<std::string> sweep_paths() const;
   std::string sweeps_json() const;
+  HttpResponse respond_about_sweep(const HttpRequest& request) const;
 
   Path root_;
+  const Exporter& exporter_;
+  mutable FaultMemory faults_;
 };
 
 }  // namespace rung

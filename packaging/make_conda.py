@@ -60,6 +60,7 @@ def describe(needed: set[Package], environment: Environment) -> dict[str, Any]:
     glibc = environment.packages["sysroot_linux-64"].version
     variant = environment.packages["libtorch"].build.split("_")[0]
     depends = [f"__glibc >={glibc}", f"python {project.REQUIRES_PYTHON}", *map(requirement, needed)]
+    depends += [dependency.replace(">=", " >=") for dependency in project.DEPENDENCIES]
     return {
         "name": "rung",
         "version": project.VERSION,

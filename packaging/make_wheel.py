@@ -11,9 +11,11 @@ import hashlib
 import os
 import platform
 import shutil
+import subprocess
 import sys
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import elf
@@ -65,6 +67,7 @@ def add_metadata(folder: Path, wheel_tag: str) -> None:
         f"Version: {project.VERSION}",
         f"Summary: {project.SUMMARY}",
         f"Requires-Python: {project.REQUIRES_PYTHON}",
+        *(f"Requires-Dist: {dependency}" for dependency in project.DEPENDENCIES),
         f"License: {project.LICENSE}",
         *(f"License-File: {path.relative_to(licenses)}" for path in project.files_in(licenses)),
         "Classifier: Operating System :: POSIX :: Linux",
@@ -79,6 +82,22 @@ def add_metadata(folder: Path, wheel_tag: str) -> None:
     (folder / "entry_points.txt").write_text(f"[console_scripts]\n{project.COMMAND}\n")
 
 
+def add_deflated(archive: zipfile.ZipFile, path: Path, name: Path) -> None:
+    """As archive.write, but with libdeflate, whose streams are 3% shorter than zlib's best."""
+    program = Path(os.environ["CONDA_PREFIX"], "bin", "libdeflate-gzip")
+    content = path.read_bytes()
+    gzipped = subprocess.run([program, "-10"], input=content, stdout=subprocess.PIPE, check=True)
+    stream = gzipped.stdout[10:-8]  # Without gzip's header and trailer.
+    entry = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    entry.compress_size = len(stream)
+    entry.CRC = zlib.crc32(content)
+    entry.header_offset = archive.start_dir
+    assert archive.fp is not None
+    archive.start_dir += archive.fp.write(entry.FileHeader() + stream)
+    archive.filelist.append(entry)
+
+
 def pack(contents: Path, metadata: Path, wheel: Path) -> None:
     record = metadata / "RECORD"
     lines = []
@@ -86,9 +105,9 @@ def pack(contents: Path, metadata: Path, wheel: Path) -> None:
         digest = base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).rstrip(b"=")
         lines.append(f"{path.relative_to(contents)},sha256={digest.decode()},{path.stat().st_size}")
     record.write_text("\n".join([*lines, f"{record.relative_to(contents)},,", ""]))
-    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(wheel, "w") as archive:
         for path in sorted(project.files_in(contents), key=lambda path: metadata in path.parents):
-            archive.write(path, path.relative_to(contents), compresslevel=9)
+            add_deflated(archive, path, path.relative_to(contents))
 
 
 def main() -> None:

@@ -20,8 +20,16 @@ def _quoted_setting(file: str, name: str) -> str:
     return found[1]
 
 
+def _quoted_list(file: str, name: str) -> list[str]:
+    found = re.search(rf"^{name} = \[(.*)\]$", (ROOT / file).read_text(), re.MULTILINE)
+    if found is None:
+        raise SystemExit(f"{file} does not set {name} on one line")
+    return re.findall('"(.*?)"', found[1])
+
+
 VERSION = _quoted_setting("python/rung/__init__.py", "__version__")
 REQUIRES_PYTHON = _quoted_setting("python/pyproject.toml", "requires-python")
+DEPENDENCIES = _quoted_list("python/pyproject.toml", "dependencies")
 
 
 def copy_python_package(site_packages: Path) -> Path:

@@ -1,15 +1,17 @@
 set(generated_folder ${PROJECT_BINARY_DIR}/generated)
-set(stem ${generated_folder}/proto/scheduler)
-set(generated_sources ${stem}.pb.cc ${stem}.grpc.pb.cc)
 set(RUNG_PROTOC $<TARGET_FILE:protobuf::protoc> CACHE STRING "The host's protoc, to cross-compile")
 set(RUNG_GRPC_PLUGIN $<TARGET_FILE:gRPC::grpc_cpp_plugin> CACHE STRING "And its grpc_cpp_plugin")
 file(MAKE_DIRECTORY ${generated_folder})
-add_custom_command(
-  OUTPUT ${generated_sources} ${stem}.pb.h ${stem}.grpc.pb.h
-  COMMAND ${RUNG_PROTOC} --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated_folder}
-          --grpc_out=${generated_folder} --plugin=protoc-gen-grpc=${RUNG_GRPC_PLUGIN}
-          ${CMAKE_CURRENT_SOURCE_DIR}/scheduler.proto
-  DEPENDS scheduler.proto)
+foreach(service scheduler depot)
+  set(stem ${generated_folder}/proto/${service})
+  list(APPEND generated_sources ${stem}.pb.cc ${stem}.grpc.pb.cc)
+  add_custom_command(
+    OUTPUT ${stem}.pb.cc ${stem}.grpc.pb.cc ${stem}.pb.h ${stem}.grpc.pb.h
+    COMMAND ${RUNG_PROTOC} --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated_folder}
+            --grpc_out=${generated_folder} --plugin=protoc-gen-grpc=${RUNG_GRPC_PLUGIN}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${service}.proto
+    DEPENDS ${service}.proto)
+endforeach()
 add_custom_target(rung_proto_sources DEPENDS ${generated_sources})
 add_dependencies(generated rung_proto_sources)
 

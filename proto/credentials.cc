@@ -43,12 +43,6 @@ std::string pem_text(const Write& write) {
   return {text, size};
 }
 
-std::string random_token() {
-  std::array<unsigned char, 32> bytes{};
-  require_openssl(::RAND_bytes(bytes.data(), bytes.size()) == 1);
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
-}
-
 void add_certificate(Credentials& credentials) {
   const auto key = owned(::EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), &::EVP_PKEY_free);
   const auto certificate = owned(::X509_new(), &::X509_free);
@@ -82,17 +76,26 @@ void add_certificate(Credentials& credentials) {
 
 }  // namespace
 
-Credentials Credentials::create(const Path& folder, Reach reach) {
-  remove(folder);
+Credentials Credentials::generate(Reach reach) {
   Credentials credentials{.token = random_token()};
-  if (reach == Reach::kNetwork) {
-    add_certificate(credentials);
-    write_file_atomically(folder / kKeyFile, credentials.key, kOwnerOnly);
-    write_file_atomically(folder / kCertificateFile, credentials.certificate, kOwnerOnly);
+  if (reach == Reach::kNetwork) add_certificate(credentials);
+  return credentials;
+}
+
+Credentials Credentials::create(const Path& folder, Reach reach) {
+  Credentials credentials = generate(reach);
+  credentials.store(folder);
+  return credentials;
+}
+
+void Credentials::store(const Path& folder) const {
+  remove(folder);
+  if (uses_tls()) {
+    write_file_atomically(folder / kKeyFile, key, kOwnerOnly);
+    write_file_atomically(folder / kCertificateFile, certificate, kOwnerOnly);
   }
   // Last, so that whoever finds a token finds the certificate that goes with it.
-  write_file_atomically(folder / kTokenFile, credentials.token, kOwnerOnly);
-  return credentials;
+  write_file_atomically(folder / kTokenFile, token, kOwnerOnly);
 }
 
 Credentials Credentials::load(const Path& folder) {
@@ -111,9 +114,24 @@ void Credentials::remove(const Path& folder) {
   }
 }
 
-bool Credentials::accepts(std::string_view offered) const {
-  return offered.size() == token.size() &&
+std::string random_token() {
+  std::array<unsigned char, 32> bytes{};
+  require_openssl(::RAND_bytes(bytes.data(), bytes.size()) == 1);
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+bool token_accepts(std::string_view token, std::string_view offered) {
+  return !token.empty() && offered.size() == token.size() &&
          ::CRYPTO_memcmp(offered.data(), token.data(), token.size()) == 0;
+}
+
+bool is_certificate(std::string_view pem) {
+  if (pem.empty()) return false;
+  const auto text = owned(::BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), &::BIO_free);
+  X509* const certificate = ::PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr);
+  const bool is_one = certificate != nullptr;
+  ::X509_free(certificate);
+  return is_one;
 }
 
 }  // namespace rung

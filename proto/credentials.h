@@ -18,15 +18,21 @@ struct Credentials {
   // The name in every certificate. Hosts' names are of no account, since trust is in the key.
   static constexpr const char* kServerName = "scheduler.rung.invalid";
 
-  // New for each run of a scheduler, so that workers of an earlier one are turned away.
+  static Credentials generate(Reach reach);
+  // Generates them, and stores them.
   static Credentials create(const Path& folder, Reach reach);
+  void store(const Path& folder) const;
   // All but the key. Throws InputError if this host cannot read them.
   static Credentials load(const Path& folder);
   static void remove(const Path& folder);
 
   bool uses_tls() const { return !certificate.empty(); }
-  // Takes the same time wherever the two differ.
-  bool accepts(std::string_view offered) const;
 };
+
+std::string random_token();
+// Takes the same time wherever the two differ. An empty token accepts nothing.
+bool token_accepts(std::string_view token, std::string_view offered);
+
+bool is_certificate(std::string_view pem);
 
 }  // namespace rung

@@ -2,12 +2,14 @@
 
 #include <absl/log/globals.h>
 #include <grpcpp/grpcpp.h>
+#include <malloc.h>
 
 #include <deque>
 #include <future>
 #include <mutex>
 
 #include "base/errors.h"
+#include "proto/depot.grpc.pb.h"
 #include "proto/scheduler.grpc.pb.h"
 
 namespace rung {
@@ -54,6 +56,19 @@ namespace {
 
 constexpr const char* kTokenKey = "rung-token";
 constexpr int kLargestPacket = 256 << 20;
+// Parcels have no heartbeats, so gRPC's own pings find out that their connection is dead.
+constexpr int kMillisecondsBetweenPings = 5'000;
+constexpr int kMillisecondsForAPing = 10'000;
+// How far a sender may get ahead of the disk at the other end. gRPC's own estimate has no bound.
+constexpr int kParcelBytesInFlight = 16 << 20;
+
+// One thread allocates a parcel's buffers and another frees them. By default glibc would hand them
+// back to the kernel every time, and fetching them again takes a third of a transfer's time.
+void keep_freed_buffers() {
+  ::mallopt(M_ARENA_MAX, 1);
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kParcelBytesInFlight);
+}
 
 // gRPC would remark on every failed handshake, which a StreamEnd tells of in better words.
 void quieten_grpc() {
@@ -91,20 +106,98 @@ std::shared_ptr<grpc::ChannelCredentials> client_security(const Credentials& cre
                                 : grpc::InsecureChannelCredentials();
 }
 
+std::shared_ptr<grpc::Channel> channel_to(const std::string& address,
+                                          const Credentials& credentials,
+                                          grpc::ChannelArguments arguments = {}) {
+  quieten_grpc();
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // The token is not for any proxy's eyes.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Never reuse a stalled connection.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetMaxReceiveMessageSize(kLargestPacket);
+  arguments.SetSslTargetNameOverride(Credentials::kServerName);
+  return grpc::CreateCustomChannel(address, client_security(credentials), arguments);
+}
+
+}  // namespace
+
+// The tokens that a server accepts. Thread-safe.
+class TokenGate {
+ public:
+  static constexpr const char* kRefusal =
+      "the token is not this sweep's, or its invitation was revoked.";
+
+  explicit TokenGate(Server::Tokens tokens) : tokens_(std::move(tokens)) {}
+
+  void set(v1::Hello::Pass pass, std::string token) {
+    const std::lock_guard lock(mutex_);
+    tokens_[pass] = std::move(token);
+  }
+
+  std::optional<v1::Hello::Pass> pass_of(const grpc::ServerContextBase& call) const {
+    const auto offer = call.client_metadata().find(kTokenKey);
+    if (offer == call.client_metadata().end()) return std::nullopt;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [pass, token] : tokens_) {
+      if (token_accepts(token, {offer->second.data(), offer->second.size()})) return pass;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Server::Tokens tokens_;
+};
+
+// Synchronous, since each call waits for the disk, and gRPC then holds its sender back.
+class DepotService : public v1::Depot::Service {
+ public:
+  DepotService(const TokenGate& gate, Server::ParcelHandler handler)
+      : gate_(gate), handler_(std::move(handler)) {}
+
+ private:
+  using Call = grpc::ServerReaderWriter<v1::Parcel, v1::Parcel>;
+
+  struct Stream : ParcelStream {
+    Stream(grpc::ServerContext& context, Call& call) : context(context), call(call) {}
+    bool send(const v1::Parcel& parcel) override { return call.Write(parcel); }
+    bool receive(v1::Parcel& parcel) override { return call.Read(&parcel); }
+    void cancel() override { context.TryCancel(); }
+
+    grpc::ServerContext& context;
+    Call& call;
+  };
+
+  grpc::Status Open(grpc::ServerContext* context, Call* call) override {
+    if (!gate_.pass_of(*context))
+      return status_of({StreamEnd::Kind::kRefused, TokenGate::kRefusal});
+    Stream stream(*context, *call);
+    handler_(stream);
+    return grpc::Status::OK;
+  }
+
+  const TokenGate& gate_;
+  const Server::ParcelHandler handler_;
+};
+
+namespace {
+
 using ServerReactor = grpc::ServerBidiReactor<v1::Packet, v1::Packet>;
 
 class AcceptedStream : public PacketWriter<ServerReactor>, public ServerStream {
  public:
   // The stream owns itself until gRPC is done with it.
-  static AcceptedStream* create(const Server::Receiver& receiver) {
-    const auto stream = std::make_shared<AcceptedStream>(receiver);
+  static AcceptedStream* create(const Server::Receiver& receiver, const TokenGate& gate,
+                                const grpc::ServerContextBase& call) {
+    const auto stream = std::make_shared<AcceptedStream>(receiver, gate, call);
     stream->self_ = stream;
+    if (stream->pass()) stream->read();
     return stream.get();
   }
 
-  explicit AcceptedStream(const Server::Receiver& receiver) : receiver_(receiver) {}
+  AcceptedStream(const Server::Receiver& receiver, const TokenGate& gate,
+                 const grpc::ServerContextBase& call)
+      : receiver_(receiver), gate_(gate), call_(call) {}
 
-  using PacketWriter::read;
   void send(v1::Packet packet) override { write(std::move(packet)); }
 
   void close(const StreamEnd& end) override {
@@ -112,30 +205,89 @@ class AcceptedStream : public PacketWriter<ServerReactor>, public ServerStream {
   }
 
  private:
+  // Closes the stream if it has none.
+  std::optional<v1::Hello::Pass> pass() {
+    const auto pass = gate_.pass_of(call_);
+    if (!pass) close({StreamEnd::Kind::kRefused, TokenGate::kRefusal});
+    return pass;
+  }
+
   void OnReadDone(bool ok) override {
     if (!ok) return close({});
-    receiver_(self_, take_incoming());
+    v1::Packet packet = take_incoming();
+    if (packet.has_hello()) {
+      const auto now = pass();  // It may have been revoked since the stream began.
+      if (!now) return;
+      packet.mutable_hello()->set_pass(*now);
+    }
+    receiver_(self_, std::move(packet));
     read();
   }
 
   void OnDone() override { const auto last_use = std::move(self_); }
 
   const Server::Receiver& receiver_;
+  const TokenGate& gate_;
+  const grpc::ServerContextBase& call_;
   std::shared_ptr<AcceptedStream> self_;
+};
+
+class DepotCall : public ParcelStream {
+ public:
+  DepotCall(const std::string& address, const Credentials& credentials) {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMillisecondsBetweenPings);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kMillisecondsForAPing);
+    arguments.SetInt(kPingTimeoutArgument, kMillisecondsForAPing);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kParcelBytesInFlight);
+    keep_freed_buffers();
+    stub_ = v1::Depot::NewStub(channel_to(address, credentials, arguments));
+    context_.AddMetadata(kTokenKey, credentials.token);
+  }
+
+  ~DepotCall() override { context_.TryCancel(); }
+
+  bool send(const v1::Parcel& parcel) override { return call().Write(parcel); }
+  bool receive(v1::Parcel& parcel) override { return call().Read(&parcel); }
+  void cancel() override { context_.TryCancel(); }
+
+ private:
+  using Call = grpc::ClientReaderWriter<v1::Parcel, v1::Parcel>;
+  static constexpr const char* kPingTimeoutArgument = "grpc.http2.ping_timeout_ms";
+
+  Call& call() {
+    if (!call_) call_ = stub_->Open(&context_);
+    return *call_;
+  }
+
+  std::unique_ptr<v1::Depot::Stub> stub_;
+  grpc::ClientContext context_;
+  std::unique_ptr<Call> call_;
 };
 
 }  // namespace
 
 class Server::Service : public v1::Scheduler::CallbackService {
  public:
-  Service(const std::string& address, Credentials credentials, Receiver receiver)
-      : credentials_(std::move(credentials)), receiver_(std::move(receiver)) {
+  Service(const std::string& address, const Credentials& credentials, Receiver receiver,
+          ParcelHandler depot, Tokens invitations)
+      : gate_(std::move(invitations)), receiver_(std::move(receiver)) {
+    gate_.set(v1::Hello::FOLDER, credentials.token);
     quieten_grpc();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, server_security(credentials_), &port_);
+    builder.AddListeningPort(address, server_security(credentials), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kLargestPacket);
     builder.RegisterService(this);
+    if (depot) {
+      builder.RegisterService(&depot_.emplace(gate_, std::move(depot)));
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kParcelBytesInFlight);
+      keep_freed_buffers();
+    }
     server_ = builder.BuildAndStart();
     if (!server_) {
       throw InputError("cannot listen on {}; is it an address of this host, and free?", address);
@@ -145,47 +297,39 @@ class Server::Service : public v1::Scheduler::CallbackService {
   ~Service() override { server_->Shutdown(std::chrono::system_clock::now()); }
 
   int port() const { return port_; }
+  TokenGate& gate() { return gate_; }
 
  private:
   ServerReactor* Join(grpc::CallbackServerContext* context) override {
-    AcceptedStream* stream = AcceptedStream::create(receiver_);
-    const auto token = context->client_metadata().find(kTokenKey);
-    if (token != context->client_metadata().end() &&
-        credentials_.accepts({token->second.data(), token->second.size()})) {
-      stream->read();
-    } else {
-      stream->close({StreamEnd::Kind::kRefused, "the token is not this sweep's."});
-    }
-    return stream;
+    return AcceptedStream::create(receiver_, gate_, *context);
   }
 
-  const Credentials credentials_;
+  TokenGate gate_;
   const Receiver receiver_;
+  std::optional<DepotService> depot_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
 
-Server::Server(const std::string& address, const Credentials& credentials, Receiver receiver)
-    : service_(std::make_unique<Service>(address, credentials, std::move(receiver))) {}
+Server::Server(const std::string& address, const Credentials& credentials, Receiver receiver,
+               ParcelHandler depot, Tokens invitations)
+    : service_(std::make_unique<Service>(address, credentials, std::move(receiver),
+                                         std::move(depot), std::move(invitations))) {}
 
 Server::~Server() = default;
 
 int Server::port() const { return service_->port(); }
+
+void Server::set_token(v1::Hello::Pass pass, std::string token) {
+  service_->gate().set(pass, std::move(token));
+}
 
 class ClientStream::Call : public PacketWriter<grpc::ClientBidiReactor<v1::Packet, v1::Packet>> {
  public:
   Call(const std::string& address, const Credentials& credentials,
        std::function<void(v1::Packet)> on_packet, std::function<void(StreamEnd)> on_end)
       : on_packet_(std::move(on_packet)), on_end_(std::move(on_end)) {
-    quieten_grpc();
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // The token is not for any proxy's eyes.
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Never reuse a stalled connection.
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-    arguments.SetMaxReceiveMessageSize(kLargestPacket);
-    arguments.SetSslTargetNameOverride(Credentials::kServerName);
-    stub_ = v1::Scheduler::NewStub(
-        grpc::CreateCustomChannel(address, client_security(credentials), arguments));
+    stub_ = v1::Scheduler::NewStub(channel_to(address, credentials));
     context_.AddMetadata(kTokenKey, credentials.token);
     stub_->async()->Join(&context_, this);
     AddHold();  // Until reading fails, since writes start outside any reaction.
@@ -231,5 +375,10 @@ ClientStream::ClientStream(const std::string& address, const Credentials& creden
 ClientStream::~ClientStream() = default;
 
 void ClientStream::send(v1::Packet packet) { call_->write(std::move(packet)); }
+
+std::unique_ptr<ParcelStream> call_depot(const std::string& address,
+                                         const Credentials& credentials) {
+  return std::make_unique<DepotCall>(address, credentials);
+}
 
 }  // namespace rung

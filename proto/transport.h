@@ -1,13 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
 #include "proto/credentials.h"
+#include "proto/parcel_stream.h"
 #include "proto/scheduler.pb.h"
 
-// Packets over gRPC. The only part of rung that includes gRPC's headers.
+// Packets and parcels over gRPC. The only part of rung that includes gRPC's headers.
 
 namespace rung {
 
@@ -31,18 +33,25 @@ class ServerStream {
   virtual void close(const StreamEnd& end) = 0;
 };
 
-// Accepts streams that carry the token, over TLS if the credentials have a certificate. Any other
+// Accepts streams that carry a token, over TLS if the credentials have a certificate. Any other
 // stream is refused unread.
 class Server {
  public:
   // Called on gRPC's threads.
   using Receiver = std::function<void(const std::shared_ptr<ServerStream>&, v1::Packet)>;
+  // Serves an invited worker's stream of parcels to its end, on a thread that it may block.
+  using ParcelHandler = std::function<void(ParcelStream&)>;
+  // By what they admit. The folder's is in the credentials.
+  using Tokens = std::map<v1::Hello::Pass, std::string>;
 
   // `address` is HOST:PORT, where port 0 takes any that is free. Throws InputError if it is taken.
-  Server(const std::string& address, const Credentials& credentials, Receiver receiver);
+  Server(const std::string& address, const Credentials& credentials, Receiver receiver,
+         ParcelHandler depot = {}, Tokens invitations = {});
   ~Server();
 
   int port() const;
+  // For those who knock from now on. An empty token admits nobody. Thread-safe.
+  void set_token(v1::Hello::Pass pass, std::string token);
 
  private:
   class Service;
@@ -63,5 +72,10 @@ class ClientStream {
   class Call;
   std::unique_ptr<Call> call_;
 };
+
+// A stream to the scheduler's depot, on a connection of its own that the first parcel opens. It
+// ends if the network is silent for some 15 s.
+std::unique_ptr<ParcelStream> call_depot(const std::string& address,
+                                         const Credentials& credentials);
 
 }  // namespace rung

@@ -81,6 +81,11 @@ void Uplink::on_stream_end(const StreamEnd& end) {
   if (end.kind != StreamEnd::Kind::kBroken) end_ = end;
 }
 
+void Uplink::give_up() {
+  if (end_) return;
+  end_ = {.message = fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_)};
+}
+
 void Uplink::flush() {
   if (end_) return;
   last_turn_ = monotonic_seconds();
@@ -89,7 +94,7 @@ void Uplink::flush() {
   const bool stalled =
       gives_up_ && now - std::max(heard_, connected_) > std::clamp(heartbeat_timeout_ / 3, 1., 5.);
   if (gives_up_ && now - heard_ > heartbeat_timeout_) {
-    end_ = {.message = fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_)};
+    give_up();
   } else if (stalled || (!stream_ && now - connected_ > kTick)) {
     connect();
   } else if (stream_ && (link_.has_unsent() || std::exchange(must_acknowledge_, false) ||

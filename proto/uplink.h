@@ -24,6 +24,10 @@ class Uplink {
   // scheduler is suspended.
   void never_give_up() { gives_up_ = false; }
 
+  // Ends the conversation as the scheduler's silence would.
+  void give_up();
+
+  std::uint64_t worker() const { return hello_.worker(); }
   Link& link() { return link_; }
 
   // Sends what is queued, or a heartbeat if one is due, and reconnects if need be. Call it after

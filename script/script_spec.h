@@ -10,7 +10,7 @@
 namespace rung {
 
 // A sweep file's `script` section: how to run a program that knows nothing of rung, and where to
-// find its results. docs/scripts.md describes every key.
+// find its results. docs/guides/scripts.md describes every key.
 struct ScriptSpec {
   enum class Holds { kUnstated, kBest, kLast };
   enum class Saves { kUnstated, kBeforePrinting, kAfterPrinting };

@@ -13,7 +13,7 @@ source "$root/scripts/environment.sh"
 enter_environment
 cd "$root"
 
-threaded_tests=(base_test proto_test launch_test service_test worker_test)
+threaded_tests=(base_test proto_test launch_test service_test transfer_test worker_test)
 
 build_address() { build_sanitized address rung tests; }
 build_thread() { build_sanitized thread rung "${threaded_tests[@]}"; }

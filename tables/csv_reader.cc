@@ -29,7 +29,11 @@ std::optional<std::size_t> sole_place(const std::vector<std::string>& names, std
 
 }  // namespace
 
-CsvReader::CsvReader(const Path& path, const CsvOptions& options) : stream_(path) {
+CsvReader::CsvReader(const Path& path, const CsvOptions& options)
+    : path_(path),
+      parquet_(ParquetPipe::open_if_parquet(path)),
+      stream_(parquet_ ? parquet_->csv() : path),
+      next_line_(parquet_ ? 0 : 1) {
   stream_.append_to(buffer_, 2);
   if (buffer_ == "\xFF\xFE" || buffer_ == "\xFE\xFF") utf16_.swap(buffer_);
   // Very wide tables need more than one block to show a few rows.
@@ -42,7 +46,8 @@ CsvReader::CsvReader(const Path& path, const CsvOptions& options) : stream_(path
                kFewRows);
   if (buffer_.starts_with("\xEF\xBB\xBF")) buffer_.erase(0, 3);
 
-  layout_ = detect_csv_layout(buffer_, at_end_, options);
+  layout_ =
+      parquet_ ? CsvLayout{.decimal_mark = '.'} : detect_csv_layout(buffer_, at_end_, options);
   for (std::size_t row = 0; row <= layout_.rows_above_header; ++row) {
     if (!read_record()) throw InputError("{} is empty; it needs a header and rows.", path.string());
   }
@@ -66,6 +71,7 @@ void CsvReader::read_more() {
   buffer_.erase(0, std::exchange(position_, 0));
   at_end_ = stream_.append_to(utf16_.empty() ? buffer_ : utf16_, kCsvBlockBytes) < kCsvBlockBytes;
   if (!utf16_.empty()) decode_utf16();
+  if (at_end_ && parquet_) parquet_->require_success();
 }
 
 void CsvReader::decode_utf16() {
@@ -83,7 +89,7 @@ bool CsvReader::read_record() {
     if (rest.empty() && at_end_) return false;
     if (const std::size_t length = row_.parse(rest, layout_.delimiter, at_end_)) {
       position_ += length;
-      next_line_ += row_.lines();
+      next_line_ += parquet_ ? 1 : row_.lines();
       return true;
     }
     if (at_end_) {
@@ -99,6 +105,7 @@ bool CsvReader::read_record() {
 }
 
 bool CsvReader::next() {
+  if (parquet_) return read_record();
   do {
     if (!read_record()) return false;
     // A header of numbers, such as 0,1, may also be an honest row.
@@ -126,8 +133,7 @@ std::size_t CsvReader::column(std::string_view name) const {
                             : printable(suggestion(name, {names_.begin(), names_.end()})));
 }
 
-std::optional<double> CsvReader::try_number(std::size_t column) const {
-  const std::string_view text = cell(column);
+std::optional<double> CsvReader::try_number(std::size_t column, std::string_view text) const {
   const char mark = layout_.decimal_mark.value_or('.');
   const auto value = parse_csv_number(text, mark);
   if (value && (layout_.decimal_mark || text.find_first_of(".,") == std::string_view::npos)) {
@@ -156,8 +162,8 @@ double CsvReader::finite_number(std::size_t column) const {
                            shown_cell(cell(column))));
 }
 
-void CsvReader::fail(std::size_t column, std::string_view message) const {
-  throw InputError("{}: row {}, column '{}': {}", path().string(), line_,
+void CsvReader::fail_at(std::int64_t line, std::size_t column, std::string_view message) const {
+  throw InputError("{}: row {}, column '{}': {}", path().string(), line,
                    shown_cell(names_.at(column)), message);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,10 +11,12 @@
 #include "base/input_stream.h"
 #include "tables/csv_layout.h"
 #include "tables/csv_record.h"
+#include "tables/parquet_pipe.h"
 
 namespace rung {
 
 // Reads a table with a header row by row, in constant memory, from a file or pipe, gzipped or not.
+// A Parquet file is read as the CSV that ParquetPipe makes of it.
 //
 // It takes files as people save them: UTF-8, UTF-16 or Windows-1252; any line ending; commas,
 // semicolons, tabs or bars; quotes; decimal commas; padding; empty rows; a title above the header,
@@ -27,7 +30,7 @@ class CsvReader {
  public:
   explicit CsvReader(const Path& path, const CsvOptions& options = {});
 
-  const Path& path() const { return stream_.path(); }
+  const Path& path() const { return path_; }
   // The columns' names, some of which may be empty.
   const std::vector<std::string>& header() const { return names_; }
 
@@ -38,19 +41,26 @@ class CsvReader {
 
   // Moves to the next row that is not empty; false at the end.
   bool next();
-  // The line on which the current row starts, from 1.
+  // The line on which the current row starts, from 1. In a Parquet file, the row's number.
   std::int64_t line() const { return line_; }
 
   // Trimmed UTF-8, valid until `next`.
   std::string_view cell(std::size_t column) const { return row_[column]; }
   // Absent if the cell is empty or text. "nan" and "inf" are numbers.
-  std::optional<double> try_number(std::size_t column) const;
+  std::optional<double> try_number(std::size_t column) const {
+    return try_number(column, cell(column));
+  }
+  // The same for `text`, which is what remains of that cell.
+  std::optional<double> try_number(std::size_t column, std::string_view text) const;
   // As try_number, but throws instead.
   double number(std::size_t column) const;
   double finite_number(std::size_t column) const;
 
   // Throws "FILE: row R, column 'NAME': MESSAGE".
-  [[noreturn]] void fail(std::size_t column, std::string_view message) const;
+  [[noreturn]] void fail(std::size_t column, std::string_view message) const {
+    fail_at(line_, column, message);
+  }
+  [[noreturn]] void fail_at(std::int64_t line, std::size_t column, std::string_view message) const;
 
  private:
   void read_more();
@@ -58,6 +68,8 @@ class CsvReader {
   void require_text() const;
   bool read_record();
 
+  Path path_;
+  std::unique_ptr<ParquetPipe> parquet_;
   InputStream stream_;
   std::string utf16_;  // Empty unless the file is UTF-16: its mark, then bytes yet to be decoded.
   std::string buffer_;
@@ -70,7 +82,7 @@ class CsvReader {
   std::vector<std::string> folded_names_;
   CsvRecord row_;
   std::int64_t line_ = 0;
-  std::int64_t next_line_ = 1;
+  std::int64_t next_line_;
 };
 
 }  // namespace rung

@@ -2,7 +2,9 @@
 rung_library(rung_data SOURCES data/*.cc PUBLIC rung_base rung_tables)
 rung_library(rung_kernels SOURCES kernels/*.cc)
 rung_library(rung_model_plan SOURCES model/plan.cc PUBLIC rung_base)
-rung_library(rung_ensemble_manifest SOURCES predict/manifest.cc PUBLIC rung_data)
+rung_library(rung_metrics SOURCES metrics/*.cc PUBLIC rung_data)
+rung_library(rung_ensemble_manifest SOURCES predict/manifest.cc predict/member.cc
+  PUBLIC rung_data rung_model_plan PRIVATE rung_weights)
 set_source_files_properties(data/array.cc predict/combine.cc kernels/small_linear.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT RUNG_SANITIZE)
@@ -40,14 +42,14 @@ if(NOT GLOO_INCLUDE_DIR)
 endif()
 
 set(predict_command predict/input.cc predict/output.cc predict/predict.cc predict/score.cc)
-rung_library(rung_ensemble SOURCES predict/*.cc EXCEPT predict/manifest.cc ${predict_command}
-  HEADERS ensemble.h
-  PRIVATE torch rung_ensemble_manifest rung_kernels rung_model_plan rung_weights)
+rung_library(rung_ensemble SOURCES predict/*.cc
+  EXCEPT predict/manifest.cc predict/member.cc ${predict_command} HEADERS ensemble.h
+  PRIVATE torch rung_ensemble_manifest rung_kernels)
 rung_library(rung_predict SOURCES ${predict_command}
-  PUBLIC rung_base PRIVATE rung_ensemble rung_ensemble_manifest)
+  PUBLIC rung_base PRIVATE rung_ensemble rung_ensemble_manifest rung_metrics)
 
 rung_library(rung_builtin SOURCES builtin/*.cc main.cc
-  PRIVATE rung_trainer rung_data rung_kernels rung_predict rung_weights)
+  PRIVATE rung_trainer rung_data rung_kernels rung_metrics rung_predict rung_weights)
 target_compile_definitions(rung_builtin PRIVATE RUNG_WITH_CUDA=$<TARGET_EXISTS:torch_cuda>)
 add_executable(rung-trainer $<TARGET_OBJECTS:rung_builtin>)
 target_link_libraries(rung-trainer PRIVATE rung_builtin)

@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "weights/formats/distributed.h"
+#include "weights/formats/distributed_safetensors.h"
 #include "weights/formats/identify.h"
 #include "weights/formats/rebuild.h"
 #include "weights/formats/safetensors.h"
@@ -15,21 +17,40 @@
 namespace rung::weights {
 namespace {
 
-// The file that stands for a folder.
-Path main_file_of(const Path& folder) {
+// The file that stands for a folder, if one does.
+std::optional<Path> main_file_of(const Path& folder) {
   for (const char* name : {".metadata", "model.safetensors.index.json", "model.safetensors",
-                           "pytorch_model.bin.index.json", "pytorch_model.bin", "weights.pt"}) {
+                           "pytorch_model.bin.index.json", "pytorch_model.bin", "weights.pt",
+                           "weights/__0.metadata"}) {
     if (std::filesystem::exists(folder / name)) return folder / name;
   }
   std::vector<Path> indexes;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (is_rank_metadata(entry.path())) return entry.path();
     if (entry.path().string().ends_with(".index.json")) indexes.push_back(entry.path());
   }
-  if (indexes.size() == 1) return indexes[0];
-  throw InputError(
-      "{} is a folder with neither a .metadata file nor exactly one *.index.json; name a file in "
-      "it.",
-      folder.string());
+  return indexes.size() == 1 ? std::optional(indexes[0]) : std::nullopt;
+}
+
+Value* read_named_file(const Path& path, Checkpoint& checkpoint) {
+  const Bytes file = checkpoint.map(path);
+  if (is_rank_metadata(path)) {
+    const Path folder = path.has_parent_path() ? path.parent_path() : ".";
+    return naming_file(folder, [&] { return read_distributed_by_rank(folder, checkpoint); });
+  }
+  return naming_file(path, [&] { return read_main_file(file, path.parent_path(), checkpoint); });
+}
+
+Value* read_named_folder(const Path& folder, Checkpoint& checkpoint) {
+  if (const auto main = main_file_of(folder)) return read_named_file(*main, checkpoint);
+  const std::vector<Path> files = safetensors_of_ranks(folder);
+  if (files.empty()) {
+    throw InputError(
+        "{} is a folder with neither a .metadata file nor exactly one *.index.json; name a file in "
+        "it.",
+        folder.string());
+  }
+  return naming_file(folder, [&] { return read_distributed_safetensors(files, checkpoint); });
 }
 
 }  // namespace
@@ -43,11 +64,10 @@ Bytes Checkpoint::map(const Path& file) {
 
 Checkpoint read_checkpoint(const Path& path) {
   std::error_code ignored;  // Mapping the file says what is wrong with it.
-  const Path main = std::filesystem::is_directory(path, ignored) ? main_file_of(path) : path;
   Checkpoint checkpoint{.path = path};
-  const Bytes file = checkpoint.map(main);
-  checkpoint.root =
-      naming_file(main, [&] { return read_main_file(file, main.parent_path(), checkpoint); });
+  checkpoint.root = std::filesystem::is_directory(path, ignored)
+                        ? read_named_folder(path, checkpoint)
+                        : read_named_file(path, checkpoint);
   return checkpoint;
 }
 

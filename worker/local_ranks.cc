@@ -71,6 +71,7 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
   set({"GROUP_RANK", "NODE_RANK"}, layout_.node());
   set({"GROUP_WORLD_SIZE"}, layout_.ranks_by_node_size());
   set({"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}, sweep_.cpus_per_rank());
+  environment["RUNG_SWEEP_DIR"] = folder_.root().string();
   environment["ROLE_NAME"] = "default";
   environment["TORCHELASTIC_RUN_ID"] = "rung";  // How libraries know not to start ranks themselves.
   environment["PYTHONUNBUFFERED"] = "1";        // A killed rank's last words matter most.
@@ -121,6 +122,10 @@ void LocalRanks::open_logs(AttemptId attempt) {
   for (int i = 0; i < std::ssize(ranks_); ++i) {
     ranks_[i]->log().switch_to(folder_.log(attempt, first_rank_ + i));
   }
+}
+
+void LocalRanks::flush_logs() {
+  for (const auto& rank : ranks_) rank->log();
 }
 
 std::string LocalRanks::log_tail() { return ranks_.empty() ? "" : ranks_[0]->log().tail(); }

@@ -24,6 +24,8 @@ class LocalRanks {
   bool are_running() const;
 
   void open_logs(AttemptId attempt);
+  // Brings the logs up to date with all that the ranks have printed.
+  void flush_logs();
   // Of the first rank here.
   std::string log_tail();
 

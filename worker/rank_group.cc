@@ -1,6 +1,7 @@
 #include "worker/rank_group.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/errors.h"
 #include "worker/trainer_message.h"
@@ -10,27 +11,35 @@ namespace {
 
 constexpr int kTrialProtocol = 1;
 constexpr double kSecondsToExit = 3;
+constexpr double kSecondsBetweenLogs = 1;
 
 }  // namespace
 
 RankGroup::RankGroup(EventLoop& loop, Link& link, const v1::Welcome& sweep,
-                     const CheckpointStore& store, const v1::OpenGroup& layout,
+                     std::unique_ptr<CheckpointTransport> transport, const v1::OpenGroup& layout,
                      std::vector<Seat> seats)
     : link_(link),
       sweep_(sweep),
-      store_(store),
+      transport_(std::move(transport)),
       layout_(layout),
       greeted_(world_size_of(layout)),
-      ranks_(loop, sweep, store.folder(), layout, std::move(seats),
+      ranks_(loop, sweep, transport_->store().folder(), layout, std::move(seats),
              [this](const v1::FromRank& event) { on_rank_event(event); }),
-      mailbox_(loop) {}
+      mailbox_(loop) {
+  if (layout_.node() == 0) return;
+  follower_.emplace(static_cast<AttemptHost&>(*this), link, *transport_, ranks_, layout.group());
+}
 
 void RankGroup::start(const v1::Start& start) {
   // The scheduler will hear that the group has closed, and try another. A rank that was lost
   // earlier in this turn of the loop has yet to close it, and an attempt would wait for that rank
   // for ever.
   if (kill_at_ || lost_rank_) return;
-  attempt_.emplace(static_cast<AttemptHost&>(*this), store_, sweep_, start, world_size_of(layout_));
+  start_ = start;
+  may_resume_ = true;
+  begin_streaming();
+  attempt_.emplace(static_cast<AttemptHost&>(*this), *transport_, sweep_, start,
+                   world_size_of(layout_));
   ranks_.open_logs(attempt_->id());
   if (!are_all_greeted()) attempt_->on_ranks_starting();
 }
@@ -38,13 +47,16 @@ void RankGroup::start(const v1::Start& start) {
 bool RankGroup::are_all_greeted() const { return std::ranges::count(greeted_, false) == 0; }
 
 void RankGroup::on_verdict(const v1::Verdict& verdict) {
+  may_resume_ = verdict.action() != v1::Verdict::STOP;
   if (attempt_) attempt_->on_verdict(verdict);
 }
 
 void RankGroup::on_rank_event(const v1::FromRank& event) {
   if (kill_at_) return;
-  if (layout_.node() != 0) {
-    *link_.add().mutable_from_rank() = event;
+  if (follower_) {
+    follower_->on_rank_event(event);
+  } else if (event.has_fault()) {
+    if (attempt_) attempt_->end(event.fault().cause(), event.fault().error());
   } else if (event.has_line()) {
     on_line(event);
   } else {
@@ -54,10 +66,12 @@ void RankGroup::on_rank_event(const v1::FromRank& event) {
 }
 
 void RankGroup::on_line(const v1::FromRank& event) {
-  if (!attempt_) return;
   try {
     const Json message = parse_trainer_message(event.line());
-    if (message.value("type", Json()) != "hello") return attempt_->on_message(event, message);
+    if (message.value("type", Json()) != "hello") {
+      if (attempt_) attempt_->on_message(event, message);
+      return;
+    }
     if (const Json protocol = message.value("protocol", Json()); protocol != kTrialProtocol) {
       throw Error(
           "the trainer speaks trial protocol {}, and this rung speaks {}; install the same "
@@ -65,13 +79,17 @@ void RankGroup::on_line(const v1::FromRank& event) {
           to_text(protocol), kTrialProtocol);
     }
     greeted_.at(event.rank()) = true;
-    if (are_all_greeted()) attempt_->on_ranks_ready();
+    if (attempt_ && are_all_greeted()) attempt_->on_ranks_ready();
   } catch (const Error& error) {
-    attempt_->end(v1::AttemptEnded::ERROR, error.what());
+    if (attempt_) attempt_->end(v1::AttemptEnded::ERROR, error.what());
   }
 }
 
-void RankGroup::on_leader_line(const std::string& line) { ranks_.send(Json::parse(line)); }
+void RankGroup::on_leader(const v1::ToRanks& relay) {
+  if (!follower_ || kill_at_) return;
+  if (relay.has_start()) begin_streaming();
+  follower_->on_leader(relay);
+}
 
 void RankGroup::tell_ranks(const Json& message) {
   ranks_.send(message);
@@ -79,6 +97,7 @@ void RankGroup::tell_ranks(const Json& message) {
   v1::ToRanks& relay = *link_.add().mutable_to_ranks();
   relay.set_group(layout_.group());
   relay.set_line(to_text(message));
+  if (message["type"] == "trial") *relay.mutable_start() = start_;
 }
 
 void RankGroup::tell_scheduler(v1::Report report) {
@@ -89,6 +108,13 @@ void RankGroup::warn_user(TrialId trial, const std::string& text) {
   v1::Warning& warning = *link_.add().mutable_warning();
   warning.set_trial(trial);
   warning.set_text(text);
+}
+
+void RankGroup::pass_on_note(AttemptId attempt, const Json& notes) {
+  v1::Note& note = *link_.add().mutable_note();
+  note.set_trial(attempt.trial);
+  note.set_attempt(attempt.number);
+  note.set_notes(to_text(notes));
 }
 
 void RankGroup::in_background(std::function<void()> work,
@@ -105,6 +131,7 @@ void RankGroup::in_background(std::function<void()> work,
 }
 
 void RankGroup::close(v1::AttemptEnded::Cause cause) {
+  if (!give_up_at_) give_up_at_ = now() + kSecondsToExit;
   if (kill_at_) return;
   kill_at_ = now() + (attempt_ ? 0 : kSecondsToExit);
   if (attempt_) {
@@ -120,16 +147,52 @@ void RankGroup::advance() {
     if (attempt_->has_failed()) kill_at_ = now();
     auto outcome = attempt_->outcome();
     // After a failure the trial is not free until its ranks are dead: they may still be writing.
-    if (outcome && (!kill_at_ || !ranks_.are_running())) {
-      const bool failed = outcome->cause() != v1::AttemptEnded::FINISHED;
-      const std::string tail = ranks_.log_tail();
-      if (failed && outcome->log_tail().empty()) outcome->set_log_tail(tail);
-      *link_.add().mutable_attempt_ended() = std::move(*outcome);
-      attempt_.reset();
+    if (outcome && (!kill_at_ || !ranks_.are_running()) && hand_in()) {
+      report_end(std::move(*outcome));
     }
+  } else if (kill_at_ && !ranks_.are_running()) {
+    hand_in();
   }
+  send_logs_if_due();
   if (lost_rank_ && !attempt_) close(v1::AttemptEnded::INTERRUPTED);
   if (kill_at_ && now() >= *kill_at_) ranks_.kill();
+  if (give_up_at_ && now() >= *give_up_at_) transport_->cancel();
+}
+
+void RankGroup::report_end(v1::AttemptEnded outcome) {
+  if (hand_in_fault_ && outcome.cause() == v1::AttemptEnded::FINISHED) {
+    outcome.MergeFrom(*hand_in_fault_);
+  }
+  const bool failed = outcome.cause() != v1::AttemptEnded::FINISHED;
+  const std::string tail = ranks_.log_tail();
+  if (failed && outcome.log_tail().empty()) outcome.set_log_tail(tail);
+  *link_.add().mutable_attempt_ended() = std::move(outcome);
+  attempt_.reset();
+}
+
+void RankGroup::begin_streaming() {
+  if (!transport_->streams()) return;
+  files_ = Files::kInUse;
+  logs_due_ = now() + kSecondsBetweenLogs;
+}
+
+void RankGroup::send_logs_if_due() {
+  if (files_ != Files::kInUse || now() < logs_due_) return;
+  logs_due_ = INFINITY;  // Until these are sent.
+  in_background([this] { transport_->send_logs(); },
+                [this](const std::exception_ptr&) { logs_due_ = now() + kSecondsBetweenLogs; });
+}
+
+bool RankGroup::hand_in() {
+  if (files_ != Files::kInUse) return files_ == Files::kHandedIn;
+  files_ = Files::kOnTheirWay;
+  ranks_.flush_logs();
+  in_background([this, may_resume = may_resume_] { transport_->hand_in(may_resume); },
+                [this](const std::exception_ptr& error) {
+                  files_ = Files::kHandedIn;
+                  if (error) hand_in_fault_ = ending_for(error, *transport_);
+                });
+  return false;
 }
 
 }  // namespace rung

@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "transfer/pieces.h"
 #include "worker/reduction.h"
 #include "worker/trainer_message.h"
 
@@ -49,37 +50,68 @@ void copy_remarks(const Json& message, const char* key,
   }
 }
 
+Criteria criteria_of(const v1::Welcome& sweep) {
+  std::vector<SweepObjective> indexed;
+  for (const v1::Objective& objective : sweep.objectives()) {
+    indexed.push_back({objective.metric(), objective.maximise() ? Mode::kMax : Mode::kMin});
+  }
+  return Criteria::restore(indexed, sweep.criteria());
+}
+
 }  // namespace
 
-SupervisedAttempt::SupervisedAttempt(AttemptHost& host, const CheckpointStore& store,
+v1::AttemptEnded ending_for(const std::exception_ptr& error, const CheckpointTransport& transport) {
+  using Cause = v1::AttemptEnded;
+  const auto ending = [](Cause::Cause cause, const std::string& why) {
+    v1::AttemptEnded ended;
+    ended.set_cause(cause);
+    ended.set_error(why);
+    return ended;
+  };
+  try {
+    std::rethrow_exception(error);
+  } catch (const StorageError& fault) {
+    return ending(transport.can_blame_sweep_disk() ? Cause::STORAGE : Cause::CRASH, fault.what());
+  } catch (const UnreadableFile& fault) {
+    return ending(Cause::CRASH, fault.what());  // Worth another try, perhaps from another host.
+  } catch (const DamagedCheckpoint& fault) {
+    return ending(Cause::DAMAGED_CHECKPOINT, fault.what());
+  } catch (const TransferRefused& fault) {
+    return ending(Cause::INTERRUPTED, fault.what());
+  } catch (const Json::exception& fault) {
+    return ending(Cause::ERROR,
+                  fmt::format("the trainer broke the trial protocol: {}", fault.what()));
+  } catch (const std::exception& fault) {
+    return ending(Cause::ERROR, fault.what());
+  }
+}
+
+SupervisedAttempt::SupervisedAttempt(AttemptHost& host, CheckpointTransport& transport,
                                      const v1::Welcome& sweep, v1::Start start, int world_size)
     : host_(host),
-      store_(store),
+      transport_(transport),
+      store_(transport.store()),
       sweep_(sweep),
+      criteria_(criteria_of(sweep)),
+      cadence_{sweep.report_every(), sweep.max_steps()},
       start_(std::move(start)),
+      planner_(criteria_, sweep.checkpoint_every(), start_),
       round_(world_size),
       epoch_(start_.epoch()),
       until_(start_.until()),
-      publisher_(std::make_shared<Publisher>(store, sweep)),
+      publisher_(std::make_shared<Publisher>(transport, criteria_,
+                                             start_.resumes_parent() ? epoch_ + 1 : 1)),
       since_(host.now()),
       gave_error_(world_size) {
   guarded([this] {
-    store_.create_trial(start_.trial(), to_text(Json::parse(start_.config()), 2) + '\n');
-    if (epoch_ == 0) return begin();
-    const auto fault = std::make_shared<std::optional<FileFault>>();
-    std::vector<FileRecord> files;
-    for (const v1::File& file : start_.resume_files()) {
-      files.push_back({file.name(), file.size(), file.checksum()});
-    }
-    const Path folder =
-        store_.folder().checkpoint({{start_.trial(), start_.resume_attempt()}, epoch_});
+    store_.create_trial(start_.trial(), config_file_text(Json::parse(start_.config())));
+    if (epoch_ == 0 && !transport_.streams()) return begin();
     in_flight_ = 1;
-    host_.in_background([=] { *fault = find_fault(folder, files); },
-                        [this, fault](const std::exception_ptr& error) {
+    host_.in_background([&transport = transport_, start = start_] { transport.fetch(start); },
+                        [this](const std::exception_ptr& error) {
                           in_flight_ = 0;
                           guarded([&] {
                             if (error) std::rethrow_exception(error);
-                            if (*fault) end(Cause::DAMAGED_CHECKPOINT, (*fault)->describe());
                             if (!outcome_) begin();
                           });
                         });
@@ -88,17 +120,29 @@ SupervisedAttempt::SupervisedAttempt(AttemptHost& host, const CheckpointStore& s
 
 void SupervisedAttempt::begin() {
   const SweepFolder& folder = store_.folder();
-  const CheckpointId resume{{start_.trial(), start_.resume_attempt()}, epoch_};
+  const CheckpointId resume = checkpoint_to_resume(start_);
+  const auto in_steps = [this](std::int64_t count) {
+    return cadence_.in_steps() ? Json(count) : Json();
+  };
   const bool from_weights = epoch_ == 0 && start_.init_weights();
   host_.tell_ranks({
       {"type", "trial"},
       {"trial", start_.trial()},
       {"attempt", start_.attempt()},
       {"config", Json::parse(start_.config())},
+      {"repeat", start_.repeat()},
+      {"parent", start_.has_parent() ? Json(start_.parent()) : Json()},
+      {"inheritable", criteria_.breeds},
       {"seed", start_.seed()},
       {"sweep_seed", sweep_.seed()},
       {"epoch", epoch_},
       {"max_epochs", start_.max_epochs()},
+      {"report_every", in_steps(cadence_.report_every)},
+      {"step", in_steps(cadence_.due(epoch_))},
+      {"max_steps", in_steps(cadence_.due(start_.max_epochs()))},
+      {"sweep_max_steps", in_steps(cadence_.max_steps)},
+      {"sparse_checkpoints", !planner_.saves_every_epoch()},
+      {"background_writing", true},
       {"metric", sweep_.metric()},
       {"mode", !sweep_.objectives().empty() && sweep_.objectives(0).maximise() ? "max" : "min"},
       {"resume_dir", epoch_ > 0 ? Json(folder.checkpoint(resume).string()) : Json()},
@@ -113,6 +157,7 @@ void SupervisedAttempt::begin() {
       {"trainer", Json::parse(start_.trainer())},
       {"script", sweep_.script().empty() ? Json() : Json::parse(sweep_.script())},
   });
+  has_begun_ = true;
   since_ = std::max(since_, host_.now());
 }
 
@@ -121,14 +166,9 @@ void SupervisedAttempt::on_ranks_starting() { since_ = host_.now() + kSecondsToS
 void SupervisedAttempt::guarded(const std::function<void()>& step) {
   try {
     step();
-  } catch (const StorageError& error) {
-    end(Cause::STORAGE, error.what());
-  } catch (const UnreadableFile& error) {
-    end(Cause::CRASH, error.what());  // Worth another try, perhaps from another host.
-  } catch (const Json::exception& error) {
-    end(Cause::ERROR, fmt::format("the trainer broke the trial protocol: {}", error.what()));
-  } catch (const std::exception& error) {
-    end(Cause::ERROR, error.what());
+  } catch (const std::exception&) {
+    const v1::AttemptEnded ending = ending_for(std::current_exception(), transport_);
+    end(ending.cause(), ending.error());
   }
 }
 
@@ -137,11 +177,15 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
     const std::string type = message.at("type");
     if (type == "failed") {
       gave_error_[event.rank()] = true;
-      if (message.value("storage", false)) room_wanted_ = kRoomToRefuteBlame;
+      if (message.value("storage", false)) {
+        room_wanted_ = kRoomToRefuteBlame + message.value("freed", std::uint64_t{0});
+      }
       return end(Cause::ERROR, message.at("error").get<std::string>(), event.log_tail());
     }
     if (outcome_) return;
     if (type == "attach") return accept_attachment(message);
+    if (type == "written") return on_written(message.at("epoch"));
+    if (type == "note") return accept_note(message.at("notes"));
     if (type == "warning") {
       return host_.warn_user(start_.trial(),
                              shortened(message.at("text").get<std::string>(), kLongestError));
@@ -181,11 +225,48 @@ void SupervisedAttempt::on_round(const std::vector<Json>& messages) {
     throw Error("the trainer reported epoch {} where {} was due.", to_text(message["epoch"]),
                 epoch_ + 1);
   }
-  if (type == "report") return accept_report(messages[0]);
-  host_.tell_ranks({{"type", "reduced"}, {"metrics", reduce_metrics(messages)}});
+  if (type == "report") return accept_report(messages);
+  answer_reduction(messages);
 }
 
-void SupervisedAttempt::accept_report(const Json& message) {
+void SupervisedAttempt::answer_reduction(const std::vector<Json>& messages) {
+  Json answer = {{"type", "reduced"}, {"metrics", reduce_metrics(messages)}};
+  if (!planner_.saves_every_epoch()) {
+    Metrics metrics;
+    for (const auto& [name, value] : answer["metrics"].items())
+      metrics[name] = number_from_json(value);
+    using enum SavePlanner::Need;
+    const auto need = planner_.need_of(epoch_ + 1, until_, std::move(metrics));
+    answer["checkpoint"] = need == kSave ? "yes" : need == kIfLast ? "if_last" : "no";
+    if (need != kSave) unsaved_epoch_ = epoch_ + 1;
+  }
+  host_.tell_ranks(answer);
+}
+
+// Rungs lie at reports, so those must come when they are due. Only the last may come sooner.
+std::int64_t SupervisedAttempt::early_step(const Json& report) {
+  if (!cadence_.in_steps()) return 0;
+  const std::int64_t due = cadence_.due(epoch_ + 1), step = report.value("step", due);
+  if (early_step_ > 0 || step > due || step <= cadence_.due(epoch_)) {
+    throw Error(
+        "the trainer reported at step {}, but the sweep expects a report every {} steps, and the "
+        "next at {}. Report then, or change scheduler.report_every.",
+        early_step_ > 0 ? early_step_ : step, cadence_.report_every,
+        early_step_ > 0 ? cadence_.due(epoch_) : due);
+  }
+  return early_step_ = step < due ? step : 0;
+}
+
+void SupervisedAttempt::on_written(int epoch) {
+  if (epoch <= published_ || epoch > epoch_ + 1) {
+    throw Error("the trainer has written epoch {}, which nobody is waiting for.", epoch);
+  }
+  --writers_[epoch];
+  move_on();
+}
+
+void SupervisedAttempt::accept_report(const std::vector<Json>& messages) {
+  const Json& message = messages.front();
   const Json& metrics = message.at("metrics");
   if (metrics.size() > kMostMetrics) {
     throw Error("the report has {} metrics; the limit is {}.", metrics.size(), kMostMetrics);
@@ -201,10 +282,22 @@ void SupervisedAttempt::accept_report(const Json& message) {
         "change `metric` in the sweep file.",
         sweep_.metric(), fmt::join(names, ", "));
   }
+  for (const SweepObjective& objective : criteria_.objectives) {
+    if (criteria_.objectives.size() == 1 || metrics.contains(objective.metric)) continue;
+    throw Error(
+        "the report has no '{}', which is one of the sweep's objectives; it has [{}]. Report it in "
+        "every epoch, or change `objectives` in the sweep file.",
+        objective.metric, fmt::join(names, ", "));
+  }
   copy_remarks(message, "warnings", *report.mutable_warnings());
   copy_remarks(message, "unsaved", *report.mutable_unsaved());
   report.set_last(message.value("last", false));
+  report.set_step(early_step(message));
   ++epoch_;
+  for (const Json& each : messages) {
+    if (each.value("writing", false)) ++writers_[epoch_];
+  }
+  if (unsaved_epoch_ != epoch_) saves_under_way_.push_back(epoch_);
   is_last_ = report.last();
   backlog_.push_back(std::move(report));
   ranks_waiting_ = true;
@@ -222,6 +315,12 @@ void SupervisedAttempt::accept_attachment(const Json& message) {
   move_on();
 }
 
+void SupervisedAttempt::accept_note(const Json& notes) {
+  if (!notes.is_object()) throw Error("a note's `notes` must be a mapping of names to values.");
+  if (to_text(notes).size() <= kMostNoteBytes) return host_.pass_on_note(id(), notes);
+  host_.warn_user(start_.trial(), kNotesRefused);
+}
+
 v1::Report SupervisedAttempt::new_report(int epoch) const {
   v1::Report report;
   report.set_group(start_.group());
@@ -233,12 +332,22 @@ v1::Report SupervisedAttempt::new_report(int epoch) const {
 
 void SupervisedAttempt::move_on() {
   if (in_flight_ == 0) publish_backlog();
-  const bool within_reach = backlog_.empty() || host_.now() - flight_began_ < kSecondsToRunAhead;
+  const bool is_second_save = saves_under_way_.size() > 1 && saves_under_way_.back() == epoch_;
+  const bool within_reach = !is_second_save || host_.now() - flight_began_ < kSecondsToRunAhead;
   if (ranks_waiting_ && epoch_ < until_ && !is_last_ && within_reach) decide(v1::Verdict::CONTINUE);
 }
 
 void SupervisedAttempt::publish_backlog() {
-  const auto reports = std::make_shared<std::vector<v1::Report>>(std::exchange(backlog_, {}));
+  const auto unwritten = std::ranges::find_if(backlog_, [this](const v1::Report& report) {
+    const auto writers = writers_.find(report.epoch());
+    return writers != writers_.end() && writers->second > 0;
+  });
+  if (unwritten == backlog_.begin()) return;
+  const auto reports = std::make_shared<std::vector<v1::Report>>(
+      std::make_move_iterator(backlog_.begin()), std::make_move_iterator(unwritten));
+  backlog_.erase(backlog_.begin(), unwritten);
+  for (const v1::Report& report : *reports) published_ = std::max(published_, report.epoch());
+  writers_.erase(writers_.begin(), writers_.upper_bound(published_));
   in_flight_ = reports->size();
   flight_began_ = host_.now();
   host_.in_background([publisher = publisher_, reports] { publisher->publish(*reports); },
@@ -256,6 +365,7 @@ void SupervisedAttempt::publish_backlog() {
 void SupervisedAttempt::on_verdict(const v1::Verdict& verdict) {
   if (--in_flight_ > 0) return;  // The verdict on the last of them says it all.
   until_ = verdict.until();
+  std::erase_if(saves_under_way_, [this](int epoch) { return epoch <= published_; });
   guarded([&] {
     if (verdict.action() == v1::Verdict::REFUSE) {
       backlog_.clear();
@@ -302,7 +412,8 @@ void SupervisedAttempt::on_exit(const v1::FromRank& event, bool greeted) {
 
 void SupervisedAttempt::on_tick() {
   const double limit = sweep_.epoch_timeout();
-  if (limit == 0 || ranks_waiting_ || concluded_ || host_.now() - since_ <= limit) return;
+  if (limit == 0 || !has_begun_ || ranks_waiting_ || concluded_ || host_.now() - since_ <= limit)
+    return;
   end(Cause::TIMEOUT, fmt::format("epoch {} took longer than limits.epoch_timeout ({})", epoch_ + 1,
                                   format_duration(limit)));
 }
@@ -331,7 +442,7 @@ void SupervisedAttempt::end(Cause::Cause cause, std::string_view error,
   try {
     store_.probe(start_.trial(), room_wanted_);
   } catch (const Error& fault) {
-    outcome_->set_cause(Cause::STORAGE);
+    outcome_->set_cause(transport_.streams() ? Cause::CRASH : Cause::STORAGE);
     outcome_->set_error(fault.what());
   }
 }

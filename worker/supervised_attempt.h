@@ -1,13 +1,17 @@
 #pragma once
 
+#include <deque>
 #include <exception>
 #include <functional>
+#include <map>
 #include <optional>
 
+#include "base/cadence.h"
 #include "base/json.h"
 #include "base/process.h"
 #include "proto/scheduler.pb.h"
 #include "worker/publisher.h"
+#include "worker/save_planner.h"
 
 namespace rung {
 
@@ -18,16 +22,21 @@ class AttemptHost {
   virtual void tell_ranks(const Json& message) = 0;
   virtual void tell_scheduler(v1::Report report) = 0;
   virtual void warn_user(TrialId trial, const std::string& text) = 0;
+  virtual void pass_on_note(AttemptId attempt, const Json& notes) = 0;
   // Runs `work` off the loop's thread, and then `done` on it, with what `work` threw, if anything.
   virtual void in_background(std::function<void()> work,
                              std::function<void(std::exception_ptr)> done) = 0;
   virtual double now() const = 0;
 };
 
+// How an attempt ends if its worker's own part in it throws `error`.
+v1::AttemptEnded ending_for(const std::exception_ptr& error, const CheckpointTransport& transport);
+
 // The worker's side of one launch of a trial: it brings the ranks' messages together, publishes
 // their checkpoints and passes on the scheduler's verdicts.
 //
-// While one epoch's checkpoint is being made durable, the next may train. Only epochs that are
+// While one epoch's checkpoint is being made durable, the next may train, and so it may while
+// the ranks still write that checkpoint in the background. Only epochs that are
 // quicker than the disk get further ahead, for a few milliseconds, and are then committed together.
 // Reports that were complete when the attempt failed are still delivered.
 class SupervisedAttempt {
@@ -35,7 +44,7 @@ class SupervisedAttempt {
   using Cause = v1::AttemptEnded;
 
   // The references must outlive it.
-  SupervisedAttempt(AttemptHost& host, const CheckpointStore& store, const v1::Welcome& sweep,
+  SupervisedAttempt(AttemptHost& host, CheckpointTransport& transport, const v1::Welcome& sweep,
                     v1::Start start, int world_size);
 
   AttemptId id() const { return {start_.trial(), start_.attempt()}; }
@@ -61,8 +70,12 @@ class SupervisedAttempt {
  private:
   void begin();
   void on_round(const std::vector<Json>& messages);
-  void accept_report(const Json& message);
+  void answer_reduction(const std::vector<Json>& messages);
+  void accept_report(const std::vector<Json>& messages);
+  std::int64_t early_step(const Json& report);
+  void on_written(int epoch);
   void accept_attachment(const Json& message);
+  void accept_note(const Json& notes);
   v1::Report new_report(int epoch) const;
   void move_on();
   void publish_backlog();
@@ -71,9 +84,13 @@ class SupervisedAttempt {
   void guarded(const std::function<void()>& step);
 
   AttemptHost& host_;
+  CheckpointTransport& transport_;
   const CheckpointStore& store_;
   const v1::Welcome& sweep_;
+  const Criteria criteria_;
+  const Cadence cadence_;
   v1::Start start_;
+  SavePlanner planner_;
 
   std::vector<Json> round_;  // Each rank's next message; null for those yet to send it.
   int epoch_;                // The last that the ranks reported.
@@ -82,10 +99,17 @@ class SupervisedAttempt {
   std::vector<v1::Report> backlog_;       // Waiting for those in flight.
   std::size_t in_flight_ = 0;             // Checkpoints being verified, published or judged.
   double flight_began_ = 0;
-  bool is_last_ = false;        // The trainer has chosen to end at this epoch.
-  bool ranks_waiting_ = false;  // For a decision.
-  bool concluded_ = false;      // The ranks have been told to pause or stop.
-  double since_;                // When the ranks last had something to do.
+  // By epoch, the ranks that have said they are writing, less those that have said they are done.
+  std::map<int, int> writers_;
+  std::deque<int> saves_under_way_;  // The epochs of checkpoints that are yet to be committed.
+  int published_ = 0;                // The last epoch that has left the backlog.
+  int unsaved_epoch_ = 0;            // The latest that the ranks were told not to save.
+  std::int64_t early_step_ = 0;      // Of a report that came before it was due.
+  bool has_begun_ = false;           // The ranks have been told of the trial.
+  bool is_last_ = false;             // The trainer has chosen to end at this epoch.
+  bool ranks_waiting_ = false;       // For a decision.
+  bool concluded_ = false;           // The ranks have been told to pause or stop.
+  double since_;                     // When the ranks last had something to do.
 
   std::optional<v1::AttemptEnded> outcome_;
   double settled_at_ = 0;

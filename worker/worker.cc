@@ -5,19 +5,23 @@
 #include "base/machine.h"
 #include "base/text.h"
 #include "proto/uplink.h"
+#include "transfer/pieces.h"
+#include "worker/footing.h"
 #include "worker/rank_group.h"
 
 namespace rung {
 namespace {
 
 constexpr double kSecondsToLeave = 5;
+constexpr double kSecondsBetweenKnocks = 1;
 
 Credentials credentials_for(const WorkerOptions& options, const v1::Hello& hello) {
+  if (options.invitation) return options.invitation->credentials();
   const SweepFolder folder(options.folder);
   if (!std::filesystem::exists(folder.catalog())) {
     throw InputError(
-        "this host ({}) does not see the sweep folder at {}. Workers need it on a shared file "
-        "system; --dir names it.",
+        "this host ({}) does not see the sweep folder at {}. If it is on a shared file "
+        "system, --dir names it; if not, use --invite.",
         hello.host(), folder.root().string());
   }
   Credentials credentials;
@@ -36,28 +40,6 @@ Credentials credentials_for(const WorkerOptions& options, const v1::Hello& hello
   return credentials;
 }
 
-// Throws Error if this host lacks the folder or the program that the sweep's trials need.
-Path find_workdir(const v1::Welcome& sweep, const SweepFolder& folder) {
-  Path workdir = sweep.workdir();
-  if (!std::filesystem::is_directory(workdir)) {
-    // Mere nearness, such as "../..", would match any folder.
-    const Path nearby = (folder.root() / sweep.relative_workdir() / "").lexically_normal();
-    if (nearby.parent_path().filename() != workdir.filename() ||
-        !std::filesystem::is_directory(nearby)) {
-      throw Error("this host does not see {}, where the sweep's code and data are.",
-                  workdir.string());
-    }
-    workdir = nearby.parent_path();
-  }
-  if (sweep.command().empty()) {
-    sibling_program("rung-trainer");  // Throws, as under the wheel, before any trial can fail.
-  } else if (!find_program(sweep.command(0), workdir)) {
-    throw Error("cannot find the program '{}' on this host; check the worker's PATH.",
-                sweep.command(0));
-  }
-  return workdir;
-}
-
 // One worker as the scheduler knows it: from its hello until either side gives up on the other.
 class Worker {
  public:
@@ -65,46 +47,62 @@ class Worker {
          std::vector<std::string> gpus)
       : loop_(loop),
         options_(options),
-        store_(SweepFolder(options.folder), disk_),
+        address_(Endpoint{hello.scheduler_ip(), options.address.port}.text()),
         cpus_(hello.cpus()),
         gpus_(std::move(gpus)),
-        uplink_(loop, Endpoint{hello.scheduler_ip(), options.address.port}.text(),
-                credentials_for(options, hello), hello,
-                [this](const v1::Message& message) { on_message(message); }) {}
+        uplink_(loop, address_, credentials_for(options, hello), hello,
+                [this](const v1::Message& message) { on_message(message); }),
+        footing_(options.invitation ? invited_footing(options, address_, uplink_.worker())
+                                    : shared_footing(SweepFolder(options.folder))),
+        mailbox_(loop) {}
 
-  // Returns how the scheduler ended the conversation, unless it ended well.
-  std::optional<StreamEnd> run(const StopSignals& signals) {
+  ~Worker() { footing_->cancel(); }
+
+  // Returns how the scheduler ended the conversation, unless it ended well and for good. One that
+  // has not begun by `give_up_at` is broken.
+  std::optional<StreamEnd> run(const StopSignals& signals, double give_up_at) {
     std::optional<double> leave_by;
     while (!uplink_.end()) {
       loop_.run_once(Uplink::kTick);
       if ((signals.received() || !fault_.empty()) && !leave_by) {
         leave_by = monotonic_seconds() + kSecondsToLeave;
+        is_leaving_ = true;
         uplink_.link().add().mutable_leaving()->set_fault(fault_);
         for (auto& [id, group] : groups_) group.close(v1::AttemptEnded::PREEMPTED);
       }
       advance_groups();
       uplink_.flush();
+      if (!welcomed_ && monotonic_seconds() > give_up_at) uplink_.give_up();
       if (dismissed_ && !leave_by) leave_by = monotonic_seconds() + 1;
       if (leave_by && (!welcomed_ || monotonic_seconds() > *leave_by)) break;
     }
     if (!fault_.empty()) throw Error(fault_);
+    if (may_resume_ && !signals.received()) return StreamEnd();
     return leave_by ? std::nullopt : uplink_.end();
   }
 
   bool was_welcomed() const { return welcomed_; }
+  bool was_dismissed() const { return dismissed_; }
 
  private:
   void on_welcome(const v1::Welcome& welcome) {
     welcomed_ = true;
     if (options_.is_child) uplink_.never_give_up();
-    sweep_ = welcome;
-    try {
-      require_open_files(open_files_for(welcome.seats()));
-      sweep_.set_workdir(find_workdir(welcome, store_.folder()).string());
-    } catch (const Error& error) {
-      fault_ = error.what();  // Better that one worker leaves than that it fails trial after trial.
-      return;
-    }
+    preparer_.post([this, welcome] {
+      try {
+        require_open_files(open_files_for(welcome.seats() * (options_.invitation ? 2 : 1)));
+        mailbox_.post(std::bind_front(&Worker::on_prepared, this, footing_->prepare(welcome)));
+      } catch (const TransferRefused&) {  // NOLINT(bugprone-empty-catch): the uplink will tell why.
+      } catch (const std::exception& error) {
+        // Better that one worker leaves than that it fails trial after trial.
+        mailbox_.post([this, why = std::string(error.what())] { fault_ = why; });
+      }
+    });
+  }
+
+  void on_prepared(const v1::Welcome& sweep) {
+    if (is_leaving_ || dismissed_) return;
+    sweep_ = sweep;
     // Pinning only helps when every CPU is ours, and ranks fill them all: otherwise we cannot know
     // which the others use, or would leave CPUs idle that the ranks' data loaders could.
     std::vector<int> cpus = allowed_cpus();
@@ -117,8 +115,8 @@ class Worker {
                                           .gpus_per_rank = sweep_.gpus_per_rank()});
     uplink_.link().add().mutable_ready();
     if (options_.is_child) return;
-    tell_user(fmt::format("Joined the sweep in {}, with room for {}",
-                          store_.folder().root().string(), counted(sweep_.seats(), "rank")));
+    tell_user(fmt::format("Joined the sweep {}, with room for {}", footing_->describe(),
+                          counted(sweep_.seats(), "rank")));
   }
 
   void on_message(const v1::Message& message) {
@@ -126,9 +124,11 @@ class Worker {
       on_welcome(message.welcome());
     } else if (message.has_dismiss()) {
       dismissed_ = true;
+      may_resume_ = message.dismiss().may_resume();
     } else if (message.has_open_group()) {
       const v1::OpenGroup& layout = message.open_group();
-      groups_.try_emplace(layout.group(), loop_, uplink_.link(), sweep_, store_, layout,
+      groups_.try_emplace(layout.group(), loop_, uplink_.link(), sweep_,
+                          footing_->transport_for(layout), layout,
                           seats_->take(layout.ranks_by_node(layout.node()),
                                        layout.has_first_seat() ? std::optional(layout.first_seat())
                                                                : std::nullopt));
@@ -141,7 +141,7 @@ class Worker {
     } else if (RankGroup* group = find(message.from_rank())) {
       group->on_rank_event(message.from_rank());
     } else if (RankGroup* group = find(message.to_ranks())) {
-      group->on_leader_line(message.to_ranks().line());
+      group->on_leader(message.to_ranks());
     }
   }
 
@@ -164,18 +164,27 @@ class Worker {
 
   EventLoop& loop_;
   const WorkerOptions& options_;
-  Disk disk_;
-  CheckpointStore store_;
+  std::string address_;
   int cpus_;
   std::vector<std::string> gpus_;
   Uplink uplink_;
+  std::unique_ptr<Footing> footing_;
   v1::Welcome sweep_;
   std::optional<SeatAllocator> seats_;
   std::map<std::uint64_t, RankGroup> groups_;
   std::string fault_;
   bool welcomed_ = false;
+  bool is_leaving_ = false;
   bool dismissed_ = false;
+  bool may_resume_ = false;
+  Mailbox mailbox_;
+  BackgroundThread preparer_;
 };
+
+void pause_for_scheduler(EventLoop& loop, const StopSignals& signals) {
+  const double end = monotonic_seconds() + kSecondsBetweenKnocks;
+  while (!signals.received() && monotonic_seconds() < end) loop.run_once(Uplink::kTick);
+}
 
 }  // namespace
 
@@ -188,23 +197,48 @@ WorkerExit run_worker(const WorkerOptions& options) {
   hello.set_job(options.job);
   hello.set_cpus(options.cpus ? *options.cpus : usable_cpus());
   hello.set_gpus(static_cast<int>(gpus.size()));
-  hello.set_scheduler_ip(resolve_host(options.address.host));
-  hello.set_own_ip(own_ip_towards(hello.scheduler_ip()));
 
   EventLoop loop;
   const StopSignals signals(loop);
-  while (true) {
-    Worker worker(loop, options, hello, gpus);
-    const std::optional<StreamEnd> end = worker.run(signals);
-    if (!end) return signals.received() ? WorkerExit::kSignalled : WorkerExit::kDismissed;
-    if (end->kind == StreamEnd::Kind::kRefused) {
-      throw Error("cannot join {} with the sweep folder {}; refused: {}", options.address.text(),
-                  options.folder.string(), end->message);
+  double alone_since = monotonic_seconds();
+  bool has_complained = false;
+  while (!signals.received()) {
+    const double give_up_at = alone_since + options.wait;
+    try {
+      hello.set_scheduler_ip(resolve_host(options.address.host));
+      hello.set_own_ip(own_ip_towards(hello.scheduler_ip()));
+    } catch (const Error& error) {
+      if (!options.invitation || monotonic_seconds() > give_up_at) throw;
+      if (!std::exchange(has_complained, true)) tell_user(fmt::format("rung: {}", error.what()));
+      pause_for_scheduler(loop, signals);
+      continue;
     }
-    if (!worker.was_welcomed()) throw Error(end->message);
-    // Our trials have gone to others by now. The break may yet mend, and then we are a new worker.
-    tell_user(fmt::format("rung: {}; dropping all work and joining again", end->message));
+    Worker worker(loop, options, hello, gpus);
+    const std::optional<StreamEnd> end = worker.run(signals, give_up_at);
+    if (!end) break;
+    if (end->kind == StreamEnd::Kind::kRefused) {
+      throw Error(
+          "cannot join {} with {}; refused: {}", options.address.text(),
+          options.invitation ? "this invitation" : "the sweep folder " + options.folder.string(),
+          end->message);
+    }
+    if (worker.was_dismissed()) {
+      tell_user("The sweep has stopped; waiting for it to be resumed");
+      alone_since = monotonic_seconds();
+      has_complained = true;
+      pause_for_scheduler(loop, signals);  // To go, or it would only dismiss us again.
+    } else if (worker.was_welcomed()) {
+      // Our trials have gone to others by now. The break may yet mend, and then we are a new
+      // worker.
+      tell_user(fmt::format("rung: {}; dropping all work and joining again", end->message));
+      alone_since = monotonic_seconds();
+    } else if (!options.invitation || monotonic_seconds() > give_up_at) {
+      throw Error(end->message);
+    } else if (!std::exchange(has_complained, true)) {
+      tell_user(fmt::format("rung: {}; still trying", end->message));
+    }
   }
+  return signals.received() ? WorkerExit::kSignalled : WorkerExit::kDismissed;
 }
 
 }  // namespace rung

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/export/best_weights.h"
-#include "cli/export/members.h"
 #include "cli/export/python_program.h"
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_tables.h"
@@ -20,13 +19,14 @@ struct BestArguments {
   std::optional<std::int64_t> top;
   std::optional<std::string> out;
   std::optional<std::int64_t> trial;
+  bool pareto = false;
   bool force = false;
   bool code = false;
   bool json = false;
 };
 
-std::string loading_program(const RankedTrial& best, const Catalog& catalog,
-                            const SweepFolder& folder, const BestArguments& arguments) {
+ProgramFiles files_to_load(const RankedTrial& best, const SweepFolder& folder,
+                           const BestArguments& arguments) {
   ProgramFiles files{require_weights(best, folder), folder.preprocessing()};
   // A copy outlasts the checkpoint, but torch.load cannot read .safetensors.
   const bool copied =
@@ -41,41 +41,68 @@ std::string loading_program(const RankedTrial& best, const Catalog& catalog,
     files.weights = std::filesystem::absolute(*arguments.out);
     files.preprocessing = files.weights.parent_path() / files.preprocessing.filename();
   }
-  const auto model = model_of(catalog, best.config);
-  return fmt::format("# Trial {} at epoch {}.\n{}", best.trial, best.epoch,
-                     model ? prediction_program(*model, files) : state_dict_program(files.weights));
+  return files;
+}
+
+// Returns the trials that went into it.
+Ranking write_onnx(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query,
+                   const WeightsDestination& to) {
+  if (!catalog.uses_built_in_trainer()) {
+    throw InputError(
+        "rung writes ONNX only for its built-in trainer, and this sweep ran your own code. Take "
+        "the weights with --out model.pt, and give your model to torch.onnx.export.");
+  }
+  while (true) {
+    const Members members(catalog, folder,
+                          {.objective = query.objective, .top = query.top, .filter = query.filter});
+    if (export_onnx(members, folder, to)) return members.ranking();
+  }
 }
 
 int show_best(const BestArguments& arguments) {
   if (arguments.top.value_or(1) < 1)
     throw InputError("--top is {}; give 1 or more.", *arguments.top);
-  if (arguments.out && arguments.top > 1)
-    throw InputError("--out writes one trial's weights; leave out --top.");
+  const bool as_onnx = arguments.out && arguments.out->ends_with(".onnx");
+  if (arguments.out && !as_onnx && arguments.top > 1) {
+    throw InputError(
+        "--out writes one trial's weights; leave out --top, or name a .onnx file for them all.");
+  }
+  if (as_onnx && arguments.code)
+    throw InputError("--code prints a program for PyTorch, which needs no .onnx file; choose one.");
   if (arguments.code && (arguments.json || arguments.top > 1)) {
     throw InputError("--code prints one trial's program; leave out --json and --top.");
+  }
+  if (arguments.pareto && (arguments.top || arguments.trial || arguments.out || arguments.code ||
+                           !arguments.metric.empty() || !arguments.mode.empty())) {
+    throw InputError(
+        "--pareto lists the whole front, and takes only --where and --json. Then choose from it "
+        "with --trial ID.");
   }
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);
   RankQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
-                  arguments.top.value_or(1), where_filter(arguments.where, catalog, folder)};
+                  arguments.top.value_or(1), where_filter(arguments.where, catalog, folder),
+                  arguments.pareto};
   if (arguments.trial) {
     if (query.filter) throw InputError("choose one of --trial and --where.");
     query.filter = [id = catalog.trial(*arguments.trial).id](TrialId other) { return other == id; };
   }
-  Ranking ranking = require_ranking(catalog, folder, query);
-  while (arguments.out &&
-         !export_weights(ranking.trials[0], folder, {*arguments.out, arguments.force})) {
+  Ranking ranking = as_onnx ? write_onnx(catalog, folder, query, {*arguments.out, arguments.force})
+                            : require_ranking(catalog, folder, query);
+  while (arguments.out && !as_onnx &&
+         !export_weights(catalog, folder, ranking.trials[0], {*arguments.out, arguments.force})) {
     ranking = require_ranking(catalog, folder, query);
   }
   print_notes(ranking.notes);
   if (arguments.code) {
-    fmt::print("{}", loading_program(ranking.trials[0], catalog, folder, arguments));
+    const RankedTrial& best = ranking.trials[0];
+    fmt::print("{}", loading_program(catalog, best, files_to_load(best, folder, arguments)));
   } else if (arguments.json) {
     Json all = Json::array();
     for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));
-    print_json(arguments.top ? all : all[0]);
-  } else if (arguments.top) {
-    fmt::print("{}", leaders_table(ranking, query.objective, folder));
+    print_json(arguments.top || arguments.pareto ? all : all[0]);
+  } else if (arguments.top || arguments.pareto) {
+    fmt::print("{}", leaders_table(ranking, query.objective, catalog.criteria(), folder));
   } else {
     fmt::print("{}", printable(best_text(ranking.trials[0], query.objective, folder)));
   }
@@ -90,10 +117,12 @@ void define_best(Command& command) {
   command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
   command.option("--where", "TEST", arguments.where,
                  "Only among trials that pass, as in 'lr<0.01'");
-  command.option("--top", "K", arguments.top, "List the best K trials");
+  command.option("--top", "K", arguments.top,
+                 "List the best K trials; with a .onnx file, average them");
+  command.flag("--pareto", arguments.pareto, "List those that no other beats on every objective");
   command.option("--trial", "ID", arguments.trial, "Take this trial's best epoch");
   command.option("--out", "FILE", arguments.out,
-                 "Copy the weights to a .pt or .safetensors file, or all files to FOLDER/");
+                 "Write a .pt, .safetensors or .onnx file, or all files to FOLDER/");
   command.flag("--force", arguments.force, "Let --out replace a file");
   command.flag("--code", arguments.code, "Print a Python program that loads the weights");
   command.flag("--json", arguments.json, "Print JSON");

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/pause_report.h"
 #include "cli/render/outlook.h"
+#include "cli/render/sweep_tables.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/new_sweep.h"
@@ -40,16 +41,21 @@ int check_sweep(const CheckArguments& arguments) {
       (!arguments.pause || *arguments.epochs < 1 || *arguments.epochs > kMostEpochs)) {
     throw InputError("--epochs says how long --pause trains, as in --pause --epochs 3.");
   }
+  if (arguments.pause && arguments.workers.invite) {
+    throw InputError(
+        "--invite cannot go with --pause, which runs three sweeps; check on this host instead.");
+  }
   const NewSweep sweep({.file = arguments.file,
                         .overrides = arguments.overrides,
                         .workers = arguments.workers.supply()});
   print_notes(sweep.warnings());
   if (arguments.pause) return rehearse_pauses(sweep, arguments);
   const SweepSpec& spec = sweep.spec();
-  std::string text = fmt::format("{} is valid.\nSweep {}: {}, to {}imise {}\n", arguments.file,
-                                 sweep.name(), counted(spec.trials, "trial"),
-                                 name_of(spec.objective().mode), spec.objective().metric);
+  std::string text = fmt::format("{} is valid.\nSweep {}: {}, to {}\n", arguments.file,
+                                 sweep.name(), size_text(spec), aim_text(spec.criteria));
+  if (!sweep.precedents().empty()) text += precedents_text(sweep.precedents()) + '\n';
   if (!sweep.data_summary().empty()) text += fmt::format("Data: {}\n", sweep.data_summary());
+  text += columns_table(sweep.data_columns());
   text += cost_text(spec);
   if (sweep.is_translated()) text = as_comments(text + "rung's equivalent:\n") + sweep.text();
   fmt::print("{}", printable(text));

@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/event_loop.h"
+#include "cli/best_exporter.h"
 #include "cli/command.h"
 #include "dashboard/site.h"
 
@@ -21,7 +22,8 @@ int serve_dashboard(const DashboardArguments& arguments) {
   if (port < 0 || port > 65535) {
     throw InputError("--port is {}; give 1 to 65535, or 0 for any free port.", port);
   }
-  const Site site(arguments.dir);
+  const BestExporter exporter;
+  const Site site(arguments.dir, exporter);
   const auto respond = [&site](const HttpRequest& request) { return site.respond(request); };
   std::signal(SIGPIPE, SIG_IGN);
   EventLoop loop;

@@ -76,8 +76,9 @@ space:
   lr: {loguniform: [1e-4, 0.03]}
   decay: {choice: [0, 0.01, 0.1]}
 
-# Every trial gets 1 epoch; the best third go on to 3, and a third of those to 9.
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+# rung learns which values to try next, and which trials to stop before max_epochs.
+search: auto
+scheduler: {type: auto, max_epochs: 9}
 
 # What each trial needs. As many run at once as fit.
 resources: {cpus: 1, gpus: 0}

@@ -22,6 +22,8 @@ struct PredictArguments {
   std::string mode;
   PredictionRequest request;
   std::string export_folder;
+  bool test = false;
+  std::optional<std::string> workdir;
   bool json = false;
 };
 
@@ -42,8 +44,12 @@ std::vector<TrialId> parse_trial_list(std::string list) {
 }
 
 void check_prediction_files(const PredictArguments& arguments) {
-  if (arguments.request.input.empty() || arguments.request.out.empty()) {
-    throw InputError("give --input FILE and --out FILE, or else --export FOLDER.");
+  if (arguments.test) {
+    if (!arguments.request.input.empty() || !arguments.request.targets.empty())
+      throw InputError("--test takes the sweep's own test rows; leave out --input and --targets.");
+    if (arguments.request.out.empty()) return;
+  } else if (arguments.request.input.empty() || arguments.request.out.empty()) {
+    throw InputError("give --input FILE and --out FILE; or else --test, or --export FOLDER.");
   }
   const Path out = arguments.request.out;
   std::error_code ignored;
@@ -55,8 +61,18 @@ void check_prediction_files(const PredictArguments& arguments) {
   if (special || (out.extension() != ".csv" && out.extension() != ".npy")) {
     throw InputError("--out is {}; name a .csv or .npy file.", arguments.request.out);
   }
+  if (out.extension() == ".npy" && !arguments.request.ids.empty())
+    throw InputError("a .npy file has no place for --id; name a .csv file.");
   if (const Path folder = out.parent_path(); !folder.empty() && !is_directory(folder, ignored)) {
     throw InputError("there is no folder {} for --out; make it first.", folder.string());
+  }
+}
+
+void refuse_to_overwrite_data(const Catalog& catalog, const PredictArguments& arguments) {
+  const Path workdir = arguments.request.test.at("folder").get<std::string>();
+  for (const FileRecord& file : catalog.settings().inputs) {
+    if (std::error_code ignored; equivalent(workdir / file.name, arguments.request.out, ignored))
+      throw InputError("--out {} is the sweep's data; name another file.", arguments.request.out);
   }
 }
 
@@ -65,12 +81,16 @@ void use_members(const Members& members, const PredictArguments& arguments) {
   for (const auto& member : members.manifest().members) trials.push_back(member.trial);
   const std::string named =
       fmt::format("trial{} {}", trials.size() > 1 ? "s" : "", fmt::join(trials, ", "));
-  std::vector<std::string> notes = members.notes();
+  std::vector<std::string> notes = members.ranking().notes;
   Json result = {{"trials", trials}};
   if (arguments.export_folder.empty()) {
     result.update(write_predictions(members, arguments.request));
-    notes.push_back(fmt::format("wrote {} to {}, from {}", counted(result.at("rows"), "prediction"),
-                                arguments.request.out, named));
+    for (const Json& note : result.at("notes")) notes.push_back(note);
+    if (!arguments.request.out.empty()) {
+      notes.push_back(fmt::format("wrote {} to {}, from {}",
+                                  counted(result.at("rows"), "prediction"), arguments.request.out,
+                                  named));
+    }
   } else {
     members.export_to(arguments.export_folder);
     notes.push_back(fmt::format("copied {} to {}", named, arguments.export_folder));
@@ -83,17 +103,21 @@ void use_members(const Members& members, const PredictArguments& arguments) {
   }
 }
 
-int predict_with_sweep(const PredictArguments& arguments) {
+int predict_with_sweep(PredictArguments arguments) {
   if (arguments.top && arguments.trials) throw InputError("give --top or --trials, not both.");
   if (arguments.top.value_or(1) < 1)
     throw InputError("--top is {}; give 1 or more.", *arguments.top);
   if (arguments.export_folder.empty()) {
     check_prediction_files(arguments);
-  } else if (!arguments.request.input.empty() || !arguments.request.out.empty()) {
-    throw InputError("--export predicts nothing; leave out --input and --out.");
+  } else if (!arguments.request.input.empty() || !arguments.request.out.empty() || arguments.test) {
+    throw InputError("--export predicts nothing; leave out --input, --test and --out.");
   }
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);
+  if (arguments.test) {
+    arguments.request.test = test_rows_of(catalog, folder, arguments.workdir);
+    refuse_to_overwrite_data(catalog, arguments);
+  }
   MemberQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
                     arguments.top.value_or(1)};
   if (arguments.trials) query.trials = parse_trial_list(*arguments.trials);
@@ -111,9 +135,12 @@ int predict_with_sweep(const PredictArguments& arguments) {
 void define_predict(Command& command) {
   auto& arguments = command.make_options<PredictArguments>();
   command.required("DIR", "", arguments.dir, "The sweep folder");
-  command.option("--input", "FILE", arguments.request.input, "The rows: a CSV, .npy or IDX file");
+  command.option("--input", "FILE", arguments.request.input,
+                 "The rows: a CSV, Parquet, .npy or IDX file");
+  command.flag("--test", arguments.test, "Instead, score the rows that the sweep set aside");
   command.option("--out", "FILE", arguments.request.out,
                  "Write the predictions to this .csv or .npy file");
+  command.option("--id", "COLUMN", arguments.request.ids, "Copy this column to the output");
   command.option("--top", "K", arguments.top, "Average the best K trials (default: 1)");
   command.option("--trials", "IDS", arguments.trials, "Average these trials, such as 3,7,12");
   command.option("--metric", "NAME", arguments.metric,
@@ -125,6 +152,7 @@ void define_predict(Command& command) {
   command.option("--device", "NAME", arguments.request.device, "auto, cpu, cuda or cuda:N");
   command.option("--export", "FOLDER", arguments.export_folder,
                  "Instead, copy the members for rung::Ensemble in C++");
+  command.option("--workdir", "DIR", arguments.workdir, "With --test: where the data is now");
   command.flag("--json", arguments.json, "Print JSON");
   command.action([&arguments] { return predict_with_sweep(arguments); });
 }

@@ -25,7 +25,7 @@ int prune_sweep(const PruneArguments& arguments) {
     throw InputError(
         "say how many of the best trials keep their checkpoints: add --keep N, with N 1 or more.");
   }
-  if (rank_trials(catalog, folder, {catalog.objective(), *keep}).found_damage) {
+  if (!rank_trials(catalog, folder, {catalog.objective(), *keep}).damaged.empty()) {
     throw Error(
         "one of the checkpoints to be kept is damaged, so nothing was deleted; run `rung "
         "verify --repair` first.");

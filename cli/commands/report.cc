@@ -1,6 +1,7 @@
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/best_exporter.h"
 #include "cli/command.h"
 #include "dashboard/page.h"
 #include "dashboard/site.h"
@@ -15,7 +16,8 @@ struct ReportArguments {
 };
 
 int write_report(const ReportArguments& arguments) {
-  const Site site(arguments.dir);
+  const BestExporter exporter;
+  const Site site(arguments.dir, exporter);
   const Path out = arguments.out;
   if (out.empty() || std::filesystem::is_directory(out)) {
     throw InputError("--out must name a file, such as {}.", (out / "report.html").string());

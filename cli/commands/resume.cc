@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
+#include "scheduler/setup/function_check.h"
 #include "scheduler/setup/reopen.h"
 
 namespace rung::cli {
@@ -14,12 +15,27 @@ struct ResumeArguments {
   bool retry_failed = false;
   std::optional<std::int64_t> trial;
   std::optional<std::int64_t> epochs;
+  std::optional<std::int64_t> steps;
   std::optional<std::string> workdir;
   std::vector<std::string> overrides;
   WorkerArguments workers;
 };
 
-ControllerOptions controller_options(const ResumeArguments& arguments) {
+std::int64_t epoch_of_step(std::int64_t step, const Cadence& cadence) {
+  if (!cadence.in_steps()) throw InputError("this sweep is counted in epochs; use --epochs.");
+  if (const auto epoch =
+          step > 0 && step < INT64_MAX / 2 ? cadence.epoch_due_at(step) : std::nullopt)
+    return *epoch;
+  throw InputError("--steps is {}; give a step at which a report is due, such as {}.", step,
+                   cadence.max_steps + cadence.report_every);
+}
+
+ControllerOptions controller_options(ResumeArguments arguments) {
+  if (arguments.steps) {
+    if (arguments.epochs) throw InputError("choose one of --epochs and --steps.");
+    arguments.epochs =
+        epoch_of_step(*arguments.steps, Catalog(SweepFolder(arguments.dir)).cadence());
+  }
   if (!arguments.trial && !arguments.epochs) return {.retry_failed = arguments.retry_failed};
   if (!arguments.trial || !arguments.epochs) {
     throw InputError("--trial and --epochs go together, as in --trial 7 --epochs 27.");
@@ -35,9 +51,10 @@ ControllerOptions controller_options(const ResumeArguments& arguments) {
 }
 
 int resume_sweep(const ResumeArguments& arguments) {
-  const SchedulerOptions options{controller_options(arguments), arguments.workers.supply()};
+  SchedulerOptions options{controller_options(arguments)};
   const SweepFolder folder(arguments.dir);
   CatalogWriter catalog = CatalogWriter::open(folder);
+  options.workers = arguments.workers.supply_for(folder);
   if (sweep_file_was_edited(folder, catalog)) {
     print_notes(
         {"the folder's sweep.yaml is only a record, and its edits are ignored; use --set."});
@@ -48,6 +65,7 @@ int resume_sweep(const ResumeArguments& arguments) {
                                        .overrides = arguments.overrides,
                                        .workers = options.workers});
   if (spec.command.empty()) sibling_program("rung-trainer");  // Throws under the wheel.
+  print_notes(check_function(folder, spec, catalog.settings().workdir));
   return run_and_summarise(folder, catalog, spec, options);
 }
 
@@ -58,6 +76,7 @@ void define_resume(Command& command) {
   command.flag("--retry-failed", arguments.retry_failed, "Give failed trials another go");
   command.option("--trial", "ID", arguments.trial, "Train only this trial");
   command.option("--epochs", "N", arguments.epochs, "With --trial: the epoch to train on to");
+  command.option("--steps", "N", arguments.steps, "The same, in a sweep of steps");
   command.option("--workdir", "DIR", arguments.workdir, "Where the code and data are now");
   command.option("--set", "KEY=VALUE", arguments.overrides,
                  "Change a limit, the resources or the launcher");

@@ -8,6 +8,7 @@ struct RunArguments {
   std::string file;
   std::optional<std::string> dir;
   std::optional<std::string> workdir;
+  std::optional<std::string> function;
   std::vector<std::string> overrides;
   WorkerArguments workers;
 };
@@ -18,7 +19,8 @@ int run_sweep(const RunArguments& arguments) {
   auto sweep = std::make_unique<NewSweep>(NewSweep::Options{.file = arguments.file,
                                                             .overrides = arguments.overrides,
                                                             .workdir = arguments.workdir,
-                                                            .workers = workers});
+                                                            .workers = workers,
+                                                            .function = arguments.function});
   const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
   return start_and_summarise(std::move(sweep), folder, workers);
 }
@@ -32,6 +34,8 @@ void define_run(Command& command) {
                  "Override a key of the file, as in scheduler.max_epochs=3");
   command.option("--workdir", "DIR", arguments.workdir,
                  "What paths are relative to (default: the file's folder)");
+  command.option("--function", "DIR", arguments.function,
+                 "For rung.run(): a stored Python function to keep with the sweep");
   arguments.workers.define(command);
   command.action([&arguments] { return run_sweep(arguments); });
 }

@@ -6,6 +6,7 @@
 #include "scheduler/simulation/estimate.h"
 #include "scheduler/simulation/recordings.h"
 #include "scheduler/simulation/simulator.h"
+#include "scheduler/spec/precedents.h"
 #include "scheduler/spec/sweep_document.h"
 
 namespace rung::cli {
@@ -28,16 +29,25 @@ YamlDocument load_simulated_file(const Path& path) {
   // The catalog, unlike the folder's copy of the file, knows of overrides and extensions.
   const Catalog catalog{SweepFolder(path)};
   Json spec = catalog.sweep_file();
-  spec["trials"] = catalog.settings().trials;
+  if (!catalog.criteria().breeds) spec["trials"] = catalog.settings().trials;
   return YamlDocument::parse(to_yaml(spec), path.string());
 }
 
-SweepSpec load_simulated_spec(const SimulateArguments& arguments) {
+SweepSpec load_simulated_spec(const SimulateArguments& arguments,
+                              std::vector<PrecedentRecord>& precedents) {
   const SweepDocument document(load_simulated_file(arguments.file), arguments.file,
                                arguments.overrides);
   print_notes(document.warnings());
   try {
-    return SweepSpec::parse(document.root());
+    SweepSpec spec = SweepSpec::parse(document.root());
+    if (const auto sources = document.root().find("learn_from")) {
+      const Path file = arguments.file;
+      precedents = std::filesystem::is_directory(file)
+                       ? Catalog(SweepFolder(file)).precedents()
+                       : read_precedents(*sources, file.parent_path(), spec);
+      allow_for_precedents(spec, precedents);
+    }
+    return spec;
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
@@ -46,7 +56,7 @@ SweepSpec load_simulated_spec(const SimulateArguments& arguments) {
 Recording load_recording(const SimulateArguments& arguments, const SweepSpec& spec) {
   const Path source = arguments.curves.value_or(arguments.file);
   if (std::filesystem::is_directory(source)) {
-    return read_recording(Catalog(SweepFolder(source)), spec.objective().metric);
+    return read_recording(Catalog(SweepFolder(source)), spec.criteria.scored_metrics());
   }
   if (!arguments.curves) {
     throw InputError(
@@ -64,7 +74,8 @@ void check_simulation_size(const SweepSpec& spec, const SimulationOptions& optio
                      kLongestLaunchSeconds);
   }
   if (spec.limits.total_epochs && *spec.limits.total_epochs <= kMostSimulatedEpochs) return;
-  if (const double epochs = estimate_cost(spec.policy, spec.trials).epochs;
+  if (const double epochs =
+          estimate_cost(spec.policy, spec.trials).epochs * spec.criteria.repeats.value_or(1);
       epochs > kMostSimulatedEpochs) {
     throw InputError(
         "the sweep could train about {0:.0f} epochs, and at most {1:.0f} can be simulated; use "
@@ -74,8 +85,8 @@ void check_simulation_size(const SweepSpec& spec, const SimulationOptions& optio
 }
 
 int run_simulation(const SimulateArguments& arguments) {
-  const SweepSpec spec = load_simulated_spec(arguments);
   SimulationOptions options = arguments.options;
+  const SweepSpec spec = load_simulated_spec(arguments, options.precedents);
   check_simulation_size(spec, options);
   const Recording recording = load_recording(arguments, spec);
   if (recording.timed) options.time_limit = spec.limits.time;
@@ -87,10 +98,13 @@ int run_simulation(const SimulateArguments& arguments) {
   if (arguments.json) {
     fmt::print("{}\n", to_text(simulation_json(simulation, metric), 2));
   } else {
-    print_simulation(simulation, metric);
+    print_simulation(simulation, metric, spec.cadence);
   }
-  if (simulation.improvements.empty()) throw Error("no simulated epoch had a finite {}", metric);
-  return kSuccess;
+  if (!simulation.improvements.empty()) return kSuccess;
+  if (spec.criteria.waits_for_end() || !spec.criteria.constraints.empty()) {
+    throw Error("no simulated trial ended with a result that counts");
+  }
+  throw Error("no simulated epoch had a finite {}", metric);
 }
 
 void define_simulate(Command& command) {

@@ -27,17 +27,17 @@ int show_trials(const TrialsArguments& arguments) {
   const Catalog catalog(folder);
   const TrialRows rows(catalog, folder);
   const TrialFilter filter(arguments.where, rows);
-  const TrialOrder order(arguments.sort, rows, catalog.settings().objectives);
+  const TrialOrder order(arguments.sort, rows, catalog.criteria().indexed());
   const std::vector<TrialRow> trials =
       select_trials(rows, filter, order, arguments.limit.value_or(INT64_MAX));
   if (arguments.json) {
     JsonArrayPrinter array;
-    for (const TrialRow& row : trials) array.add(trial_json(catalog, row.id, rows.live()));
+    for (const TrialRow& row : trials) array.add(trial_json(catalog, rows, row.id));
     array.finish();
   } else if (arguments.csv) {
     print_csv(trials_csv(trials));
   } else {
-    fmt::print("{}", trials_table(trials, catalog.objective().metric));
+    fmt::print("{}", trials_table(trials, catalog, order.names()));
   }
   return kSuccess;
 }

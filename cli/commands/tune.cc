@@ -1,15 +1,23 @@
+#include "base/text.h"
+#include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/setup/tuned_command.h"
+#include "scheduler/setup/tuned_table.h"
+#include "scheduler/spec/criteria_parser.h"
 
 namespace rung::cli {
 namespace {
 
 constexpr const char* kTuneUsage =
     "rung tune [OPTIONS] -- python train.py --lr 'loguniform(1e-4,1e-1)'";
+constexpr const char* kTableUsage = "rung tune TABLE --target COLUMN [OPTIONS]";
 
 struct TuneArguments {
   std::vector<std::string> words;
-  std::vector<std::string> misplaced;
+  std::vector<std::string> positionals;
+  std::vector<std::string> targets;
+  std::vector<std::string> ignored;
+  std::string task;
   std::optional<std::string> metric;
   std::string mode;
   std::optional<std::int64_t> trials;
@@ -26,12 +34,53 @@ Path unused_folder(const std::string& name) {
   return folder;
 }
 
+// Beside the sweep's folder, whose own copy is only a record. No file of the user's is replaced.
+Path save_sweep_file(const NewSweep& sweep, const SweepFolder& folder) {
+  Path file = Path(folder.root()) += ".yaml";
+  for (int number = 2; exists(file) && read_file(file) != sweep.text(); ++number)
+    file = Path(folder.root()) += fmt::format("-{}.yaml", number);
+  create_directories(file.parent_path());
+  write_file_atomically(file, sweep.text());
+  return file;
+}
+
+std::unique_ptr<NewSweep> plan_for_table(const Path& table, const TuneArguments& arguments) {
+  NewSweep::Options options{
+      .file = "the sweep", .overrides = arguments.overrides, .workers = arguments.workers.supply()};
+  try {
+    options.text =
+        sweep_for_table({table, arguments.targets, arguments.ignored, arguments.task,
+                         arguments.trials, arguments.metric, arguments.mode, arguments.overrides});
+    return std::make_unique<NewSweep>(options);
+  } catch (const InputError& error) {
+    // Advice about a column names keys of a sweep file, and there is none to edit yet.
+    if (std::string_view(error.what()).find("`columns`") == std::string_view::npos) throw;
+    throw InputError(
+        "{}\nWith `rung tune`, that is --set trainer.data.train.columns.COLUMN=TYPE, --set "
+        "trainer.data.train.missing=WORD or --ignore COLUMN.",
+        error.what());
+  }
+}
+
+int tune_table(const TuneArguments& arguments) {
+  if (arguments.positionals.size() != 1 || arguments.targets.empty() || !arguments.words.empty())
+    throw InputError("give one table and its target, as in: {}", kTableUsage);
+  const Path table = arguments.positionals.front();
+  if (exists(table) && !is_directory(table) && !is_regular_file(table))
+    throw InputError("every trial reads {}, so it cannot be a pipe; save it.", table.string());
+  require_utf8(absolute(table));
+  auto sweep = plan_for_table(table, arguments);
+  const SweepFolder folder(arguments.dir ? Path(*arguments.dir) : unused_folder(sweep->name()));
+  require_unused(folder);
+  print_notes({fmt::format("wrote {}, which you can edit and give to `rung run`.",
+                           path_text(save_sweep_file(*sweep, folder)))});
+  return start_and_summarise(std::move(sweep), folder, arguments.workers.supply());
+}
+
 int tune_command(const TuneArguments& arguments) {
-  if (arguments.words.empty() || !arguments.misplaced.empty())
-    throw InputError("put the command after --, as in: {}", kTuneUsage);
-  if (arguments.metric.value_or("val_loss") != "val_loss" && arguments.mode.empty()) {
-    throw InputError("say which way {} is better: add --mode min or --mode max.",
-                     *arguments.metric);
+  if (arguments.words.empty() || !arguments.positionals.empty()) {
+    throw InputError("put the command after --, as in: {}\nOr for a table: {}", kTuneUsage,
+                     kTableUsage);
   }
   const WorkerSupply workers = arguments.workers.supply();
   Json contents = sweep_for_command(arguments.words, arguments.trials);
@@ -45,25 +94,42 @@ int tune_command(const TuneArguments& arguments) {
   return start_and_summarise(std::move(sweep), folder, workers);
 }
 
-void define_tune(Command& command) {
-  auto& arguments = command.make_options<TuneArguments>();
-  command.trailing_words(arguments.words, kTuneUsage);
-  command.option(
-      "COMMAND", "", arguments.misplaced,
-      "After --: the program, with values such as 'uniform(0,1)', 'int(1,8)' or 'choice(a,b)'");
-  command.option("--metric", "NAME", arguments.metric,
-                 "What it prints, as NAME=VALUE (default: val_loss)");
-  command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
-  command.option("--trials", "N", arguments.trials, "How many configurations to try (default: 32)");
-  command.option("--dir", "DIR", arguments.dir,
-                 "The folder to make for the sweep (default: runs/SCRIPT)");
-  command.option("--set", "KEY=VALUE", arguments.overrides,
-                 "Set any key of a sweep file, as in scheduler.type=asha");
-  arguments.workers.define(command);
-  command.action([&arguments] { return tune_command(arguments); });
+int tune_either(const TuneArguments& arguments) {
+  if (arguments.metric && needs_mode(*arguments.metric) && arguments.mode.empty()) {
+    throw InputError("say which way {} is better: add --mode min or --mode max.",
+                     *arguments.metric);
+  }
+  const bool of_table =
+      !arguments.targets.empty() || !arguments.ignored.empty() || !arguments.task.empty();
+  return of_table ? tune_table(arguments) : tune_command(arguments);
 }
 
-const CommandEntry kTuneEntry{Section::kRun, "tune", "Tune a script as it is, with no sweep file",
+void define_tune(Command& command) {
+  auto& arguments = command.make_options<TuneArguments>();
+  command.trailing_words(arguments.words, fmt::format("{}\n{}", kTuneUsage, kTableUsage));
+  command.option(
+      "TABLE", "", arguments.positionals,
+      "A CSV or Parquet file. Or after --, a program, with values such as 'uniform(0,1)', "
+      "'int(1,8)' or 'choice(a,b)'");
+  command.option("--target", "COLUMN", arguments.targets, "The table's column to predict");
+  command.option("--ignore", "COLUMN", arguments.ignored, "A column to leave out");
+  command.choice("--task", {"classification", "regression"}, arguments.task,
+                 "What the target is (default: by its values)");
+  command.option("--metric", "NAME", arguments.metric,
+                 "What to rank by; a program prints it as NAME=VALUE (default: val_loss)");
+  command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
+  command.option("--trials", "N", arguments.trials,
+                 "How many configurations to try (default: 32; for a table, a minute's worth)");
+  command.option("--dir", "DIR", arguments.dir,
+                 "The folder to make for the sweep (default: runs/NAME)");
+  command.option("--set", "KEY=VALUE", arguments.overrides,
+                 "Set any key of a sweep file, as in scheduler.type=none");
+  arguments.workers.define(command);
+  command.action([&arguments] { return tune_either(arguments); });
+}
+
+const CommandEntry kTuneEntry{Section::kRun, "tune",
+                              "Tune a script as it is, or a model for a table, with no sweep file",
                               &define_tune};
 
 }  // namespace

@@ -2,9 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "deploy/onnx_model.h"
 #include "storage/checkpoints/disk.h"
 #include "weights/convert.h"
 
@@ -22,10 +26,25 @@ const CheckpointRecord& require_checkpoint(const RankedTrial& best, const SweepF
   throw Error("trial {} has no weights: it saved none, or they were pruned.", best.trial);
 }
 
+// All of a checkpoint's files. Only of one that rung.huggingface wrote is it known which serve
+// nothing but further training; they are twice the size of the model, and are left out.
+std::vector<FileRecord> files_to_copy(const CheckpointRecord& checkpoint) {
+  constexpr std::string_view kMark = "state.huggingface.pt";
+  constexpr std::array<std::string_view, 5> kTraining = {kMark, "optimizer.pt", "scheduler.pt",
+                                                         "scaler.pt", "trainer_state.json"};
+  std::vector<FileRecord> files = checkpoint.files;
+  if (std::ranges::count(files, kMark, &FileRecord::name) > 0) {
+    std::erase_if(files,
+                  [&](const FileRecord& file) { return std::ranges::count(kTraining, file.name); });
+  }
+  return files;
+}
+
 // The copy appears whole, with every file's checksum verified, or not at all.
-bool copy_checkpoint(const RankedTrial& best, const SweepFolder& folder,
+bool copy_checkpoint(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                      const WeightsDestination& to) {
   const CheckpointRecord& checkpoint = require_checkpoint(best, folder);
+  const std::vector<FileRecord> files = files_to_copy(checkpoint);
   const Path source = folder.checkpoint(checkpoint.id);
   const Path out = std::filesystem::absolute(to.path).lexically_normal().parent_path();
   if (std::filesystem::exists(out) && !std::filesystem::is_empty(out)) {
@@ -37,22 +56,48 @@ bool copy_checkpoint(const RankedTrial& best, const SweepFolder& folder,
     throw InputError("{} is in the way; remove it.", draft.string());
   try {
     disk.make_folder(out.parent_path());
-    std::filesystem::copy(source, draft, std::filesystem::copy_options::recursive);
-    if (const auto fault = find_fault(draft, checkpoint.files)) {
+    for (const FileRecord& file : files) {
+      if (!std::filesystem::exists(source / file.name))
+        throw Error("{} is missing; see `rung verify`.", (source / file.name).string());
+      std::filesystem::create_directories((draft / file.name).parent_path());
+      std::filesystem::copy_file(source / file.name, draft / file.name);
+    }
+    if (const auto fault = find_fault(draft, files)) {
       throw Error("the copy of {}; see `rung verify`.", fault->describe());
     }
-    for (const FileRecord& file : checkpoint.files) disk.sync(draft / file.name);
+    for (const FileRecord& file : files) disk.sync(draft / file.name);
     if (std::filesystem::exists(folder.preprocessing())) {
       disk.write(draft / folder.preprocessing().filename(), read_file(folder.preprocessing()));
     }
     disk.rename(draft, out);
   } catch (const std::exception&) {
     disk.remove(draft);
-    if (std::filesystem::exists(source)) throw;
+    if (!was_replaced(catalog, checkpoint.id)) throw;
     return false;
   }
-  tell_user(fmt::format("rung: wrote {} in {}", counted(std::ssize(checkpoint.files), "file"),
-                        to.path.string()));
+  if (to.quiet) return true;
+  tell_user(
+      fmt::format("rung: wrote {} in {}", counted(std::ssize(files), "file"), to.path.string()));
+  return true;
+}
+
+// Has `write` make the file, and puts the sweep's preprocessing.json, if it has one, beside it.
+bool write_with_preprocessing(const SweepFolder& folder, const WeightsDestination& to,
+                              const std::function<bool()>& write) {
+  const Path beside = to.path.parent_path() / folder.preprocessing().filename();
+  const bool preprocessed = std::filesystem::exists(folder.preprocessing());
+  const std::string preprocessing = preprocessed ? read_file(folder.preprocessing()) : "";
+  if (preprocessed && !to.force && std::filesystem::exists(beside) &&
+      read_file(beside) != preprocessing) {
+    throw InputError(
+        "{} belongs to other weights; choose another folder, or add --force to replace it.",
+        beside.string());
+  }
+  if (!write()) return false;
+  if (preprocessed) write_file_atomically(beside, preprocessing);
+  if (to.quiet) return true;
+  tell_user(fmt::format("rung: wrote {}{}", to.path.string(),
+                        preprocessed ? " and " + beside.string() : ""));
   return true;
 }
 
@@ -70,33 +115,38 @@ Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
       best.trial, shortened(fmt::format("{}", fmt::join(names, ", ")), 300));
 }
 
-bool export_weights(const RankedTrial& best, const SweepFolder& folder,
+bool export_weights(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                     const WeightsDestination& to) {
-  if (!to.path.has_filename()) return copy_checkpoint(best, folder, to);
+  if (!to.path.has_filename()) return copy_checkpoint(catalog, folder, best, to);
   const Path source = require_weights(best, folder);
-  const Path& out = to.path;
-  const Path beside = out.parent_path() / folder.preprocessing().filename();
-  const bool preprocessed = std::filesystem::exists(folder.preprocessing());
-  const std::string preprocessing = preprocessed ? read_file(folder.preprocessing()) : "";
-  if (preprocessed && !to.force && std::filesystem::exists(beside) &&
-      read_file(beside) != preprocessing) {
-    throw InputError(
-        "{} belongs to other weights; choose another folder, or add --force to replace it.",
-        beside.string());
-  }
-  try {
-    weights::ConvertOptions options;
-    options.force = to.force;
-    options.keep_keys = true;
-    weights::convert(source, out, options);
-  } catch (const Error&) {
-    if (std::filesystem::exists(source)) throw;
-    return false;
-  }
-  if (preprocessed) write_file_atomically(beside, preprocessing);
-  tell_user(
-      fmt::format("rung: wrote {}{}", out.string(), preprocessed ? " and " + beside.string() : ""));
-  return true;
+  return write_with_preprocessing(folder, to, [&] {
+    try {
+      weights::ConvertOptions options;
+      options.force = to.force;
+      options.keep_keys = true;
+      weights::convert(source, to.path, options);
+    } catch (const std::exception&) {
+      if (!was_replaced(catalog, best.checkpoint->id)) throw;
+      return false;
+    }
+    return true;
+  });
+}
+
+bool export_onnx(const Members& members, const SweepFolder& folder, const WeightsDestination& to) {
+  if (!to.force && std::filesystem::exists(to.path))
+    throw InputError("{} already exists; add --force to replace it.", to.path.string());
+  if (const Path parent = to.path.parent_path(); !parent.empty() && !is_directory(parent))
+    throw InputError("there is no folder {} for --out; make it first.", parent.string());
+  return write_with_preprocessing(folder, to, [&] {
+    try {
+      write_file_atomically(to.path, onnx_model(members.manifest()));
+    } catch (const InputError& error) {
+      if (!members.lost_weights(error)) throw;
+      return false;
+    }
+    return true;
+  });
 }
 
 }  // namespace rung::cli

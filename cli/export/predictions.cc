@@ -4,13 +4,35 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "scheduler/search/substitution.h"
+#include "scheduler/setup/reopen.h"
+#include "scheduler/setup/trainer_check.h"
 
 namespace rung::cli {
+
+Json test_rows_of(const Catalog& catalog, const SweepFolder& folder,
+                  const std::optional<Path>& workdir) {
+  const SweepSpec spec = stored_spec(catalog);
+  if (!has_test_rows(spec)) {
+    throw InputError(
+        "this sweep set no test rows aside; a new one does with `test: 0.1` under trainer.data. To "
+        "score other rows, give --input.");
+  }
+  SweepSettings settings = catalog.settings();
+  settings.workdir = find_workdir(folder, settings, workdir);
+  require_same_data(settings);
+  const Json trainer = substitute(Field(spec.trainer), spec.space.probes().front());
+  return {{"data", trainer.at("data")},
+          {"seed", spec.search.seed},
+          {"folder", settings.workdir.string()}};
+}
 
 Json write_predictions(const Members& members, const PredictionRequest& arguments) {
   Json request = {{"ensemble", members.manifest().to_json()},
                   {"input", arguments.input},
-                  {"out", arguments.out},
+                  {"test", arguments.test},
+                  {"out", text_or_null(arguments.out)},
+                  {"ids", arguments.ids},
                   {"members", arguments.members},
                   {"device", arguments.device}};
   if (!arguments.targets.empty()) request["targets"] = arguments.targets;

@@ -6,6 +6,8 @@
 #include <functional>
 
 #include "base/text.h"
+#include "cli/export/table_program.h"
+#include "deploy/members.h"
 #include "trainer/data/preprocessing.h"
 #include "trainer/model/plan.h"
 
@@ -137,16 +139,35 @@ std::string load_expression(const Path& weights) {
   return fmt::format("torch.load({}, weights_only=True)", python_path(weights));
 }
 
+std::string plain_table_preparation(const Preprocessing& data) {
+  return fmt::format(R"(def prepare(rows):
+    """The model's input for a DataFrame, dicts, or rows of numbers in the order of
+    preprocessing["columns"]. NaN stands for a missing cell."""
+    columns = preprocessing["columns"]
+    if hasattr(rows, "to_dict"):
+        rows = rows.to_dict("records")
+    if len(rows) > 0 and isinstance(rows[0], dict):
+        words = {{"true": 1, "false": 0}} | dict.fromkeys(["", "na", "n/a", "null", "none"], "nan")
+        rows = [[float(words.get(str(row[name]).lower(), row[name])) for name in columns] for row in rows]
+    x = torch.as_tensor(rows, dtype=torch.float64).reshape(-1, len(columns))
+    fill = preprocessing.get("fill", preprocessing["mean"])
+    x = torch.where(x.isnan(), torch.tensor(fill, dtype=torch.float64), x)
+    return {}.float()
+)",
+                     data.mean.empty() ? "x" : "((x - mean) / std)");
+}
+
 std::string prepare_function(const Preprocessing& data) {
+  if (!data.is_plain()) return std::string(table_preparation());
+  if (!data.fill.empty()) return plain_table_preparation(data);
   const std::string rows =
       !data.columns.empty()
           ? "rows of numbers in the order of preprocessing[\"columns\"]"
           : fmt::format("samples of shape {}{}", python_tuple(data.input_shape),
                         data.byte_divisor != 1 ? ", with values from 0 to 255" : "");
-  const char* type = data.integer_inputs ? "int64" : data.mean.empty() ? "float32" : "float64";
+  const char* type = data.integer_inputs ? "int64" : "float32";
   std::string result = "x";
   if (data.byte_divisor != 1) result = fmt::format("x / {}", data.byte_divisor);
-  if (!data.mean.empty()) result = "((x - mean) / std).float()";
   return fmt::format(R"(def prepare(rows):
     """The model's input for {}."""
     x = torch.as_tensor(rows, dtype=torch.{}).reshape(-1, {})
@@ -158,7 +179,9 @@ std::string prepare_function(const Preprocessing& data) {
 std::string predict_function(const Preprocessing& data) {
   std::string_view meaning = "values";
   std::string result = "outputs";
-  if (data.task == Task::kClasses) {
+  if (!data.target_mean.empty()) {
+    result = "outputs * target_std + target_mean";
+  } else if (data.task == Task::kClasses) {
     meaning = "class";
     result = "outputs.argmax(1).tolist()";
   } else if (data.task == Task::kBinary) {
@@ -177,29 +200,37 @@ def predict(rows):
                      meaning, result);
 }
 
-}  // namespace
-
 std::string prediction_program(const Json& model, const ProgramFiles& files) {
-  const Preprocessing data = Preprocessing::load(files.preprocessing);
-  const bool from_csv = !data.columns.empty() || !data.class_names.empty();
+  const Preprocessing data = Preprocessing::load(files.folder / files.preprocessing);
+  const bool reads_json =
+      !data.columns.empty() || !data.class_names.empty() || !data.target_mean.empty();
 
-  std::string program = from_csv ? "import json\n\n" : "";
+  std::string program;
+  if (reads_json)
+    program = fmt::format("{}\n", data.is_plain() ? "import json\n" : table_imports());
   program += "import torch\nfrom torch import nn\n\nmodel = nn.Sequential(\n";
-  for (const plan::Layer& layer : plan::parse_model(Field(model), data.input_shape).layers) {
+  const plan::Model planned = plan::parse_model(Field(model), data.input_shape, data.output_size());
+  for (const plan::Layer& layer : planned.layers) {
     program += fmt::format("    {},\n", std::visit(ModuleSource{layer}, layer.operation));
   }
   program +=
       fmt::format(")\nmodel.load_state_dict({})\nmodel.eval()\n", load_expression(files.weights));
-  if (from_csv) {
+  if (reads_json) {
     program += fmt::format(
         "\nwith open({}, encoding=\"utf-8\") as file:\n"
         "    preprocessing = json.load(file)\n",
         python_path(files.preprocessing));
   }
-  if (!data.mean.empty()) {
+  if (data.is_plain() && !data.mean.empty()) {
     program +=
         "mean = torch.tensor(preprocessing[\"mean\"], dtype=torch.float64)\n"
         "std = torch.tensor(preprocessing[\"std\"], dtype=torch.float64)\n";
+  }
+  if (!data.target_mean.empty()) {
+    program += fmt::format(
+        "target_mean = torch.tensor(preprocessing[\"target_mean\"]).view({0})\n"
+        "target_std = torch.tensor(preprocessing[\"target_std\"]).view({0})\n",
+        python_tuple(data.target_shape));
   }
   return program + fmt::format(R"(
 
@@ -211,7 +242,7 @@ if __name__ == "__main__":
     print(predict(torch.zeros(1, {})))
 )",
                                prepare_function(data), predict_function(data),
-                               fmt::join(data.input_shape, ", "));
+                               fmt::join(data.raw_shape(), ", "));
 }
 
 std::string state_dict_program(const Path& weights) {
@@ -221,6 +252,15 @@ state_dict = {}
 # Build your model as your script does, then: model.load_state_dict(state_dict)
 )",
                      load_expression(weights));
+}
+
+}  // namespace
+
+std::string loading_program(const Catalog& catalog, const RankedTrial& result,
+                            const ProgramFiles& files) {
+  const auto model = model_of(catalog, result.config);
+  return fmt::format("# Trial {} at {}.\n{}", result.trial, catalog.cadence().place(result.epoch),
+                     model ? prediction_program(*model, files) : state_dict_program(files.weights));
 }
 
 }  // namespace rung::cli

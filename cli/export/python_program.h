@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "base/files.h"
-#include "base/json.h"
+#include "storage/catalog/ranking.h"
 
 // The Python programs of `rung best --code`. They need only PyTorch. Paths enter them as string
 // literals, and no other text of the user's enters at all.
@@ -13,13 +12,13 @@ namespace rung::cli {
 struct ProgramFiles {
   Path weights;
   Path preprocessing;
+  Path folder;  // Where to find them now, if the program is to name them by relative paths.
 };
 
-// For the built-in trainer: builds `model` (trainer.model with the trial's values filled in), loads
-// the weights and defines `predict`. Reads the preprocessing; throws InputError if it cannot.
-std::string prediction_program(const Json& model, const ProgramFiles& files);
-
-// For a sweep with a command, whose model only the user can build.
-std::string state_dict_program(const Path& weights);
+// For the built-in trainer: builds the result's model, loads the weights and defines `predict`. It
+// reads the preprocessing, and throws InputError if it cannot. For any other sweep, whose model
+// only the user can build: loads the state dict.
+std::string loading_program(const Catalog& catalog, const RankedTrial& result,
+                            const ProgramFiles& files);
 
 }  // namespace rung::cli

@@ -120,10 +120,11 @@ std::string tensorboard_events(const Catalog& catalog, const TrialRow& trial) {
           kSummaryValue,
           ProtoMessage().text(kTag, name).real(kSimpleValue, static_cast<float>(value)));
     }
-    epochs[report.id.epoch] = tf_record(ProtoMessage()
-                                            .real(kWallTime, report.time)
-                                            .integer(kStep, report.id.epoch)
-                                            .message(kSummary, summary));
+    epochs[report.id.epoch] =
+        tf_record(ProtoMessage()
+                      .real(kWallTime, report.time)
+                      .integer(kStep, report.step > 0 ? report.step : report.id.epoch)
+                      .message(kSummary, summary));
   });
   for (const auto& [epoch, record] : epochs) file += record;
 

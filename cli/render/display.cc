@@ -41,8 +41,9 @@ Line bar_line(const std::string& name, const Forecast& forecast, int columns) {
 }
 
 Line states_line(const Catalog& catalog, const SweepStatus& status) {
-  Line line = {{"trials  ", Ink::kFaint},
-               {fmt::format("{} of {}", catalog.trial_count(), catalog.settings().trials)}};
+  std::string started = started_text(catalog);
+  if (!catalog.criteria().repeats) started.erase(started.rfind(' '));  // The label has the noun.
+  Line line = {{"trials  ", Ink::kFaint}, {started}};
   for (const auto& [state, count] : status.trials) {
     if (count == 0) continue;
     line.push_back({line.size() == 2 ? ": " : ", "});
@@ -55,28 +56,34 @@ Line states_line(const Catalog& catalog, const SweepStatus& status) {
 Line milestones_line(const SweepSpec& spec, const SweepStatus& status) {
   std::string text;
   for (const int epoch : milestones_shown(spec, status)) {
-    text +=
-        fmt::format("{}{} at epoch {}", text.empty() ? "" : ", ", results_at(status, epoch), epoch);
+    text += fmt::format("{}{} at {}", text.empty() ? "" : ", ", results_at(status, epoch),
+                        spec.cadence.place(epoch));
   }
   return {{fmt::format("{:7} ", std::string(spec.policy->milestone_name()) + 's'), Ink::kFaint},
           {text}};
 }
 
-// Straight from the index of best epochs: no checkpoint is read.
+std::string result_text(const Catalog& catalog, const Contender& contender) {
+  return contender.repeats ? mean_text(*contender.repeats, catalog.objective().metric)
+                           : number_text(catalog.ranker().value(contender.loss));
+}
+
+// Straight from the catalog: no checkpoint is read.
 std::vector<Line> leader_lines(const Catalog& catalog, const SweepSpec& spec, int most) {
   const SweepObjective& objective = catalog.objective();
-  Table table({"TRIAL", "STATE", "EPOCH", objective.metric, "CONFIG"});
+  Table table({"TRIAL", "STATE", unit_heading(catalog.cadence()), objective.metric, "CONFIG"});
   int count = 0;
-  catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
+  visit_contenders(catalog, objective, [&](const Contender& contender) {
     if (count >= most) return false;
+    const BestEpoch& best = contender.best();
     const Json all = flattened(catalog.config(best.trial));
     Json varied = Json::object();
     for (const Parameter& parameter : spec.space.parameters()) {
       if (all.contains(parameter.name)) varied[parameter.name] = all[parameter.name];
     }
     table.add({std::to_string(best.trial), std::string(name_of(catalog.trial(best.trial).state)),
-               std::to_string(best.epoch), number_text(catalog.ranker().value(best.loss)),
-               config_text(varied)});
+               std::to_string(catalog.reached(best.trial, best.epoch)),
+               result_text(catalog, contender), config_text(varied)});
     return ++count < most;
   });
   if (count == 0) return {};
@@ -103,7 +110,8 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
   }
   std::vector<Laggard> laggards = find_laggards(catalog, status, wall_seconds());
   laggards.resize(std::min<std::size_t>(laggards.size(), kMostLaggardLines));
-  for (const Laggard& laggard : laggards) lines.push_back({{describe(laggard), Ink::kAlarm}});
+  for (const Laggard& laggard : laggards)
+    lines.push_back({{describe(laggard, spec.cadence), Ink::kAlarm}});
   const int room = window.rows - static_cast<int>(lines.size()) - 3;
   std::ranges::move(leader_lines(catalog, spec, std::min(room, kMostLeaders)),
                     std::back_inserter(lines));
@@ -111,12 +119,12 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
 }
 
 std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
-  std::string text =
-      fmt::format("{}; {}", states_text(status.trials), counted(status.progress.epochs, "epoch"));
+  std::string text = fmt::format("{}; {}", states_text(status.trials),
+                                 trained_text(status.progress, catalog.cadence()));
   const SweepObjective& objective = catalog.objective();
-  catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
-    text += fmt::format("; best {} {} (trial {})", objective.metric,
-                        number_text(catalog.ranker().value(best.loss)), best.trial);
+  visit_contenders(catalog, objective, [&](const Contender& first) {
+    text += fmt::format("; best {} {} (trial {})", objective.metric, result_text(catalog, first),
+                        first.best().trial);
     return false;
   });
   return text;
@@ -149,7 +157,7 @@ double ProgressDisplay::refresh() {
     }
     for (const Laggard& laggard : find_laggards(*catalog_, status, wall_seconds())) {
       if (mentioned_.emplace(laggard.trial, laggard.epoch).second)
-        terminal_.print(describe(laggard));
+        terminal_.print(describe(laggard, spec_.cadence));
     }
   }
   return std::max(pause, 100 * (thread_cpu_seconds() - began));

@@ -116,7 +116,8 @@ void pause_following() {
 }  // namespace
 
 void await_trial(const Catalog& catalog, const SweepFolder& folder, TrialId trial) {
-  while (trial >= catalog.trial_count() && trial < catalog.settings().trials &&
+  while (trial >= catalog.trial_count() &&
+         trial < catalog.settings().trials * catalog.criteria().repeats.value_or(1) &&
          SweepLock::is_held(folder)) {
     pause_following();
   }

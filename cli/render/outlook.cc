@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
+#include <cmath>
+#include <set>
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/render/display.h"
@@ -12,34 +14,81 @@
 
 namespace rung::cli {
 
-std::string cost_text(const SweepSpec& spec) {
-  if (spec.is_open_ended()) {
-    const bool stops = spec.policy->milestones().size() > 1;
-    return fmt::format("Each trial runs until the script ends{}\n",
-                       stops ? ", unless it is stopped early" : "");
+std::string size_text(const SweepSpec& spec) {
+  if (const Breeding* breeding = spec.policy->breeding()) {
+    return fmt::format("a population of {}", breeding->population);
   }
-  const std::int64_t unstopped = spec.trials * spec.max_epochs();
+  const int repeats = spec.criteria.repeats.value_or(1);
+  if (repeats == 1) return counted(spec.trials, "trial");
+  return fmt::format("{}, {}{} times each", counted(spec.trials, "configuration"),
+                     spec.drops_repeats ? "up to " : "", repeats);
+}
+
+std::string aim_text(const Criteria& criteria) {
+  std::vector<std::string> aims, bounds;
+  for (const auto& [metric, mode] : criteria.objectives) {
+    aims.push_back(fmt::format("{}imise {}", name_of(mode), metric));
+  }
+  for (const Constraint& constraint : criteria.constraints) bounds.push_back(constraint.text());
+  return fmt::format("{}{}{}{}", fmt::join(aims, " and "),
+                     criteria.by_last ? " at the last epoch" : "", bounds.empty() ? "" : ", with ",
+                     fmt::join(bounds, " and "));
+}
+
+std::string precedents_text(const std::vector<PrecedentRecord>& precedents) {
+  std::set<std::string> sweeps;
+  for (const PrecedentRecord& precedent : precedents) sweeps.insert(precedent.sweep);
+  std::vector<std::string> names;
+  std::ranges::transform(sweeps, std::back_inserter(names), path_text);
+  return fmt::format("Learning from {} of {}", counted(std::ssize(precedents), "trial"),
+                     fmt::join(names, ", "));
+}
+
+std::string cost_text(const SweepSpec& spec) {
   const std::vector<int>& milestones = spec.policy->milestones();
+  if (spec.is_open_ended()) {
+    return fmt::format("Each trial runs until the script ends{}\n",
+                       milestones.size() > 1 ? ", unless it is stopped early" : "");
+  }
+  const Cadence& cadence = spec.cadence;
   const std::vector<int> shown = spec.policy->milestones_to_show();
+  const CostEstimate estimate = estimate_cost(spec.policy, spec.trials);
+  std::vector<std::int64_t> places;
+  std::vector<double> arrivals;
+  for (std::size_t i = 0; i < milestones.size(); ++i) {
+    if (!std::ranges::binary_search(shown, milestones[i])) continue;
+    places.push_back(cadence.due(milestones[i]));
+    arrivals.push_back(estimate.trials[i]);
+  }
   const std::string_view name = spec.policy->milestone_name();
   std::string text =
-      fmt::format("{:c}{}s at epochs {}{}\n", std::toupper(name[0]), name.substr(1),
-                  fmt::join(shown, ", "), shown == milestones ? "" : ", and others between");
-  const CostEstimate estimate = estimate_cost(spec.policy, spec.trials);
-  if (milestones.size() == 1) {
-    text += fmt::format("Expect {} in all\n", counted(unstopped, "epoch"));
+      fmt::format("{:c}{}s at {}s {}{}\n", std::toupper(name[0]), name.substr(1), cadence.unit(),
+                  fmt::join(places, ", "), shown == milestones ? "" : ", and others between");
+
+  const std::int64_t whole = cadence.due(spec.max_epochs());
+  const int more_repeats = spec.criteria.repeats.value_or(1) - 1;
+  if (const Breeding* breeding = spec.policy->breeding()) {
+    text += fmt::format("Expect {} in all, and {} bred from others\n",
+                        counted(breeding->population * whole, cadence.unit()),
+                        counted(breeding->children, "trial"));
+  } else if (milestones.size() == 1) {
+    const int runs = spec.drops_repeats ? 1 : 1 + more_repeats;
+    text += fmt::format("Expect {} in all\n", counted(spec.trials * whole * runs, cadence.unit()));
   } else {
-    text += fmt::format("Expect about {:.0f} epochs in all, against {} without early stopping\n",
-                        estimate.epochs, unstopped);
-    std::vector<double> trials;
-    for (std::size_t i = 0; i < milestones.size(); ++i) {
-      if (std::ranges::binary_search(shown, milestones[i])) trials.push_back(estimate.trials[i]);
-    }
-    text += fmt::format("Trials that reach each {}: about {:.0f}\n", name, fmt::join(trials, ", "));
+    text += fmt::format("Expect about {} {}s in all, against {} without early stopping\n",
+                        cadence.length(std::llrint(estimate.epochs)), cadence.unit(),
+                        spec.trials * whole);
+    text +=
+        fmt::format("Trials that reach each {}: about {:.0f}\n", name, fmt::join(arrivals, ", "));
+  }
+  if (more_repeats > 0 && spec.drops_repeats) {
+    text += fmt::format("Repeats add up to {} for each configuration that stays in the race\n",
+                        counted(more_repeats * whole, cadence.unit()));
   }
   const std::optional<std::int64_t>& limit = spec.limits.total_epochs;
   if (limit && static_cast<double>(*limit) < estimate.epochs) {
-    text += fmt::format("limits.total_epochs will end the sweep sooner, after {}\n", *limit);
+    text += fmt::format("{} will end the sweep sooner, after {}\n", spec.budget_key(),
+                        cadence.length(*limit));
   } else if (spec.patience || spec.target || spec.limits.time) {
     text += "Patience, a target or a time limit may save some of them\n";
   }
@@ -49,25 +98,24 @@ std::string cost_text(const SweepSpec& spec) {
 std::string status_text(const Catalog& catalog, const SweepFolder& folder,
                         const SweepStatus& status) {
   const SweepProgress& progress = status.progress;
-  std::string text =
-      fmt::format("Sweep {}: {}{}{}\n{} of {}: {}; {} trained\n", catalog.settings().name,
-                  name_of(progress.state), progress.note.empty() ? "" : "; ", progress.note,
-                  catalog.trial_count(), counted(catalog.settings().trials, "trial"),
-                  states_text(status.trials), counted(progress.epochs, "epoch"));
+  std::string text = fmt::format("Sweep {}: {}{}{}\n{}: {}; {} trained\n", catalog.settings().name,
+                                 name_of(progress.state), progress.note.empty() ? "" : "; ",
+                                 progress.note, started_text(catalog), states_text(status.trials),
+                                 trained_text(progress, catalog.cadence()));
   const SweepSpec spec = stored_spec(catalog);
   if (status.live) {
     text += fmt::format("Done: {}\n", forecast_text(forecast(catalog, spec, status)));
   }
   for (const int epoch : spec.policy->milestones_to_show()) {
     if (results_at(status, epoch) == 0) continue;
-    text += fmt::format("  {} at epoch {}: {}\n", spec.policy->milestone_name(), epoch,
-                        counted(results_at(status, epoch), "result"));
+    text += fmt::format("  {} at {}: {}\n", spec.policy->milestone_name(),
+                        spec.cadence.place(epoch), counted(results_at(status, epoch), "result"));
   }
   for (const JobRecord& job : status.jobs) {
     text += fmt::format("Job {}\n", job_text(job));
   }
   for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
-    text += fmt::format("Note: {}\n", describe(laggard));
+    text += fmt::format("Note: {}\n", describe(laggard, catalog.cadence()));
   }
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(best.notes);

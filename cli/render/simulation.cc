@@ -5,6 +5,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "cli/render/sweep_text.h"
 #include "cli/render/table.h"
 
 namespace rung::cli {
@@ -49,6 +50,11 @@ void warn_of_gaps(const SweepSpec& spec, const Recording& recording, const Curve
         fmt::format("note: the curves have no epoch_seconds column, so each epoch takes 1 s{}",
                     spec.limits.time ? " and limits.time is ignored" : ""));
   }
+  if (spec.criteria.breeds) {
+    tell_user(
+        "note: a child replays the curve of its own configuration, as if it had always had it, so "
+        "what a schedule gains does not show");
+  }
   if (simulation.unrecorded_epochs > 0) {
     tell_user(fmt::format(
         "note: {} of {} lay past the end of a recorded curve, and repeated its last value",
@@ -77,7 +83,7 @@ Json simulation_json(const Simulation& simulation, const std::string& metric) {
                         {"best", period.best ? Json(period.best->value) : Json()},
                         {"busy", share_json(period.busy)}});
   }
-  return {
+  Json json = {
       {"state", name_of(simulation.progress.state)},
       {"note", simulation.progress.note},
       {"metric", metric},
@@ -91,27 +97,37 @@ Json simulation_json(const Simulation& simulation, const std::string& metric) {
       {"best", best},
       {"improvements", improvements},
       {"timeline", timeline}};
+  for (const auto& [trial, epoch, metrics, config] : simulation.front) {
+    json["front"].push_back(
+        {{"trial", trial}, {"epoch", epoch}, {"metrics", to_json(metrics)}, {"config", config}});
+  }
+  return json;
 }
 
-void print_simulation(const Simulation& simulation, const std::string& metric) {
-  Table table({"time", "epochs", "best " + metric, "slots busy"});
+void print_simulation(const Simulation& simulation, const std::string& metric,
+                      const Cadence& cadence) {
+  Table table({"time", std::string(cadence.unit()) + 's', "best " + metric, "slots busy"});
   for (const Period& period : periods_of(simulation)) {
-    table.add({format_duration(period.end.time), std::to_string(period.end.epochs),
+    table.add({format_duration(period.end.time), std::to_string(cadence.length(period.end.epochs)),
                period.best ? fmt::format("{:.5g}", period.best->value) : "-",
                share_text(period.busy)});
   }
   const std::string& note = simulation.progress.note;
   fmt::print("{}\n{} and {} in {} on {}{}.\n", table.render(), counted(simulation.trials, "trial"),
-             counted(simulation.end().epochs, "epoch"), format_duration(simulation.end().time),
+             trained_text(simulation.progress, cadence), format_duration(simulation.end().time),
              counted(simulation.slots, "slot"), note.empty() ? "" : "; " + printable(note));
   const auto early = simulation.busy_share(0, simulation.last_new_trial);
   fmt::print("Slots busy: {}{}.\n", share_text(simulation.busy_share(0, simulation.end().time)),
              early ? fmt::format(", and {} until the last trial began", share_text(early)) : "");
   if (simulation.improvements.empty()) return;
   const Simulation::Improvement& best = simulation.improvements.back();
-  fmt::print("Best {}: {:.5g} after {}, at epoch {} of trial {}: {}\n", printable(metric),
-             best.value, format_duration(best.moment.time), best.epoch, best.trial,
+  fmt::print("Best {}: {:.5g} after {}, at {} of trial {}: {}\n", printable(metric), best.value,
+             format_duration(best.moment.time), cadence.place(best.epoch), best.trial,
              printable(to_text(simulation.best_config)));
+  for (const Simulation::FrontMember& member : simulation.front) {
+    fmt::print("On the front: trial {}, with {}\n", member.trial,
+               printable(metrics_text(member.metrics, metric)));
+  }
 }
 
 }  // namespace rung::cli

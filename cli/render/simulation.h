@@ -9,6 +9,7 @@ void warn_of_gaps(const SweepSpec& spec, const Recording& recording, const Curve
                   const Simulation& simulation);
 
 Json simulation_json(const Simulation& simulation, const std::string& metric);
-void print_simulation(const Simulation& simulation, const std::string& metric);
+void print_simulation(const Simulation& simulation, const std::string& metric,
+                      const Cadence& cadence);
 
 }  // namespace rung::cli

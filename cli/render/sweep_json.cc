@@ -7,16 +7,33 @@
 namespace rung::cli {
 
 Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
-  return {{"trial", ranked.trial},
-          {"epoch", ranked.epoch},
-          {"metrics", to_json(ranked.metrics)},
-          {"config", ranked.config},
-          {"weights", text_or_null(ranked.weights(folder).value_or("").string())},
-          {"checkpoint",
-           ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
+  Json json = {
+      {"trial", ranked.trial},
+      {"epoch", ranked.epoch},
+      {"metrics", to_json(ranked.metrics)},
+      {"config", ranked.config},
+      {"weights", text_or_null(ranked.weights(folder).value_or("").string())},
+      {"checkpoint",
+       ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
+  if (const auto shards = ranked.shards(); !shards.empty()) json["shards"] = shards;
+  if (ranked.cadence.in_steps()) json["step"] = ranked.reached;
+  if (!ranked.notes.empty()) json["notes"] = ranked.notes;
+  if (ranked.repeats) json["repeats"] = repeats_json(*ranked.repeats);
+  for (const auto& [trial, from, to, config] : ranked.ancestry) {
+    json["ancestry"].push_back(
+        {{"trial", trial}, {"from_epoch", from}, {"to_epoch", to}, {"config", config}});
+  }
+  return json;
 }
 
-Json trial_json(const Catalog& catalog, TrialId id, bool live) {
+Json repeats_json(const RepeatSummary& repeats) {
+  Json deviations = to_json(repeats.deviation);
+  for (const auto& [name, mean] : repeats.mean) deviations.emplace(name, nullptr);
+  return {
+      {"count", repeats.count}, {"mean", to_json(repeats.mean)}, {"std", std::move(deviations)}};
+}
+
+Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
   const Snapshot snapshot = catalog.snapshot();
   const TrialRecord trial = catalog.trial(id);
   const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
@@ -24,15 +41,19 @@ Json trial_json(const Catalog& catalog, TrialId id, bool live) {
   Json attempts = Json::array();
   for (const AttemptRecord& attempt : catalog.attempts(trial.id))
     attempts.push_back(attempt_json(attempt));
-  return {{"trial", trial.id},
-          {"state", name_of(present_state(trial, live))},
-          {"epochs", trial.epochs},
-          {"config", catalog.config(trial.id)},
-          {"error", text_or_null(trial.error)},
-          {"stop_reason", text_or_null(name_of(trial.reason))},
-          {"best_epoch", best ? Json(best->epoch) : Json()},
-          {"metrics", to_json(report ? report->metrics : Metrics())},
-          {"attempts", std::move(attempts)}};
+  Json json = {{"trial", trial.id},
+               {"state", name_of(present_state(trial, rows.live()))},
+               {"epochs", trial.epochs},
+               {"config", catalog.config(trial.id)},
+               {"error", text_or_null(trial.error)},
+               {"stop_reason", text_or_null(name_of(trial.reason))},
+               {"best_epoch", best ? Json(best->epoch) : Json()},
+               {"metrics", to_json(report ? report->metrics : Metrics())},
+               {"attempts", std::move(attempts)}};
+  json.update(rows.origin_json(id));
+  json.update(rows.steps_json(id, trial.epochs, best ? std::optional(best->epoch) : std::nullopt));
+  if (Json notes = catalog.notes(id); !notes.empty()) json["notes"] = std::move(notes);
+  return json;
 }
 
 Json attempt_json(const AttemptRecord& attempt) {
@@ -43,15 +64,18 @@ Json attempt_json(const AttemptRecord& attempt) {
           {"ended", attempt.ended ? Json(*attempt.ended) : Json()},
           {"cause", attempt.cause ? Json(name_of(*attempt.cause)) : Json()},
           {"error", text_or_null(attempt.error)},
-          {"log_tail", text_or_null(attempt.log_tail)}};
+          {"log_tail", text_or_null(attempt.log_tail)},
+          {"code", text_or_null(attempt.code)}};
 }
 
 Json report_json(const ReportRecord& report) {
-  return {{"trial", report.id.attempt.trial},
-          {"epoch", report.id.epoch},
-          {"metrics", to_json(report.metrics)},
-          {"attempt", report.id.attempt.number},
-          {"time", report.time}};
+  Json json = {{"trial", report.id.attempt.trial},
+               {"epoch", report.id.epoch},
+               {"metrics", to_json(report.metrics)},
+               {"attempt", report.id.attempt.number},
+               {"time", report.time}};
+  if (report.step > 0) json["step"] = report.step;
+  return json;
 }
 
 Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {

@@ -3,13 +3,16 @@
 #include "scheduler/spec/sweep_spec.h"
 #include "storage/catalog/ranking.h"
 #include "storage/catalog/status.h"
+#include "storage/catalog/trial_query.h"
 
-// What the look-ups print with --json. Released fields never change; see docs/commands.md.
+// What the look-ups print with --json. Released fields never change; see
+// docs/reference/commands.md.
 
 namespace rung::cli {
 
 Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder);
-Json trial_json(const Catalog& catalog, TrialId id, bool live);
+Json repeats_json(const RepeatSummary& repeats);
+Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id);
 Json attempt_json(const AttemptRecord& attempt);
 Json report_json(const ReportRecord& report);
 Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status);

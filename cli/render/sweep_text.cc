@@ -4,11 +4,53 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <set>
 #include "base/console.h"
 #include "base/text.h"
+#include "cli/render/terminal.h"
 #include "storage/catalog/trial_query.h"
 
 namespace rung::cli {
+namespace {
+
+std::string repeats_line(const RepeatSummary& repeats, const std::string& first) {
+  std::vector<std::string> parts;
+  for (const auto& [name, mean] : repeats.mean) {
+    parts.insert(name == first ? parts.begin() : parts.end(),
+                 name + ' ' + mean_text(repeats, name));
+  }
+  return fmt::format("  mean     {}, over {}\n", fmt::join(parts, ", "),
+                     counted(repeats.count, "repeat"));
+}
+
+// Only the values that changed on the way.
+std::string schedule_lines(const std::vector<Ancestor>& ancestry, const Cadence& cadence) {
+  const Json first = flattened(ancestry.front().config);
+  std::set<std::string> changed;
+  for (const Ancestor& ancestor : ancestry) {
+    const Json values = flattened(ancestor.config);
+    for (const auto& [name, value] : values.items()) {
+      if (first.value(name, Json()) != value) changed.insert(name);
+    }
+  }
+  std::string text;
+  for (const auto& [trial, from, to, config] : ancestry) {
+    const Json values = flattened(config);
+    Json shown = Json::object();
+    for (const auto& [name, value] : values.items()) {
+      if (changed.contains(name)) shown[name] = value;
+    }
+    const std::string span = cadence.due(from - 1) + 1 == cadence.due(to)
+                                 ? cadence.place(to)
+                                 : fmt::format("{}s {} to {}", cadence.unit(),
+                                               cadence.due(from - 1) + 1, cadence.due(to));
+    text += fmt::format("  {:9}{} as trial {}: {}\n", text.empty() ? "schedule" : "", span, trial,
+                        config_text(shown));
+  }
+  return text;
+}
+
+}  // namespace
 
 std::string number_text(double value) { return fmt::format("{:.5g}", value); }
 
@@ -41,6 +83,25 @@ std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
   return parts.empty() ? "none started" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string started_text(const Catalog& catalog) {
+  const std::int64_t started = catalog.configuration_count();
+  // Children that make up for failed trials come on top.
+  const std::int64_t planned = std::max(started, catalog.settings().trials);
+  if (!catalog.criteria().repeats)
+    return fmt::format("{} of {}", started, counted(planned, "trial"));
+  return fmt::format("{} of {}, in {}", started, counted(planned, "configuration"),
+                     counted(catalog.trial_count(), "trial"));
+}
+
+std::string mean_text(const RepeatSummary& repeats, const std::string& metric) {
+  std::string mean = number_text(repeats.mean.at(metric));
+  if (repeats.count < 2) return mean;
+  return fmt::format("{} {} {:.3g}", mean, locale_is_utf8() ? "±" : "+/-",
+                     repeats.deviation.at(metric));
+}
+
+std::string unit_heading(const Cadence& cadence) { return cadence.in_steps() ? "STEP" : "EPOCH"; }
+
 std::string job_text(const JobRecord& job) {
   return job.id + ": " + job.state + (job.reason.empty() ? "" : " (" + job.reason + ")");
 }
@@ -56,9 +117,13 @@ std::string path_argument(const Path& path) { return shell_quoted(path_text(path
 
 std::string best_text(const RankedTrial& best, const SweepObjective& objective,
                       const SweepFolder& folder) {
-  std::string text = fmt::format("Best: trial {}, epoch {}\n  metrics  {}\n", best.trial,
-                                 best.epoch, metrics_text(best.metrics, objective.metric));
+  std::string text =
+      fmt::format("Best: trial {}, {} {}\n  metrics  {}\n", best.trial, best.cadence.unit(),
+                  best.reached, metrics_text(best.metrics, objective.metric));
+  if (best.repeats) text += repeats_line(*best.repeats, objective.metric);
   if (!best.config.empty()) text += fmt::format("  config   {}\n", config_text(best.config));
+  if (!best.ancestry.empty()) text += schedule_lines(best.ancestry, best.cadence);
+  if (!best.notes.empty()) text += fmt::format("  notes    {}\n", config_text(best.notes));
   const Path output = folder.output(best.trial);
   const bool has_output = std::filesystem::exists(output);
   if (const auto weights = best.weights(folder)) {

@@ -17,6 +17,12 @@ std::string metrics_text(const Metrics& metrics, const std::string& first);
 // "3 completed, 29 stopped".
 std::string states_text(const std::map<TrialState, std::int64_t>& counts);
 // "4711: pending (Resources)".
+// "7 of 32 trials", or with repeats "7 of 32 configurations, in 19 trials".
+std::string started_text(const Catalog& catalog);
+// "0.105 ± 0.012", or for a single result only the first.
+std::string mean_text(const RepeatSummary& repeats, const std::string& metric);
+// "EPOCH" or "STEP".
+std::string unit_heading(const Cadence& cadence);
 std::string job_text(const JobRecord& job);
 // Relative to the working directory if it lies below it.
 std::string path_text(const Path& path);

@@ -6,7 +6,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "scheduler/control/disk_forecast.h"
 #include "scheduler/control/resume_jump.h"
+#include "storage/catalog/contenders.h"
 
 namespace rung {
 namespace {
@@ -63,23 +65,27 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
     : spec_(spec),
       catalog_(catalog),
       options_(options),
-      ranker_(spec.objective()),
+      ranker_(spec.criteria),
       earlier_(recover(catalog, options)),
       progress_{.epochs = earlier_.epochs,
                 .started = now,
                 .epochs_at_start = earlier_.epochs,
-                .updated = now},
-      board_(spec, catalog),
+                .updated = now,
+                .steps = earlier_.steps},
+      board_(spec, catalog, options.offload),
       keeper_(catalog, board_),
       common_fault_(spec.space, spec.search.kind == SearchKind::kGrid) {
   if (earlier_.state == SweepState::kRunning) {
     for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }
   if (options_.request) accept_request();
-  catalog_.visit_best_epochs(spec_.objective().metric, [this](const BestEpoch& best) {
-    halt_if_on_target(best.loss);
+  visit_contenders(catalog_, spec_.objective(), [this](const Contender& first) {
+    if (first.maturity == Contender::kMature) {
+      offer_as_leader({first.best().trial, first.best().epoch, first.loss});
+    }
     return false;
   });
+  catalog_.begin_run(now);
   catalog_.set_progress(progress_);
 }
 
@@ -88,12 +94,16 @@ void Controller::accept_request() {
   TrialRecord trial = catalog_.trial(id);
   const auto checkpoints = catalog_.checkpoints(id);
   const int saved = checkpoints.empty() ? 0 : checkpoints.back().id.epoch;
+  if (saved == 0 && board_.origin(id).parent) {
+    throw InputError(
+        "trial {} has no checkpoint left, and cannot be trained again from the start, since it "
+        "began with trial {}'s weights.",
+        id, *board_.origin(id).parent);
+  }
   // Asking for the epoch that it has reached regains weights that were pruned or lost.
   if (epochs < trial.epochs || epochs == saved) {
-    throw InputError(
-        "trial {} has already reached epoch {}; --epochs names a later epoch to train "
-        "on to.",
-        id, trial.epochs);
+    throw InputError("trial {0} has already reached {1}; --{2}s names a later {2} to train on to.",
+                     id, spec_.cadence.place(trial.epochs), spec_.cadence.unit());
   }
   if (epochs == trial.epochs) trial.epochs = saved;
   trial.goal = epochs;
@@ -109,16 +119,26 @@ std::int64_t Controller::epochs_left() const {
   return std::max<std::int64_t>(left, 0);
 }
 
-int Controller::patience_ends(const TrialRecord& trial) const {
+Improvement Controller::improvement_of(const TrialRecord& trial) const {
+  Improvement improvement(std::min(trial.epochs, board_.origin(trial.id).epoch));
+  for (int epoch = improvement.epoch() + 1; spec_.patience && epoch <= trial.epochs; ++epoch) {
+    if (const auto report = catalog_.report(trial.id, epoch)) {
+      improvement.on_epoch(epoch, ranker_.score(report->metrics));
+    }
+  }
+  return improvement;
+}
+
+int Controller::patience_ends(const TrialRecord& trial, const OpenAttempt& attempt) const {
   if (!spec_.patience || trial.requested) return INT_MAX;
-  const auto best = catalog_.best_epoch(trial.id, spec_.objective().metric);
-  return (best ? best->epoch : 0) + *spec_.patience;
+  return attempt.improvement.epoch() + *spec_.patience;
 }
 
 // The first epoch at which anything could end the trial. Up to it, no trainer waits for us.
-int Controller::grant(const TrialRecord& trial) const {
+int Controller::grant(const TrialRecord& trial, const OpenAttempt& attempt) const {
   const std::int64_t affordable = trial.epochs + epochs_left();
-  const int wanted = std::min(trial.goal, std::max(patience_ends(trial), trial.epochs + 1));
+  const int wanted =
+      std::min(trial.goal, std::max(patience_ends(trial, attempt), trial.epochs + 1));
   return static_cast<int>(std::min<std::int64_t>(affordable, wanted));
 }
 
@@ -128,33 +148,61 @@ std::int64_t Controller::launchable(std::int64_t most) const {
   return board_.available(std::min(most, epochs_left()));
 }
 
-Launch Controller::launch(const std::string& slot, double now) {
-  TrialRecord trial = board_[options_.request ? options_.request->trial : board_.take()];
+std::optional<CheckpointRecord> Controller::checkpoint_to_resume(TrialId id,
+                                                                 const Holdings& holdings) {
+  if (!holdings.checkpoints.empty()) return holdings.checkpoints.back();
+  const Origin origin = board_.origin(id);
+  if (!origin.parent) return std::nullopt;
+  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(*origin.parent)) {
+    if (checkpoint.id.epoch == origin.epoch) return checkpoint;
+  }
+  board_.orphan(id);
+  return std::nullopt;
+}
+
+Controller::Upcoming Controller::upcoming() {
+  const TrialId id = options_.request ? options_.request->trial : board_.take();
+  return {id, board_[id].attempts == 0 ? board_.origin(id).parent.value_or(id) : id};
+}
+
+Launch Controller::launch(const std::string& slot, double now, const std::string& code) {
+  owes_answers_ = true;
+  TrialRecord trial = board_[upcoming().trial];
   Holdings holdings = trial.attempts == 0 ? Holdings() : holdings_of(catalog_, trial.id);
   Launch launch{.attempt = {trial.id, ++trial.attempts},
                 .config = catalog_.config(trial.id),
+                .resume = checkpoint_to_resume(trial.id, holdings),
                 .max_epochs = std::max(spec_.max_epochs(), trial.goal)};
-  if (!holdings.checkpoints.empty()) launch.resume = holdings.checkpoints.back();
+  launch.origin = board_.origin(trial.id);
+  if (spec_.checkpoint_every > 1) launch.held = holdings.checkpoints;
   if (launch.epochs_done() < trial.epochs) {
     notices_.push_back(
-        fmt::format("trial {} has no checkpoint of epoch {}, so it trains again from "
-                    "epoch {}",
-                    trial.id, trial.epochs, launch.epochs_done() + 1));
+        fmt::format("trial {} has no checkpoint of {}, so it trains again from {} {}", trial.id,
+                    spec_.cadence.place(trial.epochs), spec_.cadence.unit(),
+                    spec_.cadence.due(launch.epochs_done()) + 1));
   }
   trial.epochs = launch.epochs_done();
   trial.state = TrialState::kRunning;
-  launch.until = grant(trial);
+  OpenAttempt attempt{.epoch = trial.epochs,
+                      .holdings = std::move(holdings),
+                      .slot = slot,
+                      .from_epoch = trial.epochs,
+                      .resume = launch.resume,
+                      .improvement = improvement_of(trial)};
+  launch.until = grant(trial, attempt);
+  attempt.verdict = {Verdict::Action::kContinue, launch.until};
   board_.update(trial);
-  catalog_.begin_attempt({launch.attempt, slot, trial.epochs, now});
-  open_[launch.attempt] = {{Verdict::Action::kContinue, launch.until},
-                           trial.epochs,
-                           std::move(holdings),
-                           slot,
-                           trial.epochs};
+  catalog_.begin_attempt({.id = launch.attempt,
+                          .slot = slot,
+                          .from_epoch = trial.epochs,
+                          .started = now,
+                          .code = code});
+  open_[launch.attempt] = std::move(attempt);
   return launch;
 }
 
 Verdict Controller::on_report(const Report& report, double now) {
+  owes_answers_ = true;
   const TrialId id = report.id.attempt.trial;
   const auto found = open_.find(report.id.attempt);
   if (found == open_.end()) {
@@ -168,7 +216,12 @@ Verdict Controller::on_report(const Report& report, double now) {
 
   ++attempt.epoch;
   ++progress_.epochs;
-  catalog_.add_report({report.id, now, report.metrics});
+  std::int64_t step = 0;
+  if (spec_.cadence.in_steps()) {
+    step = report.step > 0 ? report.step : spec_.cadence.due(attempt.epoch);
+    progress_.steps += step - spec_.cadence.due(attempt.epoch - 1);
+  }
+  catalog_.add_report({report.id, now, report.metrics, step});
   if (attempt.epoch == attempt.from_epoch + 1) {
     common_fault_.on_progress(id);
     carry_out(slots_.on_progress(attempt.slot, id));
@@ -176,13 +229,16 @@ Verdict Controller::on_report(const Report& report, double now) {
   }
   for (const std::string& warning : report.warnings) on_warning(id, warning);
   if (!report.unsaved.empty()) unsaved_ = report.unsaved;
-  if (!report.files.empty())
-    keeper_.add({report.id, report.metrics, report.files}, attempt.holdings);
-  if (const auto loss = ranker_.loss(report.metrics)) halt_if_on_target(*loss);
+  if (!report.files.empty()) keep({report.id, report.metrics, report.files}, attempt);
+  if (spec_.patience) attempt.improvement.on_epoch(attempt.epoch, ranker_.score(report.metrics));
+  if (const auto score = ranker_.valid_score(report.metrics);
+      score && !spec_.criteria.waits_for_end()) {
+    offer_as_leader({id, attempt.epoch, score->loss()});
+  }
 
-  TrialRecord trial = advance(board_[id], report);
+  TrialRecord trial = advance(board_[id], attempt, report);
   if (trial.state == TrialState::kRunning && trial.epochs == attempt.verdict.until) {
-    attempt.verdict.until = is_halted() ? trial.epochs : grant(trial);
+    attempt.verdict.until = is_halted() ? trial.epochs : grant(trial, attempt);
     if (attempt.verdict.until == trial.epochs) trial = requeued(trial);
   }
   if (trial.state != TrialState::kRunning) {
@@ -190,7 +246,15 @@ Verdict Controller::on_report(const Report& report, double now) {
     attempt.verdict = {paused ? Verdict::Action::kPause : Verdict::Action::kStop};
   }
   board_.update(trial);
+  on_maybe_finished(trial);
   return attempt.verdict;
+}
+
+void Controller::keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt) {
+  if (!std::exchange(has_saved_, true) && !options_.request) {
+    bytes_to_come_ = checkpoint_bytes_to_come(spec_, catalog_, checkpoint.bytes(), keeper_.bytes());
+  }
+  keeper_.add(checkpoint, attempt.holdings);
 }
 
 void Controller::attach(OpenAttempt& attempt, const Report& report) {
@@ -202,26 +266,36 @@ void Controller::attach(OpenAttempt& attempt, const Report& report) {
   if (!epoch || epoch->id != report.id || !is_latest ||
       board_[id].attempts != report.id.attempt.number)
     return;
-  keeper_.add({report.id, epoch->metrics, report.files}, attempt.holdings);
+  keep({report.id, epoch->metrics, report.files}, attempt);
 }
 
 void Controller::on_warning(TrialId trial, const std::string& text) {
   mention_once(text, fmt::format("trial {}: {}", trial, text));
 }
 
-TrialRecord Controller::advance(TrialRecord trial, const Report& report) {
+void Controller::on_note(AttemptId attempt, const Json& notes) {
+  if (!open_.contains(attempt) || !notes.is_object()) return;
+  Json merged = catalog_.notes(attempt.trial);
+  merged.update(notes);
+  if (to_text(merged).size() <= kMostNoteBytes) return catalog_.set_notes(attempt.trial, merged);
+  on_warning(attempt.trial, kNotesRefused);
+}
+
+TrialRecord Controller::advance(TrialRecord trial, const OpenAttempt& attempt,
+                                const Report& report) {
   trial.epochs = report.id.epoch;
   if (trial.epochs == trial.goal && trial.requested) {
     if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
     trial.state = TrialState::kCompleted;
   } else if (trial.epochs == trial.goal) {
-    trial = board_.judge(trial, ranker_.loss(report.metrics).value_or(std::nan("")));
+    trial = board_.judge(trial, ranker_.score(report.metrics));
   }
   const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
-  if (undecided && report.last) {
+  if (report.last) {
     trial.state = TrialState::kCompleted;
-  } else if (undecided && trial.epochs >= patience_ends(trial) &&
-             trial.epochs == open_.at(report.id.attempt).verdict.until) {
+    trial.reason = StopReason::kNone;
+  } else if (undecided && trial.epochs >= patience_ends(trial, attempt) &&
+             trial.epochs == attempt.verdict.until) {
     return stopped(trial, StopReason::kPatience);
   }
   return trial;
@@ -239,13 +313,25 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     board_.update(after_end(board_[id], entry.mapped(), end));
     keeper_.mark_folder_stale(id);
     if (board_[id].state == TrialState::kFailed) on_failure(entry.mapped(), end);
+    on_maybe_finished(board_[id]);
   } else if (end.cause == Cause::kError || end.cause == Cause::kCrash) {
     // Its epochs stand, but the user will want to know.
     TrialRecord trial = board_[id];
-    trial.error = fmt::format("after epoch {}: {}", entry.mapped().epoch, end.error);
+    trial.error = fmt::format("after {}: {}", spec_.cadence.place(entry.mapped().epoch), end.error);
     board_.update(trial);
     notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
   }
+  if (spec_.criteria.breeds && end.cause == Cause::kFinished) require_heritage(id);
+}
+
+void Controller::require_heritage(TrialId id) {
+  const TrialRecord& trial = board_[id];
+  if (trial.state != TrialState::kPaused || trial.epochs < trial.goal) return;
+  if (!catalog_.checkpoints(id).empty()) return;
+  halt(SweepState::kFailed,
+       fmt::format("trial {} saved no checkpoint by epoch {}, and pbt starts new trials from "
+                   "checkpoints. Have it save one, as trial.epochs(model=...) does.",
+                   id, trial.epochs));
 }
 
 void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
@@ -291,8 +377,7 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
                                      ++trial.retries, spec_.limits.retries));
       break;
     case Cause::kDamagedCheckpoint:
-      if (const auto& held = attempt.holdings.checkpoints; !held.empty())
-        keeper_.lose(held.back().id);
+      if (attempt.resume) keeper_.lose(attempt.resume->id);
       notices_.push_back(fmt::format("trial {}: {}; that checkpoint is damaged and was not loaded",
                                      trial.id, end.error));
       break;
@@ -328,10 +413,10 @@ void Controller::mention_once(const std::string& topic, const std::string& notic
 }
 
 void Controller::mention_if_jumped(const OpenAttempt& attempt, const Report& report) {
-  if (attempt.from_epoch == 0 || spec_.command.empty() ||
+  if (!attempt.resume || board_.origin(report.id.attempt.trial).parent || spec_.command.empty() ||
       (spec_.script && !spec_.script->can_pause()))
     return;
-  const Metrics& paused = attempt.holdings.checkpoints.back().metrics;
+  const Metrics& paused = attempt.resume->metrics;
   if (!Ranker::displaces(ranker_.loss(paused), ranker_.loss(report.metrics))) return;
   const TrialId id = report.id.attempt.trial;
   std::vector<double> losses;
@@ -355,8 +440,25 @@ void Controller::halt(SweepState state, const std::string& note) {
   progress_.note = note;
 }
 
-void Controller::halt_if_on_target(double loss) {
-  if (spec_.target && !options_.request && ranker_.reaches(loss, *spec_.target)) {
+void Controller::on_maybe_finished(const TrialRecord& trial) {
+  if (!trial.ran_to_end()) return;
+  for (const Constraint& constraint : spec_.criteria.constraints) {
+    const auto last = catalog_.report(trial.id, trial.epochs);
+    if (!last || last->metrics.contains(constraint.metric)) continue;
+    mention_once(constraint.text(),
+                 fmt::format("trial {} did not report {}, so it does not meet the constraint `{}`",
+                             trial.id, constraint.metric, constraint.text()));
+  }
+  if (!spec_.criteria.waits_for_end()) return;
+  const auto contender = contender_of(catalog_, trial.id);
+  if (!contender || contender->maturity != Contender::kMature) return;
+  offer_as_leader({contender->best().trial, contender->best().epoch, contender->loss});
+}
+
+void Controller::offer_as_leader(const BestEpoch& result) {
+  if (leader_ && !Ranker::displaces(result.loss, leader_->loss)) return;
+  leader_ = result;
+  if (spec_.target && !options_.request && ranker_.reaches(result.loss, *spec_.target)) {
     halt(SweepState::kFinished,
          fmt::format("{} reached the target of {}", spec_.objective().metric, *spec_.target));
   }
@@ -368,8 +470,8 @@ void Controller::conclude(double now) {
     const bool crashed = earlier_.state == SweepState::kRunning;
     halt(crashed ? SweepState::kInterrupted : earlier_.state, earlier_.note);
   } else if (board_.available(1) > 0 && spec_.limits.total_epochs) {
-    halt(SweepState::kLimited,
-         fmt::format("limits.total_epochs ({}) was reached", *spec_.limits.total_epochs));
+    halt(SweepState::kLimited, fmt::format("{} ({}) was reached", spec_.budget_key(),
+                                           spec_.cadence.length(*spec_.limits.total_epochs)));
   }
   halt(SweepState::kFinished, "");
   for (const TrialRecord& trial : board_.trials()) {
@@ -385,10 +487,29 @@ void Controller::close() {
   catalog_.commit();
 }
 
+void Controller::release_bequests() {
+  for (const TrialId parent : board_.take_relieved()) {
+    Holdings held = holdings_of(catalog_, parent);
+    keeper_.review(parent, held);
+    for (auto& [id, attempt] : open_) {
+      if (id.trial == parent) attempt.holdings = held;
+    }
+  }
+}
+
 Committed Controller::commit(double now) {
+  owes_answers_ = false;
   if (catalog_.has_changes()) {
+    release_bequests();
     if (spec_.keep_trials && !options_.request) {
       for (const TrialId trial : keeper_.surplus(*spec_.keep_trials)) keeper_.prune(trial);
+    }
+    if (const auto most = spec_.max_checkpoint_bytes; most && !keeper_.shrink_to(*most)) {
+      mention_once(
+          "max_size",
+          fmt::format("the checkpoints of the best trial and of those still training take {}, "
+                      "which is over checkpoints.max_size ({}); they are kept all the same",
+                      format_bytes(keeper_.bytes()), format_bytes(*most)));
     }
     progress_.updated = now;
     SweepProgress stored = progress_;
@@ -403,7 +524,7 @@ Committed Controller::commit(double now) {
       contents.settled.epoch = contents.kept.empty() ? 0 : contents.kept.back().epoch;
     }
   }
-  return {std::move(folders), std::exchange(notices_, {})};
+  return {std::move(folders), std::exchange(notices_, {}), std::exchange(bytes_to_come_, {})};
 }
 
 }  // namespace rung

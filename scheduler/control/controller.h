@@ -3,6 +3,7 @@
 #include "scheduler/control/checkpoint_keeper.h"
 #include "scheduler/control/common_fault.h"
 #include "scheduler/control/events.h"
+#include "scheduler/control/improvement.h"
 #include "scheduler/control/slot_health.h"
 #include "scheduler/control/trial_board.h"
 
@@ -16,6 +17,7 @@ struct ControllerOptions {
 
   bool retry_failed = false;
   std::optional<Request> request;  // Train this one trial further, and do nothing else.
+  Offload offload;                 // If set, suggestions are made through it.
 };
 
 // Runs one sweep: events in, catalog rows and answers out. It has no clock, socket or file.
@@ -31,14 +33,28 @@ class Controller {
 
   // How many free slots could be given work right now, counting up to `most`.
   std::int64_t launchable(std::int64_t most = 1) const;
-  // Needs `launchable`. The slot is busy until the attempt's `on_end`.
-  Launch launch(const std::string& slot, double now);
+  // Whether `launch` would not have to wait for a suggestion. If it would, ask again once the work
+  // that this offloads is done. Needs `launchable`.
+  bool prepare() { return options_.request || board_.prepare(); }
+  struct Upcoming {
+    TrialId trial = 0;
+    TrialId source = 0;  // Whose checkpoint it would go on from: itself, or its parent.
+  };
+  // What `launch` would give, were it called now. Needs `launchable`.
+  Upcoming upcoming();
+  // Needs `launchable`. The slot is busy until the attempt's `on_end`. `code` names the snapshot
+  // that the slot runs, if it runs one.
+  Launch launch(const std::string& slot, double now, const std::string& code = "");
 
   Verdict on_report(const Report& report, double now);
   // The user is shown each text once.
   void on_warning(TrialId trial, const std::string& text);
+  // Merges a mapping into the trial's notes.
+  void on_note(AttemptId attempt, const Json& notes);
   void on_end(const AttemptEnd& end, double now);
 
+  // The workers now have room for so many slots, whether or not there is work for them all.
+  void on_capacity(std::int64_t slots) { catalog_.raise_slots(slots); }
   // Whether a slot should be given no work, because trials fail on it that train elsewhere.
   bool is_set_aside(const std::string& slot) const { return slots_.is_set_aside(slot); }
   // The slot's worker has gone.
@@ -55,12 +71,16 @@ class Controller {
   // Settles the sweep's state. Attempts that are still open count as interrupted.
   void conclude(double now);
 
+  // True while a launch is about to follow and nobody waits, so that one commit can serve for both.
+  bool can_delay_commit() const { return board_.is_thinking() && !owes_answers_; }
   // Durable on return.
   Committed commit(double now);
   // Records the settled state. Call it last, once every committed change has reached the folder.
   void close();
 
   const SweepProgress& progress() const { return progress_; }
+  // The best result so far that counts in full. With repeats, the loss is the configuration's mean.
+  const std::optional<BestEpoch>& leader() const { return leader_; }
   // What trainers have found to be missing from their checkpoints, most likely first.
   const std::vector<std::string>& unsaved() const { return unsaved_; }
 
@@ -71,10 +91,18 @@ class Controller {
     Holdings holdings;
     std::string slot;
     int from_epoch = 0;
+    std::optional<CheckpointRecord> resume;
+    Improvement improvement;
   };
 
   void accept_request();
-  void halt_if_on_target(double loss);
+  std::optional<CheckpointRecord> checkpoint_to_resume(TrialId id, const Holdings& holdings);
+  Improvement improvement_of(const TrialRecord& trial) const;
+  void offer_as_leader(const BestEpoch& result);
+  void on_maybe_finished(const TrialRecord& trial);
+  void require_heritage(TrialId id);
+  void release_bequests();
+  void keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt);
   void attach(OpenAttempt& attempt, const Report& report);
   void on_failure(const OpenAttempt& attempt, const AttemptEnd& end);
   void carry_out(const SlotHealth::Ruling& ruling);
@@ -82,9 +110,9 @@ class Controller {
   void mention_if_jumped(const OpenAttempt& attempt, const Report& report);
 
   std::int64_t epochs_left() const;
-  int patience_ends(const TrialRecord& trial) const;
-  int grant(const TrialRecord& trial) const;
-  TrialRecord advance(TrialRecord trial, const Report& report);
+  int patience_ends(const TrialRecord& trial, const OpenAttempt& attempt) const;
+  int grant(const TrialRecord& trial, const OpenAttempt& attempt) const;
+  TrialRecord advance(TrialRecord trial, const OpenAttempt& attempt, const Report& report);
   TrialRecord after_end(TrialRecord trial, const OpenAttempt& attempt, const AttemptEnd& end);
   TrialRecord after_preemption(const TrialRecord& trial);
 
@@ -102,6 +130,10 @@ class Controller {
   std::set<std::string> topics_mentioned_;
   std::vector<std::string> notices_;
   std::vector<std::string> unsaved_;
+  std::optional<BestEpoch> leader_;
+  bool owes_answers_ = false;
+  bool has_saved_ = false;
+  std::optional<std::uint64_t> bytes_to_come_;
 };
 
 }  // namespace rung

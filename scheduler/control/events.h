@@ -11,9 +11,11 @@ namespace rung {
 struct Launch {
   AttemptId attempt;
   Json config;
-  std::optional<CheckpointRecord> resume;
+  Origin origin;
+  std::optional<CheckpointRecord> resume;  // Its own, or on a child's first start its parent's.
   int until = 0;  // The trainer may go on, without waiting for verdicts, up to this epoch.
   int max_epochs = 0;
+  std::vector<CheckpointRecord> held;  // All the trial's own, if not every epoch is to be saved.
 
   int epochs_done() const { return resume ? resume->id.epoch : 0; }
 };
@@ -28,6 +30,7 @@ struct Report {
   std::vector<std::string>
       unsaved;            // State that it found outside its checkpoint, if asked to look.
   bool attached = false;  // No new epoch, but the files of one that was reported without any.
+  std::int64_t step = 0;  // If it came before the step at which it was due.
 };
 
 struct Verdict {
@@ -55,6 +58,8 @@ struct AttemptEnd {
 struct Committed {
   std::vector<TrialContents> folders;  // Those to bring in line.
   std::vector<std::string> notices;    // For the user.
+  // With the run's first checkpoint: about how much more room the sweep's checkpoints will take.
+  std::optional<std::uint64_t> bytes_to_come;
 };
 
 }  // namespace rung

@@ -27,15 +27,20 @@ int GroupPlacer::free_seats() const {
   return seats;
 }
 
+std::vector<GroupPlacer::Part> GroupPlacer::reserve_on(std::uint64_t worker) {
+  const auto found = hosts_.find(worker);
+  if (found == hosts_.end() || found->second.free < ranks_) return {};
+  Host& host = found->second;
+  host.free -= ranks_;
+  int first = 0;
+  while (!host.groups.insert(first).second) first += ranks_;
+  return {{worker, ranks_, first}};
+}
+
 std::vector<GroupPlacer::Part> GroupPlacer::reserve() {
   std::vector<Part> small;
-  for (auto& [worker, host] : hosts_) {
-    if (host.free >= ranks_) {
-      host.free -= ranks_;
-      int first = 0;
-      while (!host.groups.insert(first).second) first += ranks_;
-      return {{worker, ranks_, first}};
-    }
+  for (const auto& [worker, host] : hosts_) {
+    if (host.free >= ranks_) return reserve_on(worker);
     if (host.seats < ranks_ && host.free > 0) small.push_back({worker, host.free});
   }
   std::ranges::stable_sort(small, std::greater(), &Part::ranks);  // As few hosts as will do.

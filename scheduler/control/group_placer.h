@@ -38,6 +38,8 @@ class GroupPlacer {
   // One worker if any has room. Only workers too small ever to hold a group are combined. Empty if
   // there is no room.
   std::vector<Part> reserve();
+  // The same, on this worker alone.
+  std::vector<Part> reserve_on(std::uint64_t worker);
   void release(const Part& part);
 
  private:

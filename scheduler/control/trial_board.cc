@@ -1,7 +1,9 @@
 #include "scheduler/control/trial_board.h"
 
 #include <algorithm>
-#include <cmath>
+#include "base/random.h"
+#include "scheduler/spec/precedents.h"
+#include "storage/catalog/contenders.h"
 
 namespace rung {
 namespace {
@@ -16,24 +18,46 @@ void set_membership(std::set<TrialId>& set, TrialId id, bool member) {
 
 }  // namespace
 
-TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog)
-    : catalog_(catalog),
+TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload offload)
+    : spec_(spec),
+      catalog_(catalog),
       plan_(*spec.policy),
       policy_(plan_.start()),
-      searcher_(make_searcher(spec.space, spec.search)),
+      adviser_(make_searcher(spec.space, spec.search), std::move(offload)),
       trials_(catalog.trials()) {
-  if (searcher_->learns()) {
-    for (const TrialRecord& trial : trials_)
-      searcher_->on_start(trial.id, catalog.config(trial.id));
+  if (spec.criteria.repeats) race_.emplace(*spec.criteria.repeats, spec.drops_repeats);
+  for (const TrialRecord& trial : trials_) {
+    if (race_ || spec.criteria.breeds) origins_.push_back(catalog.origin(trial.id));
+    if (const int born = origin(trial.id).epoch; born > 0) policy_->on_birth(trial.id, born);
   }
+  restore_searcher();
   for (const RungResult& result : catalog.rung_results()) {
     policy_->on_result(result);
-    searcher_->on_result(result.trial, result.epoch, result.loss);
+    tell_searcher(result.trial, result.epoch, result.score);
   }
   for (const TrialRecord& trial : trials_) {
     place(trial);
     tell_searcher_of_end(trial);
   }
+}
+
+void TrialBoard::restore_searcher() {
+  adviser_.tell([this](Searcher& searcher) {
+    for (const PrecedentRecord& record : catalog_.precedents()) {
+      searcher.on_precedent(as_precedent(record, spec_));
+    }
+    for (const TrialRecord& trial : trials_) {
+      if (!is_searchers_choice(trial.id)) continue;
+      if (searcher.learns()) searcher.on_start(suggested_, catalog_.config(trial.id));
+      ++suggested_;
+    }
+  });
+}
+
+Origin TrialBoard::origin(TrialId id) const { return origins_.empty() ? Origin{id} : origins_[id]; }
+
+bool TrialBoard::is_searchers_choice(TrialId id) const {
+  return origin(id).repeat == 0 && origin(id).epoch == 0;
 }
 
 void TrialBoard::update(const TrialRecord& trial) {
@@ -44,62 +68,165 @@ void TrialBoard::update(const TrialRecord& trial) {
   if (moved) tell_searcher_of_end(trial);
 }
 
+void TrialBoard::orphan(TrialId id) {
+  heirs_.erase(id);
+  origins_[id].parent.reset();
+  catalog_.set_origin(id, origins_[id]);
+}
+
 void TrialBoard::place(const TrialRecord& trial) {
   const bool idle = trial.state == TrialState::kPending || trial.state == TrialState::kPaused;
   set_membership(due_, trial.id, idle && trial.epochs < trial.goal);
   set_membership(running_, trial.id, trial.state == TrialState::kRunning);
+  const bool trains = is_due(trial.id) || trial.state == TrialState::kRunning;
+  const Origin own = origin(trial.id);
+  if (own.parent) {
+    const bool is_heir = trains && trial.epochs < plan_.milestone_after(own.epoch);
+    if (!is_heir && heirs_.contains(trial.id)) relieved_.insert(*own.parent);
+    set_membership(heirs_, trial.id, is_heir);
+  }
+  if (race_) tell_race(trial);
+  if (own.repeat > 0) return;
   const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
-  const bool waiting = idle && trial.epochs >= trial.goal;
   using enum Policy::Standing;
-  policy_->on_standing(trial.id, out ? kOut : waiting ? kWaiting : kNotWaiting);
+  policy_->on_standing(trial.id, out ? kOut : trains ? kNotWaiting : idle ? kWaiting : kEnded);
+}
+
+void TrialBoard::tell_race(const TrialRecord& trial) {
+  const Origin own = origin(trial.id);
+  const bool is_cut_off = trial.state == TrialState::kFailed || trial.reason == StopReason::kRanked;
+  if (!is_cut_off && !trial.ran_to_end())
+    return race_->on_unfinished(own.configuration, own.repeat);
+  const auto best =
+      is_cut_off ? std::nullopt : catalog_.best_epoch(trial.id, spec_.objective().metric);
+  race_->on_finished(own.configuration, own.repeat,
+                     best ? std::optional(score_of(catalog_, {{*best}})) : std::nullopt);
+}
+
+void TrialBoard::tell_searcher(TrialId id, int epoch, const Score& score) {
+  if (!adviser_.learns() || !is_searchers_choice(id)) return;
+  adviser_.tell([configuration = origin(id).configuration, epoch, score](Searcher& searcher) {
+    searcher.on_result(configuration, epoch, score);
+  });
 }
 
 void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
-  if (!searcher_->learns() || trial.requested) return;
-  if (trial.state == TrialState::kFailed) searcher_->on_failure(trial.id);
+  if (!adviser_.learns() || trial.requested || !is_searchers_choice(trial.id)) return;
+  if (trial.state == TrialState::kFailed) {
+    adviser_.tell([configuration = origin(trial.id).configuration](Searcher& searcher) {
+      searcher.on_failure(configuration);
+    });
+  }
   // A trial that ends between rungs has no rung result, but the searcher can still learn from it.
-  const bool ended = trial.state == TrialState::kCompleted || trial.reason == StopReason::kPatience;
-  if (ended && trial.epochs < trial.goal) {
-    const auto best = catalog_.best_epoch(trial.id, catalog_.objective().metric);
-    searcher_->on_result(trial.id, trial.goal, best ? best->loss : std::nan(""));
+  if (trial.ran_to_end() && trial.epochs < trial.goal) {
+    const auto best = catalog_.best_epoch(trial.id, spec_.objective().metric);
+    const auto report = catalog_.report(trial.id, best ? best->epoch : trial.epochs);
+    tell_searcher(trial.id, trial.goal,
+                  catalog_.ranker().score(report ? report->metrics : Metrics()));
   }
 }
 
 bool TrialBoard::needs_checkpoint(TrialId id) const {
-  return running_.contains(id) || is_due(id) || policy_->needs_checkpoint(id);
+  return running_.contains(id) || is_due(id) || policy_->needs_checkpoint(id) ||
+         !bequests(id).empty() || (race_ && race_->is_in_the_running(origin(id).configuration));
+}
+
+std::vector<int> TrialBoard::bequests(TrialId id) const {
+  std::vector<int> epochs;
+  for (const TrialId heir : heirs_) {
+    if (origins_[heir].parent == id) epochs.push_back(origins_[heir].epoch);
+  }
+  return epochs;
 }
 
 Policy::Vacancy TrialBoard::vacancy() const {
-  return {.unstarted = catalog_.settings().trials - std::ssize(trials_),
-          .others_train = !running_.empty() || !due_.empty()};
+  const Breeding* breeding = plan_.breeding();
+  const std::int64_t wanted =
+      breeding != nullptr ? breeding->population : catalog_.settings().trials;
+  return {.unstarted = wanted - suggested_, .others_train = !running_.empty() || !due_.empty()};
 }
 
 std::int64_t TrialBoard::available(std::int64_t most) const {
-  const std::int64_t due = std::min(most, std::ssize(due_));
-  return due + policy_->assignable(vacancy(), most - due);
+  std::int64_t count = std::min(most, std::ssize(due_));
+  count += policy_->assignable(vacancy(), most - count);
+  return count +
+         (race_ ? std::ssize(race_->candidates(most - count, vacancy().unstarted == 0)) : 0);
+}
+
+std::optional<std::int64_t> TrialBoard::configuration_to_repeat(bool otherwise_idle) const {
+  const auto candidates =
+      race_ ? race_->candidates(1, otherwise_idle) : std::vector<std::int64_t>();
+  return candidates.empty() ? std::nullopt : std::optional(candidates.front());
+}
+
+bool TrialBoard::prepare() {
+  if (!adviser_.learns() || !due_.empty() || configuration_to_repeat(false)) return true;
+  const Policy::Assignment next = policy_->assign(vacancy());
+  return next.kind != Policy::Assignment::Kind::kCreate || next.parent ||
+         adviser_.prepare(suggested_);
 }
 
 TrialId TrialBoard::take() {
   if (!due_.empty()) return *due_.begin();
-  if (const auto [kind, id] = policy_->assign(vacancy());
-      kind == Policy::Assignment::Kind::kResume) {
-    TrialRecord trial = trials_[id];
-    trial.goal = plan_.milestone_after(trial.goal);
-    update(trial);
-    return id;
+  if (const auto configuration = configuration_to_repeat(false))
+    return create_repeat(*configuration);
+  const Policy::Assignment next = policy_->assign(vacancy());
+  switch (next.kind) {
+    case Policy::Assignment::Kind::kResume: {
+      TrialRecord trial = trials_[next.trial];
+      trial.goal = plan_.milestone_after(trial.goal);
+      update(trial);
+      return trial.id;
+    }
+    case Policy::Assignment::Kind::kWait:
+      return create_repeat(configuration_to_repeat(true).value());
+    case Policy::Assignment::Kind::kCreate:
+      break;
   }
-  const TrialRecord trial{.id = std::ssize(trials_), .goal = plan_.milestone_after(0)};
-  const Json config = searcher_->suggest(trial.id);
-  searcher_->on_start(trial.id, config);
+  if (next.parent) return create_child(next);
+  const std::int64_t configuration = suggested_++;
+  return create({configuration}, adviser_.take(configuration));
+}
+
+TrialId TrialBoard::create(const Origin& origin, const Json& config) {
+  const TrialRecord trial{
+      .id = std::ssize(trials_),
+      .epochs = origin.epoch,
+      .goal = origin.repeat > 0 ? spec_.max_epochs() : plan_.milestone_after(origin.epoch)};
   catalog_.add_trial(trial, config);
+  if (race_ || origin.parent) catalog_.set_origin(trial.id, origin);
+  if (race_ || spec_.criteria.breeds) origins_.push_back(origin);
+  if (origin.parent) policy_->on_birth(trial.id, origin.epoch);
   place(trials_.emplace_back(trial));
   return trial.id;
 }
 
-TrialRecord TrialBoard::judge(TrialRecord trial, double loss) {
-  const RungResult result{trial.id, trial.epochs, loss};
+TrialId TrialBoard::create_repeat(std::int64_t configuration) {
+  return create({configuration, race_->started(configuration)},
+                catalog_.config(catalog_.repeats_of(configuration).front()));
+}
+
+TrialId TrialBoard::create_child(const Policy::Assignment& birth) {
+  if (birth.replaced) {
+    TrialRecord loser = trials_[*birth.replaced];
+    loser.state = TrialState::kStopped;
+    loser.reason = StopReason::kRanked;
+    update(loser);
+  }
+  const TrialId id = std::ssize(trials_), parent = birth.parent.value();
+  const std::uint64_t seed = mix_seed(mix_seed(spec_.search.seed, "mutation"), id);
+  return create({.configuration = id, .parent = parent, .epoch = trials_[parent].goal},
+                plan_.breeding()->mutation.apply(spec_.space, catalog_.config(parent), seed));
+}
+
+TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score) {
+  if (origin(trial.id).repeat > 0) {
+    trial.state = TrialState::kCompleted;
+    return trial;
+  }
+  const RungResult result{trial.id, trial.epochs, score};
   catalog_.add_rung_result(result);
-  searcher_->on_result(result.trial, result.epoch, result.loss);
+  tell_searcher(result.trial, result.epoch, result.score);
   switch (policy_->on_result(result)) {
     case Policy::Decision::kComplete:
       trial.state = TrialState::kCompleted;

@@ -3,6 +3,8 @@
 #include <memory>
 #include <set>
 
+#include "scheduler/control/adviser.h"
+#include "scheduler/policy/repeat_race.h"
 #include "scheduler/spec/sweep_spec.h"
 #include "storage/catalog/catalog_writer.h"
 
@@ -13,41 +15,65 @@ namespace rung {
 class TrialBoard {
  public:
   // Both must outlive the board.
-  TrialBoard(const SweepSpec& spec, CatalogWriter& catalog);
+  TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload offload = {});
 
   const std::vector<TrialRecord>& trials() const { return trials_; }
   const TrialRecord& operator[](TrialId id) const { return trials_[id]; }
+  Origin origin(TrialId id) const;
   // The only way that a trial changes.
   void update(const TrialRecord& trial);
+  // The checkpoint that the trial was to begin with is lost, so it owes its parent nothing.
+  void orphan(TrialId id);
 
   // Whether the trial is short of its goal, with nobody training it.
   bool is_due(TrialId id) const { return due_.contains(id); }
   // Whether the sweep could not go on as it should without the trial's checkpoint.
   bool needs_checkpoint(TrialId id) const;
+  // The epochs of the trial's checkpoints that its children still need.
+  std::vector<int> bequests(TrialId id) const;
+  // The trials of which that list has shrunk since the last call.
+  std::set<TrialId> take_relieved() { return std::exchange(relieved_, {}); }
   const std::set<TrialId>& running() const { return running_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
-  // The next to train: a trial that is due, else what the policy assigns. It is due on return.
-  // Needs `available`.
+  // False if `take` would have to wait for the searcher, which is then thinking in the background.
+  bool prepare();
+  bool is_thinking() const { return adviser_.is_thinking(); }
+  // The next to train: a trial that is due, else a deserved repeat, else what the policy assigns.
+  // It is due on return. Needs `available`.
   TrialId take();
 
   // Has the policy judge a running trial that has reached its goal. Returns it as it should be now:
   // running with a higher goal, or not running.
-  TrialRecord judge(TrialRecord trial, double loss);
+  TrialRecord judge(TrialRecord trial, const Score& score);
 
  private:
+  void restore_searcher();
   void place(const TrialRecord& trial);
+  void tell_race(const TrialRecord& trial);
+  void tell_searcher(TrialId id, int epoch, const Score& score);
   void tell_searcher_of_end(const TrialRecord& trial);
+  bool is_searchers_choice(TrialId id) const;
   Policy::Vacancy vacancy() const;
+  std::optional<std::int64_t> configuration_to_repeat(bool otherwise_idle) const;
+  TrialId create(const Origin& origin, const Json& config);
+  TrialId create_repeat(std::int64_t configuration);
+  TrialId create_child(const Policy::Assignment& birth);
 
+  const SweepSpec& spec_;
   CatalogWriter& catalog_;
   const PolicyPlan& plan_;
-  std::unique_ptr<Policy> policy_;
-  std::unique_ptr<Searcher> searcher_;
+  std::unique_ptr<Policy> policy_;  // It knows only the first of a configuration's repeats.
+  Adviser adviser_;
+  std::optional<RepeatRace> race_;
   std::vector<TrialRecord> trials_;
+  std::vector<Origin> origins_;  // Empty in a sweep with neither repeats nor children.
+  std::int64_t suggested_ = 0;   // The configurations that the searcher has chosen.
   std::set<TrialId> due_;
   std::set<TrialId> running_;
+  std::set<TrialId> heirs_;  // Children that have yet to reach a milestone of their own.
+  std::set<TrialId> relieved_;
 };
 
 }  // namespace rung

@@ -77,7 +77,7 @@ std::vector<JobPool::Ending> JobPool::on_queue(const std::vector<QueuedJob>& que
   for (const QueuedJob& queued : queue) {
     const auto held = jobs_.find(queued.record.id);
     const bool live = queued.phase == Phase::kWaiting || queued.phase == Phase::kRunning;
-    if (queued.phase == Phase::kSuspended || (live && held == jobs_.end())) {
+    if (queued.phase == Phase::kSuspended || queued.lingers || (live && held == jobs_.end())) {
       unwanted_.push_back(queued.record.id);
     }
     if (held == jobs_.end()) continue;

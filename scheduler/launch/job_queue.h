@@ -20,6 +20,7 @@ struct QueuedJob {
 
   JobRecord record;
   Phase phase = Phase::kWaiting;
+  bool lingers = false;  // It is over, and stays in the queue until it is cancelled.
 };
 
 // One sweep's jobs on a cluster, each of which runs one `rung worker`. Calls block for as long as

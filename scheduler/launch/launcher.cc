@@ -5,6 +5,7 @@
 #include "base/machine.h"
 #include "base/text.h"
 #include "scheduler/control/group_placer.h"
+#include "scheduler/launch/kubernetes_queue.h"
 #include "scheduler/launch/local_launcher.h"
 #include "scheduler/launch/queue_launcher.h"
 #include "scheduler/launch/slurm_options.h"
@@ -12,6 +13,8 @@
 
 namespace rung {
 namespace {
+
+constexpr std::size_t kSetbacksListed = 5;
 
 void require_local_fit(const Field& root, const SweepSpec::Resources& resources, int cpus) {
   const Field place = root.find("resources").value_or(root);
@@ -33,12 +36,12 @@ void require_local_fit(const Field& root, const SweepSpec::Resources& resources,
   }
 }
 
-bool names_slurm(const Field& launcher) {
-  return launcher.at("type").one_of({"local", "slurm"}) == "slurm";
+std::string type_of(const Field& launcher) {
+  return launcher.at("type").one_of({"local", "slurm", "kubernetes"});
 }
 
-bool uses_slurm(const SweepSpec& spec) {
-  return !spec.launcher.is_null() && names_slurm(Field(spec.launcher));
+std::string launcher_type(const SweepSpec& spec) {
+  return spec.launcher.is_null() ? "local" : type_of(Field(spec.launcher));
 }
 
 // Beside workers from elsewhere, a host that could hold no rank only schedules.
@@ -54,13 +57,33 @@ std::unique_ptr<Launcher> slurm_launcher(const SweepSpec& spec, const LaunchSite
   return std::make_unique<QueueLauncher>(
       site,
       std::make_unique<SlurmQueue>(SlurmQueue::claim(site.folder, {options.arguments, script})),
-      options.pool);
+      QueueLauncher::Options{options.pool});
 }
 
-// For a sweep that has left Slurm since it was killed.
-void cancel_slurm_jobs(const LaunchSite& site) {
+void check_kubernetes(const Field& section, const SweepSpec& spec) {
+  const JobSize size = KubernetesOptions::parse(section, spec.resources).size;
+  if (spec.script && size.pool.seats_per_job < spec.resources.ranks) {
+    section.fail(
+        "the ranks of a `script` share a folder, so they cannot span Pods; raise the launcher's "
+        "cpus or gpus to hold a whole trial.");
+  }
+}
+
+std::unique_ptr<Launcher> kubernetes_launcher(const SweepSpec& spec, const LaunchSite& site) {
+  const KubernetesOptions options = KubernetesOptions::parse(Field(spec.launcher), spec.resources);
+  // An eviction must be heard of before the worker is missed, or it would use a retry.
+  const double longest_poll = std::min(spec.limits.heartbeat_timeout / 4, 5.);
+  return std::make_unique<QueueLauncher>(
+      site,
+      std::make_unique<KubernetesQueue>(
+          KubernetesQueue::claim(site.folder, options, site.invitation)),
+      QueueLauncher::Options{options.size.pool, longest_poll, kSetbacksListed});
+}
+
+template <typename Queue>
+void end_inherited_jobs(const LaunchSite& site) {
   try {
-    if (auto queue = SlurmQueue::find(site.folder)) queue->close();
+    if (auto queue = Queue::find(site.folder)) queue->close();
   } catch (const Error& error) {
     site.notify(error.what());
   }
@@ -77,31 +100,49 @@ void check_launcher(const Field& root, const SweepSpec& spec, const WorkerSupply
   // The local worker inherits this limit, and needs the most.
   require_open_files(open_files_for(supply.cpus.value_or(usable_cpus())));
   const auto launcher = root.find("launcher");
-  if (launcher && names_slurm(*launcher)) {
-    SlurmOptions::parse(*launcher, spec.resources);
-    return;
+  const std::string type = launcher ? type_of(*launcher) : "local";
+  if (supply.advertise && !takes_invited_workers(spec, supply)) {
+    throw InputError("--advertise is the address in invitations; add --invite FILE.");
   }
-  // A Slurm section stays valid with `--set launcher.type=local`.
-  if (launcher) launcher->allow_keys(SlurmOptions::keys());
-  if (!supply.listen) require_local_fit(root, spec.resources, supply.cpus.value_or(usable_cpus()));
+  if (type == "slurm") {
+    SlurmOptions::parse(*launcher, spec.resources);
+  } else if (type == "kubernetes") {
+    check_kubernetes(*launcher, spec);
+  } else {
+    // A cluster's section stays valid with `--set launcher.type=local`.
+    std::vector<std::string_view> keys = SlurmOptions::keys();
+    for (const std::string_view key : KubernetesOptions::keys()) {
+      if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+    }
+    if (launcher) launcher->allow_keys(keys);
+    if (supply.listen) return;
+    require_local_fit(root, spec.resources, supply.cpus.value_or(usable_cpus()));
+  }
 }
 
 std::optional<Endpoint> address_to_listen_on(const SweepSpec& spec, const WorkerSupply& supply) {
-  return !supply.listen && uses_slurm(spec) ? Endpoint{"0.0.0.0"} : supply.listen;
+  return !supply.listen && launcher_type(spec) != "local" ? Endpoint{"0.0.0.0"} : supply.listen;
+}
+
+bool takes_invited_workers(const SweepSpec& spec, const WorkerSupply& supply) {
+  return supply.invites || launcher_type(spec) == "kubernetes";
 }
 
 std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
                                                       const WorkerSupply& supply,
                                                       const LaunchSite& site) {
   std::vector<std::unique_ptr<Launcher>> launchers;
-  const bool slurm = uses_slurm(spec);
-  if (slurm) {
+  const std::string type = launcher_type(spec);
+  end_inherited_jobs<KubernetesQueue>(site);
+  if (type == "kubernetes") launchers.push_back(kubernetes_launcher(spec, site));
+  if (type == "slurm") {
     launchers.push_back(slurm_launcher(spec, site));
   } else {
-    cancel_slurm_jobs(site);
+    end_inherited_jobs<SlurmQueue>(site);  // The sweep may have left Slurm since it was killed.
   }
-  const int cpus = supply.cpus.value_or(slurm ? 0 : usable_cpus());
-  if ((!slurm && !supply.listen) || has_local_seat(spec.resources, cpus)) {
+  const bool is_local = type == "local";
+  const int cpus = supply.cpus.value_or(is_local ? usable_cpus() : 0);
+  if ((is_local && !supply.listen) || has_local_seat(spec.resources, cpus)) {
     launchers.push_back(std::make_unique<LocalLauncher>(
         site, LocalLauncher::Options{.cpus = cpus, .gpus = spec.resources.gpus > 0}));
   }

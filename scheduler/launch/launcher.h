@@ -12,9 +12,13 @@ namespace rung {
 
 // Where a run's workers come from, as far as the command line decides it.
 struct WorkerSupply {
-  // For the worker on this host. By default all, or with Slurm 0, which means no such worker.
+  // For the worker on this host. By default all, or with a cluster 0, which means no such worker.
   std::optional<int> cpus;
   std::optional<Endpoint> listen;  // Where workers that the user starts may join.
+  // Whether the user's invitation admits workers, as it may from an earlier run.
+  bool invites = false;
+  std::optional<Path> invitation_file;  // Where to write it.
+  std::optional<Endpoint> advertise;    // The address in invitations, if not the one listened on.
 };
 
 // What the sweep has and wants.
@@ -36,6 +40,7 @@ struct LaunchSite {
   SweepFolder folder;
   Endpoint inner_address;  // For `rung worker --connect` on this host,
   Endpoint outer_address;  // and on others.
+  std::string invitation;  // For `rung worker --invite`, if `takes_invited_workers`.
   // A job's worker is gone. With Cause::kWorkerLost its trials use up a retry.
   std::function<void(const std::string& job, Cause cause, const std::string& description)> on_end;
   // Asks a job's worker to leave, at no cost to any trial.
@@ -60,6 +65,9 @@ void check_launcher(const Field& root, const SweepSpec& spec, const WorkerSupply
 
 // Where the scheduler must listen, if workers may come from anywhere but its own local launcher.
 std::optional<Endpoint> address_to_listen_on(const SweepSpec& spec, const WorkerSupply& supply);
+
+// Whether any worker may come that does not see the sweep folder.
+bool takes_invited_workers(const SweepSpec& spec, const WorkerSupply& supply);
 
 // Also ends whatever jobs a killed scheduler of this sweep left behind.
 std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,

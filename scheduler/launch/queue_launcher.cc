@@ -7,16 +7,17 @@
 namespace rung {
 namespace {
 
-// Clusters' manuals ask for few calls. Workers announce their own coming and going, so the queue
-// matters only for the reasons of waiting jobs, and for those that die.
 constexpr double kShortestPoll = 0.5;
-constexpr double kLongestPoll = 10;
+constexpr const char* kRefusedJob = "next";
 
 }  // namespace
 
-QueueLauncher::QueueLauncher(LaunchSite site, std::unique_ptr<JobQueue> queue,
-                             JobPool::Options pool)
-    : site_(std::move(site)), queue_(std::move(queue)), pool_(pool), mailbox_(site_.loop) {
+QueueLauncher::QueueLauncher(LaunchSite site, std::unique_ptr<JobQueue> queue, Options options)
+    : site_(std::move(site)),
+      queue_(std::move(queue)),
+      options_(options),
+      pool_(options.pool),
+      mailbox_(site_.loop) {
   ask_queue(
       [this] {
         queue_->cancel_inherited();
@@ -71,12 +72,14 @@ void QueueLauncher::submit(int jobs) {
         const std::string job = queue_->submit();
         return [this, job, jobs] {
           pool_.on_submitted(job, monotonic_seconds());
+          std::erase_if(setbacks_, [](const JobRecord& each) { return each.id == kRefusedJob; });
           poll_soon();
           if (jobs > 1) submit(jobs - 1);
         };
       },
       [this](const std::string& error) {
         const std::string text = fmt::format("{} did not take a job: {}", queue_->system(), error);
+        list_setback({kRefusedJob, "Refused", error});
         pool_.on_rejected(text, monotonic_seconds());
         if (!pool_.is_hopeless()) complain(text);
       });
@@ -92,7 +95,7 @@ void QueueLauncher::cancel(std::vector<std::string> jobs) {
 }
 
 void QueueLauncher::poll() {
-  poll_interval_ = std::clamp(poll_interval_ * 2, kShortestPoll, kLongestPoll);
+  poll_interval_ = std::max(std::min(poll_interval_ * 2, options_.longest_poll), kShortestPoll);
   next_poll_ = monotonic_seconds() + poll_interval_;
   ask_queue([this] { return std::bind_front(&QueueLauncher::on_queue, this, queue_->list()); },
             std::bind_front(&QueueLauncher::complain, this));
@@ -110,6 +113,7 @@ void QueueLauncher::on_queue(const std::vector<QueuedJob>& queue) {
     const std::string ending =
         fmt::format("{} job {} ended ({})", queue_->system(), job.id, job.state);
     site_.on_end(job.id, cause, ending);
+    if (!job.reason.empty()) list_setback(job);
     if (!joined)
       failed_start = ending + " before its worker joined" + queue_->explain_failed_start(job);
   }
@@ -117,6 +121,18 @@ void QueueLauncher::on_queue(const std::vector<QueuedJob>& queue) {
   // However many there were: jobs that end together mostly have one cause, such as the user.
   pool_.on_failed_start(failed_start, now);
   if (!pool_.is_hopeless()) complain(failed_start);
+}
+
+void QueueLauncher::list_setback(JobRecord job) {
+  std::erase_if(setbacks_, [&](const JobRecord& each) { return each.id == job.id; });
+  setbacks_.push_back(std::move(job));
+  if (setbacks_.size() > options_.setbacks_listed) setbacks_.erase(setbacks_.begin());
+}
+
+std::vector<JobRecord> QueueLauncher::jobs() const {
+  std::vector<JobRecord> jobs = pool_.jobs();
+  jobs.insert(jobs.end(), setbacks_.begin(), setbacks_.end());
+  return jobs;
 }
 
 void QueueLauncher::complain(const std::string& text) {

@@ -9,11 +9,21 @@ namespace rung {
 // time, on a thread of its own; only destruction waits for it.
 class QueueLauncher : public Launcher {
  public:
-  QueueLauncher(LaunchSite site, std::unique_ptr<JobQueue> queue, JobPool::Options pool);
+  struct Options {
+    JobPool::Options pool;
+    // Clusters' manuals ask for few calls. Workers announce their own coming and going, so the
+    // queue matters only for the reasons of waiting jobs, and for those that die.
+    double longest_poll = 10;
+    // How many of the latest jobs to die or be refused `jobs` goes on listing, where the cluster
+    // keeps no record that the user could look them up in.
+    std::size_t setbacks_listed = 0;
+  };
+
+  QueueLauncher(LaunchSite site, std::unique_ptr<JobQueue> queue, Options options);
   ~QueueLauncher() override;
 
   void supply(const Demand& demand) override;
-  std::vector<JobRecord> jobs() const override { return pool_.jobs(); }
+  std::vector<JobRecord> jobs() const override;
 
  private:
   // Runs `command` off the loop's thread. Then what it returns, or else `on_error`, runs on it.
@@ -24,12 +34,15 @@ class QueueLauncher : public Launcher {
   void poll();
   void poll_soon();
   void on_queue(const std::vector<QueuedJob>& queue);
+  void list_setback(JobRecord job);
   // Says nothing that it has just said.
   void complain(const std::string& text);
 
   LaunchSite site_;
   std::unique_ptr<JobQueue> queue_;
+  Options options_;
   JobPool pool_;
+  std::vector<JobRecord> setbacks_;
   bool asking_ = false;
   double poll_interval_ = 0;
   double next_poll_ = 0;

@@ -5,13 +5,10 @@
 #include <cmath>
 #include <sstream>
 
-#include "base/text.h"
-#include "scheduler/control/group_placer.h"
+#include "scheduler/launch/job_size.h"
 
 namespace rung {
 namespace {
-
-constexpr int kMostPerLauncher = 100'000;
 
 struct ReservedOption {
   std::string_view name;
@@ -56,14 +53,6 @@ std::string parse_time_limit(const Field& field) {
   return fmt::format("{:.0f}", std::ceil(parse_duration(field) / 60));
 }
 
-int gpus_for_one_trial(const SweepSpec::Resources& resources) {
-  if (resources.gpus == 0 || resources.gpus >= 1) {
-    return resources.ranks * static_cast<int>(resources.gpus);
-  }
-  const int ranks_per_gpu = seats_for({.gpus = resources.gpus}, kMostPerLauncher, 1);
-  return (resources.ranks + ranks_per_gpu - 1) / ranks_per_gpu;
-}
-
 // Unless the user's own words ask for some. sbatch heeds only its last --gres, so that is extended.
 void request_gpus(std::vector<std::string>& words, int gpus) {
   const char* inherited = std::getenv("SBATCH_GRES");
@@ -89,13 +78,6 @@ void request_gpus(std::vector<std::string>& words, int gpus) {
   words.push_back(fmt::format("--gres={}gpu:{}", wanted, gpus));
 }
 
-// Leaves out the seats and jobs that no trial could ever use.
-JobPool::Options size_pool(int workers, int seats, int ranks) {
-  if (seats >= ranks) return {workers, seats - seats % ranks};
-  const std::int64_t used = std::int64_t{workers} * seats / ranks * ranks;
-  return {static_cast<int>((used + seats - 1) / seats), seats};
-}
-
 }  // namespace
 
 std::vector<std::string_view> SlurmOptions::keys() {
@@ -104,31 +86,8 @@ std::vector<std::string_view> SlurmOptions::keys() {
 
 SlurmOptions SlurmOptions::parse(const Field& section, const SweepSpec::Resources& resources) {
   section.allow_keys(keys());
-  const auto count = [&](std::string_view key, int least, int usual) {
-    const auto field = section.find(key);
-    return field ? static_cast<int>(field->integer(least, kMostPerLauncher)) : usual;
-  };
-  const int workers = count("workers", 1, 1);
-  const int gpus = count("gpus", 0, gpus_for_one_trial(resources));
-  const int ranks_on_gpus =
-      resources.gpus > 0 ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus) : 0;
-  SlurmOptions options;
-  options.cpus =
-      count("cpus", 1, (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus);
-
-  const int seats = seats_for(resources, options.cpus, gpus);
-  if (std::int64_t{workers} * seats < resources.ranks) {
-    section.fail(fmt::format(
-        "a trial needs {} with cpus: {} and gpus: {} each, and can never fit in {} of {} and {}; "
-        "raise the launcher's workers, cpus or gpus.",
-        counted(resources.ranks, "rank"), resources.cpus, resources.gpus,
-        counted(workers, "worker"), counted(options.cpus, "CPU"), counted(gpus, "GPU")));
-  }
-  options.pool = size_pool(workers, seats, resources.ranks);
-  if (const auto idle = section.find("idle_timeout")) {
-    options.pool.idle_timeout = parse_duration(*idle);
-  }
-
+  const auto [cpus, gpus, pool] = JobSize::parse(section, resources);
+  SlurmOptions options{.cpus = cpus, .pool = pool};
   std::vector<std::string>& words = options.arguments;
   if (const auto list = section.find("sbatch_args")) words = parse_sbatch_args(*list);
   if (gpus > 0) request_gpus(words, gpus);

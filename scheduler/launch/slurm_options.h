@@ -4,7 +4,7 @@
 
 namespace rung {
 
-// A sweep file's `launcher: {type: slurm, ...}`. docs/cluster.md describes every key.
+// A sweep file's `launcher: {type: slurm, ...}`. docs/guides/cluster.md describes every key.
 struct SlurmOptions {
   int cpus = 1;                        // Of each job.
   std::vector<std::string> arguments;  // For sbatch: all that the user has chosen.

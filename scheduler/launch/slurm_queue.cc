@@ -4,40 +4,19 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <sstream>
 #include <thread>
 
 #include "base/errors.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "scheduler/launch/job_claim.h"
 #include "storage/checkpoints/disk.h"
 
 namespace rung {
 namespace {
 
 constexpr std::size_t kOutputShown = 2000;
-constexpr std::string_view kJobNamePrefix = "rung-";
-constexpr std::size_t kJobNameSize = kJobNamePrefix.size() + 16;
-
-// Holds the jobs' name and, on a second line, the folder that they were submitted from.
-Path claim_file_of(const SweepFolder& folder) { return folder.runtime() / "slurm-jobs"; }
-
-struct Claim {
-  std::string name;
-  Path root;
-};
-
-std::optional<Claim> read_claim(const SweepFolder& folder) {
-  if (::access(claim_file_of(folder).c_str(), R_OK) != 0) return std::nullopt;
-  const std::string text = read_file(claim_file_of(folder));
-  // Anything but one of our names might match jobs that are not ours.
-  const bool valid =
-      text.starts_with(kJobNamePrefix) && text.find('\n') == kJobNameSize &&
-      text.find_first_not_of("0123456789abcdef", kJobNamePrefix.size()) == kJobNameSize;
-  if (!valid) return std::nullopt;
-  return Claim{text.substr(0, kJobNameSize), text.substr(kJobNameSize + 1)};
-}
 
 bool is_job_id(const std::string& text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
@@ -137,27 +116,17 @@ std::vector<QueuedJob> parse_squeue(const std::string& output) {
 }
 
 std::optional<SlurmQueue> SlurmQueue::find(const SweepFolder& folder) {
-  const std::optional<Claim> claim = read_claim(folder);
-  if (!claim) return std::nullopt;
-  std::error_code gone;
-  if (!std::filesystem::equivalent(claim->root, folder.root(), gone)) {
-    const std::optional<Claim> original = read_claim(SweepFolder(claim->root));
-    // A folder that we may not look into, such as another user's, is still there.
-    if (gone == std::errc::permission_denied || (original && original->name == claim->name)) {
-      return std::nullopt;
-    }
-  }
-  SlurmQueue queue(folder, claim->name);
+  const std::optional<std::string> name = JobClaim(folder, "slurm").inherited_name();
+  if (!name) return std::nullopt;
+  SlurmQueue queue(folder, *name);
   queue.inherited_ = true;
   return queue;
 }
 
 SlurmQueue SlurmQueue::claim(const SweepFolder& folder, Submission submission) {
   chosen_cluster();  // Before there is a claim that could not be given up.
-  std::random_device random;
-  SlurmQueue queue = find(folder).value_or(
-      SlurmQueue(folder, fmt::format("{}{:08x}{:08x}", kJobNamePrefix, random(), random())));
-  write_file_atomically(claim_file_of(folder), queue.name_ + '\n' + folder.root().string());
+  SlurmQueue queue = find(folder).value_or(SlurmQueue(folder, JobClaim::new_name()));
+  JobClaim(folder, "slurm").stake(queue.name_);
   Disk().make_folder(queue.outputs());
   queue.submission_ = std::move(submission);
   return queue;
@@ -211,7 +180,7 @@ void SlurmQueue::close() try {
   for (auto pause = 100ms; pause < 5s && !std::ranges::all_of(list(), is_over); pause *= 2) {
     std::this_thread::sleep_for(pause);
   }
-  Disk().remove(claim_file_of(folder_));
+  JobClaim(folder_, "slurm").give_up();
 } catch (const Error& error) {
   throw Error("{}\nAny Slurm job of this sweep can be ended with: scancel --name={}", error.what(),
               name_);

@@ -5,8 +5,7 @@
 
 namespace rung {
 
-// One sweep's jobs in Slurm's queue, known by a random name that they share. The name is on disk
-// before the first job exists, so no crash can leave a job that a later run would not find.
+// One sweep's jobs in Slurm's queue, known by the name of their JobClaim.
 class SlurmQueue : public JobQueue {
  public:
   struct Submission {
@@ -14,8 +13,7 @@ class SlurmQueue : public JobQueue {
     std::string script;
   };
 
-  // The jobs that an earlier run in this folder may have left. A folder that was moved keeps its
-  // jobs; one that was copied leaves them to the original.
+  // The jobs that an earlier run in this folder may have left.
   static std::optional<SlurmQueue> find(const SweepFolder& folder);
   // Those, or else a new name.
   static SlurmQueue claim(const SweepFolder& folder, Submission submission = {});

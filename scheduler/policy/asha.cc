@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <ranges>
 
 #include "base/field.h"
@@ -52,7 +51,7 @@ std::vector<int> listed_rungs(const Field& list, int max_epochs) {
 
 }  // namespace
 
-std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBounds& bounds) {
+AshaOptions parse_asha(const Field& section, const PolicyBounds& bounds) {
   const int max_epochs = bounds.max_epochs;
   AshaOptions options = parse_halving(section);
   if (const auto pause = section.find("pause"); pause && options.pause && !bounds.can_pause) {
@@ -67,7 +66,11 @@ std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBo
   options.rungs = list ? listed_rungs(*list, max_epochs)
                        : rung_epochs(parse_min_epochs(section, max_epochs), max_epochs,
                                      options.reduction_factor);
-  return std::make_shared<AshaPlan>(std::move(options));
+  return options;
+}
+
+std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBounds& bounds) {
+  return std::make_shared<AshaPlan>(parse_asha(section, bounds));
 }
 
 // It takes ASHA's keys, so that `--set scheduler.type=none` is enough to turn stopping off.
@@ -88,48 +91,31 @@ std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_facto
   return epochs;
 }
 
-void Asha::Rung::add(const Entry& entry, int reduction_factor) {
-  leaders.insert(entry);
-  others.insert(leaders.extract(std::prev(leaders.end())));
-  if (leaders.size() < (leaders.size() + others.size()) / reduction_factor) {
-    leaders.insert(others.extract(others.begin()));
-  }
-}
-
-bool Asha::Rung::leads(const Entry& entry) const {
-  return std::isfinite(entry.loss) && !leaders.empty() && entry <= *leaders.rbegin();
-}
-
-Asha::Asha(AshaOptions options) : options_(std::move(options)), rungs_(options_.rungs.size()) {}
+Asha::Asha(AshaOptions options) : options_(std::move(options)) {}
 
 Asha::Decision Asha::on_result(const RungResult& result) {
   const std::size_t index =
       std::ranges::lower_bound(options_.rungs, result.epoch) - options_.rungs.begin();
-  const bool finite = std::isfinite(result.loss);
-  const Entry entry{finite ? result.loss : std::numeric_limits<double>::infinity(), results_++,
-                    result.trial};
-  Rung& rung = rungs_.at(index);
-  rung.add(entry, options_.reduction_factor);
-  latest_.insert_or_assign(result.trial, Latest{index, entry, Standing::kNotWaiting});
+  while (rungs_.size() <= index) {
+    rungs_.push_back(Leaderboard::make(result.score.losses.size(), options_.reduction_factor));
+  }
+  Leaderboard& rung = *rungs_[index];
+  rung.add(result.trial, result.score);
+  review(rungs_, index);
+  latest_.insert_or_assign(result.trial, Latest{index, Standing::kNotWaiting});
 
-  if (index + 1 == rungs_.size()) return Decision::kComplete;
-  if (rung.leads(entry)) return Decision::kContinue;
+  if (index + 1 == options_.rungs.size()) return Decision::kComplete;
+  if (rung.leads(result.trial)) return Decision::kContinue;
   if (options_.pause) return Decision::kPause;
   // A stop is final, so until a rung has a leader, the best so far gets the benefit of the doubt.
-  const bool best = finite && rung.leaders.empty() && entry == *rung.others.begin();
-  return best ? Decision::kContinue : Decision::kStop;
+  return rung.best(1) == std::vector{result.trial} ? Decision::kContinue : Decision::kStop;
 }
 
 void Asha::on_standing(TrialId trial, Standing standing) {
   const auto found = latest_.find(trial);
   if (found == latest_.end()) return;
-  Latest& latest = found->second;
-  latest.standing = standing;
-  if (standing == Standing::kWaiting) {
-    rungs_[latest.rung].waiting.insert(latest.entry);
-  } else {
-    rungs_[latest.rung].waiting.erase(latest.entry);
-  }
+  found->second.standing = standing;
+  rungs_[found->second.rung]->set_waiting(trial, standing == Standing::kWaiting);
 }
 
 Policy::Assignment Asha::assign(const Vacancy& vacancy) const {
@@ -145,10 +131,8 @@ std::int64_t Asha::assignable(const Vacancy& vacancy, std::int64_t most) const {
 }
 
 std::optional<TrialId> Asha::promotion() const {
-  for (const Rung& rung : std::views::reverse(rungs_)) {
-    if (!rung.waiting.empty() && rung.leads(*rung.waiting.begin())) {
-      return rung.waiting.begin()->trial;
-    }
+  for (const auto& rung : std::views::reverse(rungs_)) {
+    if (const auto waiting = rung->waiting_leaders(1); !waiting.empty()) return waiting.front();
   }
   return std::nullopt;
 }
@@ -156,31 +140,23 @@ std::optional<TrialId> Asha::promotion() const {
 bool Asha::needs_checkpoint(TrialId trial) const {
   const auto found = latest_.find(trial);
   return found != latest_.end() && found->second.standing == Standing::kWaiting &&
-         rungs_[found->second.rung].leads(found->second.entry);
+         rungs_[found->second.rung]->leads(trial);
 }
 
 std::int64_t Asha::promotable_count(std::int64_t most) const {
   std::int64_t count = 0;
-  for (const Rung& rung : rungs_) {
-    for (const Entry& entry : rung.waiting) {
-      if (count == most || !rung.leads(entry)) break;
-      ++count;
-    }
-  }
+  for (const auto& rung : rungs_) count += std::ssize(rung->waiting_leaders(most - count));
   return count;
 }
 
 std::optional<TrialId> Asha::finalist() const {
-  if (!rungs_.back().leaders.empty() || !rungs_.back().others.empty()) return std::nullopt;
+  if (rungs_.size() == options_.rungs.size()) return std::nullopt;
   for (std::size_t index = rungs_.size(); index-- > 0;) {
-    for (const auto* entries : {&rungs_[index].leaders, &rungs_[index].others}) {
-      for (const Entry& entry : *entries) {
-        const Latest& latest = latest_.at(entry.trial);
-        const bool lost = latest.standing == Standing::kOut || latest.rung != index;
-        if (lost || !std::isfinite(entry.loss)) continue;
-        // One that ended of its own accord has had its chance, and no worse trial takes its place.
-        return latest.standing == Standing::kWaiting ? std::optional(entry.trial) : std::nullopt;
-      }
+    for (const TrialId trial : rungs_[index]->best(rungs_[index]->size())) {
+      const Latest& latest = latest_.at(trial);
+      if (latest.standing == Standing::kOut || latest.rung != index) continue;
+      // One that ended of its own accord has had its chance, and no worse trial takes its place.
+      return latest.standing == Standing::kWaiting ? std::optional(trial) : std::nullopt;
     }
   }
   return std::nullopt;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <optional>
-#include <set>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "scheduler/policy/leaderboard.h"
 #include "scheduler/policy/policy.h"
 
 namespace rung {
@@ -18,8 +19,11 @@ struct AshaOptions {
 // min_epochs * reduction_factor^k while that is below max_epochs, and then max_epochs.
 std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_factor);
 
-// Asynchronous successive halving (Li et al., arXiv 1810.05934). Events and promotions cost
-// O(log n).
+// Reads ASHA's keys from a `scheduler` section. Throws FieldError.
+AshaOptions parse_asha(const Field& section, const PolicyBounds& bounds);
+
+// Asynchronous successive halving (Li et al., arXiv 1810.05934). With one objective, events
+// and promotions cost O(log n).
 class Asha : public Policy {
  public:
   explicit Asha(AshaOptions options);
@@ -37,27 +41,14 @@ class Asha : public Policy {
   // The waiting trial to train on if the sweep would otherwise end with none at the last rung.
   std::optional<TrialId> finalist() const;
 
+ protected:
+  // Comes between a result's joining `rungs[index]` and its being judged, and may set quotas.
+  virtual void review(std::span<const std::unique_ptr<Leaderboard>> /*rungs*/,
+                      std::size_t /*index*/) {}
+
  private:
-  struct Entry {
-    double loss;         // Infinite for any value that is not finite.
-    std::int64_t order;  // Ties go to the earlier result.
-    TrialId trial;
-
-    auto operator<=>(const Entry&) const = default;
-  };
-
-  struct Rung {
-    std::set<Entry> leaders;  // The best floor(n / reduction_factor).
-    std::set<Entry> others;
-    std::set<Entry> waiting;
-
-    void add(const Entry& entry, int reduction_factor);
-    bool leads(const Entry& entry) const;
-  };
-
   struct Latest {
     std::size_t rung;
-    Entry entry;
     Standing standing;
   };
 
@@ -65,9 +56,8 @@ class Asha : public Policy {
   std::int64_t promotable_count(std::int64_t most) const;
 
   AshaOptions options_;
-  std::vector<Rung> rungs_;
+  std::vector<std::unique_ptr<Leaderboard>> rungs_;  // Those that have a result.
   std::unordered_map<TrialId, Latest> latest_;
-  std::int64_t results_ = 0;
 };
 
 }  // namespace rung

@@ -44,15 +44,16 @@ class MedianRule : public Policy {
   Decision on_result(const RungResult& result) override {
     if (result.epoch == max_epochs_) return Decision::kComplete;
     History& own = trials_[result.trial];
-    if (std::isfinite(result.loss)) {
-      own.best = std::min(own.best, result.loss);
-      own.sum += result.loss;
+    if (result.score.is_finite()) {
+      own.best = std::min(own.best, result.score.loss());
+      own.sum += result.score.loss();
       ++own.count;
     }
     RunningMedian& others = means_[result.epoch];
     const bool behind = others.count() >= min_trials_ && own.best > others.value();
-    // A trial that has only diverged would make the median lax.
-    if (own.count > 0) others.add(own.sum / own.count);
+    // A trial that has only diverged would make the median lax, and one that breaks a constraint
+    // would set a standard that others may not meet.
+    if (own.count > 0 && result.score.is_feasible()) others.add(own.sum / own.count);
     return behind ? Decision::kStop : Decision::kContinue;
   }
 
@@ -94,6 +95,9 @@ class MedianPlan : public PolicyPlan {
 std::shared_ptr<const PolicyPlan> plan_median(const Field& section, const PolicyBounds& bounds) {
   const int max_epochs = bounds.max_epochs;
   allow_policy_keys(section, {"every", "min_trials"});
+  if (bounds.objectives > 1) {
+    section.at("type").fail("a median needs one metric, not several `objectives`; use type: asha.");
+  }
   const auto count = [&](std::string_view key, int usual) {
     const auto field = section.find(key);
     return field ? static_cast<int>(field->integer(1, kMostEpochs)) : usual;

@@ -10,8 +10,10 @@
 // clang-format off
 #define RUNG_POLICIES(POLICY) \
   POLICY(asha)                \
+  POLICY(auto)                \
   POLICY(median)              \
-  POLICY(none)
+  POLICY(none)                \
+  POLICY(pbt)
 // clang-format on
 
 namespace rung {

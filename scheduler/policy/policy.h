@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
+#include "scheduler/search/mutation.h"
 #include "storage/catalog/records.h"
 
 // A policy decides how far each trial trains. To add one, see docs/architecture.md.
@@ -13,8 +15,9 @@ namespace rung {
 
 class Field;
 
-// One sweep's decisions. Pure: replaying the results in order, and then each trial's standing,
-// restores it. What it decided is in the catalog and is never asked again, so it may use chance.
+// One sweep's decisions. Pure: replaying the births, the results in order, and then each trial's
+// standing restores it. What it decided is in the catalog and is never asked again, so it may use
+// chance.
 class Policy {
  public:
   enum class Decision {
@@ -27,7 +30,8 @@ class Policy {
 
   enum class Standing {
     kWaiting,     // Paused at the milestone of its latest result.
-    kNotWaiting,  // Training, due to train, or done for good.
+    kNotWaiting,  // Training, or due to train.
+    kEnded,       // Stopped or completed.
     kOut,         // Failed, or taken out of the race by the user.
   };
 
@@ -41,14 +45,19 @@ class Policy {
     enum class Kind { kWait, kCreate, kResume };
     Kind kind = Kind::kWait;
     TrialId trial = -1;  // The waiting trial to resume.
+    // A new trial may go on from a parent's latest milestone, and take a waiting trial's place.
+    std::optional<TrialId> parent;
+    std::optional<TrialId> replaced;
 
     bool operator==(const Assignment&) const = default;
   };
 
   virtual ~Policy() = default;
 
-  // A trial has reached a milestone for the first time. The loss may be NaN.
+  // A trial has reached a milestone for the first time. The score may not be finite.
   virtual Decision on_result(const RungResult& result) = 0;
+  // A trial has been created from a parent's checkpoint of `epoch`.
+  virtual void on_birth(TrialId /*trial*/, int /*epoch*/) {}
   virtual void on_standing(TrialId /*trial*/, Standing /*standing*/) {}
 
   // The rest suit a policy that never pauses a trial.
@@ -64,6 +73,13 @@ class Policy {
   virtual bool needs_checkpoint(TrialId /*trial*/) const { return false; }
 };
 
+// How a policy that makes trials from others wants their configurations changed.
+struct Breeding {
+  std::int64_t population = 0;  // The trials that the searcher chooses.
+  std::int64_t children = 0;    // Those bred in all, if none fails.
+  Mutation mutation;
+};
+
 // A policy's settings, and what can be told from them without running it. Immutable.
 class PolicyPlan {
  public:
@@ -77,6 +93,9 @@ class PolicyPlan {
   int milestone_after(int epoch) const;
   // Few enough to show to a person, with the first and the last among them.
   std::vector<int> milestones_to_show() const;
+
+  // Null unless it creates trials from parents.
+  virtual const Breeding* breeding() const { return nullptr; }
 
   // What users call a milestone, in the singular.
   virtual std::string_view milestone_name() const { return "rung"; }
@@ -96,6 +115,9 @@ inline constexpr int kMostEpochs = 100'000'000;
 struct PolicyBounds {
   int max_epochs = 9;
   bool can_pause = true;
+  std::size_t objectives = 1;
+  std::optional<std::int64_t> trials;  // If the sweep file gives them.
+  bool by_last = false;                // A trial's result is its last epoch, not its best.
 };
 
 // Reads a sweep file's `scheduler` section, whose max_epochs replaces that of `bounds`. Throws

@@ -7,7 +7,8 @@
 namespace rung {
 namespace {
 
-double epochs_to_come(const Catalog& catalog, const PolicyPlan& plan, const SweepStatus& status) {
+double epochs_to_come(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
+  const PolicyPlan& plan = *spec.policy;
   const std::vector<int>& milestones = plan.milestones();
   // Trials that end by themselves do so at about the same epoch.
   const double length = catalog.typical_length().value_or(milestones.back());
@@ -17,22 +18,33 @@ double epochs_to_come(const Catalog& catalog, const PolicyPlan& plan, const Swee
   double epochs = 0;
   std::map<int, std::int64_t> under_way;  // By the milestone that they will reach next.
   for (const TrialRecord& trial : catalog.trials_short_of_goal()) {
+    if (catalog.origin(trial.id).repeat > 0) {
+      epochs += std::max(1.0, between(trial.epochs, trial.goal));
+      continue;
+    }
     const auto next = std::ranges::upper_bound(milestones, trial.epochs);
     const int goal = next == milestones.end() ? trial.goal : *next;
     epochs += trial.requested ? goal - trial.epochs : std::max(1.0, between(trial.epochs, goal));
     ++under_way[goal];
   }
+  const std::int64_t wanted =
+      plan.breeding() != nullptr ? plan.breeding()->population : catalog.settings().trials;
   double arrivals = 0;  // At the previous milestone, in the end.
   for (std::size_t i = 0; i < milestones.size(); ++i) {
     const int epoch = milestones[i];
     const auto certain = static_cast<double>(results_at(status, epoch) + under_way[epoch]);
     const double entering =
-        i == 0 ? static_cast<double>(catalog.settings().trials - catalog.trial_count())
-               : std::max(0.0, plan.expected_to_pass(i - 1, arrivals) - certain);
+        i == 0
+            ? static_cast<double>(std::max<std::int64_t>(0, wanted - catalog.configuration_count()))
+            : std::max(0.0, plan.expected_to_pass(i - 1, arrivals) - certain);
     epochs += entering * between(i == 0 ? 0 : milestones[i - 1], epoch);
     arrivals = certain + entering;
   }
-  return epochs;
+  // Of those that get through their first repeat, about a third stay in a race.
+  const double repeated = spec.drops_repeats ? std::max(1.0, arrivals / 3) : arrivals;
+  const double repeats = repeated * (spec.criteria.repeats.value_or(1) - 1) -
+                         static_cast<double>(catalog.trial_count() - catalog.configuration_count());
+  return epochs + std::max(0.0, repeats) * length;
 }
 
 }  // namespace
@@ -57,7 +69,7 @@ Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStat
 
   const auto trained = static_cast<double>(progress.epochs);
   if (spec.is_open_ended() && !catalog.typical_length()) return {.elapsed = result.elapsed};
-  double left = epochs_to_come(catalog, *spec.policy, status);
+  double left = epochs_to_come(catalog, spec, status);
   if (status.live && spec.limits.total_epochs) {
     left = std::min(left, static_cast<double>(*spec.limits.total_epochs) - trained);
   }

@@ -53,14 +53,15 @@ std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& st
   return laggards;
 }
 
-std::string describe(const Laggard& laggard) {
+std::string describe(const Laggard& laggard, const Cadence& cadence) {
   const std::string seconds = format_duration(laggard.seconds);
   if (!laggard.epoch) {
     return fmt::format("trial {} may be stuck: its loop ended {} ago, and it still holds its slot",
                        laggard.trial, seconds);
   }
-  return fmt::format("trial {} is slow: epoch {} has taken {}, where its earlier ones took {}",
-                     laggard.trial, *laggard.epoch, seconds,
+  return fmt::format("trial {} is slow: {}{} has taken {}, where its earlier ones took {}",
+                     laggard.trial, cadence.in_steps() ? "the stretch to " : "",
+                     cadence.place(*laggard.epoch), seconds,
                      format_duration(laggard.usual_seconds));
 }
 

@@ -16,6 +16,6 @@ struct Laggard {
 std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& status, double now);
 
 // "trial 7 is slow: ...".
-std::string describe(const Laggard& laggard);
+std::string describe(const Laggard& laggard, const Cadence& cadence);
 
 }  // namespace rung

@@ -11,6 +11,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
   for (const auto& [state, count] : status.trials) states[name_of(state)] = count;
   for (const int epoch : milestones_shown(spec, status)) {
     rungs.push_back({{"epoch", epoch}, {"results", results_at(status, epoch)}});
+    if (spec.cadence.in_steps()) rungs.back()["step"] = spec.cadence.due(epoch);
   }
   for (const JobRecord& job : status.jobs) {
     jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
@@ -23,21 +24,27 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                     {"usual_seconds", laggard.usual_seconds}});
   }
   const Forecast outlook = forecast(catalog, spec, status);
-  return {{"name", catalog.settings().name},
-          {"state", name_of(status.progress.state)},
-          {"note", text_or_null(status.progress.note)},
-          {"metric", catalog.objective().metric},
-          {"mode", name_of(catalog.objective().mode)},
-          {"trials", catalog.settings().trials},
-          {"states", std::move(states)},
-          {"epochs", status.progress.epochs},
-          {"rungs", std::move(rungs)},
-          {"milestone", spec.policy->milestone_name()},
-          {"jobs", std::move(jobs)},
-          {"slow", std::move(slow)},
-          {"done", outlook.done},
-          {"elapsed", outlook.elapsed},
-          {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};
+  Json json = {{"name", catalog.settings().name},
+               {"state", name_of(status.progress.state)},
+               {"note", text_or_null(status.progress.note)},
+               {"metric", catalog.objective().metric},
+               {"mode", name_of(catalog.objective().mode)},
+               {"trials", catalog.settings().trials},
+               {"states", std::move(states)},
+               {"epochs", status.progress.epochs},
+               {"rungs", std::move(rungs)},
+               {"milestone", spec.policy->milestone_name()},
+               {"jobs", std::move(jobs)},
+               {"slow", std::move(slow)},
+               {"done", outlook.done},
+               {"elapsed", outlook.elapsed},
+               {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};
+  if (spec.cadence.in_steps()) {
+    json.update({{"steps", status.progress.steps},
+                 {"report_every", spec.cadence.report_every},
+                 {"max_steps", spec.cadence.max_steps}});
+  }
+  return json;
 }
 
 }  // namespace rung

@@ -6,10 +6,17 @@
 #include <vector>
 
 #include "base/json.h"
+#include "scheduler/search/space.h"
+#include "storage/checkpoints/score.h"
 
 namespace rung {
 
-class Space;
+// A trial of an older sweep, as today's space sees it.
+struct Precedent {
+  Point point;            // Lacks the values that have no like in the older sweep.
+  bool is_exact = false;  // It is one of today's configurations, and must not be suggested.
+  std::vector<std::pair<int, Score>> results;  // By epoch, rising. Empty if it failed at once.
+};
 
 // Chooses each new trial's configuration. Pure: a suggestion depends only on the options, the trial
 // id and what the searcher has been told, so that telling a fresh one the same (all starts in id
@@ -18,18 +25,24 @@ class Searcher {
  public:
   virtual ~Searcher() = default;
 
-  // Ids come in order, from 0.
+  // Ids come in order, from 0. The space must allow the suggestion.
   virtual Json suggest(std::int64_t trial) = 0;
+
+  // Before anything else.
+  virtual void on_precedent(const Precedent& precedent) = 0;
 
   // False if the events below are ignored, and need not be replayed.
   virtual bool learns() const { return false; }
   virtual void on_start(std::int64_t /*trial*/, const Json& /*config*/) {}
-  // The trial reached the rung at `epoch`. A lower loss is better; it may be non-finite.
-  virtual void on_result(std::int64_t /*trial*/, int /*epoch*/, double /*loss*/) {}
+  // The trial reached the rung at `epoch`. The score may not be finite.
+  virtual void on_result(std::int64_t /*trial*/, int /*epoch*/, const Score& /*score*/) {}
   virtual void on_failure(std::int64_t /*trial*/) {}
 };
 
-enum class SearchKind { kRandom, kGrid, kTpe };
+enum class SearchKind { kRandom, kGrid, kTpe, kAuto };
+
+// Reads the value of `search`. Throws FieldError.
+SearchKind parse_search_kind(const Field& name);
 
 struct SearchOptions {
   SearchKind kind = SearchKind::kRandom;
@@ -37,6 +50,7 @@ struct SearchOptions {
   // The first trials take these values, and draw those that are left out. They come on top of a
   // grid.
   std::vector<Json> start_with;
+  bool by_last = false;  // A trial's result is its last epoch, not its best.
 };
 
 // `space` must outlive the searcher.

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "base/random.h"
-#include "base/text.h"
 
 namespace rung {
 namespace {
@@ -34,7 +33,11 @@ Point Space::draw(std::uint64_t seed, Point point) const {
   return point;
 }
 
-Json Space::config(const Point& point) const { return build(root_, point); }
+Json Space::config(const Point& point) const {
+  Json config = build(root_, point);
+  rules_.apply(config);
+  return config;
+}
 
 Json Space::build(const Node& node, const Point& point) const {
   if (node.kind == Node::Kind::kConstant) return node.constant;
@@ -51,7 +54,9 @@ Json Space::build(const Node& node, const Point& point) const {
   return value;
 }
 
-std::int64_t Space::grid_size() const { return count(root_); }
+std::int64_t Space::grid_size() const {
+  return allowed_ ? std::ssize(allowed_points()) : count(root_);
+}
 
 std::optional<std::int64_t> Space::size() const {
   try {
@@ -65,7 +70,7 @@ std::int64_t Space::count(const Node& node) const {
   const auto require_small = [&](std::int64_t size) {
     if (size <= kLargestGrid) return size;
     throw FieldError(parameters_.front().pointer,
-                     "the grid has over a billion configurations; use search: random or tpe.");
+                     "the grid has over a billion configurations; use search: auto.");
   };
   if (node.kind == Node::Kind::kNumber) {
     const Parameter& parameter = parameters_[node.parameter];
@@ -85,7 +90,7 @@ std::int64_t Space::count(const Node& node) const {
 
 Point Space::grid_point(std::int64_t index) const {
   Point point(parameters_.size());
-  enumerate(root_, index, point);
+  enumerate(root_, allowed_ ? allowed_points()[index % grid_size()] : index, point);
   return point;
 }
 
@@ -125,102 +130,12 @@ std::vector<Json> Space::probes() const {
       }
       covered = covered && uses[i] >= cycle;
     }
+    if (!allows(point)) {
+      point = size() ? grid_point(std::ssize(probes)) : draw_allowed(probes.size());
+    }
     probes.push_back(config(point));
   }
   return probes;
-}
-
-std::vector<Json> Space::parse_start_with(const Field& list) const {
-  std::vector<Json> configs;
-  for (const Field& config : list.elements()) {
-    locate(config);
-    configs.push_back(config.json());
-  }
-  return configs;
-}
-
-Point Space::locate(const Field& config) const {
-  Point point(parameters_.size());
-  match(root_, config, point);
-  return point;
-}
-
-void Space::match(const Node& node, const Field& given, Point& point) const {
-  switch (node.kind) {
-    case Node::Kind::kConstant:
-      if (given.json() == node.constant) return;
-      given.expected(shortened(to_text(node.constant), 60) + ", as the space does not vary it");
-    case Node::Kind::kNumber:
-      point[node.parameter] = parameters_[node.parameter].read(given);
-      return;
-    case Node::Kind::kChoice:
-      match_option(node, given, point);
-      return;
-    case Node::Kind::kMapping:
-      for (const Field& member : given.members()) match_member(node, member.name(), member, point);
-  }
-}
-
-// `a.b: 1` and `a: {b: 1}` are the same, however the space spells it.
-void Space::match_member(const Node& mapping, const std::string& name, const Field& given,
-                         Point& point) const {
-  const auto exact = std::ranges::find(mapping.children, name, &Node::key);
-  const bool spelt_flat =
-      given.json().is_object() && std::ranges::any_of(mapping.children, [&](const Node& child) {
-        return child.key.starts_with(name + '.');
-      });
-  if (spelt_flat && (exact == mapping.children.end() || exact->kind == Node::Kind::kMapping)) {
-    for (const Field& member : given.members()) {
-      match_member(mapping, name + '.' + member.name(), member, point);
-    }
-    return;
-  }
-  if (exact != mapping.children.end()) return match(*exact, given, point);
-  std::vector<std::string_view> keys;
-  for (const Node& child : mapping.children) {
-    if (name.starts_with(child.key + '.')) {
-      const Json nested = {{name.substr(child.key.size() + 1), given.json()}};
-      return match(child, Field(nested, given.pointer(), name), point);
-    }
-    keys.push_back(child.key);
-  }
-  given.fail(fmt::format("'{}' is not in the space; {}", name,
-                         keys.empty() ? "add it there." : suggestion(name, keys)));
-}
-
-void Space::match_option(const Node& choice, const Field& given, Point& point) const {
-  const Json& value = given.json();
-  const auto contradicts = [&](const Node& member) {
-    return member.kind == Node::Kind::kConstant && value.contains(member.key) &&
-           value[member.key] != member.constant;
-  };
-  std::vector<std::size_t> plausible;
-  for (std::size_t i = 0; i < choice.children.size(); ++i) {
-    const Node& option = choice.children[i];
-    if (option.kind == Node::Kind::kConstant && option.constant != value) continue;
-    if (option.kind == Node::Kind::kMapping &&
-        (!value.is_object() || std::ranges::any_of(option.children, contradicts))) {
-      continue;
-    }
-    plausible.push_back(i);
-  }
-  // A whole configuration of one option may also be part of a larger option's.
-  std::ranges::stable_sort(plausible, {},
-                           [&](std::size_t i) { return choice.children[i].children.size(); });
-
-  for (const std::size_t option : plausible) {
-    try {
-      Point matched = point;
-      matched[choice.parameter] = static_cast<double>(option);
-      match(choice.children[option], given, matched);
-      point = std::move(matched);
-      return;
-    } catch (const FieldError&) {
-      if (plausible.size() == 1) throw;
-    }
-  }
-  given.expected("one of the space's choices, " +
-                 shortened(to_text(Json(parameters_[choice.parameter].choices)), 120));
 }
 
 }  // namespace rung

@@ -7,9 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
+#include <mutex>
 #include "base/field.h"
 #include "base/json.h"
 #include "scheduler/search/parameter.h"
+#include "scheduler/search/rules.h"
 
 namespace rung {
 
@@ -17,11 +20,16 @@ namespace rung {
 // or lie under an option that was not taken.
 using Point = std::vector<std::optional<double>>;
 
-// The configurations that a sweep may try: the `space` section of its file. Immutable.
+// The configurations that a sweep may try: the `space` section of its file, with `derived` and
+// `require`. Immutable, and safe to share between threads.
 class Space {
  public:
   // Throws FieldError.
   static Space parse(const Field& space);
+
+  // The same with the `derived` and `require` of a sweep file. Throws FieldError, also if they
+  // allow too few configurations to find them by chance, unless those are to be listed as a grid.
+  Space with_rules(const Field& root, bool for_grid) const;
 
   // Whether a mapping with this key is read as a distribution, unless `mapping_of` holds it.
   static bool is_reserved(std::string_view key);
@@ -32,7 +40,8 @@ class Space {
   // Everything that varies, in the file's order: a choice comes before the parameters under it.
   const std::vector<Parameter>& parameters() const { return parameters_; }
 
-  // Throws FieldError at a parameter that cannot be enumerated, or if there are over a billion.
+  // A grid has only what `require` allows. Throws FieldError at a parameter that cannot be
+  // enumerated, or if there are too many points.
   std::int64_t grid_size() const;
   // The same, but nothing in place of an error.
   std::optional<std::int64_t> size() const;
@@ -50,13 +59,25 @@ class Space {
   // `point` with its missing values drawn. Each draw depends only on `seed` and the name.
   Point draw(std::uint64_t seed, Point point = {}) const;
 
+  // The same, but drawn again until `require` allows it. Throws FieldError if the values in `point`
+  // leave no hope of that.
+  Point draw_allowed(std::uint64_t seed, const Point& point = {}) const;
+  // Whether a point that lacks no value meets `require`.
+  bool allows(const Point& point) const;
+
   // Whether the choices in `point` lead to that parameter.
   bool applies(std::size_t parameter, const Point& point) const;
 
-  // The configuration at a point that lacks no value.
+  // The configuration at a point that lacks no value, with the derived values.
   Json config(const Point& point) const;
-  // The inverse, also for part of a configuration. Throws FieldError as parse_start_with does.
+  Json without_derived(const Json& config) const { return rules_.without_derived(config); }
+  // The inverse of `config`, also for part of a configuration. Throws FieldError as
+  // parse_start_with does.
   Point locate(const Field& config) const;
+  // For a configuration of another space: the nearest value of each parameter that it has.
+  Point approximate(const Json& config) const;
+  // Whether `config` is the very configuration at `point`, which may lack values.
+  bool is_exactly(const Point& point, const Json& config) const;
 
  private:
   struct Node {
@@ -70,6 +91,18 @@ class Space {
   };
   class Parser;
 
+  // The indices of the points that `require` allows, listed when first needed.
+  struct AllowedPoints {
+    std::once_flag listed;
+    std::vector<std::int64_t> indices;
+  };
+
+  const std::vector<std::int64_t>& allowed_points() const;
+  void list_names(const Node& node, const std::string& name, std::set<std::string>& names) const;
+  void require_room() const;
+  void approach(const Node& node, const Json& given, Point& point) const;
+  static bool contradicts(const Node& option, const Json& given);
+
   Json build(const Node& node, const Point& point) const;
   std::int64_t count(const Node& node) const;
   void enumerate(const Node& node, std::int64_t index, Point& point) const;
@@ -80,6 +113,8 @@ class Space {
 
   Node root_;
   std::vector<Parameter> parameters_;
+  Rules rules_;
+  std::shared_ptr<AllowedPoints> allowed_;  // Null without rules.
 };
 
 }  // namespace rung

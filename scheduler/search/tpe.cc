@@ -12,6 +12,7 @@ namespace {
 
 // These were chosen on test functions other than the benchmarks'. Results change little nearby.
 constexpr std::size_t kEnoughResults = 10;
+constexpr std::size_t kEnoughPrecedents = 3;
 constexpr double kGoodShare = 0.2;
 constexpr std::size_t kMostGood = 25;
 constexpr int kCandidates = 24;
@@ -50,45 +51,103 @@ double kernel_spread(const Space& space, std::size_t index, const Kernels& good)
   return std::max(spread, kSpreadPerStep * parameter.width(parameter.at(mean)));
 }
 
+// The front and the newest results, best first by one random trade-off between the objectives.
+std::vector<std::int64_t> traded_off(const std::map<std::int64_t, Score>& scores,
+                                     const Elite& front, Random& random) {
+  std::set<std::int64_t> chosen;
+  for (const std::size_t index : front.owners(kEarlierTrials)) chosen.insert(index);
+  for (const auto& [index, score] :
+       scores | std::views::reverse | std::views::take(kRecentTrials)) {
+    chosen.insert(index);
+  }
+  std::vector<const Score*> rivals;
+  rivals.reserve(chosen.size());
+  for (const std::int64_t index : chosen) rivals.push_back(&scores.at(index));
+  const std::vector<double> places =
+      places_of(rivals, draw_weights(rivals.front()->losses.size(), random));
+  std::set<std::pair<double, std::int64_t>> order;
+  for (const std::int64_t index : chosen) order.emplace(places[order.size()], index);
+  const auto indices = std::views::values(order);
+  return {indices.begin(), indices.end()};
+}
+
 }  // namespace
 
 TpeSearcher::TpeSearcher(const Space& space, std::uint64_t seed, std::unique_ptr<Searcher> opening,
                          std::int64_t given)
     : space_(space), seed_(mix_seed(seed, "tpe")), opening_(std::move(opening)), given_(given) {}
 
+void TpeSearcher::on_precedent(const Precedent& precedent) {
+  if (precedent.is_exact) tried_.add(precedent.point);
+  trials_.push_back({positions_of(space_, precedent.point)});
+  ++precedents_;
+  for (const auto& [epoch, score] : precedent.results) add_result(precedents_ - 1, epoch, score);
+}
+
 void TpeSearcher::on_start(std::int64_t trial, const Json& config) {
+  const std::int64_t index = precedents_ + trial;
   const Trial unplaced{Positions(space_.parameters().size())};
-  if (trial >= std::ssize(trials_)) trials_.resize(trial + 1, unplaced);
+  if (index >= std::ssize(trials_)) trials_.resize(index + 1, unplaced);
   try {
-    trials_[trial].positions = positions_of(space_, space_.locate(Field(config)));
-    tried_.insert(trials_[trial].positions);
+    const Point point = space_.locate(Field(config));
+    trials_[index].positions = positions_of(space_, point);
+    tried_.add(point);
   } catch (const FieldError&) {
     // It ran before the space was narrowed, so it must not draw new trials towards itself.
-    trials_[trial].spoilt = true;
+    trials_[index].spoilt = true;
   }
 }
 
-void TpeSearcher::on_result(std::int64_t trial, int epoch, double loss) {
-  if (std::isfinite(loss)) {
-    rungs_[epoch].emplace(loss, trial);
-  } else {
-    on_failure(trial);
+void TpeSearcher::on_result(std::int64_t trial, int epoch, const Score& score) {
+  add_result(precedents_ + trial, epoch, score);
+}
+
+void TpeSearcher::on_failure(std::int64_t trial) { trials_.at(precedents_ + trial).spoilt = true; }
+
+void TpeSearcher::add_result(std::int64_t index, int epoch, const Score& score) {
+  if (!score.is_finite()) {
+    trials_.at(index).spoilt = true;
+    return;
+  }
+  Rung& rung = rungs_[epoch];
+  rung.order.emplace(score.excess, score.loss(), index);
+  if (index < precedents_) ++rung.inherited;
+  if (score.losses.size() > 1) {
+    rung.scores.insert_or_assign(index, score);
+    rung.front.add(index, score);
   }
 }
 
-void TpeSearcher::on_failure(std::int64_t trial) { trials_.at(trial).spoilt = true; }
+std::vector<std::int64_t> TpeSearcher::good_trials(Random& random) const {
+  // A rung that only older sweeps have reached must not outweigh today's results for ever.
+  const auto of_today = [](const Rung& rung) {
+    return rung.order.size() - rung.inherited >= kEnoughResults;
+  };
+  const auto of_all = [](const Rung& rung) { return rung.order.size() >= kEnoughResults; };
+  const auto of_old = [](const Rung& rung) { return rung.inherited >= kEnoughPrecedents; };
+  for (const auto has_enough : {+of_today, +of_all, +of_old}) {
+    for (const auto& [epoch, rung] : std::views::reverse(rungs_)) {
+      if (!has_enough(rung)) continue;
+      if (std::vector<std::int64_t> good = best_of(rung, random); !good.empty()) return good;
+    }
+  }
+  return {};
+}
 
-std::vector<std::int64_t> TpeSearcher::good_trials() const {
+std::vector<std::int64_t> TpeSearcher::best_of(const Rung& rung, Random& random) const {
+  const auto share = std::ceil(kGoodShare * static_cast<double>(rung.order.size()));
+  const std::size_t wanted = std::min(static_cast<std::size_t>(share), kMostGood);
   std::vector<std::int64_t> good;
-  for (const auto& [epoch, results] : std::views::reverse(rungs_)) {
-    if (results.size() < kEnoughResults) continue;
-    const auto share = std::ceil(kGoodShare * static_cast<double>(results.size()));
-    const std::size_t wanted = std::min(static_cast<std::size_t>(share), kMostGood);
-    for (const auto& [loss, trial] : results) {
-      if (!trials_.at(trial).spoilt) good.push_back(trial);
+  const auto take = [&](const auto& indices) {
+    for (const std::int64_t index : indices) {
+      if (!trials_.at(index).spoilt) good.push_back(index);
       if (good.size() == wanted) break;
     }
-    if (!good.empty()) break;
+  };
+  if (rung.scores.empty()) {
+    take(rung.order | std::views::elements<2>);
+  } else {
+    take(traded_off(rung.scores, rung.front, random));
   }
   return good;
 }
@@ -122,29 +181,14 @@ Kernels TpeSearcher::kernels_of_rest(const std::vector<std::int64_t>& good) cons
   return kernels;
 }
 
-bool TpeSearcher::was_tried(const Json& config) const {
-  return tried_.contains(positions_of(space_, space_.locate(Field(config))));
-}
-
 Json TpeSearcher::unguided(std::int64_t trial) {
-  Json config = opening_->suggest(trial);
-  if (!was_tried(config) || std::ssize(tried_) >= size_.value_or(INT64_MAX)) return config;
-  Random random(mix_seed(mix_seed(seed_, "fresh"), static_cast<std::uint64_t>(trial)));
-  for (int drawn = 0; drawn < kMostCandidates; ++drawn) {
-    Json other = space_.config(space_.draw(random.below(UINT64_MAX)));
-    if (!was_tried(other)) return other;
-  }
-  // The last few of a small space may be very unlikely draws.
-  for (std::int64_t index = 0; index < size_.value_or(0); ++index) {
-    Json other = space_.config(space_.grid_point(index));
-    if (!was_tried(other)) return other;
-  }
-  return config;
+  return tried_.untried(opening_->suggest(trial), trial);
 }
 
 Json TpeSearcher::suggest(std::int64_t trial) {
-  const std::vector<std::int64_t> good = good_trials();
   if (trial < given_) return opening_->suggest(trial);
+  Random random(mix_seed(seed_, static_cast<std::uint64_t>(trial)));
+  const std::vector<std::int64_t> good = good_trials(random);
   if (good.empty()) return unguided(trial);
 
   Kernels kernels = kernels_of_good(good);
@@ -158,14 +202,13 @@ Json TpeSearcher::suggest(std::int64_t trial) {
   }
   const ParzenDensity rest(space_, kernels_of_rest(good), spreads);
 
-  Random random(mix_seed(seed_, static_cast<std::uint64_t>(trial)));
   Point best;
   double best_ratio = -std::numeric_limits<double>::infinity();
   for (int drawn = 0, fresh = 0; fresh < kCandidates && drawn < kMostCandidates; ++drawn) {
     Point candidate = promising.sample(random);
-    const Positions positions = positions_of(space_, candidate);
-    if (tried_.contains(positions)) continue;
+    if (tried_.contains(candidate) || !space_.allows(candidate)) continue;
     ++fresh;
+    const Positions positions = positions_of(space_, candidate);
     const double ratio = promising.log_density(positions) - rest.log_density(positions);
     if (ratio > best_ratio) {
       best_ratio = ratio;

@@ -4,12 +4,14 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "scheduler/search/parzen.h"
 #include "scheduler/search/searcher.h"
 #include "scheduler/search/space.h"
+#include "scheduler/search/standings.h"
+#include "scheduler/search/tried_points.h"
 
 namespace rung {
 
@@ -19,6 +21,7 @@ namespace rung {
 // The good trials are the best at the highest rung that has enough results. The rest include those
 // that failed, diverged or were left at a lower rung, and those still running, which keeps parallel
 // slots apart. Both groups are bounded, so a suggestion costs no more as a sweep grows.
+// With several objectives, each suggestion trades them off in another way.
 class TpeSearcher : public Searcher {
  public:
   // `opening` suggests the first `given` trials, and others until there are results to learn from.
@@ -27,9 +30,11 @@ class TpeSearcher : public Searcher {
 
   Json suggest(std::int64_t trial) override;
 
+  void on_precedent(const Precedent& precedent) override;
+
   bool learns() const override { return true; }
   void on_start(std::int64_t trial, const Json& config) override;
-  void on_result(std::int64_t trial, int epoch, double loss) override;
+  void on_result(std::int64_t trial, int epoch, const Score& score) override;
   void on_failure(std::int64_t trial) override;
 
  private:
@@ -38,11 +43,20 @@ class TpeSearcher : public Searcher {
     bool spoilt = false;  // Never among the good, whatever its results.
   };
 
-  bool was_tried(const Json& config) const;
+  struct Rung {
+    std::set<std::tuple<double, double, std::int64_t>> order;  // Excesses, losses and indices.
+    std::size_t inherited = 0;                                 // How many are precedents'.
+    // Only with several objectives.
+    std::map<std::int64_t, Score> scores;
+    Elite front;
+  };
+
+  void add_result(std::int64_t index, int epoch, const Score& score);
   // The opening's suggestion, or if that has been tried any other, as long as there is one.
   Json unguided(std::int64_t trial);
-  // Best first; empty if no rung has enough results.
-  std::vector<std::int64_t> good_trials() const;
+  // Indices, best first; empty if no rung has enough results.
+  std::vector<std::int64_t> good_trials(Random& random) const;
+  std::vector<std::int64_t> best_of(const Rung& rung, Random& random) const;
   std::vector<ParzenDensity::Kernel> kernels_of_good(const std::vector<std::int64_t>& good) const;
   std::vector<ParzenDensity::Kernel> kernels_of_rest(const std::vector<std::int64_t>& good) const;
 
@@ -50,10 +64,10 @@ class TpeSearcher : public Searcher {
   std::uint64_t seed_;
   std::unique_ptr<Searcher> opening_;
   std::int64_t given_;
-  std::optional<std::int64_t> size_ = space_.size();
-  std::vector<Trial> trials_;  // By id.
-  std::set<Positions> tried_;
-  std::map<int, std::set<std::pair<double, std::int64_t>>> rungs_;  // Losses and ids, by epoch.
+  std::vector<Trial> trials_;  // The precedents, and then the trials by id.
+  std::int64_t precedents_ = 0;
+  TriedPoints tried_{space_, seed_};
+  std::map<int, Rung> rungs_;  // By epoch.
 };
 
 }  // namespace rung

@@ -6,6 +6,7 @@
 #include "scheduler/control/group_placer.h"
 #include "scheduler/launch/launcher.h"
 #include "scheduler/service/roster.h"
+#include "transfer/depot.h"
 
 namespace rung {
 
@@ -13,8 +14,10 @@ namespace rung {
 // controller launches. For one thread.
 class Dispatcher : private Roster::Listener {
  public:
-  // The references must outlive it.
-  Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller);
+  // The references must outlive it, and so must `depot`, which is needed only if workers are
+  // invited.
+  Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller,
+             Depot* depot = nullptr);
 
   Roster& roster() { return roster_; }
 
@@ -42,11 +45,13 @@ class Dispatcher : private Roster::Listener {
   };
 
   struct Group {
+    GroupId id = 0;
     std::string slot;
     Parts parts;                 // The leader's first.
     std::set<WorkerId> open_on;  // Those that have yet to say that it has closed.
     std::string master_address;
     std::optional<AttemptId> attempt;
+    bool streams = false;  // Some of its workers do not see the sweep folder.
     bool closing = false;
     bool preempted = false;
 
@@ -57,7 +62,9 @@ class Dispatcher : private Roster::Listener {
   void on_message(WorkerId id, const v1::Message& message) override;
   void on_loss(WorkerId id, Cause cause, const std::string& description) override;
 
+  bool is_invited(WorkerId id) const;
   void on_ready(WorkerId id);
+  void on_report(WorkerId id, const v1::Report& message);
   void on_leaving(WorkerId id, const std::string& fault);
   void unseat(WorkerId id, const std::string& why);
   // "node7", or "node7 (job 1234)".
@@ -66,13 +73,17 @@ class Dispatcher : private Roster::Listener {
 
   Slot& slot_at(const Parts& parts);
   // Empty if there is no room outside the slots that are set aside.
-  Parts reserve_seats();
+  Parts reserve_seats(std::optional<WorkerId> worker);
   void follow_slot_health();
   void forget_slots_on(WorkerId id);
 
-  bool open_group();
+  // On any worker, or on this one alone.
+  bool open_group(std::optional<WorkerId> worker = std::nullopt);
+  // Needs an idle group. Nothing if the trial must wait.
+  std::optional<GroupId> group_for_next_trial();
   void start(GroupId id);
-  void on_attempt_ended(const v1::AttemptEnded& ended);
+  void grant_files(GroupId id, const Launch& launch);
+  void on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended);
   void end_attempt(Group& group, AttemptEnd end);
   void close(GroupId id);
   void on_closed(GroupId id, WorkerId worker);
@@ -82,12 +93,15 @@ class Dispatcher : private Roster::Listener {
   const SweepSpec& spec_;
   const SweepSettings& settings_;
   Controller& controller_;
+  Depot* depot_;
   Roster roster_;
   GroupPlacer placer_;
   std::map<Parts, Slot> slots_;
   std::map<GroupId, Group> groups_;
   std::set<GroupId> idle_;
   std::set<WorkerId> retiring_;
+  // The invited workers that have a copy of a trial's latest checkpoint.
+  std::map<TrialId, WorkerId> keepers_;
   GroupId groups_opened_ = 0;
   std::vector<std::string> news_;
 };

@@ -54,6 +54,9 @@ Rehearsal rehearse(const NewSweep& sweep, const SweepFolder& folder, std::vector
                    const WorkerSupply& workers) {
   SweepSpec spec = sweep.spec();
   spec.policy = std::make_shared<RestartingPlan>(std::move(milestones));
+  if (spec.criteria.repeats) spec.criteria.repeats = 1;
+  spec.checkpoint_every = 1;
+  spec.max_checkpoint_bytes.reset();
   spec.patience.reset();
   spec.target.reset();
   spec.limits.time.reset();

@@ -27,6 +27,9 @@ void Roster::on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hel
     members_.erase(entry);
     return stream->close({StreamEnd::Kind::kForgotten, "the scheduler had given this worker up"});
   }
+  if (!is_new && hello.pass() != member.hello.pass()) {
+    return stream->close({StreamEnd::Kind::kRefused, "another worker has that number."});
+  }
   if (!is_new) {
     by_stream_.erase(member.stream.get());
     member.stream->close({});
@@ -80,14 +83,32 @@ void Roster::expire(double now) {
 
 void Roster::drop(WorkerId id, Cause cause, const std::string& description, double now) {
   excuse_own_absence(now);
-  listener_.on_loss(id, now < excused_until_ ? Cause::kInterrupted : cause, description);
-  const auto entry = members_.extract(id);
-  by_stream_.erase(entry.mapped().stream.get());
-  entry.mapped().stream->close({StreamEnd::Kind::kForgotten, description});
+  remove(id, now < excused_until_ ? Cause::kInterrupted : cause,
+         {StreamEnd::Kind::kForgotten, description});
 }
 
-void Roster::dismiss(WorkerId id) {
-  if (!std::exchange(members_.at(id).dismissed, true)) message_to(id).mutable_dismiss();
+void Roster::turn_away_invited() {
+  std::vector<WorkerId> invited;
+  for (const auto& [id, member] : members_) {
+    if (member.hello.pass() == v1::Hello::INVITATION) invited.push_back(id);
+  }
+  for (const WorkerId id : invited) {
+    remove(id, Cause::kInterrupted, {StreamEnd::Kind::kRefused, "its invitation was revoked"});
+  }
+}
+
+void Roster::remove(WorkerId id, Cause cause, const StreamEnd& end) {
+  listener_.on_loss(id, cause, end.message);
+  const auto entry = members_.extract(id);
+  by_stream_.erase(entry.mapped().stream.get());
+  entry.mapped().stream->close(end);
+}
+
+void Roster::dismiss(WorkerId id, bool may_resume) {
+  Member& member = members_.at(id);
+  if (std::exchange(member.dismissed, true)) return;
+  message_to(id).mutable_dismiss()->set_may_resume(may_resume &&
+                                                   member.hello.pass() == v1::Hello::INVITATION);
 }
 
 void Roster::flush(double now) {

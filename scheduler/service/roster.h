@@ -51,12 +51,15 @@ class Roster {
   // Queued until `flush`, so that nothing leaves before the commit that it depends on.
   v1::Message& message_to(WorkerId id) { return members_.at(id).link.add(); }
   // Tells a worker to exit. It leaves the roster when it has acknowledged that.
-  void dismiss(WorkerId id);
+  void dismiss(WorkerId id, bool may_resume = false);
+  // Ends the conversation with all who came by the user's invitation, at no cost to their trials.
+  void turn_away_invited();
   void flush(double now);
 
  private:
   void on_hello(const std::shared_ptr<ServerStream>& stream, const v1::Hello& hello);
   void excuse_own_absence(double now);
+  void remove(WorkerId id, Cause cause, const StreamEnd& end);
 
   Listener& listener_;
   double heartbeat_timeout_;

@@ -4,10 +4,12 @@
 
 #include <csignal>
 
+#include "base/background_thread.h"
 #include "base/text.h"
 #include "scheduler/service/dispatcher.h"
 #include "scheduler/service/janitor.h"
 #include "scheduler/service/worker_server.h"
+#include "scheduler/setup/code_snapshot.h"
 #include "storage/catalog/recovery.h"
 
 namespace rung {
@@ -40,15 +42,19 @@ class Scheduler {
         stamp_(folder),
         recovery_(stamp_.matches(catalog.progress()) ? Recovery()
                                                      : recover_folder(catalog, folder)),
-        controller_(spec, catalog, options.controller, wall_seconds()),
-        dispatcher_(spec, catalog.settings(), controller_),
+        controller_(spec, catalog, with_offloading(options.controller), wall_seconds()),
+        depot_(takes_invited_workers(spec, options.workers)
+                   ? std::make_unique<Depot>(store_, keep_code(folder, spec, catalog.settings()))
+                   : nullptr),
+        dispatcher_(spec, catalog.settings(), controller_, depot_.get()),
         listen_(address_to_listen_on(spec, options.workers)),
-        server_(folder, listen_, std::bind_front(&Scheduler::receive, this)),
+        server_(folder, listen_, options.workers, std::bind_front(&Scheduler::receive, this),
+                depot_.get()),
         launchers_(make_launchers(spec, options.workers, launch_site())),
         jobs_(catalog.jobs()) {
     for (const std::string& notice : recovery_.notices) observer_.on_notice(notice);
     for (const TrialId trial : recovery_.untidy) controller_.mark_folder_stale(trial);
-    if (options.workers.listen) observer_.on_notice(server_.invitation());
+    if (options.workers.listen) observer_.on_notice(server_.instructions());
   }
 
   SweepProgress run() {
@@ -58,7 +64,6 @@ class Scheduler {
     reserve_.close();
     if (signals_.received()) observer_.on_notice("Stopping; press Ctrl-C again to stop at once.");
     wind_down();
-    controller_.conclude(wall_seconds());
     retry_leftovers();
     commit();
     janitor_.finish();
@@ -77,6 +82,16 @@ class Scheduler {
  private:
   Roster& roster() { return dispatcher_.roster(); }
 
+  ControllerOptions with_offloading(ControllerOptions options) {
+    options.offload = [this](std::function<void()> work, std::function<void()> done) {
+      searcher_thread_.post([this, work = std::move(work), done = std::move(done)] {
+        work();
+        loop_.post(done);
+      });
+    };
+    return options;
+  }
+
   void receive(const std::shared_ptr<ServerStream>& stream, v1::Packet packet) {
     loop_.post([this, stream, packet = std::move(packet)]() mutable {
       roster().on_packet(stream, std::move(packet), monotonic_seconds());
@@ -88,6 +103,7 @@ class Scheduler {
             .folder = store_.folder(),
             .inner_address = server_.inner_address(),
             .outer_address = server_.outer_address(),
+            .invitation = server_.launchers_invitation(),
             .on_end =
                 [this](const std::string& job, Cause cause, const std::string& description) {
                   for (const WorkerId id : roster().of_job(job))
@@ -109,10 +125,11 @@ class Scheduler {
     }
     roster().expire(now);
     dispatcher_.dispatch();
-    commit();
+    if (!controller_.can_delay_commit()) commit();
     roster().flush(now);
     if (now - ticked_ < kSchedulerTick) return;
     ticked_ = now;
+    if (server_.heed_revocation()) roster().turn_away_invited();
     supply_workers();
     observer_.on_tick(catalog_);
     if (now - chores_done_ < kSecondsBetweenChores) return;
@@ -151,7 +168,18 @@ class Scheduler {
     Committed committed = controller_.commit(wall_seconds());
     if (changes) stamp_.set(controller_.progress());
     for (const std::string& notice : committed.notices) observer_.on_notice(notice);
+    if (committed.bytes_to_come) warn_if_short_of(*committed.bytes_to_come);
     janitor_.clean(std::move(committed.folders));
+  }
+
+  void warn_if_short_of(std::uint64_t bytes) {
+    std::error_code unknown;
+    const std::uint64_t left = std::filesystem::space(store_.folder().root(), unknown).available;
+    if (unknown || bytes <= left) return;
+    observer_.on_notice(fmt::format(
+        "this sweep is on course to fill the disk: its checkpoints will take about {} more, and {} "
+        "are free. To bound them, stop it and resume it with --set checkpoints.max_size=SIZE",
+        format_bytes(bytes), format_bytes(left)));
   }
 
   // Reports that are already on their way still get in.
@@ -163,8 +191,10 @@ class Scheduler {
     };
     dispatcher_.close_all_groups();
     run_while([this] { return dispatcher_.has_groups(); });
-    run_while([this] {
-      for (const auto& [id, member] : roster().members()) roster().dismiss(id);
+    controller_.conclude(wall_seconds());
+    const bool may_resume = controller_.progress().state != SweepState::kFinished;
+    run_while([&] {
+      for (const auto& [id, member] : roster().members()) roster().dismiss(id, may_resume);
       roster().flush(monotonic_seconds());
       return !roster().members().empty();
     });
@@ -184,6 +214,8 @@ class Scheduler {
   CommitStamp stamp_;
   Recovery recovery_;
   Controller controller_;
+  BackgroundThread searcher_thread_;  // After the controller, so that it ends first.
+  std::unique_ptr<Depot> depot_;
   Dispatcher dispatcher_;
   Janitor janitor_{loop_, store_, [this](const std::string& text) { observer_.on_notice(text); },
                    [this](const std::string& why) { controller_.halt(SweepState::kFailed, why); }};

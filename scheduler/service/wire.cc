@@ -6,6 +6,17 @@
 #include "scheduler/search/substitution.h"
 
 namespace rung {
+namespace {
+
+v1::File to_file(const FileRecord& record) {
+  v1::File file;
+  file.set_name(record.name);
+  file.set_size(record.size);
+  file.set_checksum(record.checksum);
+  return file;
+}
+
+}  // namespace
 
 // The enumerations list the same things in the same order.
 static_assert(static_cast<int>(Cause::kStorage) == v1::AttemptEnded::STORAGE);
@@ -17,22 +28,29 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_workdir(settings.workdir.string());
   welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
-  for (const SweepObjective& objective : spec.objectives) {
+  for (const SweepObjective& objective : spec.criteria.indexed()) {
     v1::Objective& entry = *welcome.add_objectives();
     entry.set_metric(objective.metric);
     entry.set_maximise(objective.mode == Mode::kMax);
   }
+  welcome.set_criteria(spec.criteria.rules_text());
+  welcome.set_report_every(spec.cadence.report_every);
+  welcome.set_max_steps(spec.cadence.max_steps);
+  welcome.set_checkpoint_every(spec.checkpoint_every);
   welcome.set_seed(spec.search.seed);
   welcome.set_cpus_per_rank(spec.resources.cpus);
   welcome.set_gpus_per_rank(spec.resources.gpus);
   welcome.set_seats(seats);
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
-  welcome.set_pin(spec.resources.pin && settings.trials * spec.resources.ranks >= seats);
+  welcome.set_pin(spec.resources.pin &&
+                  settings.trials * spec.criteria.repeats.value_or(1) * spec.resources.ranks >=
+                      seats);
   if (spec.script) {
     welcome.mutable_command()->DeleteSubrange(1, welcome.command_size() - 1);
     welcome.set_script(to_text(
         {{"section", spec.script_section}, {"sweep", settings.name}, {"inputs", spec.inputs}}));
   }
+  for (const FileRecord& input : settings.inputs) *welcome.add_inputs() = to_file(input);
   welcome.set_audit(spec.audit);
   welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
   welcome.set_heartbeat_timeout(spec.limits.heartbeat_timeout);
@@ -45,19 +63,22 @@ v1::Start to_start(const SweepSpec& spec, const Launch& launch) {
   start.set_attempt(launch.attempt.number);
   start.set_config(to_text(launch.config));
   start.set_trainer(to_text(substitute(Field(spec.trainer), launch.config)));
-  start.set_seed(spec.trial_seed(launch.attempt.trial));
+  start.set_seed(spec.trial_seed(launch.attempt.trial, launch.origin.repeat));
+  start.set_repeat(launch.origin.repeat);
+  if (launch.origin.parent) start.set_parent(*launch.origin.parent);
   start.set_epoch(launch.epochs_done());
   start.set_until(launch.until);
   start.set_max_epochs(launch.max_epochs);
   start.set_init_weights(spec.init_weights.has_value());
-  if (!launch.resume) return start;
-  start.set_resume_attempt(launch.resume->id.attempt.number);
-  for (const FileRecord& record : launch.resume->files) {
-    v1::File& file = *start.add_resume_files();
-    file.set_name(record.name);
-    file.set_size(record.size);
-    file.set_checksum(record.checksum);
+  for (const CheckpointRecord& held : launch.held) {
+    v1::Measured& measured = *start.add_held();
+    measured.set_epoch(held.id.epoch);
+    measured.mutable_metrics()->insert(held.metrics.begin(), held.metrics.end());
   }
+  if (!launch.resume) return start;
+  start.set_resumes_parent(launch.resume->id.attempt.trial != launch.attempt.trial);
+  start.set_resume_attempt(launch.resume->id.attempt.number);
+  for (const FileRecord& file : launch.resume->files) *start.add_resume_files() = to_file(file);
   return start;
 }
 
@@ -87,7 +108,8 @@ Report from_message(const v1::Report& report) {
                 .last = report.last(),
                 .warnings = {report.warnings().begin(), report.warnings().end()},
                 .unsaved = {report.unsaved().begin(), report.unsaved().end()},
-                .attached = !report.attached().empty()};
+                .attached = !report.attached().empty(),
+                .step = report.step()};
   for (const v1::File& file : report.files()) {
     result.files.push_back({file.name(), file.size(), file.checksum()});
   }

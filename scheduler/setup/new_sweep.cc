@@ -6,8 +6,11 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
+#include "scheduler/spec/criteria_parser.h"
+#include "scheduler/spec/precedents.h"
 #include "scheduler/spec/space_review.h"
 #include "scheduler/spec/sweep_document.h"
 #include "storage/catalog/catalog_writer.h"
@@ -50,24 +53,36 @@ void require_unused(const SweepFolder& folder) {
   }
 }
 
-NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file)) {
+NewSweep::NewSweep(const Options& options)
+    : source_(fs::absolute(options.file)), function_(options.function) {
   const SweepDocument document(options.contents
                                    ? YamlDocument::adopt(*options.contents, options.file)
-                                   : YamlDocument::load(options.file),
+                               : options.text ? YamlDocument::parse(*options.text, options.file)
+                                              : YamlDocument::load(options.file),
                                options.file, options.overrides);
   text_ = document.text();
   translated_ = document.is_translated();
   warnings_ = document.warnings();
-  const Path workdir = options.workdir.value_or(source_.parent_path());
+  Path workdir = options.workdir.value_or(source_.parent_path());
+  // A function sweep's own record can be run or checked again.
+  const SweepFolder home(source_.parent_path());
+  if (!function_ && source_.filename() == home.sweep_file().filename() &&
+      fs::exists(home.catalog()) && fs::is_directory(home.function())) {
+    function_ = home.function();
+    if (!options.workdir) workdir = Catalog(home).settings().workdir;
+  }
   if (!fs::is_directory(workdir))
     throw InputError("--workdir {} is not a folder.", workdir.string());
   try {
     spec_ = SweepSpec::parse(document.root());
-    settings_ = {.name = spec_.name.empty() ? source_.stem().string() : spec_.name,
-                 .spec = to_text(document.json()),
-                 .objectives = spec_.objectives,
-                 .trials = spec_.trials,
-                 .workdir = fs::canonical(workdir)};
+    if (const auto sources = document.root().find("learn_from")) {
+      precedents_ = read_precedents(*sources, workdir, spec_);
+      allow_for_precedents(spec_, precedents_);
+    }
+    settings_ = spec_.settings();
+    if (spec_.name.empty()) settings_.name = source_.stem();
+    settings_.spec = to_text(document.json());
+    settings_.workdir = fs::canonical(workdir);
     std::vector<FieldError> warnings = review_space(document.root(), spec_);
     if (spec_.script)
       std::ranges::move(check_script(document.root().at("script"), spec_),
@@ -77,6 +92,7 @@ NewSweep::NewSweep(const Options& options) : source_(fs::absolute(options.file))
     require_utf8(settings_.workdir / source_.filename());
     check_launcher(document.root(), spec_, options.workers);
     check_against_files(document.root());
+    check_code(document.root(), spec_, settings_, options.workers);
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
@@ -101,7 +117,7 @@ void NewSweep::check_against_files(const Field& root) {
         "there is nothing to train; add `command: [python, train.py]`, or a `script` or `trainer` "
         "section.");
   }
-  check_built_in_trainer();
+  check_built_in_trainer(root);
 }
 
 void NewSweep::import_weights(const Field& field) {
@@ -136,23 +152,25 @@ void NewSweep::import_weights(const Field& field) {
   }
 }
 
-void NewSweep::check_built_in_trainer() {
+void NewSweep::check_built_in_trainer(const Field& root) {
   std::optional<Path> weights;
   if (init_weights_) weights = SweepFolder(*init_weights_).init_weights();
   TrainerFacts facts = check_trainer(spec_, settings_.workdir, weights, preprocessing_);
-  for (const SweepObjective& objective : spec_.objectives) {
-    if (std::ranges::count(facts.metrics, objective.metric) > 0) continue;
-    throw FieldError(
-        objective == spec_.objective() ? "/metric"
-                                       : pointer_to("/checkpoints/track", objective.metric),
-        fmt::format("the built-in trainer does not report '{}'; {}", objective.metric,
-                    suggestion(objective.metric, {facts.metrics.begin(), facts.metrics.end()})));
+  std::vector<std::string> wanted = spec_.criteria.scored_metrics();
+  for (const SweepObjective& tracked : spec_.criteria.tracked) wanted.push_back(tracked.metric);
+  for (const std::string& metric : wanted) {
+    if (std::ranges::count(facts.metrics, metric) > 0) continue;
+    throw FieldError(pointer_to_metric(root, spec_.criteria, metric),
+                     fmt::format("the built-in trainer does not report '{}'; {}", metric,
+                                 suggestion(metric, {facts.metrics.begin(), facts.metrics.end()})));
   }
   for (const std::string& file : facts.data_files) {
     settings_.inputs.push_back(sample_file(settings_.workdir, file));
   }
   preprocessing_ = std::move(facts.preprocessing);
   data_summary_ = std::move(facts.summary);
+  data_columns_ = std::move(facts.columns);
+  std::ranges::move(facts.notes, std::back_inserter(warnings_));
 }
 
 void NewSweep::fill(const SweepFolder& draft, const SweepFolder& folder) const {
@@ -167,10 +185,18 @@ void NewSweep::fill(const SweepFolder& draft, const SweepFolder& folder) const {
     disk.link(SweepFolder(*init_weights_).init_weights(), draft.init_weights());
     disk.sync(draft.init_weights());
   }
+  if (function_) {
+    disk.make_folder(draft.function());
+    for (const Path& file : list_folder(*function_)) {
+      disk.link(file, draft.function() / file.filename());
+      disk.sync(draft.function() / file.filename());
+    }
+    disk.sync(draft.function());
+  }
   SweepSettings settings = settings_;
   settings.relative_source =
       (settings.workdir / source_.filename()).lexically_relative(folder.root());
-  CatalogWriter::create(draft.catalog(), settings);
+  CatalogWriter::create(draft.catalog(), settings, precedents_);
   disk.sync(draft.root());
 }
 

@@ -6,16 +6,26 @@
 #include <array>
 
 #include "base/yaml/document.h"
+#include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/new_sweep.h"
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
+#include "scheduler/spec/precedents.h"
 
 namespace rung {
 namespace {
 
-constexpr std::array<std::string_view, 8> kChangeableKeys = {
-    "limits",           "resources", "launcher",        "checkpoints.keep_trials",
-    "scheduler.target", "command",   "reuse_processes", "script"};
+constexpr std::array<std::string_view, 11> kChangeableKeys = {"limits",
+                                                              "resources",
+                                                              "launcher",
+                                                              "checkpoints.keep_trials",
+                                                              "checkpoints.max_size",
+                                                              "checkpoints.every",
+                                                              "scheduler.target",
+                                                              "command",
+                                                              "reuse_processes",
+                                                              "code",
+                                                              "script"};
 
 void require_changeable(std::string_view assignment) {
   const std::string key = std::string(assignment.substr(0, assignment.find('='))) + '.';
@@ -28,6 +38,27 @@ void require_changeable(std::string_view assignment) {
       "anything else, start a new sweep.",
       assignment, fmt::join(kChangeableKeys, ", "));
 }
+
+void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
+            std::int64_t started) {
+  if (spec.criteria.breeds) {
+    throw InputError(
+        "--trials cannot extend a pbt sweep, whose population is fixed; train one trial further "
+        "with --trial and --epochs, or start a new sweep with `init_weights`.");
+  }
+  if (trials < std::max<std::int64_t>(started, 1)) {
+    throw InputError("--trials is the number in all, and {} have started; give at least that many.",
+                     started);
+  }
+  if (trials > spec.most_trials.value_or(trials)) {
+    throw InputError("--trials is {}, but the {} has only {} points{}.", trials,
+                     spec.search.kind == SearchKind::kGrid ? "grid" : "space", *spec.most_trials,
+                     spec.learn_from.empty() ? "" : " that no older sweep has tried");
+  }
+  settings.trials = trials;
+}
+
+}  // namespace
 
 Path find_workdir(const SweepFolder& folder, const SweepSettings& settings,
                   const std::optional<Path>& given) {
@@ -64,20 +95,6 @@ void require_same_data(const SweepSettings& settings) {
   }
 }
 
-void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
-            std::int64_t started) {
-  if (trials < std::max<std::int64_t>(started, 1)) {
-    throw InputError("--trials is the number in all, and {} have started; give at least that many.",
-                     started);
-  }
-  if (trials > spec.most_trials.value_or(trials)) {
-    throw InputError("--trials is {}, but the grid has only {} points.", trials, *spec.most_trials);
-  }
-  settings.trials = trials;
-}
-
-}  // namespace
-
 bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
   try {
     return YamlDocument::load(folder.sweep_file()).json() != catalog.sweep_file();
@@ -100,15 +117,19 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
   SweepSpec spec;
   try {
     spec = SweepSpec::parse(document.root());
+    if (options.trials) allow_for_precedents(spec, catalog.precedents());
     if (spec.script) check_script(document.root().at("script"), spec);
     check_launcher(document.root(), spec, options.workers);
     if (const auto command = document.root().find("command"))
       check_command(*command, spec, settings.workdir);
+    if (takes_invited_workers(spec, options.workers)) {
+      check_code(document.root(), spec, settings, options.workers);
+    }
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
   settings.spec = to_text(document.json());
-  if (options.trials) extend(settings, spec, *options.trials, catalog.trial_count());
+  if (options.trials) extend(settings, spec, *options.trials, catalog.configuration_count());
   settings.relative_source =
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);

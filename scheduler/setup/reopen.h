@@ -18,6 +18,12 @@ struct ReopenOptions {
 SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
                        const ReopenOptions& options);
 
+// Where the sweep's code and data are now. Throws InputError if that is not known.
+Path find_workdir(const SweepFolder& folder, const SweepSettings& settings,
+                  const std::optional<Path>& given);
+// Throws InputError if a data file is missing from the settings' workdir, or has changed.
+void require_same_data(const SweepSettings& settings);
+
 // Whether the folder's sweep.yaml, which is only a record, differs from the catalog.
 bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog);
 

@@ -11,10 +11,12 @@ namespace rung {
 namespace {
 
 void check_word(const Field& word, const std::vector<Json>& probes, bool resuming,
-                std::set<std::string>& used) {
+                const Cadence& cadence, std::set<std::string>& used) {
   if (!word.json().is_string()) return;
   WordValues values;
-  for (const char* name : {"config", "dir", "id", "json", "max_epochs", "seed"}) values.trial[name];
+  for (const char* name : {"config", "dir", "id", "json", "max_epochs", "repeat", "seed"})
+    values.trial[name];
+  if (cadence.in_steps()) values.trial["max_steps"] = values.trial["report_every"];
   if (resuming) values.trial["checkpoint"];
   std::optional<std::string> unknown;
   std::set<std::string> known;
@@ -50,7 +52,7 @@ std::vector<FieldError> check_script(const Field& section, const SweepSpec& spec
   for (const std::string key : {"run", "resume"}) {
     const auto words = section.find(key);
     for (const Field& word : words ? words->elements() : std::vector<Field>())
-      check_word(word, probes, key == "resume", used);
+      check_word(word, probes, key == "resume", spec.cadence, used);
   }
   try {
     const OutputMetrics compiled(script, spec.objective().metric, 0);
@@ -59,6 +61,20 @@ std::vector<FieldError> check_script(const Field& section, const SweepSpec& spec
   }
 
   std::vector<FieldError> warnings;
+  const bool needs_every_save = spec.criteria.by_last || !spec.criteria.constraints.empty();
+  if (needs_every_save && script.holds != ScriptSpec::Holds::kLast && !script.can_pause()) {
+    warnings.emplace_back(
+        section.pointer(),
+        "rung keeps a script's weights only when its metric improves, and with `rank_by` or "
+        "`constraints` another epoch may win. If it saves every epoch, say so with `holds: last`.");
+  }
+  if (spec.criteria.breeds) {
+    warnings.emplace_back(
+        section.pointer(),
+        "under pbt the script resumes from another trial's checkpoint. If it restores an "
+        "optimizer, "
+        "it must then set the values on its command line again, or it trains with the parent's.");
+  }
   const auto passes_all = [&](const char* name) {
     return script.mentions(std::string("trial.") + name);
   };

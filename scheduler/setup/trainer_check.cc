@@ -21,6 +21,14 @@ void refuse_names_in_data(const Field& field) {
   }
 }
 
+void require_repeats_for_folds(const Field& data, const SweepSpec& spec) {
+  const auto validation = data.find("validation");
+  if (spec.criteria.repeats || !validation || !validation->json().contains("folds")) return;
+  validation->fail(fmt::format(
+      "each fold is one of a configuration's repeats; add `repeats: {}` at the top of the file.",
+      validation->at("folds").integer()));
+}
+
 }  // namespace
 
 void check_command(const Field& field, const SweepSpec& spec, const Path& workdir) {
@@ -40,6 +48,12 @@ void check_command(const Field& field, const SweepSpec& spec, const Path& workdi
     field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
                            (workdir / *script).string()));
   }
+}
+
+bool has_test_rows(const SweepSpec& spec) {
+  if (spec.trainer.is_null()) return false;
+  const Field data = Field(spec.trainer).at("data");
+  return data.find("test") && data.json().value("all_rows", Json()) != true;
 }
 
 TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
@@ -70,8 +84,9 @@ TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
     }
     throw FieldError(section.pointer() + error.value("pointer", ""), message);
   }
+  require_repeats_for_folds(section.at("data"), spec);
   return {answer.at("preprocessing"), answer.at("data_files"), answer.at("metrics"),
-          answer.at("summary")};
+          answer.at("summary"),       answer.at("columns"),    answer.at("notes")};
 }
 
 }  // namespace rung

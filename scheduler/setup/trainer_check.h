@@ -15,7 +15,12 @@ struct TrainerFacts {
   std::vector<std::string> data_files;
   std::vector<std::string> metrics;
   std::string summary;
+  Json columns;  // What was made of each of a table's: [{name, use, detail}].
+  std::vector<std::string> notes;
 };
+
+// Whether the sweep's built-in trainer sets rows aside for `rung predict --test`.
+bool has_test_rows(const SweepSpec& spec);
 
 // Asks `rung-trainer check`, trying both ends of every range and every choice. `preprocessing` is
 // null, or that of the sweep whose weights this one starts from. Throws FieldError.

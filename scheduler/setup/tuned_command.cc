@@ -85,16 +85,15 @@ Json sweep_for_command(const std::vector<std::string>& words, std::optional<std:
         "'loguniform(1e-4,1e-1)'; the others are uniform(a,b), int(a,b), logint(a,b), "
         "normal(mean,deviation) and choice(a,b,c).");
   }
-  // Nothing is stopped unless asked for: a script may print its metric at every batch.
   Json sweep = {{"name", name_of_script(words)},
-                {"search", "tpe"},
+                {"search", "auto"},
                 {"space", space},
                 {"script", {{"run", run}}},
-                {"scheduler", {{"type", "none"}}}};
+                {"scheduler", {{"type", "auto"}}}};
   if (trials) sweep["trials"] = *trials;
   try {
     const auto size = Space::parse(Field(space)).size();
-    if (size && *size <= trials.value_or(kUsualTrials)) sweep["search"] = "grid";
+    if (size && *size <= trials.value_or(kUsualTrials)) sweep["trials"] = *size;
   } catch (const FieldError& error) {
     throw InputError("{}: {}", error.pointer().substr(1, error.pointer().find('/', 1) - 1),
                      error.what());

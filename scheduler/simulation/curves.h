@@ -15,7 +15,7 @@ namespace rung {
 // How one configuration trained.
 struct Curve {
   struct Epoch {
-    double value = 0;  // Of the sweep's metric. May be non-finite.
+    std::vector<double> values;  // Of Recording::metrics. May be non-finite.
     double seconds = 1;
   };
 
@@ -33,8 +33,9 @@ struct Curve {
 };
 
 struct Recording {
-  std::vector<Curve> curves;  // Never empty.
-  bool timed = false;         // Otherwise every epoch counts as a second.
+  std::vector<std::string> metrics;  // The sweep's own first.
+  std::vector<Curve> curves;         // Never empty.
+  bool timed = false;                // Otherwise every epoch counts as a second.
 };
 
 // The dotted names of all the values that a space's configurations can hold.
@@ -51,6 +52,7 @@ class CurveFinder {
   // Among equally near curves it takes that trial's own, if there is one, or else one by `seed`.
   const Curve& find(const Json& config, TrialId trial, std::uint64_t seed) const;
 
+  const std::vector<std::string>& metrics() const { return recording_.metrics; }
   // The parameters that no curve has a value for, and so make no difference.
   std::vector<std::string> unrecorded_parameters() const;
 

@@ -17,8 +17,7 @@ constexpr double kNoisePerMilestone = 0.3;
 
 // Returns how many trials reach each milestone's epoch in one sweep with one slot.
 std::map<int, std::int64_t> play_sweep(const SweepSpec& spec, Random& random) {
-  CatalogWriter catalog =
-      CatalogWriter::create(":memory:", {.objectives = spec.objectives, .trials = spec.trials});
+  CatalogWriter catalog = CatalogWriter::create(":memory:", spec.settings());
   TrialBoard board(spec, catalog);
   std::vector<double> qualities;
   while (board.available(1) > 0) {
@@ -37,9 +36,11 @@ std::map<int, std::int64_t> play_sweep(const SweepSpec& spec, Random& random) {
 
 CostEstimate estimate_cost(const std::shared_ptr<const PolicyPlan>& plan, std::int64_t trials) {
   const std::vector<int>& milestones = plan->milestones();
+  const bool breeds = plan->breeding() != nullptr;
+  if (breeds) trials = plan->breeding()->population;
   const std::int64_t sweeps =
-      std::min(kMostSweepsPlayed, kResultsPlayed / (trials * std::ssize(milestones)));
-  const SweepSpec spec{.objectives = {{"loss"}}, .trials = trials, .policy = plan};
+      breeds ? 0 : std::min(kMostSweepsPlayed, kResultsPlayed / (trials * std::ssize(milestones)));
+  const SweepSpec spec{.criteria = {{{"loss"}}}, .trials = trials, .policy = plan};
   std::map<int, std::int64_t> totals;
   Random random(0);
   for (std::int64_t i = 0; i < sweeps; ++i) {

@@ -12,15 +12,20 @@ namespace {
 constexpr const char* kSecondsColumn = "epoch_seconds";
 constexpr double kLongestEpochSeconds = 1e9;
 
-std::vector<std::size_t> find_epoch_columns(const CsvReader& table, const SweepSpec& spec) {
-  const std::string& metric = spec.objective().metric;
+std::vector<std::size_t> find_epoch_columns(const CsvReader& table, const SweepSpec& spec,
+                                            const std::string& metric) {
+  // One that is the same in every epoch, such as a model's size, needs only one column.
+  const auto constant = table.find_column(metric);
+  if (constant && metric != spec.objective().metric && !table.find_column(metric + "_1")) {
+    return std::vector(spec.max_epochs(), *constant);
+  }
   std::vector<std::size_t> columns;
   for (int epoch = 1; epoch <= spec.max_epochs(); ++epoch) {
     if (const auto column = table.find_column(fmt::format("{}_{}", metric, epoch))) {
       columns.push_back(*column);
     } else if (epoch == 1) {
       throw InputError(
-          "{0} has no column '{1}_1'; it needs one row for each curve, with the sweep's metric in "
+          "{0} has no column '{1}_1'; it needs one row for each curve, with the values of {1} in "
           "columns {1}_1, {1}_2 and so on.",
           table.path().string(), metric);
     } else {
@@ -80,19 +85,29 @@ double read_epoch_seconds(const CsvReader& table, std::size_t column) {
   return seconds;
 }
 
-Curve recorded_curve(const Catalog& catalog, TrialId trial, const std::string& metric) {
+// A child's curve begins with its ancestors', which are among the `earlier`.
+Curve recorded_curve(const Catalog& catalog, TrialId trial, const Recording& earlier) {
   Curve curve{.trial = trial};
   curve.settings = catalog.config(trial);
+  if (const Origin origin = catalog.origin(trial); origin.parent) {
+    const auto parent = std::ranges::lower_bound(earlier.curves, origin.parent, {}, &Curve::trial);
+    curve.epochs = parent->epochs;
+    curve.epochs.resize(origin.epoch);
+  }
   std::map<AttemptId, double> busy_since;
   for (const AttemptRecord& attempt : catalog.attempts(trial)) {
     busy_since[attempt.id] = attempt.started;
   }
+  const Curve::Epoch unknown{std::vector<double>(earlier.metrics.size(), NAN)};
   catalog.visit_reports(trial, [&](const ReportRecord& report) {
-    const auto value = report.metrics.find(metric);
+    if (report.id.epoch > std::ssize(curve.epochs)) curve.epochs.resize(report.id.epoch, unknown);
+    Curve::Epoch& epoch = curve.epochs.at(report.id.epoch - 1);
+    for (std::size_t i = 0; i < earlier.metrics.size(); ++i) {
+      const auto value = report.metrics.find(earlier.metrics[i]);
+      if (value != report.metrics.end()) epoch.values[i] = value->second;
+    }
     const double began = std::exchange(busy_since[report.id.attempt], report.time);
-    if (report.id.epoch > std::ssize(curve.epochs)) curve.epochs.resize(report.id.epoch, {NAN});
-    curve.epochs.at(report.id.epoch - 1) = {value == report.metrics.end() ? NAN : value->second,
-                                            std::max(0.0, report.time - began)};
+    epoch.seconds = std::max(0.0, report.time - began);
   });
   return curve;
 }
@@ -101,7 +116,11 @@ Curve recorded_curve(const Catalog& catalog, TrialId trial, const std::string& m
 
 Recording read_recording(const Path& csv, const SweepSpec& spec) {
   CsvReader table(csv, {.expected_column = spec.objective().metric + "_1"});
-  const std::vector<std::size_t> epoch_columns = find_epoch_columns(table, spec);
+  const std::vector<std::string> metrics = spec.criteria.scored_metrics();
+  std::vector<std::vector<std::size_t>> epoch_columns;  // By metric.
+  epoch_columns.reserve(metrics.size());
+  for (const std::string& metric : metrics)
+    epoch_columns.push_back(find_epoch_columns(table, spec, metric));
   const std::optional<std::size_t> seconds_column = table.find_column(kSecondsColumn);
   std::vector<SettingColumn> setting_columns;
   for (const std::string& name : setting_names(spec.space)) {
@@ -110,13 +129,17 @@ Recording read_recording(const Path& csv, const SweepSpec& spec) {
     }
   }
 
-  Recording recording{.timed = seconds_column.has_value()};
+  Recording recording{.metrics = metrics, .timed = seconds_column.has_value()};
   while (table.next()) {
     Curve& curve = recording.curves.emplace_back();
     for (const SettingColumn& column : setting_columns) column.read(table, curve.settings);
     const double seconds = seconds_column ? read_epoch_seconds(table, *seconds_column) : 1;
-    for (const std::size_t column : epoch_columns) {
-      curve.epochs.push_back({table.cell(column).empty() ? NAN : table.number(column), seconds});
+    curve.epochs.resize(spec.max_epochs(), {.seconds = seconds});
+    for (const std::vector<std::size_t>& columns : epoch_columns) {
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        curve.epochs[i].values.push_back(table.cell(columns[i]).empty() ? NAN
+                                                                        : table.number(columns[i]));
+      }
     }
   }
   if (recording.curves.empty()) {
@@ -125,27 +148,28 @@ Recording read_recording(const Path& csv, const SweepSpec& spec) {
   return recording;
 }
 
-Recording read_recording(const Catalog& catalog, const std::string& metric) {
+Recording read_recording(const Catalog& catalog, const std::vector<std::string>& metrics) {
   const Snapshot snapshot = catalog.snapshot();
   const int max_epochs = stored_spec(catalog).max_epochs();
-  Recording recording{.timed = true};
-  bool has_values = false;
+  Recording recording{.metrics = metrics, .timed = true};
   for (const TrialRecord& trial : catalog.trials()) {
-    Curve curve = recorded_curve(catalog, trial.id, metric);
+    Curve curve = recorded_curve(catalog, trial.id, recording);
     if (trial.state == TrialState::kFailed) curve.end = Curve::End::kFailed;
     if (trial.state == TrialState::kCompleted && trial.epochs < max_epochs) {
       curve.end = Curve::End::kFinished;
     }
-    has_values = has_values || std::ranges::any_of(curve.epochs, [](const Curve::Epoch& epoch) {
-                   return std::isfinite(epoch.value);
-                 });
     if (!curve.epochs.empty() || curve.end == Curve::End::kFailed) {
       recording.curves.push_back(std::move(curve));
     }
   }
-  if (!has_values) {
+  for (std::size_t i = 0; i < metrics.size(); ++i) {
+    const auto has_value = [i](const Curve& curve) {
+      return std::ranges::any_of(
+          curve.epochs, [i](const Curve::Epoch& epoch) { return std::isfinite(epoch.values[i]); });
+    };
+    if (std::ranges::any_of(recording.curves, has_value)) continue;
     throw InputError("the sweep '{}' has recorded no finite {}, so there is nothing to replay.",
-                     catalog.settings().name, metric);
+                     catalog.settings().name, metrics[i]);
   }
   return recording;
 }

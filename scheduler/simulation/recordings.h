@@ -13,6 +13,6 @@ namespace rung {
 Recording read_recording(const Path& csv, const SweepSpec& spec);
 
 // A sweep's own trials, as far as each got. Throws InputError if none recorded `metric`.
-Recording read_recording(const Catalog& catalog, const std::string& metric);
+Recording read_recording(const Catalog& catalog, const std::vector<std::string>& metrics);
 
 }  // namespace rung

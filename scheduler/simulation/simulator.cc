@@ -5,6 +5,7 @@
 #include <map>
 
 #include "scheduler/control/controller.h"
+#include "storage/catalog/contenders.h"
 
 namespace rung {
 namespace {
@@ -16,8 +17,7 @@ class Simulator {
       : spec_(spec),
         finder_(curves),
         options_(options),
-        catalog_(CatalogWriter::create(
-            ":memory:", {.name = spec.name, .objectives = spec.objectives, .trials = spec.trials})),
+        catalog_(CatalogWriter::create(":memory:", spec.settings(), options.precedents)),
         controller_(spec, catalog_, {}, 0),
         result_{.slots = options.slots} {}
 
@@ -42,6 +42,7 @@ class Simulator {
     if (!result_.improvements.empty()) {
       result_.best_config = catalog_.config(result_.improvements.back().trial);
     }
+    if (spec_.criteria.objectives.size() > 1) note_front();
     return std::move(result_);
   }
 
@@ -67,7 +68,8 @@ class Simulator {
       const Launch launch = controller_.launch("simulated", now());
       const TrialId trial = launch.attempt.trial;
       if (trial == std::ssize(curves_)) {
-        curves_.push_back(&finder_.find(launch.config, trial, spec_.trial_seed(trial)));
+        curves_.push_back(
+            &finder_.find(launch.config, trial, spec_.trial_seed(trial, launch.origin.repeat)));
         result_.last_new_trial = now();
       }
       agenda_.emplace(now() + options_.launch_seconds, Slot{launch.attempt, launch.epochs_done()});
@@ -83,7 +85,7 @@ class Simulator {
 
   void begin_epoch(const Slot& slot) {
     const Curve& curve = curve_of(slot);
-    if (curve.end == Curve::End::kFailed && slot.epoch == std::ssize(curve.epochs)) {
+    if (curve.end == Curve::End::kFailed && slot.epoch >= std::ssize(curve.epochs)) {
       controller_.on_end({slot.attempt, Cause::kError, "the recorded trial failed here"}, now());
       return;
     }
@@ -95,34 +97,47 @@ class Simulator {
   // Returns whether the attempt goes on.
   bool finish_epoch(const Slot& slot) {
     const Curve& curve = curve_of(slot);
-    const double value = recorded_epoch(slot).value;
     --slots_training_;
     ++result_.moments.back().epochs;
     if (slot.epoch > std::ssize(curve.epochs)) ++result_.unrecorded_epochs;
-    note_if_best(slot, value);
 
-    const Report report{
+    Report report{
         .id = {slot.attempt, slot.epoch},
-        .metrics = {{spec_.objective().metric, value}},
         .files = {{kWeightsFile}},
-        .last = curve.end == Curve::End::kFinished && slot.epoch == std::ssize(curve.epochs)};
-    if (controller_.on_report(report, now()).action == Verdict::Action::kContinue) return true;
-    controller_.on_end({slot.attempt}, now());
-    return false;
+        .last = curve.end == Curve::End::kFinished && slot.epoch >= std::ssize(curve.epochs)};
+    for (std::size_t i = 0; i < finder_.metrics().size(); ++i) {
+      report.metrics[finder_.metrics()[i]] = recorded_epoch(slot).values[i];
+    }
+    const bool goes_on = controller_.on_report(report, now()).action == Verdict::Action::kContinue;
+    if (!goes_on) controller_.on_end({slot.attempt}, now());
+    note_leader();
+    return goes_on;
   }
 
-  void note_if_best(const Slot& slot, double value) {
-    const Ranker ranker(spec_.objective());
+  void note_leader() {
+    const std::optional<BestEpoch>& leader = controller_.leader();
+    if (!leader) return;
+    const double value = Ranker(spec_.objective()).value(leader->loss);
     auto& earlier = result_.improvements;
-    const auto least = earlier.empty() ? std::nullopt : ranker.loss(earlier.back().value);
-    if (Ranker::displaces(ranker.loss(value), least)) {
-      earlier.push_back({result_.end(), slot.attempt.trial, slot.epoch, value});
+    if (!earlier.empty() && earlier.back().value == value) return;
+    earlier.push_back({result_.end(), leader->trial, leader->epoch, value});
+  }
+
+  void note_front() {
+    const std::vector<Contender> rivals = most_mature(catalog_, [](Contender&) { return true; });
+    std::vector<Score> scores;
+    scores.reserve(rivals.size());
+    for (const Contender& rival : rivals) scores.push_back(score_of(catalog_, rival));
+    for (const std::size_t index : non_dominated(scores)) {
+      const BestEpoch& best = rivals[index].best();
+      result_.front.push_back({best.trial, best.epoch, metrics_of(catalog_, rivals[index]),
+                               catalog_.config(best.trial)});
     }
   }
 
   const SweepSpec& spec_;
   const CurveFinder& finder_;
-  SimulationOptions options_;
+  const SimulationOptions& options_;
   CatalogWriter catalog_;
   Controller controller_;
   Simulation result_;

@@ -14,6 +14,7 @@ struct SimulationOptions {
   // How long a slot takes to start or continue a trial. It does not count as busy meanwhile.
   double launch_seconds = 0;
   std::optional<double> time_limit;
+  std::vector<PrecedentRecord> precedents;
 };
 
 // What a simulated sweep did. Times are virtual seconds from its start.
@@ -24,12 +25,19 @@ struct Simulation {
     double training_time = 0;  // So far, summed over the slots.
   };
 
-  // An epoch that was better than all before it.
+  // A result that was better than all before it.
   struct Improvement {
     Moment moment;
     TrialId trial = 0;
     int epoch = 0;
     double value = 0;
+  };
+
+  struct FrontMember {
+    TrialId trial = 0;
+    int epoch = 0;
+    Metrics metrics;  // With repeats, their means.
+    Json config;
   };
 
   // The state of things at any time up to the end.
@@ -51,6 +59,7 @@ struct Simulation {
   std::vector<Moment> moments = {{}};  // One for each time at which something happened.
   std::vector<Improvement> improvements;
   Json best_config;
+  std::vector<FrontMember> front;  // At the end, if there are several objectives.
 };
 
 // Runs the real controller, policy and searcher, with a catalog in memory and with curves in place

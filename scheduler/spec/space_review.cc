@@ -50,13 +50,15 @@ void find_bare_ranges(const Field& field, std::vector<FieldError>& warnings) {
 
 std::optional<FieldError> repeats_warning(const SweepSpec& spec) {
   const auto size = spec.space.size();
-  if (spec.search.kind != SearchKind::kRandom || size.value_or(0) < 2) return std::nullopt;
+  if (spec.search.kind != SearchKind::kRandom || size.value_or(0) < 2 || spec.criteria.breeds)
+    return std::nullopt;
   const auto points = static_cast<double>(*size), draws = static_cast<double>(spec.trials);
+  if (spec.trials <= std::ssize(spec.search.start_with)) return std::nullopt;
   const double distinct = -points * std::expm1(draws * std::log1p(-1 / points));
   if (draws - distinct < std::max(0.5, draws / 20)) return std::nullopt;
   return FieldError(
       "/space", fmt::format("the space has only {}, so {} random draws will repeat some, and try "
-                            "about {:.0f}. `search: grid` and `search: tpe` repeat none.",
+                            "about {:.0f}. `search: auto` and `search: grid` repeat none.",
                             counted(*size, "configuration"), spec.trials, distinct));
 }
 
@@ -64,6 +66,18 @@ std::optional<FieldError> repeats_warning(const SweepSpec& spec) {
 
 std::vector<FieldError> review_space(const Field& root, const SweepSpec& spec) {
   std::vector<FieldError> warnings;
+  const Breeding* breeding = spec.policy->breeding();
+  if (const auto trials = root.find("trials");
+      trials && breeding != nullptr && trials->json() != breeding->population) {
+    warnings.emplace_back("/trials", fmt::format("`trials` has no effect: pbt trains a population "
+                                                 "of {}, and breeds more trials as it goes.",
+                                                 breeding->population));
+  }
+  if (!spec.learn_from.empty() && spec.search.kind == SearchKind::kRandom) {
+    warnings.emplace_back("/search",
+                          "random search only avoids what `learn_from` has tried; to learn from "
+                          "it, use `search: auto`.");
+  }
   const auto space = root.find("space");
   if (!space) return warnings;
   for (const Json& config : spec.space.probes()) refuse_double_names(config, *space);

@@ -6,8 +6,13 @@
 #include <map>
 #include <sstream>
 
+#include <cctype>
+#include <functional>
 #include "base/random.h"
+#include "base/text.h"
 #include "scheduler/search/substitution.h"
+#include "scheduler/spec/criteria_parser.h"
+#include "scheduler/spec/steps.h"
 
 namespace rung {
 namespace {
@@ -15,14 +20,11 @@ namespace {
 constexpr std::int64_t kMostTrials = 1'000'000'000;
 constexpr int kMostProcesses = 100'000;
 constexpr std::int64_t kDefaultTrials = 32;
-constexpr const char* kDefaultMetric = "val_loss";
 
 int count_or(const Field& section, std::string_view key, int fallback, int least, int most) {
   const auto field = section.find(key);
   return field ? static_cast<int>(field->integer(least, most)) : fallback;
 }
-
-Mode parse_mode(const Field& field) { return from_name<Mode>(field.one_of({"min", "max"})); }
 
 std::string parse_name(const Field& field) {
   std::string name = field.json().is_number() ? to_text(field.json()) : field.text();
@@ -33,53 +35,15 @@ std::string parse_name(const Field& field) {
   return name;
 }
 
-// Nested metrics are reported under dotted names, and may be written either way.
-void list_tracked(const Field& mapping, const std::string& prefix,
-                  std::vector<std::pair<std::string, Field>>& tracked) {
-  for (const Field& member : mapping.members()) {
-    if (member.json().is_object()) {
-      list_tracked(member, prefix + member.name() + '.', tracked);
-    } else {
-      tracked.emplace_back(prefix + member.name(), member);
-    }
-  }
-}
-
-std::vector<SweepObjective> parse_objectives(const Field& root) {
-  const auto metric = root.find("metric"), mode = root.find("mode");
-  std::vector<SweepObjective> objectives = {{metric ? metric->text() : kDefaultMetric}};
-  if (mode) {
-    objectives[0].mode = parse_mode(*mode);
-  } else if (objectives[0].metric != kDefaultMetric) {
-    metric->fail(fmt::format("say which way {} is better: add `mode: min` or `mode: max`.",
-                             objectives[0].metric));
-  }
-  const auto checkpoints = root.find("checkpoints");
-  const auto track = checkpoints ? checkpoints->find("track") : std::nullopt;
-  std::vector<std::pair<std::string, Field>> members;
-  if (track) list_tracked(*track, "", members);
-  for (const auto& [name, member] : members) {
-    const SweepObjective tracked{name, parse_mode(member)};
-    if (tracked.metric != objectives[0].metric) {
-      objectives.push_back(tracked);
-    } else if (tracked != objectives[0]) {
-      member.fail(fmt::format("{} is the sweep's metric, with mode {}; remove it here.",
-                              tracked.metric, name_of(objectives[0].mode)));
-    }
-  }
-  if (std::ranges::count(objectives, kDefaultMetric, &SweepObjective::metric) == 0) {
-    objectives.push_back({kDefaultMetric});
-  }
-  return objectives;
-}
-
 void parse_search(const Field& root, SweepSpec& spec) {
   if (const auto space = root.find("space")) spec.space = Space::parse(*space);
   if (const auto seed = root.find("seed")) spec.search.seed = seed->integer(0);
   if (const auto search = root.find("search")) {
-    const std::string kind = search->one_of({"random", "grid", "tpe"});
-    if (kind != "random") spec.search.kind = kind == "grid" ? SearchKind::kGrid : SearchKind::kTpe;
+    spec.search.kind = parse_search_kind(*search);
+  } else if (root.find("learn_from")) {
+    spec.search.kind = SearchKind::kAuto;
   }
+  spec.space = spec.space.with_rules(root, spec.search.kind == SearchKind::kGrid);
   if (const auto list = root.find("start_with")) {
     spec.search.start_with = spec.space.parse_start_with(*list);
   }
@@ -92,16 +56,72 @@ void parse_search(const Field& root, SweepSpec& spec) {
   spec.trials = std::min(spec.trials, spec.most_trials.value_or(kMostTrials));
 }
 
-void parse_scheduler(const Field& section, SweepSpec& spec) {
-  PolicyBounds bounds;
+void fit_to_population(const Field& root, const Field& section, SweepSpec& spec) {
+  const Breeding& breeding = *spec.policy->breeding();
+  if (spec.criteria.repeats) {
+    root.at("repeats").fail(
+        "`repeats` cannot go with pbt, whose trials go on from each other's checkpoints; remove "
+        "it.");
+  }
+  std::vector<std::string_view> varied;
+  for (const Parameter& parameter : spec.space.parameters()) varied.push_back(parameter.name);
+  for (const Field& name : section.at("mutate").one_or_more()) {
+    const Mutation one{.names = {name.text()}};
+    if (std::ranges::any_of(spec.space.parameters(), std::bind_front(&Mutation::covers, &one)))
+      continue;
+    name.fail(
+        fmt::format("the space does not vary '{}'; {}", name.text(),
+                    varied.empty() ? "give it a range there." : suggestion(name.text(), varied)));
+  }
+  spec.criteria.breeds = true;
+  spec.trials = breeding.population + breeding.children;
+}
+
+void parse_scheduler(const Field& root, const Field& written, SweepSpec& spec) {
+  spec.cadence = parse_cadence(written);
+  const Json in_epochs = scheduler_in_epochs(written, spec.cadence);
+  const Field section(in_epochs, written.pointer(), written.name());
+  PolicyBounds bounds{.objectives = spec.criteria.objectives.size(),
+                      .by_last = spec.criteria.by_last};
+  spec.search.by_last = spec.criteria.by_last;
+  if (root.find("trials") || spec.most_trials) bounds.trials = spec.trials;
   if (spec.script) bounds.can_pause = spec.script->can_pause();
   if (spec.script && !spec.script->mentions("trial.max_epochs"))
     bounds.max_epochs = SweepSpec::kOpenEnded;
   spec.policy = parse_policy(section, bounds);
+  if (const auto type = section.find("type")) spec.drops_repeats = type->json() != "none";
+  if (spec.policy->breeding() != nullptr) fit_to_population(root, section, spec);
   if (const auto patience = section.find("patience")) {
     spec.patience = patience->integer(1, kMostEpochs);
   }
   if (const auto target = section.find("target")) spec.target = target->number();
+}
+
+// "20GB", "1.5 GiB", or a number of bytes.
+std::uint64_t parse_size(const Field& field) {
+  static const std::map<std::string, double, std::less<>> units = {
+      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
+      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+  std::string text = field.json().is_string() ? field.text() : to_text(field.json());
+  std::erase(text, ' ');
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  double amount = 0;
+  const auto unit = units.find(std::from_chars(text.data(), text.data() + text.size(), amount).ptr);
+  const double bytes = unit == units.end() ? 0 : amount * unit->second;
+  if (!(bytes >= 1 && bytes < 0x1p62)) field.expected("a size such as 500MB, 20GB or 1.5TiB");
+  return static_cast<std::uint64_t>(bytes);
+}
+
+void parse_checkpoints(const Field& section, SweepSpec& spec) {
+  section.allow_keys({"track", "keep_trials", "max_size", "every"});
+  if (const auto keep = section.find("keep_trials"); keep && keep->json() != "all") {
+    spec.keep_trials = keep->integer(1);
+  }
+  if (const auto size = section.find("max_size")) spec.max_checkpoint_bytes = parse_size(*size);
+  if (const auto every = section.find("every")) {
+    if (spec.script) every->fail("a script decides for itself when it saves; remove `every`.");
+    spec.checkpoint_every = static_cast<int>(length_in_epochs(*every, spec.cadence));
+  }
 }
 
 SweepSpec::Resources parse_resources(const Field& section) {
@@ -119,12 +139,18 @@ SweepSpec::Resources parse_resources(const Field& section) {
   return resources;
 }
 
-SweepSpec::Limits parse_limits(const Field& section) {
-  section.allow_keys({"retries", "time", "total_epochs", "epoch_timeout", "heartbeat_timeout"});
+SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
+  section.allow_keys(
+      {"retries", "time", "total_epochs", "total_steps", "epoch_timeout", "heartbeat_timeout"});
   SweepSpec::Limits limits;
   limits.retries = count_or(section, "retries", limits.retries, 0, kMostEpochs);
   if (const auto time = section.find("time")) limits.time = parse_duration(*time);
-  if (const auto epochs = section.find("total_epochs")) limits.total_epochs = epochs->integer(1);
+  if (const auto other = section.find(cadence.in_steps() ? "total_epochs" : "total_steps")) {
+    other->fail(fmt::format("the sweep is counted in {0}s; write total_{0}s.", cadence.unit()));
+  }
+  if (const auto total = section.find(fmt::format("total_{}s", cadence.unit()))) {
+    limits.total_epochs = total->integer(cadence.length(1)) / cadence.length(1);
+  }
   if (const auto time = section.find("epoch_timeout")) limits.epoch_timeout = parse_duration(*time);
   if (const auto time = section.find("heartbeat_timeout")) {
     limits.heartbeat_timeout = parse_duration(*time);
@@ -142,7 +168,7 @@ std::vector<std::string> parse_command(const Field& field, const Space& space) {
     std::istringstream stream(field.text());
     for (std::string word; stream >> word;) words.push_back(word);
   } else {
-    const Json example = space.config(space.draw(0));
+    const Json example = space.probes().front();
     for (const Field& word : field.elements()) {
       const bool typed = word.json().is_number() || word.json().is_boolean();
       const std::string& text = words.emplace_back(typed ? to_text(word.json()) : word.text());
@@ -169,6 +195,11 @@ void parse_script(const Field& root, const Field& section, SweepSpec& spec) {
         "rung cannot load weights into a script; give their path among its words instead.");
   }
   spec.script = ScriptSpec::parse(section);
+  if (spec.criteria.by_last && spec.script->holds == ScriptSpec::Holds::kBest) {
+    root.at("rank_by").fail(
+        "the script keeps its best epoch's weights (`holds: best`), so the last epoch has none; "
+        "remove `rank_by`, or have it save every epoch.");
+  }
   spec.script_section = section.json();
   spec.command = spec.script->run;
 }
@@ -187,6 +218,10 @@ void parse_training(const Field& root, SweepSpec& spec) {
   if (const auto weights = root.find("init_weights")) spec.init_weights = weights->text();
   if (const auto inputs = root.find("inputs")) {
     for (const Field& input : inputs->elements()) spec.inputs.push_back(input.text());
+  }
+  if (const auto code = root.find("code")) {
+    spec.code.emplace();
+    for (const Field& name : code->one_or_more()) spec.code->push_back(name.text());
   }
 }
 
@@ -217,24 +252,29 @@ double parse_duration(const Field& field) {
 }
 
 SweepSpec SweepSpec::parse(const Field& root) {
-  root.allow_keys({"name", "metric", "mode", "trials", "seed", "search", "space", "start_with",
-                   "scheduler", "resources", "checkpoints", "limits", "launcher", "trainer",
-                   "command", "script", "reuse_processes", "init_weights", "inputs"});
+  // clang-format off
+  root.allow_keys({"name", "metric", "mode", "objectives", "constraints", "rank_by", "repeats",
+                   "trials", "seed", "repeat_seed", "search", "space", "derived", "require",
+                   "start_with", "learn_from", "scheduler", "resources", "checkpoints", "limits",
+                   "launcher", "trainer", "command", "script", "reuse_processes", "init_weights",
+                   "inputs", "code"});
+  // clang-format on
   static const Json empty = Json::object();
   const auto section = [&](std::string_view key) { return root.find(key).value_or(Field(empty)); };
 
   SweepSpec spec;
   if (const auto name = root.find("name")) spec.name = parse_name(*name);
-  section("checkpoints").allow_keys({"track", "keep_trials"});
-  spec.objectives = parse_objectives(root);
-  if (const auto keep = section("checkpoints").find("keep_trials"); keep && keep->json() != "all") {
-    spec.keep_trials = keep->integer(1);
-  }
   parse_search(root, spec);
+  spec.criteria = parse_criteria(root, spec.space);
+  if (const auto seed = root.find("repeat_seed")) spec.repeat_seed = seed->integer(0);
+  if (const auto sources = root.find("learn_from")) {
+    for (const Field& source : sources->one_or_more()) spec.learn_from.push_back(source.text());
+  }
   if (const auto script = root.find("script")) parse_script(root, *script, spec);
-  parse_scheduler(section("scheduler"), spec);
+  parse_scheduler(root, section("scheduler"), spec);
+  parse_checkpoints(section("checkpoints"), spec);
   spec.resources = parse_resources(section("resources"));
-  spec.limits = parse_limits(section("limits"));
+  spec.limits = parse_limits(section("limits"), spec.cadence);
   if (const auto launcher = root.find("launcher")) spec.launcher = launcher->json();
   parse_training(root, spec);
   return spec;
@@ -244,8 +284,16 @@ SweepSpec stored_spec(const Catalog& catalog) {
   return SweepSpec::parse(Field(catalog.sweep_file()));
 }
 
-std::uint64_t SweepSpec::trial_seed(TrialId trial) const {
-  return mix_seed(mix_seed(search.seed, "trial seed"), trial) >> 33;  // Any library takes 31 bits.
+SweepSettings SweepSpec::settings() const {
+  return {.name = name, .criteria = criteria, .cadence = cadence, .trials = trials};
+}
+
+std::uint64_t SweepSpec::trial_seed(TrialId trial, int repeat) const {
+  const std::uint64_t seed =
+      criteria.repeats
+          ? mix_seed(mix_seed(repeat_seed.value_or(search.seed), "repeat seed"), repeat)
+          : mix_seed(mix_seed(search.seed, "trial seed"), trial);
+  return seed >> 33;  // Any library takes 31 bits.
 }
 
 }  // namespace rung

@@ -13,7 +13,7 @@
 
 namespace rung {
 
-// A sweep file's meaning. docs/sweep-file.md describes every key.
+// A sweep file's meaning. docs/reference/sweep-file.md describes every key.
 struct SweepSpec {
   struct Resources {
     int ranks = 1;
@@ -33,28 +33,39 @@ struct SweepSpec {
   // Checks all that can be checked without looking at other files. Throws FieldError.
   static SweepSpec parse(const Field& root);
 
-  const SweepObjective& objective() const { return objectives.front(); }
+  const SweepObjective& objective() const { return criteria.objectives.front(); }
   int max_epochs() const { return policy->milestones().back(); }
   // A script that is given no max_epochs trains until it ends by itself.
   static constexpr int kOpenEnded = 1'000'000;
-  bool is_open_ended() const { return script && max_epochs() == kOpenEnded; }
-  std::uint64_t trial_seed(TrialId trial) const;
+  bool is_open_ended() const { return max_epochs() == kOpenEnded; }
+  // With repeats, it depends on `repeat` and not on the trial.
+  std::uint64_t trial_seed(TrialId trial, int repeat) const;
+  // "limits.total_epochs", or in a sweep of steps "limits.total_steps".
+  std::string budget_key() const { return std::string("limits.total_") + cadence.unit() + 's'; }
+  // Those of a catalog's settings that need no other file.
+  SweepSettings settings() const;
 
-  std::string name;                        // Empty if the file gives none.
-  std::vector<SweepObjective> objectives;  // The sweep's own, then those tracked.
-  std::int64_t trials = 1;
+  std::string name;  // Empty if the file gives none.
+  Criteria criteria;
+  Cadence cadence;
+  std::int64_t trials = 1;  // With repeats, configurations; with a population, children too.
   std::optional<std::int64_t> most_trials;  // A grid has only so many.
   Space space;
   SearchOptions search;
+  std::vector<std::string> learn_from;
+  std::optional<std::uint64_t> repeat_seed;
 
   std::shared_ptr<const PolicyPlan> policy;
+  bool drops_repeats = true;
   std::optional<int> patience;
   std::optional<double> target;
 
   Resources resources;
   Limits limits;
   std::optional<std::int64_t> keep_trials;
-  Json launcher;  // Left for the launcher to parse; null if absent.
+  std::optional<std::uint64_t> max_checkpoint_bytes;
+  int checkpoint_every = 1;  // In epochs, besides milestones and new bests.
+  Json launcher;             // Left for the launcher to parse; null if absent.
 
   Json trainer;                      // With its $names; null unless the built-in trainer is used.
   std::vector<std::string> command;  // For a script, its words with their $names.
@@ -64,6 +75,8 @@ struct SweepSpec {
   bool audit = false;  // Trainers look for state that they do not save. Only `check --pause` asks.
   std::optional<std::string> init_weights;
   std::vector<std::string> inputs;
+  // The files and folders that invited workers are given. By default, all that git does not ignore.
+  std::optional<std::vector<std::string>> code;
 };
 
 // The spec that a sweep was last run with.

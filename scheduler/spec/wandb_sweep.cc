@@ -67,10 +67,12 @@ void translate_wandb_metric(const Field& metric, WandbTranslation& out) {
   const auto goal = metric.find("goal");
   out.sweep["metric"] = metric.at("name").text();
   out.sweep["mode"] = goal ? goal->one_of({"minimize", "maximize"}).substr(0, 3) : "min";
-  out.warn(metric, "rung ranks a trial by the best value that it logs, and W&B by the last.");
+  out.warn(metric,
+           "rung ranks a trial by the best value that it logs, and W&B by the last; for that, add "
+           "--set rank_by=last.");
   warn_of_other_keys(metric, {"name", "goal", "target", "impute", "impute_while_running"}, out);
   warn_of_unused_keys(metric, {"impute", "impute_while_running"},
-                      "TPE counts failed and running trials among the poor ones", out);
+                      "rung's search has its own way with failed and running trials", out);
 }
 
 // W&B counts them down from max_iter if it has `s`, and otherwise up from min_iter.
@@ -158,8 +160,8 @@ std::string translate_wandb_method(const Field& file, WandbTranslation& out) {
   std::string search = method.one_of({"grid", "random", "bayes"});
   if (search != "bayes") return search;
   if (!file.find("metric")) method.fail("bayes needs a metric; add metric: {name: NAME}.");
-  out.warn(method, "bayes runs as TPE, in place of W&B's Gaussian process.");
-  return "tpe";
+  out.warn(method, "bayes runs as `search: auto`, in place of W&B's Gaussian process.");
+  return "auto";
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ class Auditor {
   void check_config(const TrialRecord& trial) {
     const Path path = folder_.config(trial.id);
     if (!std::filesystem::exists(path)) {
-      if (trial.epochs > 0) add(Finding::Kind::kMissing, path, trial.id);
+      if (trial.epochs > catalog_.origin(trial.id).epoch)
+        add(Finding::Kind::kMissing, path, trial.id);
     } else if (read_file(path) != config_file_text(catalog_.config(trial.id))) {
       add(Finding::Kind::kDamaged, path, trial.id);
     }
@@ -125,8 +126,6 @@ std::string_view name_of(Finding::Kind kind) {
 std::int64_t Audit::unreadable() const {
   return std::ranges::count(findings, Finding::Kind::kUnreadable, &Finding::kind);
 }
-
-std::string config_file_text(const Json& config) { return to_text(config, 2) + '\n'; }
 
 Audit audit_sweep(const Catalog& catalog, const SweepFolder& folder, bool running) {
   return Auditor(catalog, folder).audit(running);

@@ -34,7 +34,4 @@ Audit audit_sweep(const Catalog& catalog, const SweepFolder& folder, bool runnin
 Cleanup repair_sweep(CatalogWriter& catalog, const SweepFolder& folder,
                      const std::vector<Finding>& findings);
 
-// The text of a trial's config.json.
-std::string config_file_text(const Json& config);
-
 }  // namespace rung

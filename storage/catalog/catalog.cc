@@ -47,6 +47,14 @@ CheckpointId checkpoint_id_from(const Rows& row) {
   return {.attempt = {row.integer(0), row.small_integer(1)}, .epoch = row.small_integer(2)};
 }
 
+// For rows that begin with sweep, trial, config, loss.
+PrecedentRecord precedent_from(const Rows& row) {
+  return {.sweep = row.text(0),
+          .trial = row.integer(1),
+          .config = row.text(2),
+          .loss = row.is_null(3) ? std::nullopt : std::optional(row.real(3))};
+}
+
 }  // namespace
 
 Catalog::Catalog(const SweepFolder& folder) : database_(open_for_reading(folder)) {
@@ -72,14 +80,25 @@ void Catalog::load_settings() {
                .workdir = row.text(3),
                .relative_source = row.text(4),
                .inputs = files_from_json(stored_json(row.view(5)))};
-  const Json objectives = stored_json(row.view(6));
-  for (const auto& [metric, mode] : objectives.items()) {
-    settings_.objectives.push_back({metric, from_name<Mode>(mode.get<std::string>())});
+  const Json modes = stored_json(row.view(6));
+  std::vector<SweepObjective> indexed;
+  for (const auto& [metric, mode] : modes.items()) {
+    indexed.push_back({metric, from_name<Mode>(mode.get<std::string>())});
   }
-  if (settings_.objectives.empty()) database_.fail_damaged("it names no metric");
+  if (indexed.empty()) database_.fail_damaged("it names no metric");
+  is_format_1_ = database_.integer("PRAGMA user_version") == 1;
+  Rows rules = database_.query(
+      is_format_1_ ? "SELECT '', 0, 0" : "SELECT criteria, report_every, max_steps FROM sweep");
+  rules.next();
+  settings_.criteria = Criteria::restore(indexed, rules.view(0));
+  settings_.cadence = {rules.integer(1), rules.integer(2)};
 }
 
 Json Catalog::sweep_file() const { return stored_json(settings_.spec); }
+
+bool Catalog::uses_built_in_trainer() const {
+  return !sweep_file().value("trainer", Json()).is_null();
+}
 
 SweepProgress Catalog::progress() const {
   Rows row = database_.query(
@@ -90,11 +109,41 @@ SweepProgress Catalog::progress() const {
           .epochs = row.integer(2),
           .started = row.real(3),
           .epochs_at_start = row.integer(4),
-          .updated = row.real(5)};
+          .updated = row.real(5),
+          .steps = cadence().in_steps() ? database_.integer("SELECT steps FROM progress") : 0};
+}
+
+std::vector<RunRecord> Catalog::runs() const {
+  constexpr double kLongestLull = 10;  // Seconds without any attempt, within one run.
+  std::vector<RunRecord> recorded, runs;
+  Rows row =
+      database_.query(is_format_1_ ? "SELECT started, NULL, 0 FROM progress WHERE started > 0"
+                                   : "SELECT started, ended, slots FROM runs ORDER BY rowid");
+  while (row.next()) {
+    recorded.push_back(
+        {row.real(0), row.is_null(1) ? std::nullopt : std::optional(row.real(1)), row.integer(2)});
+  }
+  if (recorded.empty()) return runs;
+  Rows attempt = database_.query(
+      "SELECT started, ended FROM attempts WHERE started < ? AND ended NOT NULL ORDER BY started",
+      recorded.front().started);
+  while (attempt.next()) {
+    const double started = attempt.real(0), ended = attempt.real(1);
+    if (runs.empty() || started > *runs.back().ended + kLongestLull)
+      runs.push_back({started, ended});
+    runs.back().ended = std::max(*runs.back().ended, ended);
+  }
+  runs.insert(runs.end(), recorded.begin(), recorded.end());
+  return runs;
 }
 
 std::int64_t Catalog::trial_count() const {
   return database_.integer("SELECT max(id) + 1 FROM trials");
+}
+
+std::int64_t Catalog::configuration_count() const {
+  if (!criteria().repeats) return trial_count();
+  return database_.integer("SELECT max(configuration) + 1 FROM origins");
 }
 
 std::map<TrialState, std::int64_t> Catalog::trials_by_state() const {
@@ -141,11 +190,37 @@ Json Catalog::config(TrialId id) const {
   return stored_json(row.view(0));
 }
 
+Origin Catalog::origin(TrialId id) const {
+  if (is_format_1_) return {id};
+  Rows row = database_.query(
+      "SELECT configuration, repeat, parent, epoch FROM origins WHERE trial = ?", id);
+  if (!row.next()) return {id};
+  return {row.integer(0), row.small_integer(1),
+          row.is_null(2) ? std::nullopt : std::optional(row.integer(2)), row.small_integer(3)};
+}
+
+std::vector<TrialId> Catalog::repeats_of(std::int64_t configuration) const {
+  if (!criteria().repeats) return {configuration};
+  std::vector<TrialId> trials;
+  Rows row = database_.query("SELECT trial FROM origins WHERE configuration = ? ORDER BY repeat",
+                             configuration);
+  while (row.next()) trials.push_back(row.integer(0));
+  return trials;
+}
+
+Json Catalog::notes(TrialId id) const {
+  if (is_format_1_) return Json::object();
+  Rows row = database_.query("SELECT notes FROM notes WHERE trial = ?", id);
+  return row.next() ? stored_json(row.view(0)) : Json::object();
+}
+
 std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
   std::vector<AttemptRecord> attempts;
   Rows row = database_.query(
-      "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail FROM attempts "
-      "WHERE trial = ? ORDER BY attempt",
+      is_format_1_ ? "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, '' "
+                     "FROM attempts WHERE trial = ? ORDER BY attempt"
+                   : "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, "
+                     "code FROM attempts WHERE trial = ? ORDER BY attempt",
       id);
   while (row.next()) {
     AttemptRecord& attempt = attempts.emplace_back(AttemptRecord{.id = {id, row.small_integer(0)},
@@ -153,7 +228,8 @@ std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
                                                                  .from_epoch = row.small_integer(2),
                                                                  .started = row.real(3),
                                                                  .error = row.text(6),
-                                                                 .log_tail = row.text(7)});
+                                                                 .log_tail = row.text(7),
+                                                                 .code = row.text(8)});
     if (row.is_null(4)) continue;
     attempt.ended = row.real(4);
     attempt.cause = from_name<Cause>(row.view(5));
@@ -168,22 +244,33 @@ std::vector<AttemptId> Catalog::open_attempts() const {
   return attempts;
 }
 
-#define RUNG_SELECT_REPORTS "SELECT trial, attempt, epoch, time, metrics FROM reports "
+#define RUNG_SELECT_REPORTS(rest)                                                     \
+  (is_format_1_ ? "SELECT trial, attempt, epoch, time, metrics, 0 FROM reports " rest \
+                : "SELECT trial, attempt, epoch, time, metrics, step FROM reports " rest)
 
 void Catalog::visit_reports(std::optional<TrialId> trial,
                             const Visitor<ReportRecord>& visit) const {
   Rows row = trial
-                 ? database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? ORDER BY sequence", *trial)
-                 : database_.query(RUNG_SELECT_REPORTS "ORDER BY sequence");
+                 ? database_.query(RUNG_SELECT_REPORTS("WHERE trial = ? ORDER BY sequence"), *trial)
+                 : database_.query(RUNG_SELECT_REPORTS("ORDER BY sequence"));
   while (row.next()) {
-    visit({checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4)))});
+    visit({checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
+           row.integer(5)});
   }
 }
 
 std::optional<ReportRecord> Catalog::report(TrialId trial, int epoch) const {
-  Rows row = database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? AND epoch = ?", trial, epoch);
+  Rows row = database_.query(RUNG_SELECT_REPORTS("WHERE trial = ? AND epoch = ?"), trial, epoch);
   if (!row.next()) return std::nullopt;
-  return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4)))}};
+  return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
+           row.integer(5)}};
+}
+
+std::int64_t Catalog::reached(TrialId trial, int epoch) const {
+  if (!cadence().in_steps()) return epoch;
+  Rows row =
+      database_.query("SELECT step FROM reports WHERE trial = ? AND epoch = ?", trial, epoch);
+  return row.next() ? row.integer(0) : cadence().due(epoch);
 }
 
 void Catalog::visit_values(const Visitor<double>& visit) const {
@@ -213,8 +300,14 @@ std::map<int, int> Catalog::last_reports(TrialId trial) const {
 
 std::vector<RungResult> Catalog::rung_results() const {
   std::vector<RungResult> results;
-  Rows row = database_.query("SELECT trial, epoch, loss FROM rung_results ORDER BY sequence");
-  while (row.next()) results.push_back({row.integer(0), row.small_integer(1), row.real(2)});
+  Rows row = database_.query(
+      is_format_1_ ? "SELECT trial, epoch, loss, NULL FROM rung_results ORDER BY sequence"
+                   : "SELECT trial, epoch, loss, score FROM rung_results ORDER BY sequence");
+  while (row.next()) {
+    results.push_back(
+        {row.integer(0), row.small_integer(1),
+         row.is_null(3) ? Score(row.real(2)) : score_from_json(stored_json(row.view(3)))});
+  }
   return results;
 }
 
@@ -246,6 +339,10 @@ std::vector<TrialId> Catalog::trials_with_checkpoints() const {
   return trials;
 }
 
+std::uint64_t Catalog::checkpoint_bytes() const {
+  return database_.integer("SELECT sum(value ->> 'size') FROM checkpoints, json_each(files)");
+}
+
 std::optional<BestEpoch> Catalog::best_epoch(TrialId trial, const std::string& metric) const {
   Rows row = database_.query("SELECT epoch, loss FROM bests WHERE trial = ? AND metric = ?", trial,
                              metric);
@@ -260,6 +357,27 @@ void Catalog::visit_best_epochs(const std::string& metric,
   while (row.next() && visit({row.integer(0), row.small_integer(1), row.real(2)})) continue;
 }
 
+std::vector<PrecedentRecord> Catalog::precedents() const {
+  std::vector<PrecedentRecord> precedents;
+  if (is_format_1_) return precedents;
+  Rows row =
+      database_.query("SELECT sweep, trial, config, loss, reports FROM precedents ORDER BY rowid");
+  while (row.next()) {
+    PrecedentRecord& precedent = precedents.emplace_back(precedent_from(row));
+    for (const Json& report : stored_json(row.view(4))) {
+      precedent.reports[report.at(0)] = metrics_from_json(report.at(1));
+    }
+  }
+  return precedents;
+}
+
+std::optional<PrecedentRecord> Catalog::best_precedent() const {
+  if (is_format_1_) return std::nullopt;
+  Rows row = database_.query(
+      "SELECT sweep, trial, config, loss FROM precedents WHERE loss IS NOT NULL ORDER BY loss");
+  return row.next() ? std::optional(precedent_from(row)) : std::nullopt;
+}
+
 std::vector<JobRecord> Catalog::jobs() const {
   std::vector<JobRecord> jobs;
   Rows row = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
@@ -272,7 +390,7 @@ std::string Catalog::history_json() const {
   Rows row = database_.query(
       R"sql(SELECT
         (SELECT json_group_array(
-            json_array(id, state, reason, epochs, bests.epoch, error, json(config)))
+            json_array(id, state, reason, epochs, bests.epoch, error, config))
           FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
         (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
           FROM reports),
@@ -281,8 +399,17 @@ std::string Catalog::history_json() const {
           FROM attempts))sql",
       objective().metric);
   row.next();
-  return fmt::format(R"({{"trials":{},"reports":{},"attempts":{}}})", row.view(0), row.view(1),
-                     row.view(2));
+  Rows steps = database_.query(
+      cadence().in_steps() ? "SELECT json_group_array(json_array(trial, epoch, step)) FROM reports"
+                           : "SELECT '[]'");
+  steps.next();
+  Rows later = database_.query(is_format_1_ ? "SELECT '[]', '[]'" : R"sql(SELECT
+      (SELECT json_group_array(json_array(trial, configuration, repeat, parent, epoch)) FROM origins),
+      (SELECT json_group_array(json_array(trial, notes)) FROM notes))sql");
+  later.next();
+  return fmt::format(
+      R"({{"trials":{},"reports":{},"attempts":{},"steps":{},"origins":{},"notes":{}}})",
+      row.view(0), row.view(1), row.view(2), steps.view(0), later.view(0), later.view(1));
 }
 
 void Catalog::check_integrity() const {

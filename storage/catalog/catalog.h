@@ -30,14 +30,21 @@ class Catalog {
   const Database& database() const { return database_; }
 
   const SweepSettings& settings() const { return settings_; }
-  const SweepObjective& objective() const { return settings_.objectives.front(); }
-  Ranker ranker() const { return Ranker(objective()); }
+  const Criteria& criteria() const { return settings_.criteria; }
+  const Cadence& cadence() const { return settings_.cadence; }
+  const SweepObjective& objective() const { return criteria().objectives.front(); }
+  Ranker ranker() const { return Ranker(criteria()); }
   // The sweep file, with overrides applied.
   Json sweep_file() const;
+  bool uses_built_in_trainer() const;
   SweepProgress progress() const;
+  // In order. Format 1 knew only the latest; those before it are inferred from their attempts.
+  std::vector<RunRecord> runs() const;
 
   // Ids count from 0, so this is also the next one.
   std::int64_t trial_count() const;
+  // The same without repeats.
+  std::int64_t configuration_count() const;
   std::map<TrialState, std::int64_t> trials_by_state() const;
   // Throws InputError if there is no such trial.
   TrialRecord trial(TrialId id) const;
@@ -49,12 +56,19 @@ class Catalog {
   // The mean epochs of the latest trials to end of their own accord or by patience, if any has.
   std::optional<double> typical_length() const;
   Json config(TrialId id) const;
+  Origin origin(TrialId id) const;
+  // By repeat.
+  std::vector<TrialId> repeats_of(std::int64_t configuration) const;
+  // What the trial has attached that is not a metric: a mapping.
+  Json notes(TrialId id) const;
   std::vector<AttemptRecord> attempts(TrialId id) const;
   std::vector<AttemptId> open_attempts() const;
 
   // In the order recorded.
   void visit_reports(std::optional<TrialId> trial, const Visitor<ReportRecord>& visit) const;
   std::optional<ReportRecord> report(TrialId trial, int epoch) const;
+  // How far the trial had come at that epoch, in the sweep's unit.
+  std::int64_t reached(TrialId trial, int epoch) const;
   // The sweep's metric in each report, in the order recorded; NaN where it is not finite.
   void visit_values(const Visitor<double>& visit) const;
   // Sorted.
@@ -68,17 +82,24 @@ class Catalog {
   // By epoch.
   std::vector<CheckpointRecord> checkpoints(TrialId id) const;
   std::vector<TrialId> trials_with_checkpoints() const;
+  std::uint64_t checkpoint_bytes() const;
 
-  // For the metrics of settings().objectives only. A trial without a finite value has no best.
+  // The epoch that is the trial's result; for the metrics of criteria().indexed() only. A trial has
+  // none until an epoch is finite and meets the constraints.
   std::optional<BestEpoch> best_epoch(TrialId trial, const std::string& metric) const;
-  // Best first, ties by id, until `visit` returns false.
+  // By loss alone, ties by id, until `visit` returns false.
   void visit_best_epochs(const std::string& metric,
                          const std::function<bool(const BestEpoch&)>& visit) const;
 
+  std::vector<PrecedentRecord> precedents() const;
+  // The one with the least loss, without its reports.
+  std::optional<PrecedentRecord> best_precedent() const;
+
   std::vector<JobRecord> jobs() const;
 
-  // All trials, reports and attempts as compact JSON: {trials, reports, attempts}, each an array of
-  // rows, which are arrays.
+  // Compact JSON of {trials, reports, attempts, steps, origins, notes}, each an array of rows,
+  // which are arrays. Configurations and notes are JSON text within it, so that 1.0 stays apart
+  // from 1.
   std::string history_json() const;
 
   // Reads every page. Throws Error if one is damaged.
@@ -91,6 +112,7 @@ class Catalog {
 
   Database database_;
   SweepSettings settings_;
+  bool is_format_1_ = false;  // It lacks the tables that later formats add.
 };
 
 }  // namespace rung

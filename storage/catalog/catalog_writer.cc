@@ -1,5 +1,6 @@
 #include "storage/catalog/catalog_writer.h"
 
+#include <cmath>
 #include "base/json.h"
 #include "storage/catalog/schema.h"
 
@@ -22,11 +23,13 @@ CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
   return writer;
 }
 
-CatalogWriter CatalogWriter::create(const Path& path, const SweepSettings& settings) {
+CatalogWriter CatalogWriter::create(const Path& path, const SweepSettings& settings,
+                                    const std::vector<PrecedentRecord>& precedents) {
   CatalogWriter writer({path, Database::Access::kCreate}, std::nullopt);
   writer.database_.execute("BEGIN IMMEDIATE");
   create_schema(writer.database_);
   writer.set_settings(settings);
+  for (const PrecedentRecord& precedent : precedents) writer.add_precedent(precedent);
   writer.commit();
   return writer;
 }
@@ -43,12 +46,13 @@ void CatalogWriter::fold_log() { database_.execute("PRAGMA wal_checkpoint(PASSIV
 
 void CatalogWriter::set_settings(const SweepSettings& settings) {
   Json objectives;
-  for (const auto& [metric, mode] : settings.objectives) objectives[metric] = name_of(mode);
+  for (const auto& [metric, mode] : settings.criteria.indexed()) objectives[metric] = name_of(mode);
   change(
       "UPDATE sweep SET name = ?, spec = ?, objectives = ?, trials = ?, workdir = ?, "
-      "relative_source = ?, inputs = ?",
+      "relative_source = ?, inputs = ?, criteria = ?, report_every = ?, max_steps = ?",
       settings.name, settings.spec, to_text(objectives), settings.trials, settings.workdir.string(),
-      settings.relative_source.string(), to_text(to_json(settings.inputs)));
+      settings.relative_source.string(), to_text(to_json(settings.inputs)),
+      settings.criteria.rules_text(), settings.cadence.report_every, settings.cadence.max_steps);
   settings_ = settings;
 }
 
@@ -65,9 +69,18 @@ void CatalogWriter::set_code(const std::vector<FileRecord>& files) {
 void CatalogWriter::set_progress(const SweepProgress& progress) {
   change(
       "UPDATE progress SET state = ?, note = ?, epochs = ?, started = ?, epochs_at_start = ?, "
-      "updated = ?",
+      "updated = ?, steps = ?",
       name_of(progress.state), progress.note, progress.epochs, progress.started,
-      progress.epochs_at_start, progress.updated);
+      progress.epochs_at_start, progress.updated, progress.steps);
+}
+
+void CatalogWriter::begin_run(double time) {
+  change("UPDATE runs SET ended = (SELECT updated FROM progress) WHERE ended IS NULL");
+  change("INSERT INTO runs VALUES (?, NULL, 0)", time);
+}
+
+void CatalogWriter::raise_slots(std::int64_t slots) {
+  change("UPDATE runs SET slots = ?1 WHERE ended IS NULL AND slots < ?1", slots);
 }
 
 void CatalogWriter::set_jobs(const std::vector<JobRecord>& jobs) {
@@ -94,9 +107,30 @@ void CatalogWriter::update_trial(const TrialRecord& trial) {
       trial.retries, trial.error, trial.id);
 }
 
+void CatalogWriter::set_origin(TrialId trial, const Origin& origin) {
+  change("REPLACE INTO origins VALUES (?, ?, ?, nullif(?, -1), ?)", trial, origin.configuration,
+         origin.repeat, origin.parent.value_or(-1), origin.epoch);
+}
+
+void CatalogWriter::set_notes(TrialId trial, const Json& notes) {
+  change("REPLACE INTO notes VALUES (?, ?)", trial, to_text(notes));
+}
+
+void CatalogWriter::add_precedent(const PrecedentRecord& precedent) {
+  Json reports = Json::array();
+  for (const auto& [epoch, metrics] : precedent.reports) {
+    reports.push_back(Json::array({epoch, to_json(metrics)}));
+  }
+  change("INSERT INTO precedents VALUES (?, ?, ?, ?, ?)", precedent.sweep, precedent.trial,
+         precedent.config, to_text(reports), precedent.loss.value_or(NAN));
+}
+
 void CatalogWriter::begin_attempt(const AttemptRecord& attempt) {
-  change("INSERT INTO attempts (trial, attempt, slot, from_epoch, started) VALUES (?, ?, ?, ?, ?)",
-         attempt.id.trial, attempt.id.number, attempt.slot, attempt.from_epoch, attempt.started);
+  change(
+      "INSERT INTO attempts (trial, attempt, slot, from_epoch, started, code) "
+      "VALUES (?, ?, ?, ?, ?, ?)",
+      attempt.id.trial, attempt.id.number, attempt.slot, attempt.from_epoch, attempt.started,
+      attempt.code);
 }
 
 void CatalogWriter::end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
@@ -117,8 +151,10 @@ void CatalogWriter::add_report(const ReportRecord& report) {
   const int epoch = report.id.epoch;
   const bool supersedes =
       change("DELETE FROM reports WHERE trial = ? AND epoch = ?", trial, epoch) > 0;
-  change("INSERT INTO reports (trial, epoch, attempt, time, metrics) VALUES (?, ?, ?, ?, ?)", trial,
-         epoch, report.id.attempt.number, report.time, to_text(to_json(report.metrics)));
+  change(
+      "INSERT INTO reports (trial, epoch, attempt, time, metrics, step) VALUES (?, ?, ?, ?, ?, ?)",
+      trial, epoch, report.id.attempt.number, report.time, to_text(to_json(report.metrics)),
+      report.step);
   if (supersedes && change("DELETE FROM bests WHERE trial = ? AND epoch = ?", trial, epoch) > 0) {
     visit_reports(trial,
                   [&](const ReportRecord& other) { offer_as_best(other.id, other.metrics); });
@@ -128,19 +164,34 @@ void CatalogWriter::add_report(const ReportRecord& report) {
 }
 
 void CatalogWriter::offer_as_best(CheckpointId id, const Metrics& metrics) {
-  for (const SweepObjective& objective : settings_.objectives) {
-    const auto loss = Ranker(objective).loss(metrics);
-    if (!loss) continue;
-    change(
-        "INSERT INTO bests VALUES (?1, ?2, ?3, ?4) ON CONFLICT (trial, metric) "
-        "DO UPDATE SET epoch = ?3, loss = ?4 WHERE (?4, ?3) < (loss, epoch)",
-        id.attempt.trial, objective.metric, id.epoch, *loss);
+  const TrialId trial = id.attempt.trial;
+  for (const SweepObjective& objective : criteria().indexed()) {
+    const Ranker ranker(criteria(), objective);
+    const auto score = ranker.valid_score(metrics);
+    if (score && (ranker.is_by_last() || beats_best(id, *score, ranker))) {
+      change(
+          "INSERT INTO bests VALUES (?1, ?2, ?3, ?4) ON CONFLICT (trial, metric) "
+          "DO UPDATE SET epoch = ?3, loss = ?4",
+          trial, objective.metric, id.epoch, score->loss());
+    } else if (ranker.is_by_last()) {
+      change("DELETE FROM bests WHERE trial = ? AND metric = ?", trial, objective.metric);
+    }
   }
 }
 
+bool CatalogWriter::beats_best(CheckpointId id, const Score& score, const Ranker& ranker) const {
+  const auto best = best_epoch(id.attempt.trial, ranker.metric());
+  if (!best || score.loss() != best->loss) return !best || score.loss() < best->loss;
+  const auto held = report(best->trial, best->epoch);
+  const Score other = held ? ranker.score(held->metrics) : score;
+  return score.losses == other.losses ? id.epoch < best->epoch : score.precedes(other);
+}
+
 void CatalogWriter::add_rung_result(const RungResult& result) {
-  change("INSERT INTO rung_results (trial, epoch, loss) VALUES (?, ?, ?)", result.trial,
-         result.epoch, result.loss);
+  const bool is_lone_loss = result.score.losses.size() == 1 && result.score.is_feasible();
+  change("INSERT INTO rung_results (trial, epoch, loss, score) VALUES (?, ?, ?, nullif(?, ''))",
+         result.trial, result.epoch, result.score.loss(),
+         is_lone_loss ? "" : to_text(to_json(result.score)));
 }
 
 void CatalogWriter::add_checkpoint(const CheckpointRecord& checkpoint) {

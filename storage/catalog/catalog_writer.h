@@ -13,7 +13,8 @@ class CatalogWriter : public Catalog {
   // older one is migrated as part of the first commit, and so stays as it was if none follows.
   static CatalogWriter open(const SweepFolder& folder);
   // A new catalog in the file `path`, or with ":memory:" in none.
-  static CatalogWriter create(const Path& path, const SweepSettings& settings);
+  static CatalogWriter create(const Path& path, const SweepSettings& settings,
+                              const std::vector<PrecedentRecord>& precedents = {});
 
   // Durable on return.
   void commit();
@@ -28,10 +29,16 @@ class CatalogWriter : public Catalog {
   std::vector<FileRecord> code() const;
   void set_code(const std::vector<FileRecord>& files);
   void set_progress(const SweepProgress& progress);
+  // Ends the run before it at that one's last commit, so call it before `set_progress`.
+  void begin_run(double time);
+  // Raises the latest run's number of slots to at least this.
+  void raise_slots(std::int64_t slots);
   void set_jobs(const std::vector<JobRecord>& jobs);
 
   void add_trial(const TrialRecord& trial, const Json& config);
   void update_trial(const TrialRecord& trial);
+  void set_origin(TrialId trial, const Origin& origin);
+  void set_notes(TrialId trial, const Json& notes);
 
   void begin_attempt(const AttemptRecord& attempt);
   void end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
@@ -55,7 +62,9 @@ class CatalogWriter : public Catalog {
 
   template <typename... Values>
   std::int64_t change(const char* sql, const Values&... values);
+  void add_precedent(const PrecedentRecord& precedent);
   void offer_as_best(CheckpointId id, const Metrics& metrics);
+  bool beats_best(CheckpointId id, const Score& score, const Ranker& ranker) const;
 
   std::optional<SweepLock> lock_;
 };

@@ -2,21 +2,51 @@
 
 #include <algorithm>
 #include <climits>
+#include "storage/catalog/contenders.h"
 
 namespace rung {
+namespace {
+
+// The front as it is, and as it may become: a trial that can still train may come to be worse on
+// some objective, so it displaces nobody for good.
+void keep_front(const Catalog& catalog, const std::set<TrialId>& holders,
+                const std::function<void(const Contender&)>& keep) {
+  std::vector<std::pair<Contender, Score>> rivals;
+  std::vector<Score> settled;
+  const auto note = [&](Contender contender) {
+    const Score score = score_of(catalog, contender);
+    const TrialState state = catalog.trial(contender.best().trial).state;
+    const bool may_train = state == TrialState::kRunning || state == TrialState::kPaused;
+    if (contender.maturity == Contender::kMature && !may_train) settled.push_back(score);
+    rivals.emplace_back(std::move(contender), score);
+    return true;
+  };
+  visit_contenders(catalog, catalog.objective(), note, &holders);
+  for (const auto& [contender, score] : rivals) {
+    const auto dominates = [&score = score](const Score& other) { return other.dominates(score); };
+    const bool competes = contender.maturity == rivals.front().first.maturity;
+    if (competes && std::ranges::none_of(settled, dominates)) keep(contender);
+  }
+}
+
+}  // namespace
 
 std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<TrialId>& holders,
                                     std::int64_t keep, const std::function<bool(TrialId)>& needed) {
   if (std::cmp_less_equal(holders.size(), keep)) return {};
   std::set<TrialId> kept;
-  for (const SweepObjective& objective : catalog.settings().objectives) {
+  const auto spare = [&](const Contender& contender) {
+    for (const BestEpoch& result : contender.results) kept.insert(result.trial);
+  };
+  for (const SweepObjective& objective : catalog.criteria().indexed()) {
     std::int64_t places = objective == catalog.objective() ? keep : 1;
-    catalog.visit_best_epochs(objective.metric, [&](const BestEpoch& best) {
-      if (!holders.contains(best.trial)) return true;
-      kept.insert(best.trial);
+    const auto take = [&](const Contender& contender) {
+      spare(contender);
       return --places > 0;
-    });
+    };
+    visit_contenders(catalog, objective, take, &holders);
   }
+  if (catalog.criteria().objectives.size() > 1) keep_front(catalog, holders, spare);
   std::vector<TrialId> surplus;
   for (const TrialId trial : holders) {
     if (!kept.contains(trial) && !needed(trial)) surplus.push_back(trial);

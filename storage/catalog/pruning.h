@@ -11,7 +11,8 @@
 namespace rung {
 
 // Those of `holders`, the trials that have checkpoints, which are not among the best `keep`, win no
-// objective and are not `needed`.
+// objective, are off the Pareto front and are not `needed`. With repeats, `keep` counts
+// configurations.
 std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<TrialId>& holders,
                                     std::int64_t keep, const std::function<bool(TrialId)>& needed);
 

@@ -1,7 +1,6 @@
 #include "storage/catalog/ranking.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -10,91 +9,158 @@
 namespace rung {
 namespace {
 
+bool is_sharded(const CheckpointRecord& checkpoint) {
+  const FileRecord* model = checkpoint.model_file();
+  return model != nullptr && model->name.ends_with(".metadata");
+}
+
+// Weights are no worse for the loss of an optimizer's state.
+std::vector<FileRecord> files_of_weights(const CheckpointRecord& checkpoint) {
+  if (checkpoint.weights() != nullptr) return {*checkpoint.weights()};
+  std::vector<FileRecord> files = checkpoint.files;
+  if (is_sharded(checkpoint)) {
+    std::erase_if(files, [](const FileRecord& file) { return !file.name.starts_with("weights/"); });
+  }
+  return files;
+}
+
+std::vector<Ancestor> ancestry_of(const Catalog& catalog, TrialId trial, int epoch) {
+  std::vector<Ancestor> line;
+  for (std::optional<TrialId> next = trial; next;) {
+    const Origin origin = catalog.origin(*next);
+    if (line.empty() && !origin.parent) break;
+    line.insert(line.begin(),
+                {*next, origin.parent ? origin.epoch + 1 : 1, epoch, catalog.config(*next)});
+    next = origin.parent;
+    epoch = origin.epoch;
+  }
+  return line;
+}
+
 // One pass over one state of the catalog.
 class RankingPass {
  public:
   RankingPass(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query)
-      : catalog_(catalog), folder_(folder), query_(query), ranker_(query.objective) {}
+      : catalog_(catalog),
+        folder_(folder),
+        query_(query),
+        ranker_(catalog.criteria(), query.objective) {}
 
   Ranking rank() {
     const Snapshot snapshot = catalog_.snapshot();
-    const auto& tracked = catalog_.settings().objectives;
-    if (std::ranges::count(tracked, query_.objective) > 0) {
-      catalog_.visit_best_epochs(query_.objective.metric,
-                                 [this](const BestEpoch& best) { return consider(best); });
-    } else {
-      for (const BestEpoch& best : untracked_bests()) {
-        if (!consider(best)) break;
-      }
-    }
-    for (auto& [place, trial] : found_) {
+    mention_if_unindexed();
+    query_.pareto ? find_front() : find_top();
+    for (RankedTrial& trial : ranking_.trials) {
       trial.config = catalog_.config(trial.trial);
-      ranking_.trials.push_back(std::move(trial));
+      trial.ancestry = ancestry_of(catalog_, trial.trial, trial.epoch);
+      trial.cadence = catalog_.cadence();
+      trial.reached = catalog_.reached(trial.trial, trial.epoch);
+      trial.notes = catalog_.notes(trial.trial);
     }
+    mention_better_precedent();
     return std::move(ranking_);
   }
 
   // Whether a checkpoint was only missing because the running sweep had just replaced it.
   bool was_overtaken() const {
-    return std::ranges::any_of(faulty_, [this](const CheckpointId& id) {
-      return std::ranges::count(catalog_.checkpoints(id.attempt.trial), id,
-                                &CheckpointRecord::id) == 0;
-    });
+    return std::ranges::any_of(faulty_,
+                               [this](CheckpointId id) { return was_replaced(catalog_, id); });
   }
 
  private:
-  using Place = std::pair<double, TrialId>;
+  using Place = std::tuple<int, double, TrialId>;
 
-  std::vector<BestEpoch> untracked_bests() {
-    std::map<TrialId, BestEpoch> bests;
-    const auto offer = [&](const auto& record) {
-      const auto loss = ranker_.loss(record.metrics);
-      if (!loss) return;
-      const BestEpoch epoch{record.id.attempt.trial, record.id.epoch, *loss};
-      BestEpoch& best = bests.try_emplace(epoch.trial, epoch).first->second;
-      if (Ranker::displaces(epoch.loss, best.loss)) best = epoch;
-    };
-    const std::vector<TrialId> holders = catalog_.trials_with_checkpoints();
-    for (const TrialId trial : holders) std::ranges::for_each(catalog_.checkpoints(trial), offer);
-    if (holders.empty()) {
-      catalog_.visit_reports(std::nullopt, offer);
-    } else {
-      ranking_.notes.push_back(fmt::format(
-          "{0} was not tracked, so this is the best among the kept checkpoints only. To keep the "
-          "best of every epoch, add `checkpoints: {{track: {{{0}: {1}}}}}` to the sweep file.",
-          query_.objective.metric, name_of(query_.objective.mode)));
+  void mention_if_unindexed() {
+    if (std::ranges::count(catalog_.criteria().indexed(), query_.objective) > 0 ||
+        ranker_.is_by_last() || catalog_.trials_with_checkpoints().empty()) {
+      return;
     }
-    std::vector<BestEpoch> sorted;
-    sorted.reserve(bests.size());
-    for (const auto& [trial, best] : bests) sorted.push_back(best);
-    std::ranges::stable_sort(sorted, {}, &BestEpoch::loss);
-    return sorted;
+    ranking_.notes.push_back(fmt::format(
+        "{0} was not tracked, so this is the best among the kept checkpoints only. To keep the "
+        "best of every epoch, add `checkpoints: {{track: {{{0}: {1}}}}}` to the sweep file.",
+        query_.objective.metric, name_of(query_.objective.mode)));
   }
 
-  // Candidates come best first, and can only turn out worse. Returns false once none can matter.
-  bool consider(const BestEpoch& best) {
-    const bool full = std::cmp_greater_equal(found_.size(), query_.top);
-    if (full && found_.rbegin()->first < Place(best.loss, best.trial)) return false;
-    if (query_.filter && !query_.filter(best.trial)) return true;
-    if (auto trial = resolve(best)) {
-      const Place place(*ranker_.loss(trial->metrics), best.trial);
-      found_.emplace(place, std::move(*trial));
-      if (full) found_.erase(std::prev(found_.end()));
+  void mention_better_precedent() {
+    if (ranking_.trials.empty() || query_.filter || query_.objective != catalog_.objective())
+      return;
+    const auto older = catalog_.best_precedent();
+    if (!older || !Ranker::displaces(older->loss, ranker_.loss(ranking_.trials[0].metrics))) return;
+    ranking_.notes.push_back(fmt::format(
+        "a sweep that this one learnt from did better: trial {} of {} reached {} {:.5g}.",
+        older->trial, older->sweep, ranker_.metric(), ranker_.value(*older->loss)));
+  }
+
+  // Returns whether any of its trials passes the filter.
+  bool filter(Contender& contender) const {
+    std::erase_if(contender.results, [this](const BestEpoch& result) {
+      return query_.filter && !query_.filter(result.trial);
+    });
+    return !contender.results.empty();
+  }
+
+  // Contenders come best first, and can only turn out worse.
+  void find_top() {
+    std::map<Place, RankedTrial> found;
+    visit_contenders(catalog_, query_.objective, [&](Contender contender) {
+      const bool full = std::cmp_greater_equal(found.size(), query_.top);
+      Place place = contender.place();
+      if (full && found.rbegin()->first < place) return false;
+      auto trial = filter(contender) ? represent(contender) : std::nullopt;
+      if (!trial) return true;
+      if (!contender.repeats) std::get<double>(place) = *ranker_.loss(trial->metrics);
+      found.emplace(place, std::move(*trial));
+      if (full) found.erase(std::prev(found.end()));
+      return true;
+    });
+    for (auto& [place, trial] : found) ranking_.trials.push_back(std::move(trial));
+  }
+
+  void find_front() {
+    const auto rivals = most_mature(catalog_, [this](Contender& each) { return filter(each); });
+    std::vector<Score> scores;
+    scores.reserve(rivals.size());
+    for (const Contender& rival : rivals) scores.push_back(score_of(catalog_, rival));
+    // Damage may take a trial off the front, and so let on others that are yet to be checked.
+    std::map<std::size_t, RankedTrial> checked;
+    std::vector<std::size_t> front;
+    for (bool is_sure = false; !std::exchange(is_sure, true);) {
+      for (const std::size_t index : front = non_dominated(scores)) {
+        if (checked.contains(index)) continue;
+        is_sure = false;
+        const auto trial = represent(rivals[index]);
+        if (!trial || !trial->repeats)
+          scores[index] = ranker_.score(trial ? trial->metrics : Metrics());
+        checked[index] = trial.value_or(RankedTrial());
+      }
     }
-    return true;
+    for (const std::size_t index : front) ranking_.trials.push_back(std::move(checked[index]));
+  }
+
+  // The best of its trials that has a checkpoint, or failing that the best.
+  std::optional<RankedTrial> represent(const Contender& contender) {
+    std::optional<RankedTrial> chosen;
+    for (const BestEpoch& result : contender.results) {
+      std::optional<RankedTrial> trial = resolve(result);
+      if (trial && (!chosen || trial->checkpoint)) chosen = std::move(trial);
+      if (chosen && chosen->checkpoint) break;
+    }
+    if (chosen) chosen->repeats = contender.repeats;
+    return chosen;
   }
 
   std::optional<RankedTrial> resolve(const BestEpoch& best) {
     std::vector<CheckpointRecord> checkpoints = catalog_.checkpoints(best.trial);
-    if (checkpoints.empty()) {
+    if (ranker_.is_by_last()) {
+      std::erase_if(checkpoints, [&](const auto& other) { return other.id.epoch != best.epoch; });
+    }
+    if (ranker_.best_of(checkpoints) == nullptr) {
       auto report = catalog_.report(best.trial, best.epoch);
       if (!report || !ranker_.loss(report->metrics)) return std::nullopt;
       return RankedTrial{best.trial, best.epoch, std::move(report->metrics)};
     }
     while (const CheckpointRecord* kept = ranker_.best_of(checkpoints)) {
-      // Weights are no worse for the loss of an optimizer's state.
-      const auto fault = find_fault(folder_.checkpoint(kept->id),
-                                    kept->weights() ? std::vector{*kept->weights()} : kept->files);
+      const auto fault = query_.check(folder_.checkpoint(kept->id), files_of_weights(*kept));
       if (!fault) {
         if (kept->id.epoch != best.epoch) {
           ranking_.notes.push_back(fmt::format(
@@ -107,7 +173,7 @@ class RankingPass {
           fmt::format("{}, so that checkpoint is passed over as damaged; see `rung verify`.",
                       fault->describe()));
       faulty_.push_back(kept->id);
-      ranking_.found_damage = true;
+      ranking_.damaged.insert(best.trial);
       checkpoints.erase(checkpoints.begin() + (kept - checkpoints.data()));
     }
     return std::nullopt;
@@ -117,16 +183,53 @@ class RankingPass {
   const SweepFolder& folder_;
   const RankQuery& query_;
   Ranker ranker_;
-  std::map<Place, RankedTrial> found_;
   std::vector<CheckpointId> faulty_;
   Ranking ranking_;
 };
+
+// Throws Error, naming the nearest miss, if the constraints are why there is no result.
+void explain_unmet_constraints(const Catalog& catalog) {
+  if (catalog.criteria().constraints.empty()) return;
+  const Ranker ranker = catalog.ranker();
+  std::optional<ReportRecord> nearest;
+  catalog.visit_reports(std::nullopt, [&](const ReportRecord& report) {
+    if (ranker.is_by_last() && catalog.trial(report.id.attempt.trial).epochs != report.id.epoch)
+      return;
+    const Score score = ranker.score(report.metrics);
+    if (score.is_finite() && (!nearest || score.precedes(ranker.score(nearest->metrics)))) {
+      nearest = report;
+    }
+  });
+  for (const Constraint& constraint : catalog.criteria().constraints) {
+    if (!nearest || constraint.excess(nearest->metrics) == 0) continue;
+    const auto value = nearest->metrics.find(constraint.metric);
+    throw Error(
+        "there is no best trial: no result meets the constraints. The nearest is trial {} at epoch "
+        "{}, which breaks `{}` {}.",
+        nearest->id.attempt.trial, nearest->id.epoch, constraint.text(),
+        value == nearest->metrics.end() ? "by not reporting " + constraint.metric
+                                        : fmt::format("with {:.5g}", value->second));
+  }
+}
 
 }  // namespace
 
 std::optional<Path> RankedTrial::weights(const SweepFolder& folder) const {
   if (!checkpoint || checkpoint->model_file() == nullptr) return std::nullopt;
-  return folder.checkpoint(checkpoint->id) / checkpoint->model_file()->name;
+  const Path file = folder.checkpoint(checkpoint->id) / checkpoint->model_file()->name;
+  return is_sharded(*checkpoint) ? file.parent_path() : file;
+}
+
+std::vector<std::string> RankedTrial::shards() const {
+  if (!checkpoint || !is_sharded(*checkpoint)) return {};
+  std::vector<std::string> names;
+  for (const FileRecord& file : files_of_weights(*checkpoint))
+    names.push_back(Path(file.name).lexically_relative("weights").string());
+  return names;
+}
+
+bool was_replaced(const Catalog& catalog, CheckpointId id) {
+  return std::ranges::count(catalog.checkpoints(id.attempt.trial), id, &CheckpointRecord::id) == 0;
 }
 
 Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query) {
@@ -148,10 +251,15 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
     throw Error("{}there is no best trial: none has finished an epoch. See `rung trials`.",
                 message);
   }
+  if (!query.filter && message.empty()) explain_unmet_constraints(catalog);
   if (query.filter) throw Error("{}no trial that matches has a finite result.", message);
   if (!message.empty()) throw Error("{}no intact checkpoint has a finite result.", message);
+  if (catalog.criteria().by_last) {
+    throw Error("there is no best trial: none has a finite {} at its last epoch.",
+                query.objective.metric);
+  }
   catalog.visit_reports(std::nullopt, [&](const ReportRecord& report) {
-    if (!Ranker(query.objective).loss(report.metrics)) return;
+    if (!Ranker(catalog.criteria(), query.objective).valid_score(report.metrics)) return;
     throw Error(
         "there is no best trial: the checkpoints with a finite result were lost. `rung resume "
         "DIR --trial ID --epochs N` trains one again.");
@@ -162,7 +270,7 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
 
 SweepObjective choose_objective(const Catalog& catalog, const std::string& metric,
                                 const std::string& mode) {
-  const auto& tracked = catalog.settings().objectives;
+  const auto tracked = catalog.criteria().indexed();
   const auto known = metric.empty() ? tracked.begin()
                                     : std::ranges::find(tracked, metric, &SweepObjective::metric);
   if (known != tracked.end()) {

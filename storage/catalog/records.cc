@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "base/text.h"
 
 namespace rung {
 namespace {
@@ -81,6 +82,22 @@ Json to_json(const std::vector<FileRecord>& files) {
     entry["xxh3"] = fmt::format("{:016x}", file.checksum);
   }
   return json;
+}
+
+std::string trained_text(const SweepProgress& progress, const Cadence& cadence) {
+  return counted(cadence.in_steps() ? progress.steps : progress.epochs, cadence.unit());
+}
+
+Json to_json(const Score& score) {
+  Json numbers = Json::array({score.excess});
+  for (const double loss : score.losses) numbers.push_back(number_to_json(loss));
+  return numbers;
+}
+
+Score score_from_json(const Json& json) {
+  Score score({}, json.at(0));
+  for (std::size_t i = 1; i < json.size(); ++i) score.losses.push_back(number_from_json(json[i]));
+  return score;
 }
 
 Metrics metrics_from_json(const Json& json) {

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/cadence.h"
 #include "base/json_fwd.h"
 #include "storage/checkpoints/retention.h"
+#include "storage/checkpoints/score.h"
 
 // The rows of the catalog. Times are seconds since 1970.
 
@@ -46,9 +48,9 @@ Enum from_name(std::string_view name);
 struct SweepSettings {
   std::string name;
   std::string spec = "{}";  // The sweep file as JSON, with overrides applied.
-  // The sweep's own first, then the others whose best checkpoints are kept.
-  std::vector<SweepObjective> objectives;
-  std::int64_t trials = 0;
+  Criteria criteria;
+  Cadence cadence;
+  std::int64_t trials = 0;         // With repeats, configurations.
   Path workdir;                    // Where the command runs and the data is.
   Path relative_source;            // The sweep file as seen from the sweep folder.
   std::vector<FileRecord> inputs;  // The data, relative to `workdir`, by sample_file.
@@ -61,7 +63,18 @@ struct SweepProgress {
   double started = 0;       // When the latest run or resume began.
   std::int64_t epochs_at_start = 0;
   double updated = 0;
+  std::int64_t steps = 0;  // As `epochs`, in a sweep of steps.
 };
+
+// One `rung run` or `rung resume`.
+struct RunRecord {
+  double started = 0;
+  std::optional<double> ended;  // Absent for the latest, which lasts until progress's `updated`.
+  std::int64_t slots = 0;       // The most that it had at once, used or not; 0 if not known.
+};
+
+// "27 epochs" or "2700 steps".
+std::string trained_text(const SweepProgress& progress, const Cadence& cadence);
 
 struct TrialRecord {
   TrialId id = 0;
@@ -73,6 +86,30 @@ struct TrialRecord {
   int attempts = 0;
   int retries = 0;
   std::string error;
+
+  // It went as far as it was meant to, and was not cut off for being behind.
+  bool ran_to_end() const {
+    return state == TrialState::kCompleted || reason == StopReason::kPatience;
+  }
+};
+
+// Where a trial comes from.
+struct Origin {
+  std::int64_t configuration = 0;  // Counted from 0. Without repeats, the trial's id.
+  int repeat = 0;
+  std::optional<TrialId> parent;  // The trial whose checkpoint it began with.
+  int epoch = 0;                  // The sweep's epoch at its birth; 0 unless it was bred.
+
+  bool operator==(const Origin&) const = default;
+};
+
+// A trial of an older sweep, which this one learns from.
+struct PrecedentRecord {
+  std::string sweep;  // Its folder.
+  TrialId trial = 0;
+  std::string config;              // JSON.
+  std::map<int, Metrics> reports;  // Some of them, by epoch.
+  std::optional<double> loss;      // Of its result, where that can be set beside this sweep's.
 };
 
 struct AttemptRecord {
@@ -84,19 +121,21 @@ struct AttemptRecord {
   std::optional<Cause> cause;
   std::string error;
   std::string log_tail;
+  std::string code;  // The snapshot that it ran; empty if it ran the user's own folder.
 };
 
 struct ReportRecord {
   CheckpointId id;
   double time = 0;
   Metrics metrics;
+  std::int64_t step = 0;  // In a sweep of steps.
 };
 
 // A trial's result at an epoch where the policy judges it.
 struct RungResult {
   TrialId trial = 0;
   int epoch = 0;
-  double loss = 0;  // Of the sweep's objective. May be non-finite.
+  Score score;
 };
 
 // A worker that a launcher has asked a cluster for.
@@ -110,6 +149,8 @@ struct JobRecord {
 
 Json to_json(const Metrics& metrics);
 Json to_json(const std::vector<FileRecord>& files);
+Json to_json(const Score& score);
+Score score_from_json(const Json& json);
 Metrics metrics_from_json(const Json& json);
 std::vector<FileRecord> files_from_json(const Json& json);
 

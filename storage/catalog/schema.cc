@@ -66,7 +66,8 @@ INSERT INTO sweep DEFAULT VALUES;
 INSERT INTO progress VALUES ('interrupted', '', 0, 0, 0, 0);
 )sql";
 
-// For people's own queries; see docs/exports.md. Plain SQL, so that any recent SQLite reads them.
+// For people's own queries; see docs/reference/exports.md. Plain SQL, so that any recent SQLite
+// reads them.
 constexpr const char* kViews = R"sql(
 CREATE VIEW trial_results AS
 SELECT trials.id AS trial, trials.state, trials.epochs, objective.metric,
@@ -105,7 +106,51 @@ FROM checkpoints, json_each(files);
 // has a fixture in tests/fixtures.
 constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {R"sql(
 ALTER TABLE sweep ADD COLUMN code TEXT NOT NULL DEFAULT '[]';  -- The scripts, as last run.
+ALTER TABLE attempts ADD COLUMN code TEXT;  -- The snapshot in code/ that an invited worker ran.
 CREATE INDEX open_attempts ON attempts (trial) WHERE ended IS NULL;
+
+ALTER TABLE sweep ADD COLUMN criteria TEXT NOT NULL DEFAULT '';  -- See Criteria::rules_text.
+ALTER TABLE rung_results ADD COLUMN score TEXT;  -- [excess, loss...], if `loss` is not all of it.
+
+ALTER TABLE sweep ADD COLUMN report_every INTEGER;  -- These four are 0 in a sweep of epochs.
+ALTER TABLE sweep ADD COLUMN max_steps INTEGER;
+ALTER TABLE progress ADD COLUMN steps INTEGER;
+ALTER TABLE reports ADD COLUMN step INTEGER;
+
+CREATE TABLE origins (             -- Only in sweeps with repeats, and for trials that were bred.
+  trial INTEGER PRIMARY KEY, configuration INTEGER, repeat INTEGER, parent INTEGER, epoch INTEGER);
+CREATE INDEX origins_by_configuration ON origins (configuration);
+
+CREATE TABLE precedents (sweep TEXT, trial INTEGER, config TEXT, reports TEXT, loss REAL);
+CREATE INDEX precedents_by_loss ON precedents (loss) WHERE loss IS NOT NULL;
+
+CREATE TABLE runs (started REAL, ended REAL, slots INTEGER);
+INSERT INTO runs SELECT started, NULL, 0 FROM progress WHERE started > 0;
+
+CREATE TABLE notes (trial INTEGER PRIMARY KEY, notes TEXT NOT NULL);
+
+CREATE VIEW trial_origins AS
+SELECT id AS trial, coalesce(configuration, id) AS configuration, coalesce(repeat, 0) AS repeat,
+  parent, CASE WHEN parent IS NOT NULL THEN origins.epoch END AS parent_epoch
+FROM trials LEFT JOIN origins ON origins.trial = id;
+
+CREATE VIEW epoch_steps AS SELECT trial, epoch, step FROM reports WHERE step > 0;
+
+CREATE VIEW trial_notes AS SELECT trial, key AS name, value FROM notes, json_each(notes.notes);
+
+CREATE VIEW result_metrics AS
+SELECT trial_results.trial, epoch, epoch_metrics.metric, value
+FROM trial_results JOIN epoch_metrics
+  ON epoch_metrics.trial = trial_results.trial AND epoch = best_epoch;
+
+CREATE VIEW configuration_results AS
+WITH counted AS (
+  SELECT configuration, metric, value, avg(value) OVER (PARTITION BY configuration, metric) AS mean
+  FROM result_metrics JOIN trial_origins USING (trial) JOIN trials ON id = trial
+  WHERE state = 'completed' OR reason = 'patience')
+SELECT configuration, metric, count(*) AS repeats, mean,
+  sum((value - mean) * (value - mean)) / (count(*) - 1) AS variance
+FROM counted GROUP BY configuration, metric;
 )sql"};
 
 }  // namespace

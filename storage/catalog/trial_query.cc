@@ -1,7 +1,6 @@
 #include "storage/catalog/trial_query.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -12,25 +11,6 @@
 
 namespace rung {
 namespace {
-
-std::string_view without_spaces(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
-// Removes from `text` all up to and including `separator`, and returns what came before it.
-std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), taken.size() + separator.size()));
-  return without_spaces(taken);
-}
-
-std::optional<double> whole_text_as_number(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 bool can_be_ordered(const std::optional<Json>& value) {
   return value && !value->is_null() && !(value->is_number() && std::isnan(value->get<double>()));
@@ -52,11 +32,30 @@ std::optional<Json> TrialRow::value(std::string_view name) const {
   for (const std::string& key : {std::string(name), after("metrics.")}) {
     if (const auto found = metrics.find(key); found != metrics.end()) return Json(found->second);
   }
+  // These came later, so a parameter or a metric of the same name goes first.
+  if (const auto found = origin.find(name); found != origin.end()) return *found;
+  if (const auto found = steps.find(name); found != steps.end()) return *found;
+  if (const auto found = notes.find(after("notes.")); found != notes.end()) return *found;
   return std::nullopt;
 }
 
 TrialRows::TrialRows(const Catalog& catalog, const SweepFolder& folder)
     : catalog_(catalog), live_(SweepLock::is_held(folder)) {}
+
+Json TrialRows::origin_json(TrialId id) const {
+  const Origin origin = catalog_.origin(id);
+  if (catalog_.criteria().repeats) {
+    return {{"configuration", origin.configuration}, {"repeat", origin.repeat}};
+  }
+  if (!catalog_.criteria().breeds) return Json::object();
+  return {{"parent", origin.parent ? Json(*origin.parent) : Json()}};
+}
+
+Json TrialRows::steps_json(TrialId id, int epochs, std::optional<int> best_epoch) const {
+  if (!catalog_.cadence().in_steps()) return Json::object();
+  return {{"steps", catalog_.reached(id, epochs)},
+          {"best_step", best_epoch ? Json(catalog_.reached(id, *best_epoch)) : Json()}};
+}
 
 TrialRow TrialRows::at(TrialId id) const {
   const Snapshot snapshot = catalog_.snapshot();
@@ -65,10 +64,13 @@ TrialRow TrialRows::at(TrialId id) const {
                .state = present_state(trial, live_),
                .epochs = trial.epochs,
                .error = std::move(trial.error),
-               .parameters = flattened(catalog_.config(id))};
+               .parameters = flattened(catalog_.config(id)),
+               .origin = origin_json(id),
+               .notes = flattened(catalog_.notes(id))};
   if (const auto best = catalog_.best_epoch(id, catalog_.objective().metric)) {
     row.best_epoch = best->epoch;
   }
+  row.steps = steps_json(id, row.epochs, row.best_epoch);
   if (auto report = catalog_.report(id, row.best_epoch.value_or(row.epochs))) {
     row.metrics = std::move(report->metrics);
   }
@@ -83,8 +85,7 @@ void TrialRows::visit(const std::function<bool(TrialRow)>& visit) const {
 
 void TrialRows::require_name(const std::string& name, std::string_view option) const {
   std::set<std::string> names;
-  bool known =
-      std::ranges::count(catalog_.settings().objectives, name, &SweepObjective::metric) > 0;
+  bool known = std::ranges::count(catalog_.criteria().indexed(), name, &SweepObjective::metric) > 0;
   visit([&](const TrialRow& row) {
     known = known || row.value(name);
     names.insert({"trial", "state", "epochs", "best_epoch"});
@@ -98,7 +99,11 @@ void TrialRows::require_name(const std::string& name, std::string_view option) c
 }
 
 TrialFilter::TrialFilter(const std::vector<std::string>& expressions, const TrialRows& rows) {
-  for (const std::string& expression : expressions) parse(expression);
+  for (const std::string& expression : expressions) {
+    std::ranges::move(parse_comparisons(expression, "--where",
+                                        "--where 'lr<0.01 and state=completed', in quotes"),
+                      std::back_inserter(comparisons_));
+  }
   const std::vector<std::string_view> states = {"pending", "running",   "paused",
                                                 "stopped", "completed", "failed"};
   for (const Comparison& comparison : comparisons_) {
@@ -108,55 +113,6 @@ TrialFilter::TrialFilter(const std::vector<std::string>& expressions, const Tria
                        suggestion(comparison.text, states));
     }
   }
-}
-
-void TrialFilter::parse(std::string_view expression) {
-  const auto malformed = [expression](std::string_view why) {
-    return InputError(
-        "--where '{}' {}. Write it as in --where 'lr<0.01 and state=completed', in quotes, with "
-        "one of = != < <= > >=.",
-        shortened(expression, 200), why);
-  };
-  std::string_view rest = expression;
-  do {
-    const std::size_t start = rest.find_first_of("=!<>");
-    if (start == std::string_view::npos) throw malformed("lacks a comparison");
-    const std::size_t length = rest.substr(start + 1).starts_with('=') ? 2 : 1;
-    Comparison& comparison = comparisons_.emplace_back();
-    comparison.name = without_spaces(rest.substr(0, start));
-    comparison.relation = rest.substr(start, length);
-    if (comparison.name.empty() || comparison.relation == "!") throw malformed("is malformed");
-    rest = without_spaces(rest.substr(start + length));
-    if (rest.starts_with('"') || rest.starts_with('\'')) {
-      const std::size_t close = rest.find(rest[0], 1);
-      if (close == std::string_view::npos) throw malformed("lacks a closing quote");
-      comparison.text = rest.substr(1, close - 1);
-      rest.remove_prefix(close + 1);
-      if (!take_until(rest, " and ").empty()) throw malformed("goes on after a closing quote");
-    } else {
-      comparison.text = take_until(rest, " and ");
-      if (comparison.text.empty()) throw malformed("lacks a value");
-      if (comparison.text.find_first_of("=<>") != std::string::npos) {
-        throw malformed("has comparisons that are not joined by 'and'");
-      }
-      comparison.number = whole_text_as_number(comparison.text);
-    }
-    if (comparison.relation.find_first_of("<>") == 0 && !comparison.number) {
-      throw malformed("orders by something that is not a number");
-    }
-  } while (!rest.empty());
-}
-
-bool TrialFilter::Comparison::holds_for(const Json& value) const {
-  if (!number || !value.is_number()) {
-    const bool same = (value.is_string() ? value.get<std::string>() : to_text(value)) == text;
-    return relation == "!=" ? !same : relation[0] == '=' && same;
-  }
-  const double left = value.get<double>(), right = *number;
-  const bool same = left == right || (std::isnan(left) && std::isnan(right));
-  if (relation == "!=") return !same;
-  return (same && relation.ends_with('=')) || (relation[0] == '<' && left < right) ||
-         (relation[0] == '>' && left > right);
 }
 
 bool TrialFilter::accepts(const TrialRow& row) const {
@@ -179,6 +135,12 @@ TrialOrder::TrialOrder(std::string_view keys, const TrialRows& rows,
     rows.require_name(key.name, "--sort");
     keys_.push_back(std::move(key));
   }
+}
+
+std::vector<std::string> TrialOrder::names() const {
+  std::vector<std::string> names(keys_.size());
+  std::ranges::transform(keys_, names.begin(), &Key::name);
+  return names;
 }
 
 bool TrialOrder::before(const TrialRow& a, const TrialRow& b) const {

@@ -5,6 +5,7 @@
 #include "base/dotted_names.h"
 #include "base/json.h"
 #include "storage/catalog/catalog.h"
+#include "storage/catalog/comparison.h"
 
 // Trials as rows of named values, which --where and --sort work on.
 
@@ -18,9 +19,13 @@ struct TrialRow {
   std::string error;
   Json parameters;  // Flattened.
   Metrics metrics;  // At the best epoch, or failing that at the last.
+  Json origin;      // As TrialRows::origin_json.
+  Json steps;       // As TrialRows::steps_json.
+  Json notes;       // Flattened.
 
-  // The trial's own column of that name, else a parameter, else a metric. The prefixes "config."
-  // and "metrics." reach one that is hidden so.
+  // The trial's own column of that name, else a parameter, else a metric, else part of its origin
+  // or steps, else a note. The prefixes "config.", "metrics." and "notes." reach one that is hidden
+  // so.
   std::optional<Json> value(std::string_view name) const;
 };
 
@@ -31,6 +36,10 @@ class TrialRows {
 
   bool live() const { return live_; }
   TrialRow at(TrialId id) const;
+  // With repeats {configuration, repeat}; where trials are bred {parent}; otherwise empty.
+  Json origin_json(TrialId id) const;
+  // In a sweep of steps {steps, best_step}; otherwise empty.
+  Json steps_json(TrialId id, int epochs, std::optional<int> best_epoch) const;
   // By id, until `visit` returns false.
   void visit(const std::function<bool(TrialRow)>& visit) const;
   // Throws InputError, naming `option`, if there are trials and none has a value of that name.
@@ -50,17 +59,6 @@ class TrialFilter {
   bool accepts(const TrialRow& row) const;
 
  private:
-  struct Comparison {
-    std::string name;
-    std::string relation;
-    std::string text;
-    std::optional<double> number;
-
-    bool holds_for(const Json& value) const;
-  };
-
-  void parse(std::string_view expression);
-
   std::vector<Comparison> comparisons_;
 };
 
@@ -73,6 +71,7 @@ class TrialOrder {
              const std::vector<SweepObjective>& tracked);
 
   bool empty() const { return keys_.empty(); }
+  std::vector<std::string> names() const;
   bool before(const TrialRow& a, const TrialRow& b) const;
 
  private:

@@ -6,6 +6,24 @@
 #include "base/text.h"
 
 namespace rung {
+namespace {
+
+constexpr const char* kProbeName = ".probe";
+
+std::string name_in_checkpoint(const std::filesystem::directory_entry& entry, const Path& staging) {
+  std::string name = entry.path().lexically_relative(staging);
+  if (entry.is_symlink() || (!entry.is_regular_file() && !entry.is_directory())) {
+    throw Error("the checkpoint holds '{}', which is not a plain file; save a copy of it.", name);
+  }
+  if (printable(name) != name) {
+    throw Error("the checkpoint holds '{}'; give it a name in plain UTF-8.", printable(name));
+  }
+  return name;
+}
+
+}  // namespace
+
+std::string config_file_text(const Json& config) { return to_text(config, 2) + '\n'; }
 
 std::vector<Path> list_folder(const Path& folder) {
   std::error_code error;
@@ -47,21 +65,31 @@ bool CheckpointStore::discard_if_empty(CheckpointId id) const {
   return true;
 }
 
-std::vector<FileRecord> CheckpointStore::publish(CheckpointId id) const {
+std::vector<std::string> CheckpointStore::staged_names(CheckpointId id) const {
+  const Path staging = folder_.staging(id);
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(staging)) {
+    std::string name = name_in_checkpoint(entry, staging);
+    if (entry.is_regular_file()) names.push_back(std::move(name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<FileRecord> CheckpointStore::publish(
+    CheckpointId id, const std::function<void(const std::vector<FileRecord>&)>& check,
+    const std::map<std::string, FileRecord>& known) const {
   const Path staging = folder_.staging(id);
   std::vector<FileRecord> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(staging)) {
-    const std::string name = entry.path().lexically_relative(staging);
-    if (entry.is_symlink() || (!entry.is_regular_file() && !entry.is_directory())) {
-      throw Error("the checkpoint holds '{}', which is not a plain file; save a copy of it.", name);
+    const std::string name = name_in_checkpoint(entry, staging);
+    if (entry.is_regular_file()) {
+      files.push_back(known.contains(name) ? known.at(name) : record_file(staging, name));
     }
-    if (printable(name) != name) {
-      throw Error("the checkpoint holds '{}'; give it a name in plain UTF-8.", printable(name));
-    }
-    if (entry.is_regular_file()) files.push_back(record_file(staging, name));
     disk_->sync(entry.path());
   }
   std::ranges::sort(files, {}, &FileRecord::name);
+  if (check) check(files);
   disk_->sync(staging);
   disk_->rename(staging, folder_.checkpoint(id));
   disk_->sync(folder_.checkpoints(id.attempt.trial));
@@ -95,6 +123,8 @@ Cleanup CheckpointStore::match_catalog(const TrialContents& contents) const {
     attempt([&] { move_to_lost_and_found(folder_.checkpoint(id)); });
   }
   link_best_weights(contents);
+  std::error_code absent;  // A worker that was killed while probing has left its file.
+  std::filesystem::remove(folder_.trial(contents.trial()) / kProbeName, absent);
   for (const Path& entry : list_folder(folder_.checkpoints(contents.trial()))) {
     const auto id = folder_.identify(contents.trial(), entry);
     if (!id || *id > contents.settled || std::ranges::count(contents.kept, *id) > 0 ||
@@ -158,7 +188,7 @@ void CheckpointStore::probe(TrialId trial, std::uint64_t room) const {
     throw StorageError("cannot write in {}: No space left on device ({} are free)",
                        folder_.root().string(), format_bytes(left));
   }
-  const Path path = folder_.trial(trial) / ".probe";
+  const Path path = folder_.trial(trial) / kProbeName;
   try {
     disk_->write(path, std::string(1 << 16, '\0'));
   } catch (const Error& error) {

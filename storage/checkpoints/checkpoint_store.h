@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "base/json.h"
 #include "storage/checkpoints/checksum.h"
 #include "storage/checkpoints/disk.h"
 #include "storage/checkpoints/layout.h"
@@ -55,8 +57,13 @@ class CheckpointStore {
   }
   // Removes the staged folder, and returns true, if it holds no file: that is no checkpoint.
   bool discard_if_empty(CheckpointId id) const;
-  // Durable on return.
-  std::vector<FileRecord> publish(CheckpointId id) const;
+  // The names of the staged files, sorted. Throws Error if one could not be part of a checkpoint.
+  std::vector<std::string> staged_names(CheckpointId id) const;
+  // Durable on return. `check` is shown the files first, and may throw to leave them staged.
+  // Those in `known` were recorded as they were written, and are not read again.
+  std::vector<FileRecord> publish(
+      CheckpointId id, const std::function<void(const std::vector<FileRecord>&)>& check = {},
+      const std::map<std::string, FileRecord>& known = {}) const;
 
   // Points best.pt at the best weights, and then clears away the settled checkpoints that are not
   // kept. It deletes only those that are half-written, or that the catalog has heard of and let go;
@@ -80,6 +87,9 @@ class CheckpointStore {
   SweepFolder folder_;
   Disk* disk_;
 };
+
+// The text of a trial's config.json.
+std::string config_file_text(const Json& config);
 
 // The entries of a folder, sorted; none if it does not exist.
 std::vector<Path> list_folder(const Path& folder);

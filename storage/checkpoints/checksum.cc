@@ -25,17 +25,15 @@ std::optional<FileRecord> try_digest(const Path& folder, const std::string& name
   const std::uint64_t blocks =
       std::max<std::uint64_t>(1, (size + kChecksumBlock - 1) / kChecksumBlock);
   const std::uint64_t taken = std::min(blocks, most_blocks);
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
-                                                                       &XXH3_freeState);
-  XXH3_64bits_reset(state.get());
+  RunningChecksum checksum;
   const auto buffer = std::make_unique_for_overwrite<char[]>(kChecksumBlock);
   for (std::uint64_t i = 0; i < taken; ++i) {
     const std::uint64_t block = taken == blocks ? i : i * (blocks - 1) / (taken - 1);
     const ssize_t count = ::pread(file.get(), buffer.get(), kChecksumBlock, block * kChecksumBlock);
     if (count < 0) return std::nullopt;
-    XXH3_64bits_update(state.get(), buffer.get(), count);
+    checksum.add({buffer.get(), static_cast<std::size_t>(count)});
   }
-  return FileRecord{name, size, XXH3_64bits_digest(state.get())};
+  return FileRecord{name, size, checksum.value()};
 }
 
 // As try_digest, but waits out the errors that a network file system gives in passing.
@@ -55,6 +53,17 @@ FileRecord require_digest(const Path& folder, const std::string& name, std::uint
 }
 
 }  // namespace
+
+RunningChecksum::RunningChecksum()
+    : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  XXH3_64bits_reset(state_.get());
+}
+
+void RunningChecksum::add(std::string_view bytes) {
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+std::uint64_t RunningChecksum::value() const { return XXH3_64bits_digest(state_.get()); }
 
 FileRecord record_file(const Path& folder, const std::string& name) {
   return require_digest(folder, name, UINT64_MAX);

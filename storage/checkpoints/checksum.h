@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/errors.h"
 #include "base/files.h"
+
+struct XXH3_state_s;
 
 namespace rung {
 
@@ -17,6 +20,17 @@ struct FileRecord {
   std::uint64_t checksum = 0;  // XXH3, 64 bits.
 
   bool operator==(const FileRecord&) const = default;
+};
+
+// The checksum of bytes that are given piece by piece.
+class RunningChecksum {
+ public:
+  RunningChecksum();
+  void add(std::string_view bytes);
+  std::uint64_t value() const;
+
+ private:
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
 };
 
 // Reads the whole of `folder / name`.

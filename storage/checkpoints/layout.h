@@ -29,6 +29,12 @@ struct CheckpointId {
 inline constexpr const char* kWeightsFile = "weights.pt";
 inline constexpr const char* kStagingSuffix = ".partial";
 
+// Of all that a trial attaches besides metrics, as JSON.
+inline constexpr std::size_t kMostNoteBytes = 64 << 10;
+inline constexpr const char* kNotesRefused =
+    "its notes would be over 64 KiB, so some were not kept; save large things in the checkpoint "
+    "instead.";
+
 // Where everything in a sweep folder is. No name depends on a parameter. Touches no file.
 class SweepFolder {
  public:
@@ -40,6 +46,10 @@ class SweepFolder {
   Path sweep_file() const { return root_ / "sweep.yaml"; }
   Path preprocessing() const { return root_ / "preprocessing.json"; }
   Path init_weights() const { return root_ / "init_weights.pt"; }
+  // A pickled Python function, which only the sweep's command may load.
+  Path function() const { return root_ / "function"; }
+  // Holds a folder for each snapshot of the code that invited workers were given.
+  Path code() const { return root_ / "code"; }
   Path lost_and_found() const { return root_ / "lost+found"; }
   // What only a running sweep needs: its lock and credentials.
   Path runtime() const { return root_ / ".rung"; }

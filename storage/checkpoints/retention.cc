@@ -8,7 +8,8 @@ namespace {
 
 bool is_named_like_weights(const Path& name) {
   constexpr std::array kEndings = {".safetensors", ".pt", ".pth", ".ckpt", ".bin"};
-  constexpr std::array kOtherState = {"state.", "optim", "scheduler", "rng", "training_args"};
+  constexpr std::array kOtherState = {"state.", "optim",   "scheduler",    "rng",
+                                      "scaler", "sampler", "training_args"};
   const std::string file = name.filename();
   return std::ranges::count(kEndings, name.extension().string()) > 0 &&
          std::ranges::none_of(kOtherState,
@@ -24,6 +25,9 @@ const FileRecord* CheckpointRecord::weights() const {
 
 const FileRecord* CheckpointRecord::model_file() const {
   if (weights() != nullptr) return weights();
+  // A sharded model's weights are a folder, all of which is read by way of this file.
+  const auto sharded = std::ranges::find(files, "weights/__0.metadata", &FileRecord::name);
+  if (sharded != files.end()) return &*sharded;
   const auto is_likely = [](const FileRecord& file) { return is_named_like_weights(file.name); };
   return std::ranges::count_if(files, is_likely) == 1 ? &*std::ranges::find_if(files, is_likely)
                                                       : nullptr;
@@ -35,17 +39,25 @@ std::uint64_t CheckpointRecord::bytes() const {
   return total;
 }
 
+bool is_a_best(const CheckpointRecord& checkpoint, const std::vector<CheckpointRecord>& checkpoints,
+               const Criteria& criteria) {
+  return std::ranges::any_of(criteria.indexed(), [&](const SweepObjective& objective) {
+    return Ranker(criteria, objective).best_of(checkpoints) == &checkpoint;
+  });
+}
+
 std::vector<CheckpointId> apply_retention(std::vector<CheckpointRecord>& checkpoints,
-                                          const std::vector<SweepObjective>& objectives) {
-  if (checkpoints.empty()) return {};
-  std::vector<CheckpointId> kept = {checkpoints.back().id}, dropped;
-  for (const SweepObjective& objective : objectives) {
-    if (const auto* best = Ranker(objective).best_of(checkpoints)) kept.push_back(best->id);
+                                          const Criteria& criteria,
+                                          const std::vector<int>& pinned) {
+  std::vector<CheckpointId> dropped;
+  for (const CheckpointRecord& checkpoint : checkpoints) {
+    const bool stays = &checkpoint == &checkpoints.back() ||
+                       std::ranges::count(pinned, checkpoint.id.epoch) > 0 ||
+                       is_a_best(checkpoint, checkpoints, criteria);
+    if (!stays) dropped.push_back(checkpoint.id);
   }
   std::erase_if(checkpoints, [&](const CheckpointRecord& checkpoint) {
-    if (std::ranges::count(kept, checkpoint.id) > 0) return false;
-    dropped.push_back(checkpoint.id);
-    return true;
+    return std::ranges::count(dropped, checkpoint.id) > 0;
   });
   return dropped;
 }

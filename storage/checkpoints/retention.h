@@ -20,9 +20,15 @@ struct CheckpointRecord {
   std::uint64_t bytes() const;
 };
 
-// The rule of retention: a trial keeps its latest checkpoint, and its best for each objective.
-// Removes the others from `checkpoints`, which are in the order of their epochs, and returns them.
+// Whether one of a trial's `checkpoints` is its best for some objective or tracked metric.
+bool is_a_best(const CheckpointRecord& checkpoint, const std::vector<CheckpointRecord>& checkpoints,
+               const Criteria& criteria);
+
+// The rule of retention: a trial keeps its latest checkpoint, its best for each objective and
+// tracked metric, and those of the `pinned` epochs. Removes the others from `checkpoints`, which
+// are in the order of their epochs, and returns them.
 std::vector<CheckpointId> apply_retention(std::vector<CheckpointRecord>& checkpoints,
-                                          const std::vector<SweepObjective>& objectives);
+                                          const Criteria& criteria,
+                                          const std::vector<int>& pinned = {});
 
 }  // namespace rung

@@ -40,7 +40,8 @@ class PublishingRun {
     commit(disk, store);
     const v1::Welcome welcome = to_welcome(sweep_.spec, {}, 1);
     QueuedHost host;
-    SupervisedAttempt attempt(host, store, welcome, to_start(sweep_.spec, launch), 1);
+    CheckpointTransport transport(store);
+    SupervisedAttempt attempt(host, transport, welcome, to_start(sweep_.spec, launch), 1);
     host.run_jobs();
     for (int epoch = launch.epochs_done() + 1; !attempt.outcome(); ++epoch) {
       if (!host.to_ranks.back().contains("checkpoint_dir")) {

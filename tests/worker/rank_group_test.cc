@@ -17,7 +17,8 @@ class GroupTest : public testing::Test {
     v1::OpenGroup layout;
     layout.add_ranks_by_node(0);
     layout.add_ranks_by_node(2);
-    group.emplace(loop, link, sweep, store, layout, std::vector<Seat>());
+    group.emplace(loop, link, sweep, std::make_unique<CheckpointTransport>(store), layout,
+                  std::vector<Seat>());
     start(0);
   }
 

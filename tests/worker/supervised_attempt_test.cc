@@ -22,7 +22,7 @@ class AttemptTest : public testing::Test {
     start.set_config("{}");
     start.set_trainer("null");
     start.set_until(until);
-    attempt.emplace(host, store, sweep, start, ranks);
+    attempt.emplace(host, transport, sweep, start, ranks);
     host.to_ranks.clear();
   }
 
@@ -43,6 +43,7 @@ class AttemptTest : public testing::Test {
   ScratchFolder scratch;
   Disk disk;
   CheckpointStore store{SweepFolder(scratch.path()), disk};
+  CheckpointTransport transport{store};
   v1::Welcome sweep;
   QueuedHost host;
   std::optional<SupervisedAttempt> attempt;

@@ -57,16 +57,23 @@ void BuiltinTrainer::train(Trial& trial) {
   const plan::Model plan = recipe.plan_for(data);
   Network network(plan);
 
+  const Dataset::Fold& fold = data.fold(trial.repeat());
+  const c10::Device device = recipe.fit.device.value_or(trial.device());
+  const Loss loss(recipe.loss, recipe.loss.weights_for(data.preprocessing, fold.train), device);
   Objective objective{.forward = [&](const at::Tensor& inputs) { return network.forward(inputs); },
-                      .loss = loss_for(recipe.task),
-                      .metrics = metrics_for(recipe.task)};
+                      .loss = loss,
+                      .constants = {{"parameters", plan::parameter_count(plan)}},
+                      .loss_unit = recipe.loss.unit(data.preprocessing)};
+  add_validation_metrics(data, objective);
   if (recipe.fast_step && DenseStep::handles(plan) && recipe.fit.precision == Precision::kFloat32 &&
-      recipe.fit.device.value_or(trial.device()).is_cpu()) {
-    objective.backward = DenseStep(network, recipe.task);
+      device.is_cpu()) {
+    objective.backward = DenseStep(network, loss);
   }
-  FileSource train(data.train, data.preprocessing);
-  FileSource validation(data.validation, data.preprocessing);
-  fit(trial, network, objective, train, validation, recipe.fit);
+  FileSource train(fold.train, data.preprocessing);
+  FileSource validation(fold.validation, data.preprocessing);
+  FitOptions options = recipe.fit;
+  options.validate = validation.size() > 0;
+  fit(trial, network, objective, train, validation, options);
 }
 
 const Dataset& BuiltinTrainer::data_for(const Trial& trial, const Recipe& recipe) {

@@ -56,7 +56,11 @@ class Checker {
     if (!data_) load(recipe);
 
     // A sweep has one preprocessing.json, and its trials' losses are compared.
-    if (recipe.task != data_->preprocessing.task) {
+    Json loss = {recipe.loss.kind, recipe.loss.delta};
+    if (recipe.loss.task() == data_->preprocessing.task)
+      loss.push_back(recipe.loss.weights_for(data_->preprocessing, data_->fold(0).train));
+    if (loss_identity_.is_null()) loss_identity_ = loss;
+    if (loss != loss_identity_) {
       trainer.find("loss").value_or(trainer).fail("loss must be the same in every trial.");
     }
     if (recipe.dataset_options().integer_inputs != data_->preprocessing.integer_inputs) {
@@ -74,14 +78,15 @@ class Checker {
   Json findings() const {
     Json files = Json::array();
     for (const Path& file : data_->files) files.push_back(file.string());
-    Json metrics = {"train_loss", "val_loss"};
-    for (const auto& [name, measure] : metrics_for(data_->preprocessing.task)) {
-      metrics.push_back("val_" + name);
-    }
+    Json columns = Json::array();
+    for (const auto& [name, use, detail] : data_->report.columns)
+      columns.push_back({{"name", name}, {"use", use}, {"detail", detail}});
     return {{"preprocessing", data_->preprocessing.to_json()},
             {"data_files", files},
-            {"metrics", metrics},
-            {"summary", data_->summary()}};
+            {"metrics", reported_metrics(*data_)},
+            {"summary", data_->summary()},
+            {"columns", columns},
+            {"notes", data_->report.notes}};
   }
 
  private:
@@ -102,6 +107,7 @@ class Checker {
   Field request_;
   std::optional<Dataset> data_;
   Json data_identity_;
+  Json loss_identity_;
 };
 
 Json refusal(std::size_t probe, const std::string& pointer, const char* message) {

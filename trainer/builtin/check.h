@@ -5,7 +5,7 @@
 namespace rung {
 
 // `rung-trainer check`: validates trainer sections against their data, without training or
-// allocating weights. docs/trainer.md gives the request and the answer.
+// allocating weights. docs/reference/trainer.md gives the request and the answer.
 Json check_trainers(const Json& request);
 
 }  // namespace rung

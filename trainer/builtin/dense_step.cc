@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "trainer/builtin/objective.h"
-
 namespace rung {
 namespace {
 
@@ -57,7 +55,7 @@ bool DenseStep::handles(const plan::Model& model) {
   });
 }
 
-DenseStep::DenseStep(const Network& network, Task task) : task_(task) {
+DenseStep::DenseStep(const Network& network, Loss loss) : loss_(std::move(loss)) {
   // Samples stay flat throughout, so there is nothing to rearrange.
   for (const auto& layer : network.layers()) {
     if (!is_one_of<plan::Flatten, plan::Reshape>(layer->planned()))
@@ -75,7 +73,7 @@ at::Tensor DenseStep::operator()(const Batch& batch, double share) {
     forward(stage);
     values = stage.output;
   }
-  auto [loss, gradient] = differentiate_loss(task_, values, batch.targets, share);
+  auto [loss, gradient] = loss_.differentiate(values, batch.targets, share);
   for (std::size_t i = stages_.size() - 1;; --i) {
     if (stages_[i].layer->weight().defined()) write_gradients(stages_[i], gradient);
     if (i == first_linear_) return loss;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "rung/batches.h"
-#include "trainer/data/preprocessing.h"
+#include "trainer/builtin/objective.h"
 #include "trainer/kernels/sparse_product.h"
 #include "trainer/model/network.h"
 
@@ -17,7 +17,7 @@ class DenseStep {
   static bool handles(const plan::Model& model);
 
   // The network must outlive this.
-  DenseStep(const Network& network, Task task);
+  DenseStep(const Network& network, Loss loss);
 
   at::Tensor operator()(const Batch& batch, double share);
 
@@ -36,7 +36,7 @@ class DenseStep {
   void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias,
                 at::Tensor& product);
 
-  Task task_;
+  Loss loss_;
   std::vector<Stage> stages_;
   std::size_t first_linear_ = 0;
   SparseProduct sparse_product_;

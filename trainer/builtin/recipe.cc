@@ -103,11 +103,6 @@ Schedule parse_schedule(const Field& field) {
   return schedule;
 }
 
-Task parse_loss(const Field& field) {
-  const std::string loss = field.one_of({"cross_entropy", "mse", "bce"});
-  return loss == "mse" ? Task::kRegression : loss == "bce" ? Task::kBinary : Task::kClasses;
-}
-
 // Nothing stands for the trial's own device.
 std::optional<c10::Device> parse_device(const Field& field, bool has_gpu) {
   const std::string device = field.one_of({"auto", "cpu", "cuda"});
@@ -127,6 +122,9 @@ FitOptions parse_fit(const Field& trainer, bool has_gpu) {
   if (const auto field = trainer.find("device")) fit.device = parse_device(*field, has_gpu);
   if (const auto field = trainer.at("data").find("samples_per_epoch")) {
     fit.samples_per_epoch = field->integer(1, kMaxCount);
+  }
+  if (const auto field = trainer.find("stop_epoch")) {
+    fit.stop_epoch = static_cast<int>(field->integer(1, std::numeric_limits<int>::max()));
   }
   if (const auto field = trainer.find("clip_grad_norm")) {
     if (field->number() <= 0) field->expected("above 0; leave it out for no clipping");
@@ -171,18 +169,19 @@ void require_output(const plan::Model& model, const Preprocessing& data) {
 
 Recipe Recipe::parse(const Field& trainer, bool has_gpu) {
   trainer.allow_keys({"data", "model", "loss", "optimizer", "schedule", "clip_grad_norm",
-                      "batch_size", "shuffle", "device", "precision", "transport", "fast_step"});
+                      "batch_size", "shuffle", "device", "precision", "transport", "fast_step",
+                      "stop_epoch"});
   const auto loss = trainer.find("loss");
   const auto fast_step = trainer.find("fast_step");
   return {.data = trainer.at("data"),
           .model = trainer.at("model"),
-          .task = loss ? parse_loss(*loss) : Task::kClasses,
+          .loss = loss ? LossSettings::parse(*loss) : LossSettings(),
           .fit = parse_fit(trainer, has_gpu),
           .fast_step = !fast_step || fast_step->boolean()};
 }
 
 DatasetOptions Recipe::dataset_options() const {
-  return {.task = task, .integer_inputs = plan::has_embedding(model)};
+  return {.task = loss.task(), .integer_inputs = plan::has_embedding(model)};
 }
 
 Json Recipe::data_identity() const {
@@ -192,7 +191,8 @@ Json Recipe::data_identity() const {
 }
 
 plan::Model Recipe::plan_for(const Dataset& dataset) const {
-  plan::Model planned = plan::parse_model(model, dataset.preprocessing.input_shape);
+  const Preprocessing& layout = dataset.preprocessing;
+  plan::Model planned = plan::parse_model(model, layout.input_shape, layout.output_size());
   if (const plan::Layer* layer = planned.embedding()) {
     const std::int64_t size = std::get<plan::Embedding>(layer->operation).num_embeddings;
     if (dataset.largest_input >= size) {
@@ -202,7 +202,7 @@ plan::Model Recipe::plan_for(const Dataset& dataset) const {
                       size, dataset.largest_input, dataset.largest_input + 1));
     }
   }
-  require_output(planned, dataset.preprocessing);
+  require_output(planned, layout);
   return planned;
 }
 

@@ -5,6 +5,7 @@
 #include "base/field.h"
 #include "rung/fit.h"
 #include "trainer/data/dataset.h"
+#include "trainer/metrics/loss.h"
 #include "trainer/model/plan.h"
 
 namespace rung {
@@ -24,7 +25,7 @@ struct Recipe {
 
   Field data;
   Field model;
-  Task task;
+  LossSettings loss;
   FitOptions fit;
   bool fast_step;
 };

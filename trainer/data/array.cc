@@ -84,6 +84,12 @@ void divide_bytes(const char* bytes, std::int64_t count, float divisor, float* _
   }
 }
 
+template <typename Value>
+Array owning_array(std::vector<Value> values, Array::Layout layout) {
+  const auto owner = std::make_shared<const std::vector<Value>>(std::move(values));
+  return {std::move(layout), reinterpret_cast<const char*>(owner->data()), owner};
+}
+
 }  // namespace
 
 std::size_t element_bytes(ElementType type) {
@@ -114,10 +120,11 @@ Array::Array(Layout layout, const char* bytes, std::shared_ptr<const void> owner
   }
 }
 
-Array::Array(std::vector<float> values, std::vector<std::int64_t> shape) {
-  const auto owner = std::make_shared<const std::vector<float>>(std::move(values));
-  *this = Array({.shape = std::move(shape)}, reinterpret_cast<const char*>(owner->data()), owner);
-}
+Array::Array(std::vector<float> values, std::vector<std::int64_t> shape)
+    : Array(owning_array(std::move(values), {ElementType::kFloat32, std::move(shape)})) {}
+
+Array::Array(std::vector<double> values, std::vector<std::int64_t> shape)
+    : Array(owning_array(std::move(values), {ElementType::kFloat64, std::move(shape)})) {}
 
 Array Array::slice(std::int64_t first, std::int64_t count) const {
   Array part = *this;

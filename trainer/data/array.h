@@ -45,6 +45,7 @@ class Array {
   // `owner` keeps `bytes` alive.
   Array(Layout layout, const char* bytes, std::shared_ptr<const void> owner);
   Array(std::vector<float> values, std::vector<std::int64_t> shape);
+  Array(std::vector<double> values, std::vector<std::int64_t> shape);
 
   ElementType type() const { return layout_.type; }
   std::int64_t rows() const { return layout_.shape.front(); }

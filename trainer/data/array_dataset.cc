@@ -106,21 +106,30 @@ void require_shape(const Array& array, const std::vector<std::int64_t>& shape, c
 
 }  // namespace
 
-Dataset load_array_dataset(const DataSettings& settings, const DatasetOptions& options) {
-  ArrayPair train = load_pair(settings.train, options);
-  ArrayPair held = settings.validation ? load_pair(*settings.validation, options) : train;
-
-  Preprocessing fitted{.task = options.task,
-                       .input_shape = sample_shape(train.inputs),
-                       .integer_inputs = options.integer_inputs,
-                       .byte_divisor = train.idx_bytes && !options.integer_inputs ? 255.0 : 1.0,
-                       .classes = std::max(train.classes, held.classes)};
+LoadedData load_arrays(const DataSettings& settings, const DatasetOptions& options) {
+  const ArrayPair train = load_pair(settings.train, options);
+  LoadedData data{.train = {train.inputs, train.targets}, .largest_input = train.largest_input};
+  Preprocessing& fitted = data.preprocessing;
+  fitted = {.task = options.task,
+            .input_shape = sample_shape(train.inputs),
+            .integer_inputs = options.integer_inputs,
+            .byte_divisor = train.idx_bytes && !options.integer_inputs ? 255.0 : 1.0,
+            .classes = train.classes};
   if (options.task != Task::kClasses) fitted.target_shape = sample_shape(train.targets);
-  if (const auto& source = settings.validation) {
+
+  std::vector<Samples*> sets = {&data.train};
+  const auto load_other = [&](const DataSource& source, std::optional<Samples>& samples) {
+    const ArrayPair held = load_pair(source, options);
     constexpr std::string_view kWhose = "the training rows have";
-    require_shape(held.inputs, fitted.input_shape, source->inputs, kWhose);
-    require_shape(held.targets, sample_shape(train.targets), *source->targets, kWhose);
-  }
+    require_shape(held.inputs, fitted.input_shape, source.inputs, kWhose);
+    require_shape(held.targets, sample_shape(train.targets), *source.targets, kWhose);
+    fitted.classes = std::max(fitted.classes, held.classes);
+    data.largest_input = std::max(data.largest_input, held.largest_input);
+    sets.push_back(&samples.emplace(held.inputs, held.targets));
+  };
+  if (settings.validation.files) load_other(*settings.validation.files, data.validation);
+  if (settings.test.files) load_other(*settings.test.files, data.test);
+
   if (const auto& reused = options.reuse) {
     if (!reused->mean.empty()) {
       settings.train.inputs.field.fail(
@@ -132,17 +141,12 @@ Dataset load_array_dataset(const DataSettings& settings, const DatasetOptions& o
       fitted.class_names = reused->class_names;
     }
   }
-  for (ArrayPair* pair : {&train, &held}) {
-    if (pair->inputs.type() != ElementType::kUint8) continue;
-    pair->inputs.set_divisor(static_cast<float>(fitted.byte_divisor));
+  for (Samples* set : sets) {
+    if (set->inputs.type() != ElementType::kUint8) continue;
+    set->inputs.set_divisor(static_cast<float>(fitted.byte_divisor));
   }
-
-  auto split = settings.split(train.inputs.rows(), options.sweep_seed);
-  if (settings.validation) split.validation = {.count = held.inputs.rows()};
-  return {.train = {train.inputs, train.targets, split.train},
-          .validation = {held.inputs, held.targets, split.validation},
-          .preprocessing = std::move(fitted),
-          .largest_input = std::max(train.largest_input, held.largest_input)};
+  data.split = Split::make(settings, train.targets, fitted, options.sweep_seed);
+  return data;
 }
 
 }  // namespace rung

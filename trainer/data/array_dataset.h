@@ -1,11 +1,10 @@
 #pragma once
 
-#include "trainer/data/dataset.h"
-#include "trainer/data/settings.h"
+#include "trainer/data/loaded_data.h"
 
 namespace rung {
 
-// Dataset::load for .npy and IDX files.
-Dataset load_array_dataset(const DataSettings& settings, const DatasetOptions& options);
+// The reading that Dataset::load does for .npy and IDX files.
+LoadedData load_arrays(const DataSettings& settings, const DatasetOptions& options);
 
 }  // namespace rung

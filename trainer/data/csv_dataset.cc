@@ -1,287 +1,237 @@
 #include "trainer/data/csv_dataset.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cctype>
-#include <cmath>
-#include <map>
 
 #include "base/text.h"
-#include "tables/csv_number.h"
-#include "trainer/data/csv_sample.h"
+#include "trainer/data/column_survey.h"
+#include "trainer/data/feature_reader.h"
+#include "trainer/data/table_fitting.h"
+#include "trainer/data/target_reader.h"
 
 namespace rung {
 namespace {
 
-// YAML reads a column named 7 as a number.
-std::string column_name(const Field& field) {
-  return field.json().is_number_integer() ? to_text(field.json()) : field.text();
+// If an aggregate's initialiser throws, GCC 14 destroys the defaulted members before it twice. So
+// the preprocessing is made first.
+LoadedData nothing_read(Preprocessing preprocessing) {
+  return {.preprocessing = std::move(preprocessing)};
 }
 
-std::vector<std::string> header_names(const CsvReader& table, const std::vector<Field>& fields) {
-  std::vector<std::string> names;
-  for (const Field& field : fields) {
-    const DataFile place{field, table.path()};
-    names.push_back(table.header()[place.blame([&] { return table.column(column_name(field)); })]);
-  }
-  return names;
-}
-
-CsvReader open_table(const DataSource& source, const std::vector<Field>& targets) {
-  CsvOptions options = source.csv;
-  options.expected_column = column_name(targets.front());
-  return source.inputs.blame([&] { return CsvReader(source.inputs.path, options); });
-}
-
-std::vector<std::string> choose_features(const CsvReader& table, const DataSource& source,
-                                         const std::vector<std::string>& targets) {
-  std::vector<std::string> names = header_names(table, source.feature_columns);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (std::ranges::find(targets, names[i]) == targets.end()) continue;
-    source.feature_columns[i].fail("the target cannot also be a feature; take it off this list.");
-  }
-  if (names.empty()) names = table.header();
-  // A column without a name is empty, or the row numbers that pandas and R write.
-  std::erase(names, "");
-  std::erase(names, "Unnamed: 0");
-  for (const std::string& name : targets) std::erase(names, name);
-  for (const std::string& name : header_names(table, source.ignored_columns))
-    std::erase(names, name);
-  if (names.empty()) {
-    source.inputs.field.fail(
-        fmt::format("{} has no columns to use as features; add some beside the target.",
-                    table.path().string()));
-  }
-  return names;
-}
-
-// Numbers in order of value, then text.
-bool label_precedes(const std::string& a, const std::string& b) {
-  const auto key = [](const std::string& label) {
-    const double number = parse_csv_number(label, '.').value_or(INFINITY);
-    return std::pair(std::isnan(number) ? INFINITY : number, std::string_view(label));
-  };
-  return key(a) < key(b);
-}
-
-// What is left of a label without the slips of typing: case, spacing and a final full stop. Short
-// labels, such as letters and genotypes, may really differ by case alone.
-std::string loose_spelling(const std::string& label) {
-  if (label.size() <= 2) return label;
-  std::string loose;
-  for (const unsigned char c : label) {
-    if (std::isspace(c) == 0) loose += static_cast<char>(std::tolower(c));
-  }
-  if (loose.ends_with('.')) loose.pop_back();
-  return loose;
-}
-
-// A first row with text among its features more likely shows a column of notes than a typo.
-void require_numeric_columns(const CsvReader& table, std::span<const std::size_t> features) {
-  for (const std::size_t column : features) {
-    if (table.cell(column).empty() || table.try_number(column)) continue;
-    table.fail(column, fmt::format("'{}' is not a number; correct it, or if the column is no "
-                                   "feature, name it under 'ignore' beside 'target'.",
-                                   printable(shortened(table.cell(column), 40))));
-  }
-}
-
-// The rows of one file, as it gives them.
-struct RawTable {
-  std::vector<double> inputs;
-  std::vector<float> targets;
-  std::int64_t rows = 0;
-};
-
-// Reads the training file and then any other, and so comes to know the classes.
 class TableLoader {
  public:
-  explicit TableLoader(Preprocessing& preprocessing) : preprocessing_(&preprocessing) {}
+  TableLoader(const DataSettings& settings, const DatasetOptions& options)
+      : settings_(settings),
+        options_(options),
+        fits_(!options.reuse && !options.integer_inputs),
+        table_(open_table(settings.train, settings.train.target_columns)),
+        data_(nothing_read(plan())),
+        targets_(data_.preprocessing) {}
 
-  RawTable read(CsvReader& table, const std::vector<std::string>& target_names) {
-    std::vector<std::string> names = preprocessing_->columns;
-    names.insert(names.end(), target_names.begin(), target_names.end());
-    const std::vector<std::size_t> columns = columns_named(table, names);
-    const std::span features = std::span(columns).first(preprocessing_->columns.size());
-    const std::span targets = std::span(columns).subspan(features.size());
-    const auto read_feature = preprocessing_->integer_inputs ? read_index : read_value;
-    const ClassIndex known(preprocessing_->class_names);
+  LoadedData load() {
+    Preprocessing& preprocessing = data_.preprocessing;
+    const DataSource& source = settings_.train;
+    if (fits_) {
+      source.inputs.blame([&] { survey(); });
+      table_ = open_table(source, source.target_columns);
+    }
+    RawTable train;
+    source.inputs.blame([&] { read(table_, preprocessing.target_columns, fits_, train); });
+    targets_.settle_classes(train.targets, source.target_columns.front());
+    if (options_.task == Task::kClasses)
+      preprocessing.classes = std::ssize(preprocessing.class_names);
+    data_.skipped_rows = train.skipped;
+    for (const HeldOut* set : {&settings_.validation, &settings_.test}) {
+      if (settings_.all_rows && set->files) read_other(*set->files, fits_, train);
+    }
 
-    RawTable raw;
-    for (; table.next(); ++raw.rows) {
-      if (raw.rows == 0) require_numeric_columns(table, features);
-      for (const std::size_t column : features) raw.inputs.push_back(read_feature(table, column));
-      for (const std::size_t column : targets) {
-        raw.targets.push_back(static_cast<float>(read_target(table, column, known)));
-      }
-    }
-    if (raw.rows == 0) throw InputError("{} has a header but no rows.", table.path().string());
-    return raw;
-  }
-
-  // Numbers the labels met so far in order, and renumbers the targets of `raw` to match.
-  void settle_classes(RawTable& raw, const Field& target) {
-    if (seen_.empty()) return;
-    std::vector<std::string> names;
-    names.reserve(seen_.size());
-    for (const auto& [label, order] : seen_) names.push_back(label);
-    std::ranges::sort(names, label_precedes);
-    if (names.size() < 2) {
-      target.fail(
-          fmt::format("every row has the label '{}', so there is nothing to learn; is "
-                      "this the right column?",
-                      printable(shortened(names[0], 40))));
-    }
-    const bool probabilities =
-        preprocessing_->task == Task::kBinary && only_probabilities_ &&
-        (names.size() > 2 || probability(names[0]) != 0 || probability(names[1]) != 1);
-    std::vector<float> values(names.size());
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      values[seen_.at(names[i])] = probabilities ? probability(names[i]) : static_cast<float>(i);
-    }
-    for (float& value : raw.targets) value = values[static_cast<std::size_t>(value)];
-    if (!probabilities) preprocessing_->class_names = std::move(names);
-    targets_are_probabilities_ = probabilities;
+    data_.split = Split::make(settings_, targets_of(train), preprocessing, options_.sweep_seed);
+    if (fits_)
+      fit_table(settings_, candidates_, data_.split.fitting, train, preprocessing, data_.report);
+    data_.train = to_samples(std::move(train));
+    data_.validation = samples_of(settings_.validation);
+    data_.test = samples_of(settings_.test);
+    complete_report();
+    return std::move(data_);
   }
 
  private:
-  // Negative if the label is no number from 0 to 1.
-  static float probability(const std::string& label) {
-    const double value = parse_csv_number(label, '.').value_or(-1);
-    return value >= 0 && value <= 1 ? static_cast<float>(value) : -1;
-  }
-
-  double read_target(const CsvReader& table, std::size_t column, const ClassIndex& known) {
-    if (preprocessing_->task == Task::kRegression) return read_value(table, column);
-    if (preprocessing_->target_columns.size() > 1 || targets_are_probabilities_) {
-      return read_probability(table, column);
+  // All that the header and the settings decide.
+  Preprocessing plan() {
+    const DataSource& source = settings_.train;
+    Preprocessing plan{.task = options_.task,
+                       .integer_inputs = options_.integer_inputs,
+                       .missing_words = source.missing_words,
+                       .target_columns = header_names(table_, source.target_columns)};
+    if (options_.task != Task::kClasses) {
+      plan.target_shape = {std::ssize(plan.target_columns)};
+    } else if (plan.target_columns.size() > 1) {
+      source.target_columns[1].fail(
+          "cross_entropy takes one target column; for several use bce or mse.");
     }
-    if (!preprocessing_->class_names.empty()) return static_cast<double>(known.read(table, column));
-
-    constexpr std::size_t kMostLabels = 1 << 24;  // As many as float32 can count.
-    const auto [entry, added] = seen_.try_emplace(read_label(table, column), seen_.size());
-    if (!added) return static_cast<double>(entry->second);
-    const auto [spelling, is_distinct] =
-        spellings_.try_emplace(loose_spelling(entry->first), entry->first);
-    if (!is_distinct) {
-      table.fail(column, printable(fmt::format(
-                             "'{}' looks like the earlier label '{}'; spell them the same, or more "
-                             "differently if they are two classes.",
-                             shortened(entry->first, 40), shortened(spelling->second, 40))));
+    const auto& reused = options_.reuse;
+    if (!reused || reused->columns.empty()) {
+      candidates_ = candidate_columns(table_, source);
+      plan.columns = names_of(candidates_);
+      plan.input_shape = {std::ssize(plan.columns)};
+      return plan;
     }
-    only_probabilities_ &= probability(entry->first) >= 0;
-    if (preprocessing_->task == Task::kBinary && seen_.size() > 2 && !only_probabilities_) {
-      table.fail(column, fmt::format("'{}' is a third label, but the loss bce takes two; correct "
-                                     "it, or use cross_entropy.",
-                                     printable(shortened(entry->first, 40))));
-    }
-    if (seen_.size() > kMostLabels) table.fail(column, "there are too many different labels.");
-    return static_cast<double>(entry->second);
-  }
-
-  Preprocessing* preprocessing_;
-  std::map<std::string, std::size_t> seen_;       // Labels, with the order in which they came.
-  std::map<std::string, std::string> spellings_;  // The same labels, by loose_spelling.
-  bool only_probabilities_ = true;
-  bool targets_are_probabilities_ = false;
-};
-
-void fit_statistics(const RawTable& raw, const RowSelection& rows, Preprocessing& preprocessing) {
-  const std::size_t width = preprocessing.columns.size();
-  std::vector<double> mean(width);
-  std::vector<double> squares(width);
-  // Welford's method, under which a constant column has a deviation of exactly 0.
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    const double* values = &raw.inputs[rows[row] * width];
-    for (std::size_t i = 0; i < width; ++i) {
-      const double step = values[i] - mean[i];
-      mean[i] += step / static_cast<double>(row + 1);
-      squares[i] += step * (values[i] - mean[i]);
-    }
-  }
-  for (double& sum : squares) sum = sum > 0 ? std::sqrt(sum / static_cast<double>(rows.count)) : 1;
-  preprocessing.mean = std::move(mean);
-  preprocessing.deviation = std::move(squares);
-}
-
-std::pair<Array, Array> to_arrays(RawTable raw, const Preprocessing& preprocessing) {
-  std::vector<float> inputs(raw.inputs.size());
-  preprocessing.standardize<double>(raw.inputs, inputs.data());
-  return {Array(std::move(inputs), {raw.rows, std::ssize(preprocessing.columns)}),
-          Array(std::move(raw.targets), {raw.rows, std::ssize(preprocessing.target_columns)})};
-}
-
-// All that the header and the settings decide.
-Preprocessing plan_columns(const CsvReader& table, const DataSource& source,
-                           const DatasetOptions& options) {
-  Preprocessing plan{.task = options.task,
-                     .integer_inputs = options.integer_inputs,
-                     .target_columns = header_names(table, source.target_columns)};
-  if (options.task != Task::kClasses) {
-    plan.target_shape = {std::ssize(plan.target_columns)};
-  } else if (plan.target_columns.size() > 1) {
-    source.target_columns[1].fail(
-        "cross_entropy takes one target column; for several use bce or mse.");
-  }
-  if (const auto& reused = options.reuse; reused && !reused->columns.empty()) {
+    plan.input_shape = reused->input_shape;
     plan.columns = reused->columns;
     plan.mean = reused->mean;
     plan.deviation = reused->deviation;
-    if (reused->task == options.task) plan.class_names = reused->class_names;
-  } else {
-    plan.columns = choose_features(table, source, plan.target_columns);
+    plan.fill = reused->fill;
+    plan.encodings = reused->encodings;
+    plan.clip = reused->clip;
+    if (plan.missing_words.empty()) plan.missing_words = reused->missing_words;
+    if (reused->task == options_.task) plan.class_names = reused->class_names;
+    return plan;
   }
-  plan.input_shape = {std::ssize(plan.columns)};
-  return plan;
-}
 
-RawTable read_validation_table(const DataSource& source, const DataSource& train,
-                               TableLoader& loader) {
-  const auto& targets = (source.target_columns.empty() ? train : source).target_columns;
-  if (targets.size() != train.target_columns.size()) {
-    targets.front().fail("validation must have as many target columns as train.");
+  // Goes through the training file once, to decide the kind of each column.
+  void survey() {
+    Preprocessing& preprocessing = data_.preprocessing;
+    const std::vector<std::size_t> targets = columns_named(table_, preprocessing.target_columns);
+    std::vector<ColumnSurvey> surveys;
+    for (const std::size_t column : columns_named(table_, preprocessing.columns))
+      surveys.emplace_back(table_, column);
+    bool is_plain = !settings_.bins && preprocessing.missing_words.empty();
+    while (table_.next()) {
+      const bool is_skipped = targets_.is_missing(table_, targets);
+      is_plain &= !is_skipped;
+      if (is_skipped) continue;
+      for (ColumnSurvey& column : surveys) column.add(preprocessing.missing_words);
+    }
+    for (std::size_t i = 0; i < surveys.size(); ++i) {
+      const ColumnChoice* choice = candidates_[i].choice;
+      preprocessing.encodings.push_back(surveys[i].decide(choice));
+      is_plain &= surveys[i].is_plain() && preprocessing.encodings[i] == ColumnEncoding() &&
+                  (choice == nullptr || choice->flagged != true);
+      if (surveys[i].is_mixed() && choice == nullptr) mixed_.push_back(candidates_[i].name);
+    }
+    if (is_plain) preprocessing.encodings.clear();
+    preprocessing.fill.assign(surveys.size(), 0);  // So that cells may be missing.
   }
-  CsvReader table = open_table(source, targets);
-  return source.inputs.blame([&] { return loader.read(table, header_names(table, targets)); });
-}
+
+  void read(CsvReader& table, const std::vector<std::string>& target_names, bool learn,
+            RawTable& raw) {
+    Preprocessing& preprocessing = data_.preprocessing;
+    std::vector<std::string> names = preprocessing.columns;
+    names.insert(names.end(), target_names.begin(), target_names.end());
+    std::vector<std::size_t> columns = columns_named(table, names);
+    const std::vector targets(columns.end() - std::ssize(target_names), columns.end());
+    columns.resize(preprocessing.columns.size());
+    using enum FeatureReader::NewCategories;
+    FeatureReader features(table, columns, preprocessing, learn ? kAreLearnt : kAreMissing);
+
+    std::int64_t rows = 0;
+    for (raw.skipped.clear(); table.next(); ++rows) {
+      if (targets_.is_missing(table, targets)) {
+        raw.skipped.push_back(rows);
+        continue;
+      }
+      features.read(raw.inputs);
+      for (const std::size_t column : targets)
+        raw.targets.push_back(static_cast<float>(targets_.read(table, column)));
+      ++raw.rows;
+    }
+    const std::string file = table.path().string();
+    if (rows == 0) throw InputError("{} has a header but no rows.", file);
+    if (rows == std::ssize(raw.skipped))
+      throw InputError("no row of {} has a target; is this the right column?", file);
+    if (!raw.skipped.empty()) {
+      data_.report.notes.push_back(fmt::format("left out {} without a target, of {} in {}.",
+                                               counted(std::ssize(raw.skipped), "row"), rows,
+                                               file));
+    }
+    for (std::size_t i = 0; learn && i < preprocessing.encodings.size(); ++i)
+      preprocessing.encodings[i].categories = features.categories(i);
+  }
+
+  void read_other(const DataSource& source, bool learn, RawTable& raw) {
+    const auto& targets = (source.target_columns.empty() ? settings_.train : source).target_columns;
+    if (targets.size() != settings_.train.target_columns.size())
+      targets.front().fail("this must have as many target columns as train.");
+    CsvReader table = open_table(source, targets);
+    source.inputs.blame([&] { read(table, header_names(table, targets), learn, raw); });
+  }
+
+  std::optional<Samples> samples_of(const HeldOut& set) {
+    if (!set.files || settings_.all_rows) return std::nullopt;
+    RawTable raw;
+    read_other(*set.files, /*learn=*/false, raw);
+    return to_samples(std::move(raw));
+  }
+
+  Array targets_of(const RawTable& raw) const {
+    return {raw.targets, {raw.rows, std::ssize(data_.preprocessing.target_columns)}};
+  }
+
+  Samples to_samples(RawTable raw) {
+    const Preprocessing& preprocessing = data_.preprocessing;
+    const std::vector<std::int64_t> shape = {raw.rows, std::ssize(preprocessing.columns)};
+    if (options_.integer_inputs) {
+      data_.largest_input =
+          std::max<std::int64_t>(data_.largest_input, std::llround(std::ranges::max(raw.inputs)));
+    }
+    if (!preprocessing.is_plain())
+      return {Array(std::move(raw.inputs), shape), targets_of(raw), /*are_raw=*/true};
+    std::vector<float> inputs(raw.inputs.size());
+    Encoder(preprocessing).encode<double>(raw.inputs, inputs.data());
+    return {Array(std::move(inputs), shape), targets_of(raw)};
+  }
+
+  // Of a column that fit_table has not spoken of.
+  TableReport::Column describe(const std::string& name) const {
+    const Preprocessing& data = data_.preprocessing;
+    if (std::ranges::count(data.target_columns, name) > 0) {
+      const std::string labels = fmt::format("{}", fmt::join(data.class_names, ", "));
+      return {name, "target",
+              labels.empty()
+                  ? "numbers"
+                  : fmt::format("{} classes: {}", data.class_names.size(), shortened(labels, 50))};
+    }
+    if (std::ranges::count(data.columns, name) == 0) return {name, "left out", ""};
+    return {name, "feature", options_.reuse ? "as for the initial weights" : "an index"};
+  }
+
+  void complete_report() {
+    TableReport& report = data_.report;
+    const std::vector<TableReport::Column> fitted = std::exchange(report.columns, {});
+    for (const std::string& name : table_.header()) {
+      if (name.empty()) continue;
+      const auto found = std::ranges::find(fitted, name, &TableReport::Column::name);
+      report.columns.push_back(found == fitted.end() ? describe(name) : *found);
+    }
+    for (const std::string& name : mixed_) {
+      if (std::ranges::count(data_.preprocessing.columns, name) == 0) continue;
+      report.notes.push_back(fmt::format(
+          "column '{}' has both numbers and words, so it is taken as a category; if the words mean "
+          "no value, list them under `missing`.",
+          name));
+    }
+  }
+
+  const DataSettings& settings_;
+  const DatasetOptions& options_;
+  bool fits_;  // The preprocessing is to be learnt from this table.
+  CsvReader table_;
+  std::vector<Candidate> candidates_;
+  LoadedData data_;
+  TargetReader targets_;
+  std::vector<std::string> mixed_;
+};
 
 }  // namespace
 
-Dataset load_csv_dataset(const DataSettings& settings, const DatasetOptions& options) {
-  const DataSource& source = settings.train;
-  if (options.integer_inputs && settings.standardize == true) {
-    settings.field.fail("an embedding's inputs cannot be standardised; remove 'standardize'.");
+LoadedData load_tables(const DataSettings& settings, const DatasetOptions& options) {
+  for (const char* key : {"standardize", "bins"}) {
+    const auto field = settings.field.find(key);
+    if (options.integer_inputs && field && field->json() != false)
+      field->fail(fmt::format("an embedding takes its inputs as they are; remove '{}'.", key));
   }
-  CsvReader table = open_table(source, source.target_columns);
-  Dataset dataset{.preprocessing = plan_columns(table, source, options)};
-  Preprocessing& preprocessing = dataset.preprocessing;
-
-  TableLoader loader(preprocessing);
-  RawTable train =
-      source.inputs.blame([&] { return loader.read(table, preprocessing.target_columns); });
-  loader.settle_classes(train, source.target_columns.front());
-  if (options.task == Task::kClasses) preprocessing.classes = std::ssize(preprocessing.class_names);
-  RawTable held;
-  if (settings.validation) held = read_validation_table(*settings.validation, source, loader);
-
-  const auto split = settings.split(train.rows, options.sweep_seed);
-  if (options.integer_inputs) {
-    for (const RawTable* raw : {&train, &held}) {
-      if (raw->rows == 0) continue;
-      dataset.largest_input = std::max<std::int64_t>(dataset.largest_input,
-                                                     std::llround(std::ranges::max(raw->inputs)));
-    }
-  } else if (!options.reuse && settings.standardize.value_or(true)) {
-    fit_statistics(train, split.train, preprocessing);
-  }
-
-  const auto [inputs, targets] = to_arrays(std::move(train), preprocessing);
-  dataset.train = {inputs, targets, split.train};
-  dataset.validation = {inputs, targets, split.validation};
-  if (settings.validation) {
-    const auto [held_inputs, held_targets] = to_arrays(std::move(held), preprocessing);
-    dataset.validation = {held_inputs, held_targets, {.count = held_inputs.rows()}};
-  }
-  return dataset;
+  return TableLoader(settings, options).load();
 }
 
 }  // namespace rung

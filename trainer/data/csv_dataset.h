@@ -1,11 +1,10 @@
 #pragma once
 
-#include "trainer/data/dataset.h"
-#include "trainer/data/settings.h"
+#include "trainer/data/loaded_data.h"
 
 namespace rung {
 
-// Dataset::load for CSV files.
-Dataset load_csv_dataset(const DataSettings& settings, const DatasetOptions& options);
+// The reading that Dataset::load does for CSV and Parquet files.
+LoadedData load_tables(const DataSettings& settings, const DatasetOptions& options);
 
 }  // namespace rung

@@ -2,22 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <limits>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "tables/csv_number.h"
 
 namespace rung {
 namespace {
 
-std::string spelled_label(const CsvReader& table, std::size_t column) {
-  const std::string_view cell = table.cell(column);
-  if (cell.find_first_of("0123456789") == std::string_view::npos) return std::string(cell);
-  // Longer numbers, such as product codes, would lose digits.
-  const auto number = table.try_number(column);
-  return number && std::abs(*number) < 1e15 ? fmt::format("{}", *number + 0.0) : std::string(cell);
-}
+constexpr auto kNoLabel =
+    std::to_array<std::string_view>({"", "NA", "N/A", "#N/A", "NaN", "NULL", "nan"});
+constexpr auto kNoValue = std::to_array<std::string_view>(
+    {"na", "n/a", "<NA>", "NAN", "-nan", "NaT", "null", "Null", "None", "none", "\\N", "?", "-"});
+constexpr auto kUnits = std::to_array<std::string_view>({"$", "\u20AC", "\u00A3", "\u00A5", "%"});
 
 }  // namespace
 
@@ -37,18 +37,53 @@ std::vector<std::size_t> columns_named(const CsvReader& table,
   return columns;
 }
 
+bool is_missing_label(const CsvReader& table, std::size_t column,
+                      std::span<const std::string> words) {
+  const std::string_view cell = table.cell(column);
+  if (std::ranges::find(kNoLabel, cell) != kNoLabel.end()) return true;
+  return !words.empty() && (std::ranges::count(words, cell) > 0 ||
+                            std::ranges::count(words, read_label(table, column)) > 0);
+}
+
+bool is_missing_value(const CsvReader& table, std::size_t column,
+                      std::span<const std::string> words) {
+  const std::string_view cell = table.cell(column);
+  if (words.empty() && !cell.empty() && cell.back() >= '0' && cell.back() <= '9') return false;
+  return std::ranges::find(kNoValue, cell) != kNoValue.end() ||
+         is_missing_label(table, column, words);
+}
+
+std::optional<double> try_amount(const CsvReader& table, std::size_t column) {
+  if (const auto bare = table.try_number(column)) return bare;
+  const std::string_view cell = table.cell(column);
+  for (const std::string_view unit : kUnits) {
+    const std::size_t at = cell.find(unit);
+    if (at == std::string_view::npos) continue;
+    std::string_view before = cell.substr(0, at), after = cell.substr(at + unit.size());
+    if (!before.empty() && before != "-" && !after.empty()) break;
+    for (const std::string_view space : {" ", "\u00A0"}) {
+      if (before.ends_with(space)) before.remove_suffix(space.size());
+      if (after.starts_with(space)) after.remove_prefix(space.size());
+    }
+    return table.try_number(column, std::string(before).append(after));
+  }
+  return std::nullopt;
+}
+
 double read_value(const CsvReader& table, std::size_t column) {
-  const double value = table.finite_number(column);
+  const auto amount = try_amount(table, column);
+  const double value = amount && std::isfinite(*amount) ? *amount : table.finite_number(column);
   if (std::abs(value) <= std::numeric_limits<float>::max()) return value;
   table.fail(column, fmt::format("{} is too large for float32; scale the column down.", value));
 }
 
 double read_index(const CsvReader& table, std::size_t column) {
   constexpr int kLargest = 1 << 24;  // Tables are kept as float32, which is exact up to here.
-  const double value = table.finite_number(column);
+  const double value = table.try_number(column).value_or(NAN);
   if (value >= 0 && value <= kLargest && value == std::floor(value)) return value;
-  table.fail(column, fmt::format("an embedding takes whole numbers from 0 to {}, not {}.", kLargest,
-                                 value));
+  table.fail(column, fmt::format("an embedding takes whole numbers from 0 to {}, not '{}'. A model "
+                                 "without one takes text and missing cells too.",
+                                 kLargest, printable(shortened(table.cell(column), 40))));
 }
 
 double read_probability(const CsvReader& table, std::size_t column) {
@@ -60,14 +95,29 @@ double read_probability(const CsvReader& table, std::size_t column) {
 }
 
 std::string read_label(const CsvReader& table, std::size_t column) {
-  constexpr std::array<std::string_view, 7> kMissing = {"",    "NA",   "N/A", "#N/A",
-                                                        "NaN", "NULL", "nan"};
   const std::string_view cell = table.cell(column);
-  if (std::ranges::find(kMissing, cell) != kMissing.end()) {
-    table.fail(column, fmt::format("the label is {}; fill it in or remove the row.",
-                                   cell.empty() ? "empty" : fmt::format("missing ('{}')", cell)));
+  if (cell.find_first_of("0123456789") == std::string_view::npos) return std::string(cell);
+  // Longer numbers, such as product codes, would lose digits.
+  const auto number = table.try_number(column);
+  return number && std::abs(*number) < 1e15 ? fmt::format("{}", *number + 0.0) : std::string(cell);
+}
+
+bool label_precedes(const std::string& a, const std::string& b) {
+  const auto key = [](const std::string& label) {
+    const double number = parse_csv_number(label, '.').value_or(INFINITY);
+    return std::pair(std::isnan(number) ? INFINITY : number, std::string_view(label));
+  };
+  return key(a) < key(b);
+}
+
+std::string loose_spelling(const std::string& label) {
+  if (label.size() <= 2) return label;
+  std::string loose;
+  for (const unsigned char c : label) {
+    if (std::isspace(c) == 0) loose += static_cast<char>(std::tolower(c));
   }
-  return spelled_label(table, column);
+  if (loose.ends_with('.')) loose.pop_back();
+  return loose;
 }
 
 ClassIndex::ClassIndex(const std::vector<std::string>& names) : names_(names) {
@@ -75,7 +125,7 @@ ClassIndex::ClassIndex(const std::vector<std::string>& names) : names_(names) {
 }
 
 std::optional<std::int64_t> ClassIndex::find(const CsvReader& table, std::size_t column) const {
-  const auto found = indices_.find(spelled_label(table, column));
+  const auto found = indices_.find(read_label(table, column));
   return found == indices_.end() ? std::nullopt : std::optional(found->second);
 }
 

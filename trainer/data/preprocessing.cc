@@ -1,45 +1,86 @@
 #include "trainer/data/preprocessing.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "base/field.h"
 #include "trainer/data/array.h"
+#include "trainer/data/encoder.h"
 
 namespace rung {
 namespace {
 
-constexpr int kPreprocessingVersion = 1;
+// A file has the first version as long as a reader of that one would get its meaning.
+constexpr int kPlainVersion = 1;
+constexpr int kEncodedVersion = 2;
 
 const std::vector<std::string_view>& task_names() {
   static const std::vector<std::string_view> names = {"classes", "binary", "regression"};
   return names;
 }
 
-template <typename Read>
-auto list_at(const Field& parent, std::string_view key, Read read) {
-  std::vector<decltype(read(parent))> values;
-  for (const Field& element : parent.at(key).elements()) values.push_back(read(element));
+std::int64_t size_in(const Field& field) { return field.integer(1, 1 << 30); }
+std::string text_in(const Field& field) { return field.text(); }
+double number_in(const Field& field) { return field.number(); }
+double positive_in(const Field& field) { return field.number(std::numeric_limits<double>::min()); }
+
+template <typename Value>
+std::vector<Value> list_in(const std::optional<Field>& list, Value (*read)(const Field&)) {
+  std::vector<Value> values;
+  if (!list) return values;
+  for (const Field& element : list->elements()) values.push_back(read(element));
   return values;
+}
+
+void write_encoding(const std::string& column, const ColumnEncoding& encoding, Json& json) {
+  if (encoding.kind == ColumnEncoding::Kind::kCategory)
+    json["categories"][column] = encoding.categories;
+  if (encoding.kind == ColumnEncoding::Kind::kDate) {
+    json["dates"][column] = {{"day_first", encoding.date_order == DateOrder::kDayFirst},
+                             {"cycles", encoding.cycles}};
+  }
+  if (!encoding.edges.empty()) json["edges"][column] = encoding.edges;
+  if (encoding.flagged) json["flagged"].push_back(column);
+}
+
+ColumnEncoding read_encoding(const std::string& column, const Field& root) {
+  ColumnEncoding encoding{.edges = list_in(root.at("edges").find(column), number_in)};
+  if (std::ranges::adjacent_find(encoding.edges, std::greater_equal()) != encoding.edges.end())
+    root.at("edges").at(column).expected("in ascending order");
+  if (const auto categories = root.at("categories").find(column)) {
+    encoding.kind = ColumnEncoding::Kind::kCategory;
+    encoding.categories = list_in(categories, text_in);
+  } else if (const auto date = root.at("dates").find(column)) {
+    encoding.kind = ColumnEncoding::Kind::kDate;
+    encoding.cycles = list_in(date->at("cycles"), positive_in);
+    if (!date->at("day_first").boolean()) encoding.date_order = DateOrder::kMonthFirst;
+  }
+  encoding.flagged = std::ranges::count(list_in(root.at("flagged"), text_in), column) > 0;
+  return encoding;
+}
+
+bool has_matching_lengths(const Preprocessing& data) {
+  const auto fits = [](const auto& list, const std::vector<std::int64_t>& shape) {
+    return list.empty() || std::ssize(list) == values_in(shape);
+  };
+  return fits(data.columns, data.raw_shape()) && fits(data.mean, data.raw_shape()) &&
+         fits(data.fill, data.raw_shape()) && data.mean.size() == data.deviation.size() &&
+         fits(data.target_columns, data.target_shape) &&
+         fits(data.target_mean, data.target_shape) &&
+         data.target_mean.size() == data.target_deviation.size() &&
+         (data.is_plain() || (!data.fill.empty() && fits(features_of(data), data.input_shape)));
 }
 
 }  // namespace
 
-template <typename Value>
-void Preprocessing::standardize(std::span<const Value> raw, float* out) const {
-  if (mean.empty()) {
-    std::ranges::copy(raw, out);
-    return;
-  }
-  for (std::size_t row = 0; row < raw.size(); row += mean.size()) {
-    for (std::size_t i = 0; i < mean.size(); ++i) {
-      out[row + i] = static_cast<float>((raw[row + i] - mean[i]) / deviation[i]);
-    }
-  }
+std::vector<std::int64_t> Preprocessing::raw_shape() const {
+  return is_plain() ? input_shape : std::vector<std::int64_t>{std::ssize(columns)};
 }
 
-template void Preprocessing::standardize(std::span<const float>, float*) const;
-template void Preprocessing::standardize(std::span<const double>, float*) const;
+std::int64_t Preprocessing::output_size() const {
+  return task == Task::kClasses ? classes : values_in(target_shape);
+}
 
 std::string Preprocessing::class_name(std::int64_t index) const {
   return index < std::ssize(class_names) ? class_names[index] : std::to_string(index);
@@ -47,7 +88,7 @@ std::string Preprocessing::class_name(std::int64_t index) const {
 
 Json Preprocessing::to_json() const {
   Json json;
-  json["version"] = kPreprocessingVersion;
+  json["version"] = is_plain() && target_mean.empty() ? kPlainVersion : kEncodedVersion;
   json["task"] = task_names()[static_cast<std::size_t>(task)];
   json["input_shape"] = input_shape;
   json["integer_inputs"] = integer_inputs;
@@ -55,8 +96,22 @@ Json Preprocessing::to_json() const {
   json["columns"] = columns;
   json["mean"] = mean;
   json["std"] = deviation;
+  json["fill"] = fill;
+  json["categories"] = Json::object();
+  if (!is_plain()) {
+    json["dates"] = Json::object();
+    json["edges"] = Json::object();
+    json["flagged"] = Json::array();
+    for (std::size_t i = 0; i < columns.size(); ++i) write_encoding(columns[i], encodings[i], json);
+    json["clip"] = clip;
+    json["missing"] = missing_words;
+  }
   json["target_shape"] = target_shape;
   json["target_columns"] = target_columns;
+  if (!target_mean.empty()) {
+    json["target_mean"] = target_mean;
+    json["target_std"] = target_deviation;
+  }
   json["classes"] = classes;
   json["class_names"] = class_names;
   return json;
@@ -64,33 +119,30 @@ Json Preprocessing::to_json() const {
 
 Preprocessing Preprocessing::from_json(const Json& json) {
   const Field root(json);
-  root.at("version").integer(1, kPreprocessingVersion);
-  const auto size = [](const Field& field) { return field.integer(1, 1 << 30); };
-  const auto text = [](const Field& field) { return field.text(); };
-  const auto number = [](const Field& field) { return field.number(); };
-  const auto positive = [](const Field& field) {
-    return field.number(std::numeric_limits<double>::min());
-  };
+  root.at("version").integer(kPlainVersion, kEncodedVersion);
   const auto task = std::ranges::find(task_names(), root.at("task").one_of(task_names()));
   Preprocessing result{.task = static_cast<Task>(task - task_names().begin()),
-                       .input_shape = list_at(root, "input_shape", size),
+                       .input_shape = list_in(root.at("input_shape"), size_in),
                        .integer_inputs = root.at("integer_inputs").boolean(),
-                       .byte_divisor = positive(root.at("byte_divisor")),
-                       .columns = list_at(root, "columns", text),
-                       .mean = list_at(root, "mean", number),
-                       .deviation = list_at(root, "std", positive),
-                       .target_shape = list_at(root, "target_shape", size),
-                       .target_columns = list_at(root, "target_columns", text),
+                       .byte_divisor = positive_in(root.at("byte_divisor")),
+                       .columns = list_in(root.at("columns"), text_in),
+                       .mean = list_in(root.at("mean"), number_in),
+                       .deviation = list_in(root.at("std"), positive_in),
+                       .fill = list_in(root.find("fill").value_or(root.at("mean")), number_in),
+                       .missing_words = list_in(root.find("missing"), text_in),
+                       .target_shape = list_in(root.at("target_shape"), size_in),
+                       .target_columns = list_in(root.at("target_columns"), text_in),
+                       .target_mean = list_in(root.find("target_mean"), number_in),
+                       .target_deviation = list_in(root.find("target_std"), positive_in),
                        .classes = root.at("classes").integer(0),
-                       .class_names = list_at(root, "class_names", text)};
-  const auto fits = [](const auto& list, const std::vector<std::int64_t>& shape) {
-    return list.empty() || std::ssize(list) == values_in(shape);
-  };
-  if (!fits(result.columns, result.input_shape) || !fits(result.mean, result.input_shape) ||
-      !fits(result.target_columns, result.target_shape) ||
-      result.mean.size() != result.deviation.size()) {
-    root.fail("its columns, statistics and shapes differ in length.");
+                       .class_names = list_in(root.at("class_names"), text_in)};
+  if (root.find("edges")) {
+    result.clip = root.at("clip").number(0);
+    for (const std::string& column : result.columns)
+      result.encodings.push_back(read_encoding(column, root));
   }
+  if (!has_matching_lengths(result))
+    root.fail("its columns, statistics and shapes differ in length.");
   return result;
 }
 

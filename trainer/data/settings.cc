@@ -1,13 +1,13 @@
 #include "trainer/data/settings.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstdlib>
-
-#include "base/random.h"
 
 namespace rung {
 namespace {
+
+constexpr double kMostFill = std::numeric_limits<float>::max();
+constexpr std::int64_t kMostFolds = 100;
+constexpr std::int64_t kMostBins = 256;
 
 Path path_from(const Field& field, const Path& folder) {
   const std::string text = field.text();
@@ -23,23 +23,50 @@ std::vector<Field> one_or_many(const std::optional<Field>& field) {
   return field->elements();
 }
 
+ColumnChoice parse_choice(const Field& field) {
+  ColumnChoice choice{field};
+  std::optional<Field> type = field;
+  if (field.json().is_object()) {
+    field.allow_keys({"type", "fill", "flag"});
+    type = field.find("type");
+    if (const auto fill = field.find("fill")) choice.fill = fill->number(-kMostFill, kMostFill);
+    if (const auto flag = field.find("flag")) choice.flagged = flag->boolean();
+  }
+  if (!type) return choice;
+  const std::string name =
+      type->one_of({"number", "category", "date", "date_dmy", "date_mdy", "ignore"});
+  using enum ColumnEncoding::Kind;
+  choice.ignored = name == "ignore";
+  choice.kind = name == "number" ? kNumber : name == "category" ? kCategory : kDate;
+  if (name == "date_dmy") choice.date_order = DateOrder::kDayFirst;
+  if (name == "date_mdy") choice.date_order = DateOrder::kMonthFirst;
+  return choice;
+}
+
 DataSource parse_source(const Field& field, const Path& folder) {
   const auto file = [&](std::string_view key) {
     return DataFile{field.at(key), path_from(field.at(key), folder)};
   };
-  if (!field.json().is_object() || (field.find("csv") && (field.find("x") || field.find("y")))) {
+  const auto has = [&](std::string_view key) { return field.find(key) ? 1 : 0; };
+  if (!field.json().is_object() || has("csv") + has("parquet") + (has("x") | has("y")) > 1) {
     field.expected("either {csv: FILE, target: COLUMN} or {x: FILE, y: FILE}");
   }
   if (field.find("x") || field.find("y")) {
     field.allow_keys({"x", "y"});
     return {.inputs = file("x"), .targets = file("y")};
   }
-  field.allow_keys(
-      {"csv", "target", "features", "ignore", "delimiter", "decimal", "standardize", "x", "y"});
-  DataSource source{.inputs = file("csv"),
+  field.allow_keys({"csv", "parquet", "target", "features", "ignore", "columns", "missing",
+                    "delimiter", "decimal", "standardize", "x", "y"});
+  DataSource source{.inputs = file(field.find("parquet") ? "parquet" : "csv"),
                     .target_columns = one_or_many(field.find("target")),
                     .feature_columns = one_or_many(field.find("features")),
                     .ignored_columns = one_or_many(field.find("ignore"))};
+  if (const auto columns = field.find("columns")) {
+    for (const Field& column : columns->members())
+      source.column_choices.push_back(parse_choice(column));
+  }
+  for (const Field& word : one_or_many(field.find("missing")))
+    source.missing_words.push_back(scalar_text(word));
   if (const auto delimiter = field.find("delimiter")) {
     const std::string text = delimiter->text();
     if (text.size() != 1 || text.find_first_of("\"\r\n") == 0) {
@@ -52,27 +79,48 @@ DataSource parse_source(const Field& field, const Path& folder) {
   return source;
 }
 
-void parse_validation(const Field& field, const Path& folder, DataSettings& settings) {
+HeldOut parse_held_out(const Field& field, const Path& folder, const DataSource& train) {
   if (!field.json().is_object()) {
     if (!field.json().is_number() || field.number() <= 0 || field.number() >= 1) {
-      field.expected("a fraction between 0 and 1, {rows: N}, or files as for train");
+      field.expected(fmt::format("a fraction between 0 and 1, {{rows: N}}, {}or files as for train",
+                                 field.name() == "validation" ? "{folds: N}, " : ""));
     }
-    settings.validation_fraction = field.number();
-  } else if (const auto rows = field.find("rows")) {
+    return {.fraction = field.number()};
+  }
+  if (const auto rows = field.find("rows")) {
     field.allow_keys({"rows"});
-    settings.validation_rows = rows->integer(1);
-  } else {
-    settings.validation = parse_source(field, folder);
-    if (settings.validation->is_csv() != settings.train.is_csv()) {
-      field.fail("train and validation must both be CSV files, or both be arrays.");
+    return {.rows = rows->integer(1)};
+  }
+  HeldOut set{.files = parse_source(field, folder)};
+  if (set.files->is_table() != train.is_table())
+    field.fail(fmt::format("train and {} must both be tables, or both be arrays.", field.name()));
+  for (const char* key : {"columns", "missing"}) {
+    if (const auto misplaced = field.find(key))
+      misplaced->fail(fmt::format("train's `{}` holds for every table; put it there.", key));
+  }
+  return set;
+}
+
+void parse_split(const Field& data, const Path& folder, DataSettings& settings) {
+  if (const auto validation = data.find("validation")) {
+    if (validation->json().contains("folds")) {
+      validation->allow_keys({"folds"});
+      settings.folds = validation->at("folds").integer(2, kMostFolds);
+    } else {
+      settings.validation = parse_held_out(*validation, folder, settings.train);
     }
   }
+  if (const auto test = data.find("test"))
+    settings.test = parse_held_out(*test, folder, settings.train);
+  if (const auto stratify = data.find("stratify")) settings.stratify = stratify->boolean();
+  if (const auto all_rows = data.find("all_rows")) settings.all_rows = all_rows->boolean();
 }
 
 }  // namespace
 
 DataSettings DataSettings::parse(const Field& data, const Path& folder) {
-  data.allow_keys({"train", "validation", "folder", "standardize", "samples_per_epoch"});
+  data.allow_keys({"train", "validation", "test", "stratify", "all_rows", "folder", "standardize",
+                   "bins", "scale_target", "samples_per_epoch"});
   const auto named_folder = data.find("folder");
   const Path base = named_folder ? path_from(*named_folder, folder) : folder;
   if (std::error_code ignored; named_folder && !is_directory(base, ignored)) {
@@ -83,17 +131,22 @@ DataSettings DataSettings::parse(const Field& data, const Path& folder) {
 
   const Field train = data.at("train");
   DataSettings settings{.field = data, .train = parse_source(train, base)};
-  if (settings.train.is_csv()) train.at("target");
-  if (const auto validation = data.find("validation"))
-    parse_validation(*validation, base, settings);
+  if (settings.train.is_table()) train.at("target");
+  parse_split(data, base, settings);
   for (const Field& place : {data, train}) {
     const auto standardize = place.find("standardize");
     if (!standardize) continue;
     settings.standardize = standardize->boolean();
-    if (*settings.standardize && !settings.train.is_csv()) {
+    if (*settings.standardize && !settings.train.is_table()) {
       standardize->fail("only CSV features are standardised; scale the array before saving it.");
     }
   }
+  if (const auto bins = data.find("bins")) {
+    if (!settings.train.is_table())
+      bins->fail("only a table's columns are put in bins; remove it.");
+    settings.bins = bins->integer(0, kMostBins);
+  }
+  if (const auto scale = data.find("scale_target")) settings.scale_target = scale->boolean();
   if (const auto samples = data.find("samples_per_epoch")) {
     settings.samples_per_epoch = samples->integer(1, std::int64_t{1} << 40);
   }
@@ -102,7 +155,8 @@ DataSettings DataSettings::parse(const Field& data, const Path& folder) {
 
 std::vector<Path> DataSettings::files() const {
   std::vector<Path> paths;
-  for (const DataSource* source : {&train, validation ? &*validation : nullptr}) {
+  for (const DataSource* source : {&train, validation.files ? &*validation.files : nullptr,
+                                   test.files ? &*test.files : nullptr}) {
     if (source == nullptr) continue;
     paths.push_back(source->inputs.path);
     if (source->targets) paths.push_back(source->targets->path);
@@ -110,20 +164,8 @@ std::vector<Path> DataSettings::files() const {
   return paths;
 }
 
-DataSettings::Split DataSettings::split(std::int64_t rows, std::uint64_t sweep_seed) const {
-  if (validation) return {.train = {.count = rows}};
-  const std::int64_t held =
-      validation_rows.value_or(std::max<std::int64_t>(1, std::llround(validation_fraction * rows)));
-  if (held >= rows) {
-    field.find("validation")
-        .value_or(field)
-        .fail(fmt::format("validation takes {} of the {} rows and leaves none to train on; hold "
-                          "out fewer, or add rows.",
-                          held, rows));
-  }
-  const Permutation shuffle(rows, mix_seed(sweep_seed, "validation"));
-  return {.train = {.count = rows - held, .first = held, .shuffle = shuffle},
-          .validation = {.count = held, .shuffle = shuffle}};
+std::string scalar_text(const Field& field) {
+  return field.json().is_number() ? to_text(field.json()) : field.text();
 }
 
 }  // namespace rung

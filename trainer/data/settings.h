@@ -8,7 +8,7 @@
 #include "base/field.h"
 #include "base/files.h"
 #include "tables/csv_layout.h"
-#include "trainer/data/subset.h"
+#include "trainer/data/preprocessing.h"
 
 namespace rung {
 
@@ -30,16 +30,35 @@ struct DataFile {
   }
 };
 
-// The files of one set: a CSV, or an array of inputs and one of targets.
+// What the user has decided for one column. The rest is left to rung.
+struct ColumnChoice {
+  Field field;  // Its name is the column's.
+  bool ignored = false;
+  std::optional<ColumnEncoding::Kind> kind;
+  std::optional<DateOrder> date_order;
+  std::optional<double> fill;
+  std::optional<bool> flagged;
+};
+
+// The files of one set: a table, or an array of inputs and one of targets.
 struct DataSource {
   DataFile inputs;
-  std::optional<DataFile> targets;  // Absent for a CSV.
+  std::optional<DataFile> targets;  // Absent for a table.
   CsvOptions csv;
   std::vector<Field> target_columns;
   std::vector<Field> feature_columns;  // None means all the rest.
   std::vector<Field> ignored_columns;
+  std::vector<ColumnChoice> column_choices;
+  std::vector<std::string> missing_words;
 
-  bool is_csv() const { return !targets; }
+  bool is_table() const { return !targets; }
+};
+
+// The rows for validation or testing: files, or else a count or a fraction of the training files'.
+struct HeldOut {
+  std::optional<DataSource> files;
+  std::optional<std::int64_t> rows;
+  double fraction = 0;
 };
 
 // The `data` section, whose document must outlive this.
@@ -49,21 +68,21 @@ struct DataSettings {
 
   std::vector<Path> files() const;
 
-  struct Split {
-    RowSelection train;
-    RowSelection validation;
-  };
-  // Divides the training files' rows. With validation files, `train` is all of them.
-  Split split(std::int64_t rows, std::uint64_t sweep_seed) const;
-
   Field field;
   DataSource train;
-  std::optional<DataSource> validation;
-  // Without validation files, the rows to hold out: a count, or else a fraction.
-  std::optional<std::int64_t> validation_rows;
-  double validation_fraction = 0.1;
+  HeldOut validation{.fraction = 0.1};
+  std::int64_t folds = 1;  // Above 1, they take the place of `validation`.
+  HeldOut test;
+  bool all_rows = false;  // Train on the validation and test rows too, and validate on none.
+  std::optional<bool> stratify;
   std::optional<bool> standardize;
+  std::optional<bool> scale_target;
+  std::optional<std::int64_t> bins;
   std::optional<std::int64_t> samples_per_epoch;
 };
+
+// The text of a scalar that names a column or a cell's content. YAML reads one such as 7 as a
+// number.
+std::string scalar_text(const Field& field);
 
 }  // namespace rung

@@ -1,57 +1,57 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "trainer/data/array.h"
-#include "trainer/data/order.h"
+#include "trainer/data/encoder.h"
+#include "trainer/data/split.h"
 
 namespace rung {
 
-// Which of a file's rows make up a set.
-struct RowSelection {
-  std::int64_t count = 0;
-  // The set is places `first` to `first + count - 1` of the shuffle, or without one of the file.
-  std::int64_t first = 0;
-  std::optional<Permutation> shuffle;
-
-  std::int64_t operator[](std::int64_t row) const {
-    return shuffle ? (*shuffle)[first + row] : first + row;
-  }
+// All the rows of one table, or of one pair of arrays.
+struct Samples {
+  Array inputs;
+  Array targets;
+  // The inputs are raw values. They are encoded batch by batch, since that makes them much wider.
+  bool are_raw = false;
 };
 
 // A training or validation set, ready for the model. Cheap to copy, and safe to share by threads.
 class Subset {
  public:
   Subset() = default;
-  Subset(Array inputs, Array targets, const RowSelection& selection)
-      : inputs_(std::move(inputs)), targets_(std::move(targets)), selection_(selection) {}
+  explicit Subset(const Preprocessing& preprocessing);
 
-  std::int64_t size() const { return selection_.count; }
+  // Adds rows at the end.
+  Subset& add(const Samples& samples, const RowSelection& selection);
+
+  std::int64_t size() const { return size_; }
 
   // Each writes the values of `rows`, which count from 0 within this set, end to end into `out`.
   // T is float or std::int64_t.
   template <typename T>
-  void gather_inputs(std::span<const std::int64_t> rows, T* out) const {
-    inputs_.gather(file_rows(rows), out);
-  }
+  void gather_inputs(std::span<const std::int64_t> rows, T* out) const;
   template <typename T>
-  void gather_targets(std::span<const std::int64_t> rows, T* out) const {
-    targets_.gather(file_rows(rows), out);
-  }
+  void gather_targets(std::span<const std::int64_t> rows, T* out) const;
 
  private:
-  std::vector<std::int64_t> file_rows(std::span<const std::int64_t> rows) const {
-    std::vector<std::int64_t> found(rows.begin(), rows.end());
-    for (std::int64_t& row : found) row = selection_[row];
-    return found;
-  }
+  struct Part {
+    Samples samples;
+    RowSelection selection;
+    std::int64_t start;  // The number of its first row within the set.
+  };
 
-  Array inputs_;
-  Array targets_;
-  RowSelection selection_;
+  // Calls visit(samples, their rows) for each run of `rows` that lies in one part.
+  template <typename Visit>
+  void for_each_run(std::span<const std::int64_t> rows, const Visit& visit) const;
+
+  std::shared_ptr<const Encoder> encoder_;
+  std::int64_t input_size_ = 0;
+  std::vector<Part> parts_;
+  std::int64_t size_ = 0;
 };
 
 }  // namespace rung

@@ -19,7 +19,7 @@ constexpr std::int64_t kMaxWindow = 1 << 20;
 // A layer as written: `name`, `{name: VALUE}` for its first option, or `{name: {option: VALUE}}`.
 class Written {
  public:
-  explicit Written(const Field& item) : item_(item) {
+  explicit Written(const Field& item, std::int64_t outputs = 1) : item_(item), outputs_(outputs) {
     if (item.json().is_string()) {
       name_ = item.text();
       return;
@@ -56,6 +56,11 @@ class Written {
 
   std::int64_t size(std::string_view option) const { return at(option).integer(1, kMaxElements); }
 
+  // A size that may be left to rung, as that of the data's targets.
+  std::int64_t width(std::string_view option) const {
+    return at(option).json() == "auto" ? outputs_ : size(option);
+  }
+
   bool flag(std::string_view option) const {
     const auto found = find(option);
     return !found || found->boolean();
@@ -88,6 +93,7 @@ class Written {
 
  private:
   Field item_;
+  std::int64_t outputs_;
   std::string name_;
   std::string first_;
   std::optional<Field> value_;
@@ -98,7 +104,7 @@ using Parser = Operation (*)(Written& layer, Sizes& shape);
 
 Operation parse_linear(Written& layer, Sizes& shape) {
   layer.allow({"out_features", "bias"});
-  const Linear linear{shape.back(), layer.size("out_features"), layer.flag("bias")};
+  const Linear linear{shape.back(), layer.width("out_features"), layer.flag("bias")};
   shape.back() = linear.out_features;
   return linear;
 }
@@ -337,15 +343,15 @@ bool only_rearranges(const Layer& layer) {
          std::holds_alternative<Reshape>(layer.operation);
 }
 
-void append_layers(const Field& list, Sizes& shape, Model& model) {
+void append_layers(const Field& list, std::int64_t outputs, Sizes& shape, Model& model) {
   for (const Field& item : list.elements()) {
-    Written written(item);
+    Written written(item, outputs);
     if (written.name() == "repeat") {
       written.allow({"times", "layers"});
       const Field block = written.at("layers");
       for (std::int64_t left = written.at("times").integer(0, kMaxLayers); left > 0; --left) {
         const std::size_t before = model.layers.size();
-        append_layers(block, shape, model);
+        append_layers(block, outputs, shape, model);
         if (model.layers.size() == before) break;  // Or nested empty repeats would never end.
       }
       continue;
@@ -379,10 +385,10 @@ const Layer* Model::embedding() const {
                                                                                       : nullptr;
 }
 
-Model parse_model(const Field& model, const Sizes& input) {
+Model parse_model(const Field& model, const Sizes& input, std::int64_t outputs) {
   Model parsed;
   Sizes shape = input.empty() ? Sizes{1} : input;
-  append_layers(model, shape, parsed);
+  append_layers(model, outputs, shape, parsed);
   if (std::ranges::none_of(state_entries(parsed), &StateEntry::trainable)) {
     model.fail("the model has nothing to train; add a layer such as {linear: 10}.");
   }
@@ -407,6 +413,14 @@ std::vector<StateEntry> state_entries(const Model& model) {
                     });
   }
   return entries;
+}
+
+std::int64_t parameter_count(const Model& model) {
+  std::int64_t count = 0;
+  for (const StateEntry& entry : state_entries(model)) {
+    if (entry.trainable) count += element_count(entry.shape);
+  }
+  return count;
 }
 
 std::int64_t element_count(const Sizes& shape) {

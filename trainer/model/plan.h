@@ -92,14 +92,18 @@ struct StateEntry {
 };
 
 // Expands repeats and infers sizes, allocating no weights. Throws FieldError at the layer at fault,
-// also for over 1,000 layers or over 2^31 values in one tensor.
-Model parse_model(const Field& model, const Sizes& input);
+// also for over 1,000 layers or over 2^31 values in one tensor. `{linear: auto}` has `outputs`
+// outputs.
+Model parse_model(const Field& model, const Sizes& input, std::int64_t outputs = 1);
 
 // Whether the section names an embedding, which decides how the data is read. Throws FieldError.
 bool has_embedding(const Field& model);
 
 // In the order of nn.Sequential's state_dict().
 std::vector<StateEntry> state_entries(const Model& model);
+
+// The number of values that training changes.
+std::int64_t parameter_count(const Model& model);
 
 std::int64_t element_count(const Sizes& shape);
 // "[1, 28, 28]".

@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "trainer/data/encoder.h"
 #include "trainer/predict/combine.h"
 #include "trainer/predict/manifest.h"
 #include "trainer/predict/member.h"
@@ -37,7 +38,8 @@ class Ensemble::Members {
  public:
   Members(const EnsembleManifest& manifest, c10::Device device)
       : preprocessing(manifest.preprocessing),
-        input_size(plan::element_count(preprocessing.input_shape)),
+        input_size(plan::element_count(preprocessing.raw_shape())),
+        encoder_(preprocessing),
         device_(device) {
     struct Alike {
       std::vector<TrainedModel> models;
@@ -45,7 +47,7 @@ class Ensemble::Members {
     };
     std::map<std::string, Alike> groups;
     for (const EnsembleManifest::Member& member : manifest.members) {
-      TrainedModel model = TrainedModel::load(member, preprocessing.input_shape);
+      TrainedModel model = TrainedModel::load(member, preprocessing);
       Alike& group = groups[model.architecture()];
       group.places.push_back(std::ssize(trials));
       admit(member.trial, model);
@@ -70,10 +72,11 @@ class Ensemble::Members {
     } else if constexpr (std::is_same_v<Value, std::uint8_t>) {
       std::vector<float> inputs(values.begin(), values.end());
       for (float& input : inputs) input /= static_cast<float>(preprocessing.byte_divisor);
-      run(standardized<float>(inputs), prediction);
+      run(encoded<float>(inputs), prediction);
     } else {
-      run(standardized(values), prediction);
+      run(encoded(values), prediction);
     }
+    encoder_.unscale_outputs(prediction.members);
     combine_members(preprocessing.task, output_size, prediction);
   }
 
@@ -105,9 +108,10 @@ class Ensemble::Members {
   }
 
   template <typename Value>
-  std::vector<float> standardized(std::span<const Value> values) const {
-    std::vector<float> inputs(values.size());
-    preprocessing.standardize(values, inputs.data());
+  std::vector<float> encoded(std::span<const Value> values) const {
+    std::vector<float> inputs(values.size() / input_size *
+                              plan::element_count(preprocessing.input_shape));
+    encoder_.encode(values, inputs.data());
     return inputs;
   }
 
@@ -138,6 +142,7 @@ class Ensemble::Members {
     for (const Stack& stack : stacks_) stack.run(batch, prediction.members.data());
   }
 
+  Encoder encoder_;
   c10::Device device_;
   std::vector<Stack> stacks_;
   std::optional<std::int64_t> vocabulary_;  // The fewest entries of any member's embedding.

@@ -8,6 +8,7 @@
 #include "tables/csv_number.h"
 #include "trainer/data/array_file.h"
 #include "trainer/data/csv_sample.h"
+#include "trainer/data/feature_reader.h"
 
 namespace rung {
 namespace {
@@ -17,13 +18,25 @@ bool is_a_sample(const std::string& last_name, std::size_t columns) {
   return parse_csv_number(last_name, '.') && last_name != std::to_string(columns - 1);
 }
 
+bool is_chosen(const PredictionInput::Options& options, std::int64_t row) {
+  return options.rows.empty() || std::ranges::binary_search(options.rows, row);
+}
+
+CsvReader open_rows(const PredictionInput::Options& options, const Preprocessing& preprocessing) {
+  CsvOptions csv = options.csv;
+  if (!preprocessing.columns.empty()) csv.expected_column = preprocessing.columns.front();
+  return CsvReader(options.file, csv);
+}
+
 class CsvInput : public PredictionInput {
  public:
-  CsvInput(const Path& file, const Preprocessing& preprocessing)
-      : preprocessing_(&preprocessing),
-        table_(file, {.expected_column =
-                          preprocessing.columns.empty() ? "" : preprocessing.columns.front()}),
-        features_(find_features()),
+  CsvInput(const Options& options, const Preprocessing& preprocessing)
+      : options_(&options),
+        preprocessing_(&preprocessing),
+        table_(open_rows(options, preprocessing)),
+        features_(table_, find_features(), preprocessing,
+                  FeatureReader::NewCategories::kAreMissing),
+        ids_(columns_named(table_, options.id_columns)),
         classes_(preprocessing.class_names) {
     const auto present = [&](const std::string& name) {
       return table_.find_column(name).has_value();
@@ -34,15 +47,18 @@ class CsvInput : public PredictionInput {
   }
 
   InputBlock read(std::int64_t rows) override {
-    const auto read_feature = preprocessing_->integer_inputs ? read_index : read_value;
     InputBlock block;
-    for (; rows > 0 && table_.next(); --rows) {
-      for (const std::size_t column : features_)
-        block.values.push_back(read_feature(table_, column));
+    while (rows > 0 && table_.next()) {
+      if (!is_chosen(*options_, rows_read_++)) continue;
+      features_.read(block.values);
       for (const std::size_t column : targets_) block.targets.push_back(read_target(column));
+      for (const std::size_t column : ids_) block.ids.emplace_back(table_.cell(column));
+      --rows;
     }
     return block;
   }
+
+  std::vector<std::string> notes() const override { return features_.surprises(); }
 
  private:
   // Models that were trained on arrays know no names, and take every column in order.
@@ -74,16 +90,20 @@ class CsvInput : public PredictionInput {
 
   // Rows without a usable target are what predictions are for, so they are no fault.
   double read_target(std::size_t column) const {
-    if (preprocessing_->class_names.empty()) return table_.try_number(column).value_or(NAN);
+    if (is_missing_label(table_, column, preprocessing_->missing_words)) return NAN;
+    if (preprocessing_->class_names.empty()) return try_amount(table_, column).value_or(NAN);
     const auto index = classes_.find(table_, column);
     return index ? static_cast<double>(*index) : NAN;
   }
 
+  const Options* options_;
   const Preprocessing* preprocessing_;
   CsvReader table_;
-  std::vector<std::size_t> features_;
+  FeatureReader features_;
+  std::vector<std::size_t> ids_;
   std::vector<std::size_t> targets_;
   ClassIndex classes_;
+  std::int64_t rows_read_ = 0;
 };
 
 // Rows may lack dimensions of size 1, or be flat. Any other difference may be a transposition.
@@ -100,18 +120,19 @@ void require_rows_of(const ArrayFile& file, const Path& path, std::vector<std::i
     throw InputError(message);
 }
 
-std::vector<double> values_of(const Array& array) {
-  std::vector<double> values(array.rows() * array.row_size());
-  array.read(0, array.rows(), values.data());
+std::vector<double> values_of(const Array& array, std::span<const std::int64_t> rows) {
+  std::vector<double> values(rows.size() * array.row_size());
+  array.gather(rows, values.data());
   return values;
 }
 
 class ArrayInput : public PredictionInput {
  public:
-  ArrayInput(const Path& file, const std::optional<Path>& targets,
-             const Preprocessing& preprocessing)
-      : preprocessing_(&preprocessing), path_(file), inputs_(file) {
-    require_rows_of(inputs_, file, preprocessing.input_shape);
+  ArrayInput(const Options& options, const Preprocessing& preprocessing)
+      : options_(&options), preprocessing_(&preprocessing), inputs_(options.file) {
+    const Path& file = options.file;
+    const std::optional<Path>& targets = options.targets;
+    require_rows_of(inputs_, file, preprocessing.raw_shape());
     if (!targets) return;
     require_rows_of(targets_.emplace(*targets), *targets, preprocessing.target_shape);
     if (targets_->layout().shape[0] != inputs_.layout().shape[0]) {
@@ -122,24 +143,36 @@ class ArrayInput : public PredictionInput {
   }
 
   InputBlock read(std::int64_t rows) override {
-    std::optional<Array> inputs = inputs_.next_rows(rows);
-    if (!inputs) return {};
-    if (inputs->type() == ElementType::kUint8) {
-      inputs->set_divisor(static_cast<float>(preprocessing_->byte_divisor));
+    InputBlock block;
+    while (block.values.empty()) {
+      std::optional<Array> inputs = inputs_.next_rows(rows);
+      if (!inputs) break;
+      if (inputs->type() == ElementType::kUint8) {
+        inputs->set_divisor(static_cast<float>(preprocessing_->byte_divisor));
+      }
+      std::vector<std::int64_t> chosen;
+      for (std::int64_t row = 0; row < inputs->rows(); ++row) {
+        if (is_chosen(*options_, rows_read_ + row)) chosen.push_back(row);
+      }
+      block.values = values_of(*inputs, chosen);
+      require_finite(block.values, inputs->row_size());
+      rows_read_ += inputs->rows();
+      if (targets_) block.targets = class_numbers(values_of(*targets_->next_rows(rows), chosen));
     }
-    InputBlock block{.values = values_of(*inputs)};
-    const auto bad =
-        std::ranges::find_if_not(block.values, [](double x) { return std::isfinite(x); });
-    if (bad != block.values.end()) {
-      throw InputError("{} holds {} at index {}, but values must be finite.", path_.string(), *bad,
-                       rows_read_ + (bad - block.values.begin()) / inputs->row_size());
-    }
-    rows_read_ += inputs->rows();
-    if (targets_) block.targets = class_numbers(values_of(*targets_->next_rows(rows)));
     return block;
   }
 
  private:
+  // Models of a table that is not plain take NaN for a missing cell.
+  void require_finite(const std::vector<double>& values, std::int64_t row_size) const {
+    const auto bad = std::ranges::find_if(values, [&](double x) {
+      return std::isinf(x) || (std::isnan(x) && preprocessing_->is_plain());
+    });
+    if (bad == values.end()) return;
+    throw InputError("{} holds {} at index {}, but values must be finite.", options_->file.string(),
+                     *bad, rows_read_ + (bad - values.begin()) / row_size);
+  }
+
   // If the models were trained on a CSV, their classes go by its labels.
   std::vector<double> class_numbers(std::vector<double> targets) const {
     const std::vector<std::string>& names = preprocessing_->class_names;
@@ -151,8 +184,8 @@ class ArrayInput : public PredictionInput {
     return targets;
   }
 
+  const Options* options_;
   const Preprocessing* preprocessing_;
-  Path path_;
   ArrayFile inputs_;
   std::optional<ArrayFile> targets_;
   std::int64_t rows_read_ = 0;
@@ -160,15 +193,17 @@ class ArrayInput : public PredictionInput {
 
 }  // namespace
 
-std::unique_ptr<PredictionInput> PredictionInput::open(const Path& file,
-                                                       const std::optional<Path>& targets,
+std::unique_ptr<PredictionInput> PredictionInput::open(const Options& options,
                                                        const Preprocessing& preprocessing) {
+  const Path& file = options.file;
   const bool named_as_array = file.extension() == ".npy" || file.extension() == ".npz";
   if (named_as_array || ArrayFile::recognizes(file)) {
-    return std::make_unique<ArrayInput>(file, targets, preprocessing);
+    if (!options.id_columns.empty())
+      throw InputError("--id names a column, but {} is an array; leave it out.", file.string());
+    return std::make_unique<ArrayInput>(options, preprocessing);
   }
-  auto input = std::make_unique<CsvInput>(file, preprocessing);
-  if (targets)
+  auto input = std::make_unique<CsvInput>(options, preprocessing);
+  if (options.targets)
     throw InputError("--targets goes with an array; a CSV holds its target as a column.");
   return input;
 }

@@ -62,9 +62,9 @@ std::string distinguishing_options(const plan::Operation& operation) {
 
 }  // namespace
 
-TrainedModel TrainedModel::load(const EnsembleManifest::Member& member,
-                                const plan::Sizes& input_shape) {
-  const plan::Model planned = plan::parse_model(Field(member.model, "", "model"), input_shape);
+TrainedModel TrainedModel::load(const EnsembleManifest::Member& member, const Preprocessing& data) {
+  const plan::Model planned =
+      plan::parse_model(Field(member.model, "", "model"), data.input_shape, data.output_size());
   const weights::StateDict state = weights::read_state_dict(member.weights);
   const std::vector<plan::StateEntry> entries = plan::state_entries(planned);
 

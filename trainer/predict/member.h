@@ -20,7 +20,7 @@ struct TrainedLayer : plan::Layer {
 // One trial's model, loaded.
 struct TrainedModel {
   // Throws InputError if the weights are unreadable or are not those of the model.
-  static TrainedModel load(const EnsembleManifest::Member& member, const plan::Sizes& input_shape);
+  static TrainedModel load(const EnsembleManifest::Member& member, const Preprocessing& data);
 
   // Equal for models that differ in nothing but their tensors' values, and so can be stacked.
   std::string architecture() const;

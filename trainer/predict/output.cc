@@ -36,7 +36,8 @@ class CsvOutput : public PredictionOutput {
   CsvOutput(const Options& options, const Ensemble& ensemble, const Preprocessing& preprocessing)
       : ensemble_(&ensemble),
         file_(options.file),
-        with_spread_(preprocessing.task == Task::kRegression),
+        with_spread_(preprocessing.task == Task::kRegression && ensemble.trials().size() > 1),
+        id_columns_(options.id_columns.size()),
         members_(options.with_members ? std::ssize(ensemble.trials()) : 0) {
     const std::int64_t outputs = ensemble.output_size();
     const auto add_names = [&](const std::string& prefix, std::string_view suffix) {
@@ -44,6 +45,7 @@ class CsvOutput : public PredictionOutput {
         csv_.text(fmt::format("{}{}{}", prefix, output_name(preprocessing, i, outputs), suffix));
       }
     };
+    for (const std::string& name : options.id_columns) csv_.text(name);
     if (predicts_class(preprocessing.task, outputs)) csv_.text("prediction");
     add_names("", "");
     if (with_spread_) add_names("", "_std");
@@ -54,12 +56,13 @@ class CsvOutput : public PredictionOutput {
     file_.write(csv_.take());
   }
 
-  void write(const Prediction& prediction) override {
+  void write(const Prediction& prediction, std::span<const std::string> ids) override {
     const auto add_outputs = [&](const std::vector<float>& values, std::int64_t index) {
       for (const float value : outputs_at(values, index, ensemble_->output_size()))
         csv_.number(value);
     };
     for (std::int64_t row = 0; row < prediction.rows; ++row) {
+      for (const std::string& id : ids.subspan(row * id_columns_, id_columns_)) csv_.text(id);
       if (!prediction.classes.empty()) csv_.text(ensemble_->class_name(prediction.classes[row]));
       add_outputs(prediction.mean, row);
       if (with_spread_) add_outputs(prediction.spread, row);
@@ -78,6 +81,7 @@ class CsvOutput : public PredictionOutput {
   AtomicFile file_;
   CsvWriter csv_;
   bool with_spread_;
+  std::size_t id_columns_;
   std::int64_t members_;  // How many of them have columns.
 };
 
@@ -119,7 +123,7 @@ class NpyOutput : public PredictionOutput {
                      std::vector{size_, outputs_});
   }
 
-  void write(const Prediction& prediction) override {
+  void write(const Prediction& prediction, std::span<const std::string> /*ids*/) override {
     means_.append(prediction.mean);
     if (!members_) return;
     std::vector<float> by_row;

@@ -14,6 +14,7 @@ class PredictionOutput {
   struct Options {
     Path file;  // A .npy file if it is named so, and otherwise a CSV.
     bool with_members = false;
+    std::vector<std::string> id_columns;  // For a CSV only.
   };
 
   // `ensemble` and `preprocessing` must outlive the result.
@@ -21,7 +22,8 @@ class PredictionOutput {
                                                 const Preprocessing& preprocessing);
   virtual ~PredictionOutput() = default;
 
-  virtual void write(const Prediction& prediction) = 0;
+  // `ids` has a cell of each id column for each row.
+  virtual void write(const Prediction& prediction, std::span<const std::string> ids) = 0;
   virtual void commit() = 0;
 };
 

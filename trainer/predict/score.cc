@@ -3,21 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "trainer/metrics/metrics.h"
 #include "trainer/predict/combine.h"
 
 namespace rung {
 namespace {
+
+constexpr std::int64_t kMostKeptOutputs = 1 << 24;
 
 // Bounded as PyTorch's BCELoss bounds it, for probabilities that round to 0.
 double bounded_log(double probability) { return std::max(std::log(probability), -100.0); }
 
 }  // namespace
 
-Scores::Scores(Task task, const Ensemble& ensemble)
-    : task_(task),
+Scores::Scores(const Preprocessing& preprocessing, const Ensemble& ensemble)
+    : task_(preprocessing.task),
       outputs_(ensemble.output_size()),
-      targets_(task == Task::kClasses ? 1 : outputs_),
+      targets_(task_ == Task::kClasses ? 1 : outputs_),
       trials_(ensemble.trials()),
+      keeps_rows_(!preprocessing.columns.empty()),
       members_(trials_.size()) {}
 
 bool Scores::is_scorable(double target) const {
@@ -27,6 +31,7 @@ bool Scores::is_scorable(double target) const {
 }
 
 void Scores::add_row(Sums& sums, const float* outputs, std::span<const double> target) const {
+  if (keeps_rows_) sums.outputs.insert(sums.outputs.end(), outputs, outputs + outputs_);
   if (task_ == Task::kClasses) {
     const auto truth = static_cast<std::int64_t>(target[0]);
     sums.loss -= bounded_log(outputs[truth]);
@@ -50,6 +55,8 @@ void Scores::add(const Prediction& prediction, std::span<const double> targets) 
     const std::span target = targets.subspan(row * targets_, targets_);
     if (!std::ranges::all_of(target, [&](double value) { return is_scorable(value); })) continue;
     ++rows_;
+    keeps_rows_ &= rows_ * outputs_ * (std::ssize(members_) + 1) <= kMostKeptOutputs;
+    if (keeps_rows_) kept_targets_.insert(kept_targets_.end(), target.begin(), target.end());
     add_row(ensemble_, &prediction.mean[row * outputs_], target);
     for (std::int64_t i = 0; i < std::ssize(members_); ++i) {
       add_row(members_[i], &prediction.members[(i * prediction.rows + row) * outputs_], target);
@@ -62,6 +69,9 @@ Json Scores::means_of(const Sums& sums) const {
   Json means;
   means["loss"] = number_to_json(sums.loss / count);
   if (task_ != Task::kRegression) means["accuracy"] = sums.hits / count;
+  if (!keeps_rows_) return means;
+  for (const auto& [name, value] : overall_metrics(task_, outputs_, sums.outputs, kept_targets_))
+    means[name] = number_to_json(value);
   return means;
 }
 

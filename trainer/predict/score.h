@@ -10,22 +10,24 @@
 
 namespace rung {
 
-// The training loss and the accuracy of an ensemble, and of each member, over many blocks of rows.
+// How well an ensemble and each of its members do, over many blocks of rows.
 class Scores {
  public:
-  Scores(Task task, const Ensemble& ensemble);
+  Scores(const Preprocessing& preprocessing, const Ensemble& ensemble);
 
   // Leaves out the rows whose target is not one that the models could predict.
   void add(const Prediction& prediction, std::span<const double> targets);
 
   // {rows, ensemble: {loss, accuracy}, members: [{trial, loss, accuracy}...]}. Regression has no
-  // accuracy, and without rows there is only `rows`.
+  // accuracy, and without rows there is only `rows`. Models of a table also get overall_metrics,
+  // as long as the outputs that must be kept for those are few enough.
   Json to_json() const;
 
  private:
   struct Sums {
     double loss = 0;
     double hits = 0;
+    std::vector<float> outputs;
   };
 
   bool is_scorable(double target) const;
@@ -37,6 +39,8 @@ class Scores {
   std::int64_t targets_;  // For each row.
   std::vector<std::int64_t> trials_;
   std::int64_t rows_ = 0;
+  bool keeps_rows_;
+  std::vector<float> kept_targets_;
   Sums ensemble_;
   std::vector<Sums> members_;
 };

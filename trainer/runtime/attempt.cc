@@ -105,7 +105,7 @@ Metrics Attempt::report(const std::map<std::string, Mean>& metrics) {
 
 Metrics Attempt::reduce(const std::map<std::string, Mean>& metrics) {
   Metrics means;
-  if (placement_.size == 1) {
+  if (placement_.size == 1 && field("sparse_checkpoints") != true) {
     for (const auto& [name, mean] : metrics) {
       if (mean.samples > 0) means[name] = mean.value;
     }
@@ -117,6 +117,7 @@ Metrics Attempt::reduce(const std::map<std::string, Mean>& metrics) {
   }
   if (epoch_ == field("epoch").get<int>() + 1) request["fingerprint"] = fingerprint(*model_);
   const Json reply = exchange(request, "reduced");
+  skips_checkpoint_ = reply.value("checkpoint", "yes") == "no";
   for (const auto& [name, value] : reply.at("metrics").items()) {
     means[name] = number_from_json(value);
   }

@@ -43,7 +43,7 @@ class Attempt {
   Metrics reduce(const std::map<std::string, Mean>& metrics);
   Json commit(bool last);
   Json exchange(const Json& message, std::string_view reply_type);
-  bool saves() const { return placement_.rank == 0 && checkpoint_dir_; }
+  bool saves() const { return placement_.rank == 0 && checkpoint_dir_ && !skips_checkpoint_; }
 
   Json assignment_;
   Placement placement_;
@@ -54,6 +54,7 @@ class Attempt {
   Stage stage_ = Stage::kBeforeLoop;
   int epoch_;
   std::optional<Path> checkpoint_dir_;
+  bool skips_checkpoint_ = false;  // The sweep wants none of this epoch.
   Metrics reported_;
   std::exception_ptr failure_;
 };

@@ -17,7 +17,7 @@ class WorkerGone : public Error {
   WorkerGone() : Error("the worker has closed the trial's socket") {}
 };
 
-// The trainer's end of docs/trial-protocol.md.
+// The trainer's end of docs/reference/trial-protocol.md.
 class Channel {
  public:
   virtual ~Channel() = default;

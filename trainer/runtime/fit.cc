@@ -66,17 +66,26 @@ class Fitter {
   void run(BatchSource& train, BatchSource& validation) {
     for (const int epoch : trial_.epochs(model_, {{"optimizer", optimizer_}})) {
       const Mean train_loss = train_epoch(train, epoch);
-      std::map<std::string, Mean> metrics = validate(validation);
-      metrics["train_loss"] = train_loss;
+      replica_.broadcast_buffers();
+      std::map<std::string, Mean> metrics;
+      if (options_.validate) metrics = validate(validation);
+      metrics["train_loss"] = in_units(train_loss);
+      for (const auto& [name, value] : objective_.constants) metrics[name] = known_to_all(value);
       trial_.report(metrics);
+      if (epoch == options_.stop_epoch) break;
     }
   }
 
  private:
   Mean train_epoch(BatchSource& samples, int epoch) {
     model_.train();
-    const std::int64_t count = options_.samples_per_epoch.value_or(samples.size());
-    const std::int64_t steps = (count - 1) / options_.batch_size + 1;
+    const std::int64_t count = samples_per_epoch(samples.size());
+    const std::int64_t usual_steps = (count - 1) / options_.batch_size + 1;
+    const std::int64_t steps_before =
+        trial_.step_due(epoch - 1).value_or((epoch - 1) * usual_steps);
+    const std::int64_t steps = trial_.step_due(epoch).value_or(epoch * usual_steps) - steps_before;
+    const std::int64_t all_steps =
+        trial_.step_due(trial_.max_epochs()).value_or(trial_.max_epochs() * usual_steps);
     RunningMean loss;
     for (std::int64_t step = 0; step < steps; ++step) {
       const std::int64_t done = step * options_.batch_size;
@@ -90,15 +99,19 @@ class Fitter {
         const double share = static_cast<double>(end - begin) / static_cast<double>(whole);
         loss.add(backward(gather(samples, rows), share), end - begin);
       }
-      optimizer_.step(
-          options_.schedule.factor((epoch - 1) * steps + step, steps, trial_.max_epochs()));
+      optimizer_.step(options_.schedule.factor_within(steps_before + step, usual_steps, all_steps));
     }
     return loss.result();
   }
 
+  std::int64_t samples_per_epoch(std::int64_t size) const {
+    const auto steps = trial_.step_due(1);
+    return steps ? *steps * options_.batch_size : options_.samples_per_epoch.value_or(size);
+  }
+
   std::vector<std::int64_t> training_rows(std::int64_t size, int epoch, std::int64_t begin,
                                           std::int64_t end) const {
-    const std::int64_t count = options_.samples_per_epoch.value_or(size);
+    const std::int64_t count = samples_per_epoch(size);
     if (options_.shuffle) return EpochOrder(size, count, trial_.seed(), epoch).rows(begin, end);
     std::vector<std::int64_t> rows;
     for (std::int64_t i = begin; i < end; ++i) rows.push_back(((epoch - 1) * count + i) % size);
@@ -116,12 +129,13 @@ class Fitter {
   }
 
   std::map<std::string, Mean> validate(BatchSource& samples) {
-    replica_.broadcast_buffers();
     model_.eval();
     const at::NoGradGuard no_grad;
     std::map<std::string, Measure> measures = objective_.metrics;
     measures["loss"] = objective_.loss;
     std::map<std::string, RunningMean> means;
+    std::vector<at::Tensor> own_outputs;
+    std::vector<at::Tensor> own_targets;
     const auto [begin, end] = own_shard(samples.size());
     const std::int64_t batch_size =
         kValidationBatchFactor * shard(options_.batch_size, 0, trial_.world_size()).second;
@@ -133,11 +147,40 @@ class Fitter {
       for (const auto& [name, measure] : measures) {
         means[name].add(measure(outputs, batch.targets), std::ssize(rows));
       }
+      if (!objective_.overall) continue;
+      own_outputs.push_back(outputs.reshape({std::ssize(rows), -1}).clone());
+      own_targets.push_back(batch.targets.reshape({std::ssize(rows), -1}).clone());
     }
     std::map<std::string, Mean> metrics;
     for (const auto& [name, measure] : measures) metrics["val_" + name] = means[name].result();
+    metrics["val_loss"] = in_units(metrics["val_loss"]);
+    if (!objective_.overall) return metrics;
+    const at::Tensor outputs = join_shards(own_outputs, samples.size());
+    const at::Tensor targets = join_shards(own_targets, samples.size());
+    for (const auto& [name, value] : objective_.overall(outputs, targets))
+      metrics["val_" + name] = known_to_all(value);
     return metrics;
   }
+
+  // One matrix of `rows`, from the blocks of each rank's shard.
+  at::Tensor join_shards(const std::vector<at::Tensor>& blocks, std::int64_t rows) {
+    // A rank whose shard is empty learns the width from rank 0, which never has such a one.
+    const at::Tensor width =
+        at::full({1}, blocks.empty() ? 0 : blocks[0].size(1), at::device(device_).dtype(at::kLong));
+    if (trial_.world_size() > 1) replica_.group().broadcast(width);
+    const at::Tensor all = at::zeros({rows, width.item<std::int64_t>()}, at::device(device_));
+    const auto [begin, end] = own_shard(rows);
+    if (!blocks.empty()) all.slice(0, begin, end).copy_(at::cat(blocks));
+    if (trial_.world_size() > 1) replica_.group().sum(all);
+    return all.cpu();
+  }
+
+  Mean in_units(const Mean& loss) const {
+    return {loss.value * objective_.loss_unit, loss.samples};
+  }
+
+  // Only one rank's counts, so that taking the mean changes no digit.
+  Mean known_to_all(double value) const { return {value, trial_.rank() == 0 ? 1 : 0}; }
 
   std::pair<std::int64_t, std::int64_t> own_shard(std::int64_t count) const {
     return shard(count, trial_.rank(), trial_.world_size());
@@ -160,13 +203,19 @@ class Fitter {
 }  // namespace
 
 double Schedule::factor(std::int64_t step, std::int64_t steps_per_epoch, int max_epochs) const {
+  return factor_within(step, steps_per_epoch, max_epochs * steps_per_epoch);
+}
+
+double Schedule::factor_within(std::int64_t step, std::int64_t steps_per_epoch,
+                               std::int64_t all_steps) const {
   const auto now = static_cast<double>(step);
   const auto epoch_steps = static_cast<double>(steps_per_epoch);
   const double warmup = warmup_epochs * epoch_steps;
   const double rise = now + 1 < warmup ? (now + 1) / warmup : 1;
   switch (kind) {
     case Kind::kCosine: {
-      const double length = std::max(epochs.value_or(max_epochs) * epoch_steps - warmup, 1.0);
+      const double end = epochs ? *epochs * epoch_steps : static_cast<double>(all_steps);
+      const double length = std::max(end - warmup, 1.0);
       const double progress = std::clamp((now - warmup) / length, 0.0, 1.0);
       return rise * std::lerp(final_factor, 1.0, (1 + std::cos(std::numbers::pi * progress)) / 2);
     }
@@ -183,7 +232,12 @@ void fit(Trial& trial, torch::nn::Module& model, const Objective& objective, Bat
   if (options.batch_size < 1 || options.samples_per_epoch.value_or(1) < 1) {
     throw Error("rung::fit needs a batch_size and samples_per_epoch of 1 or more");
   }
-  if (train.size() == 0 || validation.size() == 0) {
+  if (options.samples_per_epoch && trial.step_due(1)) {
+    throw Error(
+        "in a sweep of steps, report_every says how long to train between reports; remove "
+        "samples_per_epoch");
+  }
+  if (train.size() == 0 || (options.validate && validation.size() == 0)) {
     throw Error("rung::fit needs samples of both kinds, but has {} to train and {} to validate",
                 train.size(), validation.size());
   }

@@ -1,5 +1,6 @@
 #include "rung/trial.h"
 
+#include "base/cadence.h"
 #include "trainer/runtime/attempt.h"
 
 namespace rung {
@@ -20,9 +21,20 @@ Epochs::~Epochs() { attempt_->leave_loop(); }
 const Json& Trial::config() const { return attempt_->field("config"); }
 const Json& Trial::trainer() const { return attempt_->field("trainer"); }
 std::int64_t Trial::id() const { return attempt_->field("trial"); }
+int Trial::repeat() const {
+  const Json& number = attempt_->field("repeat");
+  return number.is_null() ? 0 : number.get<int>();
+}
 std::uint64_t Trial::seed() const { return attempt_->field("seed"); }
 std::uint64_t Trial::sweep_seed() const { return attempt_->field("sweep_seed"); }
 int Trial::max_epochs() const { return attempt_->field("max_epochs"); }
+
+std::optional<std::int64_t> Trial::step_due(int epoch) const {
+  const Json& every = attempt_->field("report_every");
+  if (every.is_null()) return std::nullopt;
+  return Cadence{every, attempt_->field("sweep_max_steps")}.due(epoch);
+}
+
 c10::Device Trial::device() const { return {attempt_->field("device").get<std::string>()}; }
 int Trial::rank() const { return attempt_->placement().rank; }
 int Trial::world_size() const { return attempt_->placement().size; }

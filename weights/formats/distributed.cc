@@ -1,85 +1,79 @@
 #include "weights/formats/distributed.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
+#include <optional>
+#include <tuple>
 
-#include "weights/concatenate.h"
+#include "weights/formats/chunks.h"
+#include "weights/formats/identify.h"
 #include "weights/formats/rebuild.h"
+#include "weights/formats/safetensors.h"
 #include "weights/formats/sharded.h"
 #include "weights/pickle/unpickler.h"
 
 namespace rung::weights {
 namespace {
 
-struct Chunk {
-  Shape offsets;
-  Tensor tensor;
-};
-
-// Joins chunks that already agree along the axes before `axis`: cuts them into bands wherever one
-// starts or ends, and joins each band along the later axes.
-Tensor join_chunks(const std::vector<Chunk>& chunks, const Shape& shape, std::size_t axis,
-                   Graph& graph) {
-  if (chunks.empty()) throw InputError("its chunks leave a gap; a rank's part was never saved.");
-  if (axis == shape.size()) return chunks.front().tensor;  // Any others are replicas.
-  std::map<std::int64_t, std::vector<Chunk>> bands{{0, {}}, {shape[axis], {}}};
-  for (const auto& [offsets, tensor] : chunks) {
-    bands.try_emplace(offsets[axis]);
-    bands.try_emplace(offsets[axis] + tensor.shape()[axis]);
-  }
-  for (const auto& [offsets, tensor] : chunks) {
-    const std::int64_t end = offsets[axis] + tensor.shape()[axis];
-    for (auto band = bands.find(offsets[axis]); band->first < end; ++band) {
-      graph.charge_bytes(sizeof(Chunk) * shape.size());
-      const std::int64_t length = std::next(band)->first - band->first;
-      band->second.push_back({offsets, tensor.narrow(axis, band->first - offsets[axis], length)});
-    }
-  }
-  bands.erase(shape[axis]);
-  std::vector<Tensor> pieces;
-  pieces.reserve(bands.size());
-  for (const auto& [start, band] : bands) {
-    pieces.push_back(join_chunks(band, shape, axis + 1, graph));
-  }
-  for (const Tensor& piece : pieces) {
-    if (axis > 0 && piece.is_computed()) {
-      graph.charge_bytes(piece.byte_count());  // Joined in memory.
-    }
-  }
-  return concatenate(std::move(pieces), axis);
+std::optional<unsigned> rank_of_metadata(const Path& file) {
+  const std::string stem = file.stem();
+  if (!stem.starts_with("__") || file.extension() != ".metadata") return std::nullopt;
+  unsigned rank = 0;
+  const auto [end, error] = std::from_chars(stem.data() + 2, stem.data() + stem.size(), rank);
+  if (error != std::errc() || end != stem.data() + stem.size()) return std::nullopt;
+  return rank;
 }
 
 class DistributedReader {
  public:
-  DistributedReader(const Value& metadata, Path folder, Checkpoint& checkpoint)
-      : metadata_(&metadata), folder_(std::move(folder)), checkpoint_(&checkpoint) {
+  DistributedReader(Path folder, Checkpoint& checkpoint)
+      : folder_(std::move(folder)), checkpoint_(&checkpoint) {}
+
+  // Takes in what one metadata file lists. Its bytes must outlive the reader.
+  void add_metadata(std::string_view pickle) {
+    ByteReader in(pickle, "the pickle");
+    const Value& metadata = *unpickle(in, scratch_);
+    const std::size_t source = metadata_count_++;
     for (const auto& [index, place] : metadata.required_attribute("storage_data").entries) {
       const Value* offsets = index->attribute("offset");
       const bool whole = offsets == nullptr || offsets->is(Value::Kind::kNone);
-      places_[{index->required_attribute("fqn").as_text(), whole ? Shape() : offsets->as_shape()}] =
-          place;
+      places_[{source, index->required_attribute("fqn").as_text(),
+               whole ? Shape() : offsets->as_shape()}] = place;
     }
     if (const Value* paths = metadata.attribute("planner_data")) {
-      for (const auto& [name, path] : paths->entries) paths_[name->text] = path;
+      for (const auto& [name, path] : paths->entries) paths_.try_emplace(name->text, path);
+    }
+    for (const auto& [key, description] :
+         metadata.required_attribute("state_dict_metadata").entries) {
+      std::vector<Description>& known = descriptions_[key->as_text()];
+      if (known.empty()) names_.push_back(key->text);
+      known.push_back({source, description});
     }
   }
 
   Value* read() {
     Value* root = checkpoint_->graph.dict();
-    for (const auto& [key, description] :
-         metadata_->required_attribute("state_dict_metadata").entries) {
-      const std::string_view name = key->as_text();
+    for (const std::string_view name : names_) {
       try {
-        const bool is_tensor = description->attribute("chunks") != nullptr;
-        slot(root, name) = is_tensor ? read_tensor(name, *description) : read_part(name, {});
+        const Description& first = descriptions_[name].front();
+        const bool is_tensor = first.value->attribute("chunks") != nullptr;
+        slot(root, name) = is_tensor ? read_tensor(name) : read_part(first.source, name, {});
       } catch (const InputError& error) {
         throw InputError("'{}': {}", name, error.what());
       }
     }
+    checkpoint_->format = "distributed";
     return root;
   }
 
  private:
+  // What one metadata file says of a name.
+  struct Description {
+    std::size_t source;
+    const Value* value;
+  };
+
   // Where a flattened name stood in the dict that was saved.
   Value*& slot(Value*& root, std::string_view name) {
     const auto path = paths_.find(name);
@@ -109,9 +103,10 @@ class DistributedReader {
     return parent->entries[known->second].second;
   }
 
-  Value* read_tensor(std::string_view name, const Value& description) {
-    const Shape shape = description.required_attribute("size").as_shape();
-    const Value& properties = description.required_attribute("properties");
+  Value* read_tensor(std::string_view name) {
+    const Value& first = *descriptions_[name].front().value;
+    const Shape shape = first.required_attribute("size").as_shape();
+    const Value& properties = first.required_attribute("properties");
     const Value* named = properties.attribute("dtype");
     if (properties.state == nullptr) properties.expected("a tensor's properties");
     const Dtype dtype = dtype_named_by(named != nullptr ? *named : properties.state->item(0));
@@ -119,36 +114,41 @@ class DistributedReader {
     if (std::ranges::count(shape, 0) > 0) return graph.tensor(Tensor(dtype, shape, ""));
 
     std::vector<Chunk> chunks;
-    std::string_view device;
-    for (const Value* chunk : description.required_attribute("chunks").items) {
-      const Shape offsets = chunk->required_attribute("offsets").as_shape();
-      const Shape sizes = chunk->required_attribute("sizes").as_shape();
-      if (std::ranges::count(sizes, 0) > 0) continue;
-      const Value& part = *read_part(name, offsets);
-      if (!part.is(Value::Kind::kTensor)) part.expected("a tensor");
-      bool fits = part.tensor->dtype() == dtype && part.tensor->shape() == sizes &&
-                  sizes.size() == shape.size() && offsets.size() == shape.size();
-      for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) {
-        fits = offsets[axis] >= 0 && offsets[axis] <= shape[axis] &&
-               sizes[axis] <= shape[axis] - offsets[axis];
+    std::vector<std::pair<Shape, const Value*>> parts;
+    for (const auto& [source, description] : descriptions_[name]) {
+      if (description->required_attribute("size").as_shape() != shape) {
+        throw InputError("the ranks give it different shapes, so they saved different tensors.");
       }
-      if (!fits) {
-        throw InputError(
-            "the chunk at {} is not as .metadata describes it; the files are from different saves.",
-            format_shape(offsets));
+      for (const Value* listed : description->required_attribute("chunks").items) {
+        budget_.spend(1 + shape.size());
+        const Shape offsets = listed->required_attribute("offsets").as_shape();
+        const Shape sizes = listed->required_attribute("sizes").as_shape();
+        if (std::ranges::count(sizes, 0) > 0) continue;
+        const Value& part = *read_part(source, name, offsets);
+        if (!part.is(Value::Kind::kTensor)) part.expected("a tensor");
+        if (part.tensor->is_computed()) graph.charge_bytes(part.tensor->byte_count());
+        const Chunk& chunk = chunks.emplace_back(Chunk{offsets, part.tensor->in_memory()});
+        if (chunk.tensor.dtype() != dtype || chunk.tensor.shape() != sizes ||
+            !chunk.lies_within(shape)) {
+          throw InputError(
+              "the chunk at {} is not as .metadata describes it; the files are from different "
+              "saves.",
+              format_shape(offsets));
+        }
+        parts.emplace_back(offsets, &part);
       }
-      if (part.tensor->is_computed()) graph.charge_bytes(part.tensor->byte_count());
-      chunks.push_back({offsets, part.tensor->in_memory()});
-      device = part.text;
     }
-    Value* value = graph.tensor(join_chunks(chunks, shape, 0, graph));
-    value->text = device;
+    // Names that are made of the same parts share one recipe, which keeps them tied.
+    const auto whole = joined_.try_emplace({shape, parts}, join_chunks(chunks, shape, graph)).first;
+    Value* value = graph.tensor(whole->second);
+    value->text = parts.back().second->text;  // The device.
     return value;
   }
 
-  // Each part is a whole torch.save file within a .distcp file.
-  Value* read_part(std::string_view name, const Shape& offsets) {
-    const auto found = places_.find({name, offsets});
+  // A part is a whole torch.save file within a .distcp file, or a tensor of the safetensors file
+  // that the .distcp file ends in.
+  Value* read_part(std::size_t source, std::string_view name, const Shape& offsets) {
+    const auto found = places_.find({source, name, offsets});
     if (found == places_.end()) {
       throw InputError("no file is listed for its chunk at {}.", format_shape(offsets));
     }
@@ -165,17 +165,47 @@ class DistributedReader {
     return naming_file(file_name, [&] {
       ByteReader in(bytes.view, "the data");
       in.skip(place.required_attribute("offset").as_integer());
-      return read_contents(bytes.part(in.take(place.required_attribute("length").as_integer())),
-                           *checkpoint_);
+      if (is_safetensors(in.rest())) return find_in_safetensors(bytes.part(in.rest()), name);
+      const std::string_view saved = in.take(place.required_attribute("length").as_integer());
+      Value*& part = parts_[saved.data()];
+      if (part == nullptr) {
+        part = read_contents(bytes.part(saved), *checkpoint_);
+        release_pages(*checkpoint_, {&saved, 1});  // Or thousands of headers would add up.
+      }
+      return part;
     });
   }
 
-  const Value* metadata_;
+  Value* find_in_safetensors(const Bytes& file, std::string_view name) {
+    const auto [tensors, is_new] = safetensors_.try_emplace(file.view.data());
+    if (is_new) {
+      for (const auto& [key, tensor] : read_safetensors(file, *checkpoint_)->entries) {
+        tensors->second[key->text] = tensor;
+      }
+    }
+    const auto found = tensors->second.find(name);
+    if (found == tensors->second.end()) {
+      throw InputError("it has no such tensor; the files are from different saves.");
+    }
+    return found->second;
+  }
+
   Path folder_;
   Checkpoint* checkpoint_;
-  std::map<std::pair<std::string_view, Shape>, const Value*> places_;
+  StepBudget budget_;
+
+  Graph scratch_;  // The classes of the metadata are no part of what was saved.
+  std::size_t metadata_count_ = 0;
+  std::vector<std::string_view> names_;
+  std::map<std::string_view, std::vector<Description>> descriptions_;
+  std::map<std::tuple<std::size_t, std::string_view, Shape>, const Value*> places_;
   std::map<std::string_view, const Value*> paths_;
+
   std::map<std::string_view, Bytes> files_;
+  // These two go by where their bytes start.
+  std::map<const char*, Value*> parts_;
+  std::map<const char*, std::map<std::string_view, Value*>> safetensors_;
+  std::map<std::pair<Shape, std::vector<std::pair<Shape, const Value*>>>, Tensor> joined_;
   std::map<std::pair<const Value*, std::string_view>, std::size_t> positions_;
 };
 
@@ -186,11 +216,27 @@ bool is_distributed_metadata(std::string_view pickle) {
 }
 
 Value* read_distributed(std::string_view metadata, const Path& folder, Checkpoint& checkpoint) {
-  Graph scratch;  // The classes of the metadata are no part of what was saved.
-  ByteReader in(metadata, "the pickle");
-  Value* root = DistributedReader(*unpickle(in, scratch), folder, checkpoint).read();
-  checkpoint.format = "distributed";
-  return root;
+  DistributedReader reader(folder, checkpoint);
+  reader.add_metadata(metadata);
+  return reader.read();
+}
+
+bool is_rank_metadata(const Path& file) { return rank_of_metadata(file).has_value(); }
+
+Value* read_distributed_by_rank(const Path& folder, Checkpoint& checkpoint) {
+  std::map<unsigned, Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (const auto rank = rank_of_metadata(entry.path())) files[*rank] = entry.path();
+  }
+  DistributedReader reader(folder, checkpoint);
+  for (unsigned rank = 0; rank < files.size(); ++rank) {
+    if (!files.contains(rank)) {
+      throw InputError("__{}.metadata is missing; copy the files of every rank into it.", rank);
+    }
+    const Bytes metadata = checkpoint.map(files[rank]);
+    naming_file(files[rank].filename(), [&] { reader.add_metadata(metadata.view); });
+  }
+  return reader.read();
 }
 
 }  // namespace rung::weights

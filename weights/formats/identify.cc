@@ -41,12 +41,12 @@ constexpr auto kTextImpostors = std::to_array<Impostor>({
      "any sign-in"},
 });
 
+}  // namespace
+
 bool is_safetensors(std::string_view file) {
   // The header's length, too small to fill its eight bytes, and then the header.
   return file.size() > 8 && file.substr(5, 4) == "\0\0\0{"sv;
 }
-
-}  // namespace
 
 FileKind identify(std::string_view file) {
   if (file.empty()) throw InputError("the file is empty; saving or copying it must have failed.");

@@ -10,4 +10,6 @@ enum class FileKind { kZip, kPickle, kSafetensors, kJson };
 // is instead (a Git LFS pointer, a web page, an archive) and what to do about it.
 FileKind identify(std::string_view file);
 
+bool is_safetensors(std::string_view file);
+
 }  // namespace rung::weights

@@ -18,6 +18,14 @@ bool counts_halves(Dtype dtype, const Shape& shape) {
   return dtype == Dtype::kFloat4E2m1fnX2 && !shape.empty();
 }
 
+const Value& read_safetensors_header(ByteReader& in, Graph& graph) {
+  const auto size = in.read<std::uint64_t>();
+  if (size > kMaxJsonBytes) {
+    throw InputError("its header claims {} bytes; the limit is {}.", size, kMaxJsonBytes);
+  }
+  return *read_json_values(in.take(size), "the header", graph);
+}
+
 Tensor described_tensor(std::string_view name, const Value& description, const Bytes& data) {
   const auto field = [&](std::string_view key) -> const Value& {
     const Value* found = description.find(key);
@@ -72,12 +80,8 @@ std::string header_entry(const NamedTensor& named, std::uint64_t offset) {
 Value* read_safetensors(const Bytes& file, Checkpoint& checkpoint) {
   checkpoint.format = "safetensors";
   ByteReader in(file.view, "the safetensors header");
-  const auto size = in.read<std::uint64_t>();
-  if (size > kMaxJsonBytes) {
-    throw InputError("its header claims {} bytes; the limit is {}.", size, kMaxJsonBytes);
-  }
   Graph scratch;
-  const Value& header = *read_json_values(in.take(size), "the header", scratch);
+  const Value& header = read_safetensors_header(in, scratch);
   Graph& graph = checkpoint.graph;
   Value* root = graph.dict();
   for (const auto& [name, description] : header.entries) {
@@ -86,6 +90,12 @@ Value* read_safetensors(const Bytes& file, Checkpoint& checkpoint) {
     root->entries.emplace_back(graph.text(std::string(name->text)), tensor);
   }
   return root;
+}
+
+const Value* safetensors_note(std::string_view file, std::string_view key, Graph& graph) {
+  ByteReader in(file, "the safetensors header");
+  const Value* notes = read_safetensors_header(in, graph).find(kMetadataKey);
+  return notes == nullptr ? nullptr : notes->find(key);
 }
 
 void write_safetensors(const StateDict& tensors, FileSink& out) {

@@ -118,9 +118,14 @@ ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places)
                               {"json", to_text(trial.at("config"))},
                               {"id", to_text(trial.at("trial"))},
                               {"seed", to_text(trial.at("seed"))},
+                              {"repeat", to_text(trial.value("repeat", Json(0)))},
                               {"max_epochs", to_text(trial.at("max_epochs"))}},
                     .wandb = spec_.wandb};
   values.config = trial.at("config");
+  for (const char* name : {"max_steps", "report_every"}) {
+    if (const Json steps = trial.value(name, Json()); steps.is_number())
+      values.trial[name] = to_text(steps);
+  }
   std::vector<std::string> words = spec_.run;
   if (resumes(spec_, trial)) {
     words.insert(words.end(), spec_.resume.begin(), spec_.resume.end());

@@ -9,7 +9,7 @@ namespace rung {
 // The worker has closed the socket, which means to exit.
 struct WorkerHungUp {};
 
-// One attempt's side of the trial protocol (docs/trial-protocol.md).
+// One attempt's side of the trial protocol (docs/reference/trial-protocol.md).
 //
 // Only rank 0 sees epochs end, but every rank must report them. So the others wait in a `reduce`,
 // through which rank 0 tells them what comes next.

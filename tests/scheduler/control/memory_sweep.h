@@ -7,10 +7,9 @@ namespace rung {
 
 // A real controller and catalog, without files.
 struct MemorySweep {
-  explicit MemorySweep(const std::string& yaml)
+  explicit MemorySweep(const std::string& yaml, const std::vector<PrecedentRecord>& precedents = {})
       : spec(SweepSpec::parse(YamlDocument::parse(yaml, "sweep.yaml").root())),
-        catalog(CatalogWriter::create(":memory:",
-                                      {.objectives = spec.objectives, .trials = spec.trials})) {
+        catalog(CatalogWriter::create(":memory:", spec.settings(), precedents)) {
     restart();
   }
 
@@ -44,7 +43,7 @@ struct MemorySweep {
   }
 
   static Report report(CheckpointId id, double loss) {
-    return {id, {{"val_loss", loss}}, {{kWeightsFile}}};
+    return {id, {{"val_loss", loss}, {"size", id.attempt.trial * 7 % 5}}, {{kWeightsFile}}};
   }
 
   // "completed@9 stopped@1".

@@ -8,7 +8,9 @@
 #include <cmath>
 #include <variant>
 
+#include <array>
 #include "base/random.h"
+#include "storage/catalog/contenders.h"
 #include "tests/scheduler/control/memory_sweep.h"
 
 namespace rung {
@@ -21,7 +23,7 @@ class Schedule {
         random_(seed),
         slots_(1 + random_.below(4)),
         yaml_(draw_sweep()),
-        sweep_(yaml_) {}
+        sweep_(yaml_, precedents()) {}
 
   const std::string& yaml() const { return yaml_; }
 
@@ -53,11 +55,15 @@ class Schedule {
     const auto maybe = [&](const std::string& text) { return random_.below(4) == 0 ? text : ""; };
     std::string yaml =
         fmt::format("trials: {}\nspace: {{x: {{uniform: [0, 1]}}}}\n", 1 + random_.below(12));
-    yaml += maybe("search: tpe\n");
-    yaml += fmt::format("scheduler:\n  max_epochs: {}\n", 1 + random_.below(6));
-    if (random_.below(5) == 0) {
-      yaml += "  type: median\n";
-    } else {
+    yaml += random_.below(2) == 0 ? "" : random_.below(2) == 0 ? "search: tpe\n" : "search: auto\n";
+    yaml += maybe("derived: {y: 2 * x}\nrequire: [y < 1.5]\n");
+    yaml += maybe("rank_by: last\n") + maybe("constraints: [size < 4]\n");
+    const std::string type = std::array{"asha", "asha", "auto", "median", "pbt"}[random_.below(5)];
+    if (type != "median") yaml += maybe("objectives: {val_loss: min, size: min}\n");
+    if (type != "pbt") yaml += maybe(fmt::format("repeats: {}\n", 1 + random_.below(3)));
+    yaml += fmt::format("scheduler:\n  type: {}\n  max_epochs: {}\n", type, 1 + random_.below(6));
+    if (type == "pbt") yaml += fmt::format("  mutate: [x]\n  every: {}\n", 1 + random_.below(2));
+    if (type == "asha") {
       yaml += fmt::format("  reduction_factor: {}\n", 2 + random_.below(2));
       yaml += maybe("  pause: false\n");
     }
@@ -65,6 +71,11 @@ class Schedule {
     yaml += maybe("checkpoints: {keep_trials: 2}\n");
     yaml += "limits:\n  retries: 1000\n";
     return yaml + maybe(fmt::format("  total_epochs: {}\n", 1 + random_.below(30)));
+  }
+
+  std::vector<PrecedentRecord> precedents() const {
+    if (seed_ % 4 != 0) return {};
+    return {{.config = R"({"x": 0.25})", .reports = {{1, {{"val_loss", 1}, {"size", 1}}}}}};
   }
 
   double loss(TrialId trial, int epoch) const {
@@ -94,6 +105,7 @@ class Schedule {
     if (launch.resume) {
       EXPECT_TRUE(disk_.contains(launch.resume->id));
     }
+    EXPECT_GE(launch.epochs_done(), launch.origin.epoch) << "a parent's checkpoint was lost";
     if (!sweep_.spec.keep_trials) {
       EXPECT_FALSE(sweep_.catalog.report(launch.attempt.trial, launch.epochs_done() + 1))
           << "an epoch was lost";
@@ -188,10 +200,14 @@ class Schedule {
     EXPECT_EQ(catalog.database().integer("SELECT count(*) FROM attempts WHERE ended IS NULL"), 0);
     for (const TrialRecord& trial : catalog.trials()) check_trial(trial);
     if (sweep_.controller->progress().state == SweepState::kFinished) {
-      EXPECT_EQ(catalog.trial_count(), sweep_.spec.trials);
-      EXPECT_LE(std::ssize(catalog.trials_with_checkpoints()),
-                sweep_.spec.keep_trials.value_or(INT64_MAX));
+      const Criteria& criteria = sweep_.spec.criteria;
+      EXPECT_TRUE(criteria.breeds || catalog.configuration_count() == sweep_.spec.trials);
+      if (sweep_.spec.keep_trials && criteria.objectives.size() == 1) {
+        EXPECT_LE(std::ssize(catalog.trials_with_checkpoints()),
+                  *sweep_.spec.keep_trials * criteria.repeats.value_or(1));
+      }
     }
+    check_front();
     if (slots_ == 1) check_against_undisturbed();
   }
 
@@ -201,12 +217,18 @@ class Schedule {
     EXPECT_NE(trial.state, TrialState::kRunning);
     EXPECT_NE(trial.state, TrialState::kFailed);
     const auto checkpoints = sweep_.catalog.checkpoints(trial.id);
-    EXPECT_LE(checkpoints.size(), 2);
-    if (sweep_.spec.keep_trials) return;
+    const Criteria& criteria = sweep_.spec.criteria;
+    const bool has_finished = sweep_.controller->progress().state == SweepState::kFinished;
+    if (sweep_.spec.keep_trials || (criteria.breeds && !has_finished)) return;
+    const int first = sweep_.catalog.origin(trial.id).epoch + 1;
+    const bool is_allowed = criteria.constraints.empty() || trial.id * 7 % 5 < 4;
     int best = 0;
-    for (int epoch = 1; epoch <= trial.epochs; ++epoch) {
-      if (loss(trial.id, epoch) < (best == 0 ? HUGE_VAL : loss(trial.id, best))) best = epoch;
+    for (int epoch = first; is_allowed && epoch <= trial.epochs; ++epoch) {
+      if (std::isnan(loss(trial.id, epoch))) continue;
+      if (best == 0 || loss(trial.id, epoch) < loss(trial.id, best)) best = epoch;
     }
+    if (criteria.by_last && best > 0)
+      best = std::isnan(loss(trial.id, trial.epochs)) ? 0 : trial.epochs;
     std::set<int> expected = {best, trial.epochs}, kept = {0};
     expected.insert(0);
     for (const CheckpointRecord& checkpoint : checkpoints) kept.insert(checkpoint.id.epoch);
@@ -214,9 +236,29 @@ class Schedule {
     EXPECT_EQ(sweep_.catalog.best_epoch(trial.id, "val_loss").value_or(BestEpoch()).epoch, best);
   }
 
+  // Whatever `keep_trials` says, the winner and all the front keep their weights.
+  void check_front() const {
+    const auto rivals = most_mature(sweep_.catalog, [](Contender&) { return true; });
+    std::vector<Score> scores;
+    scores.reserve(rivals.size());
+    for (const Contender& rival : rivals) scores.push_back(score_of(sweep_.catalog, rival));
+    std::vector<std::size_t> front = non_dominated(scores);
+    if (sweep_.spec.criteria.objectives.size() == 1 && !front.empty()) front.resize(1);
+    for (const std::size_t index : front) {
+      if (rivals[index].maturity != Contender::kMature) continue;
+      const auto has_weights = [this](const BestEpoch& result) {
+        const auto held = sweep_.catalog.checkpoints(result.trial);
+        return std::ranges::any_of(held,
+                                   [&](const auto& one) { return one.id.epoch == result.epoch; });
+      };
+      EXPECT_TRUE(std::ranges::any_of(rivals[index].results, has_weights))
+          << rivals[index].best().trial;
+    }
+  }
+
   void check_against_undisturbed() const {
     if (sweep_.spec.keep_trials) return;  // What is pruned depends on when commits fall.
-    MemorySweep calm(yaml_);
+    MemorySweep calm(yaml_, precedents());
     calm.run([this](TrialId trial, int epoch) { return loss(trial, epoch); });
     const auto decisions = [](const Catalog& catalog) {
       std::string text;

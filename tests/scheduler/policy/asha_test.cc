@@ -23,11 +23,12 @@ struct BruteForceAsha {
   std::optional<std::size_t> rank(TrialId trial, int epoch) const {
     std::size_t own = 0;
     while (results[own].trial != trial || results[own].epoch != epoch) ++own;
-    if (!std::isfinite(results[own].loss)) return std::nullopt;
+    if (!std::isfinite(results[own].score.loss())) return std::nullopt;
     std::size_t ahead = 0;
     for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i].epoch != epoch || !std::isfinite(results[i].loss)) continue;
-      if (results[i].loss < results[own].loss || (results[i].loss == results[own].loss && i < own))
+      if (results[i].epoch != epoch || !std::isfinite(results[i].score.loss())) continue;
+      if (results[i].score.loss() < results[own].score.loss() ||
+          (results[i].score.loss() == results[own].score.loss() && i < own))
         ++ahead;
     }
     return ahead;

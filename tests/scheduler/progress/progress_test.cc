@@ -50,7 +50,7 @@ TEST(Laggards, AreFarSlowerThanBeforeOrStuckAfterTheirLoop) {
   const auto at = [&](double now) {
     std::vector<std::string> lines;
     for (const Laggard& laggard : find_laggards(sweep.catalog, status_of(sweep, true), now)) {
-      lines.push_back(describe(laggard));
+      lines.push_back(describe(laggard, {}));
     }
     return lines;
   };

@@ -21,16 +21,16 @@ TEST(CostEstimate, TakesAHugeSweepToPromoteTheExactShare) {
 }
 
 TEST(CostEstimate, IsNearWhatTheControllerTrains) {
-  Recording recording;
+  Recording recording{.metrics = {"val_loss"}};
   Random random(1);
   for (int i = 0; i < 500; ++i) {
     const double floor = random.uniform();
     const double start = random.uniform();
     Curve& curve = recording.curves.emplace_back();
-    for (int epoch = 1; epoch <= 27; ++epoch) curve.epochs.push_back({floor + start / epoch});
+    for (int epoch = 1; epoch <= 27; ++epoch) curve.epochs.push_back({{floor + start / epoch}});
   }
   for (const bool pause : {true, false}) {
-    SweepSpec spec{.objectives = {{"val_loss"}},
+    SweepSpec spec{.criteria = {{{"val_loss"}}},
                    .trials = 60,
                    .policy = plan_of({{"max_epochs", 27}, {"pause", pause}})};
     const CurveFinder finder(spec.space, recording);

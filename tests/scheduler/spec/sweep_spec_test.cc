@@ -25,9 +25,10 @@ TEST(SweepSpec, TrialsDefaultToWhatTheSpaceCallsFor) {
 }
 
 TEST(SweepSpec, ValLossIsAlwaysTracked) {
-  EXPECT_THAT(spec_of("{metric: f1, mode: max, checkpoints: {track: {auc: max}}}").objectives,
-              testing::ElementsAre(SweepObjective{"f1", Mode::kMax},
-                                   SweepObjective{"auc", Mode::kMax}, SweepObjective{"val_loss"}));
+  EXPECT_THAT(
+      spec_of("{metric: f1, mode: max, checkpoints: {track: {auc: max}}}").criteria.indexed(),
+      testing::ElementsAre(SweepObjective{"f1", Mode::kMax}, SweepObjective{"auc", Mode::kMax},
+                           SweepObjective{"val_loss"}));
 }
 
 TEST(SweepSpec, ReadsDurations) {

@@ -63,7 +63,7 @@ metric: {name: metrics/mAP_0.5, goal: maximize, target: 0.9}
 parameters:
   optimizer.lr: {min: !!float 1e-4, max: 0.1}
 early_terminate: {type: hyperband, min_iter: 3})"),
-            flow_yaml(R"({name: team-first try, metric: metrics/mAP_0.5, mode: max, search: tpe,
+            flow_yaml(R"({name: team-first try, metric: metrics/mAP_0.5, mode: max, search: auto,
   trials: 20, space: {optimizer.lr: {uniform: [1e-4, 0.1]}},
   scheduler: {type: asha, min_epochs: 3, reduction_factor: 3, target: 0.9},
   script: {run: [python, train.py, $trial.flags], style: wandb}})"));
@@ -173,7 +173,7 @@ TEST(WandbSweep, WhatHasNoEquivalentIsNamedAtItsLine) {
       {wandb_text("{value: 1}", "project: p\nentity: e"), ":6: project, entity have no effect"},
       {wandb_text("{value: 1}", "job: j"), ":6: job has no effect"},
       {wandb_text("{value: 1}", "early_terminat: {}"), "did you mean 'early_terminate'?"},
-      {wandb_text("{value: 1}", "metric: {name: a}", "bayes"), ":2: bayes runs as TPE"},
+      {wandb_text("{value: 1}", "metric: {name: a}", "bayes"), ":2: bayes runs as `search: auto`"},
       {wandb_text("{value: 1}", "metric: {name: a}"), ":6: rung ranks a trial by the best"},
       {wandb_text("{value: 1}", "metric: {name: a, impute: best}"), ":6: impute has no effect"},
       {wandb_text("{value: 1}", "metric: {name: a, target: 1}"), "W&B lets them finish"},

@@ -19,7 +19,7 @@ class CatalogTest : public testing::Test {
  public:
   CatalogTest() {
     CatalogWriter::create(folder.catalog(), {.name = "x'); DROP TABLE trials; --",
-                                             .objectives = {{"loss"}, {"accuracy", Mode::kMax}}});
+                                             .criteria = {{{"loss"}}, {{"accuracy", Mode::kMax}}}});
     writer.emplace(CatalogWriter::open(folder));
   }
 
@@ -93,8 +93,7 @@ TEST_F(CatalogTest, KeepsTheLatestAndEachObjectivesBest) {
   add_epoch(0, 3, {{"loss", 0.1}, {"accuracy", INFINITY}});
   add_epoch(0, 4, {{"loss", 0.9}});
   std::vector<CheckpointRecord> held = writer->checkpoints(0);
-  EXPECT_THAT(apply_retention(held, writer->settings().objectives),
-              ElementsAre(CheckpointId{{0, 1}, 3}));
+  EXPECT_THAT(apply_retention(held, writer->criteria()), ElementsAre(CheckpointId{{0, 1}, 3}));
 }
 
 TEST(JournalMode, NetworkFileSystemsGetOneThatNeedsNoSharedMemory) {

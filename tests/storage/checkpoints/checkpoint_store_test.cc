@@ -20,7 +20,7 @@ TEST(Retention, KeepsTheLatestAndTheEarliestBestOfEachObjective) {
        {std::pair(0.5, 9.0), {0.1, 1}, {0.1, 2}, {-HUGE_VAL, std::nan("")}, {0.9, 3}}) {
     held.push_back({{{}, static_cast<int>(held.size()) + 1}, {{"loss", loss}, {"gain", gain}}});
   }
-  EXPECT_THAT(apply_retention(held, {{"loss"}, {"gain", Mode::kMax}}),
+  EXPECT_THAT(apply_retention(held, {{{"loss"}}, {{"gain", Mode::kMax}}}),
               ElementsAre(CheckpointId{{}, 3}, CheckpointId{{}, 4}));
   EXPECT_EQ(held.size(), 3);
 }

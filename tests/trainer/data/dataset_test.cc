@@ -4,12 +4,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <functional>
 #include <numeric>
 #include <set>
 
-#include "base/yaml/document.h"
-#include "tests/scratch_folder.h"
+#include "tests/trainer/data/dataset_fixture.h"
 #include "trainer/data/array_file.h"
 
 namespace rung {
@@ -29,40 +27,8 @@ std::string npy_file(std::string_view descr, std::string_view shape, const std::
   return file;
 }
 
-std::vector<std::int64_t> every_row(const Subset& subset) {
-  std::vector<std::int64_t> rows(subset.size());
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
-template <typename T = float>
-std::vector<T> inputs_of(const Subset& subset, std::int64_t width) {
-  std::vector<T> values(subset.size() * width);
-  subset.gather_inputs(every_row(subset), values.data());
-  return values;
-}
-
-template <typename T = float>
-std::vector<T> targets_of(const Subset& subset, std::int64_t width = 1) {
-  std::vector<T> values(subset.size() * width);
-  subset.gather_targets(every_row(subset), values.data());
-  return values;
-}
-
-class DatasetTest : public testing::Test {
+class DatasetTest : public DatasetFixture {
  protected:
-  Dataset load(const std::string& yaml, DatasetOptions options = {}) const {
-    options.folder = folder.path();
-    return Dataset::load(YamlDocument::parse(yaml, "sweep.yaml").root(), options);
-  }
-
-  // Validates on the training files, so that the rows keep their order.
-  Dataset load_table(std::string_view csv, const DatasetOptions& options = {},
-                     std::string_view keys = "target: y") const {
-    folder.write("t.csv", csv);
-    return load(fmt::format("{{train: {{csv: t.csv, {}}}, validation: {{csv: t.csv}}}}", keys),
-                options);
-  }
   Dataset load_arrays(std::string_view x, std::string_view y,
                       const DatasetOptions& options = {}) const {
     folder.write("x", x);
@@ -70,17 +36,6 @@ class DatasetTest : public testing::Test {
     return load("{train: {x: x, y: y}, validation: {x: x, y: y}}", options);
   }
 
-  // "POINTER: MESSAGE".
-  static std::string fault_of(const std::function<void()>& action) {
-    try {
-      action();
-    } catch (const FieldError& error) {
-      return error.pointer() + ": " + error.what();
-    }
-    return "no fault";
-  }
-
-  ScratchFolder folder;
   const std::string two_classes = npy_file<std::int64_t>("<i8", "(2,)", {0, 1});
 };
 
@@ -96,25 +51,25 @@ TEST_F(DatasetTest, AFractionSplitsTheRowsOncePerSweep) {
   EXPECT_EQ(data.summary(),
             "75 training and 25 validation rows, 1 feature, 1 target, 10 rows an epoch");
   EXPECT_THAT(data.files, ElementsAre(folder.path() / "t.csv"));
-  EXPECT_EQ(targets_of(data.validation), targets_of(split(1).validation));
-  EXPECT_NE(targets_of(data.validation), targets_of(split(2).validation));
+  EXPECT_EQ(targets_of(data.fold(0).validation), targets_of(split(1).fold(0).validation));
+  EXPECT_NE(targets_of(data.fold(0).validation), targets_of(split(2).fold(0).validation));
 
-  std::vector<float> seen = targets_of(data.train);
+  std::vector<float> seen = targets_of(data.fold(0).train);
   EXPECT_NEAR(data.preprocessing.mean[0], std::reduce(seen.begin(), seen.end()) / 75.0, 1e-9);
-  std::ranges::copy(targets_of(data.validation), std::back_inserter(seen));
+  std::ranges::copy(targets_of(data.fold(0).validation), std::back_inserter(seen));
   EXPECT_EQ(std::set(seen.begin(), seen.end()).size(), 100U);
 }
 
 TEST_F(DatasetTest, FeaturesAreStandardisedBeforeTheyLosePrecision) {
   const Dataset data = load_table("time,fixed,y\n1700000001,0.1,a\n1700000005,0.1,b\n");
-  EXPECT_THAT(inputs_of(data.train, 2), ElementsAre(-1, 0, 1, 0));
+  EXPECT_THAT(inputs_of(data.fold(0).train, 2), ElementsAre(-1, 0, 1, 0));
   EXPECT_EQ(Preprocessing::from_json(data.preprocessing.to_json()), data.preprocessing);
 }
 
 TEST_F(DatasetTest, ColumnsAreChosenByName) {
   constexpr std::string_view kTable = ",id,a,b,Y\n0,p,1,2,0\n1,q,3,4,1\n";
   const Dataset rest = load_table(kTable, {}, "target: y, ignore: id, standardize: false");
-  EXPECT_THAT(inputs_of(rest.train, 2), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(inputs_of(rest.fold(0).train, 2), ElementsAre(1, 2, 3, 4));
   EXPECT_THAT(load_table(kTable, {}, "target: y, features: [B, a]").preprocessing.columns,
               ElementsAre("b", "a"));
 }
@@ -122,17 +77,18 @@ TEST_F(DatasetTest, ColumnsAreChosenByName) {
 TEST_F(DatasetTest, ClassesAreNumberedInOrderOfTheirLabels) {
   const Dataset data = load_table("x,y\n1,dog\n2,10\n3,9.0\n4,cat\n5,9\n");
   EXPECT_THAT(data.preprocessing.class_names, ElementsAre("9", "10", "cat", "dog"));
-  EXPECT_THAT(targets_of<std::int64_t>(data.train), ElementsAre(3, 1, 0, 2, 0));
-  EXPECT_THAT(targets_of<std::int64_t>(data.validation), ElementsAre(3, 1, 0, 2, 0));
+  EXPECT_THAT(targets_of<std::int64_t>(data.fold(0).train), ElementsAre(3, 1, 0, 2, 0));
+  EXPECT_THAT(targets_of<std::int64_t>(data.fold(0).validation), ElementsAre(3, 1, 0, 2, 0));
 }
 
 TEST_F(DatasetTest, BinaryTargetsAreTwoLabelsOrProbabilities) {
   const DatasetOptions binary{.task = Task::kBinary};
-  EXPECT_THAT(targets_of(load_table("x,y\n1,yes\n2,no\n", binary).train), ElementsAre(1, 0));
-  EXPECT_THAT(targets_of(load_table("x,y\n1,-1\n2,1\n", binary).train), ElementsAre(0, 1));
-  EXPECT_THAT(targets_of(load_table("x,y\n1,0.25\n2,1\n", binary).validation),
+  EXPECT_THAT(targets_of(load_table("x,y\n1,yes\n2,no\n", binary).fold(0).train),
+              ElementsAre(1, 0));
+  EXPECT_THAT(targets_of(load_table("x,y\n1,-1\n2,1\n", binary).fold(0).train), ElementsAre(0, 1));
+  EXPECT_THAT(targets_of(load_table("x,y\n1,0.25\n2,1\n", binary).fold(0).validation),
               ElementsAre(0.25, 1));
-  EXPECT_THAT(targets_of(load_table("x,y,z\n1,0,1\n", binary, "target: [z, y]").train, 2),
+  EXPECT_THAT(targets_of(load_table("x,y,z\n1,0,1\n", binary, "target: [z, y]").fold(0).train, 2),
               ElementsAre(1, 0));
   EXPECT_THAT(fault_of([&] { load_table("x,y\n1,a\n2,b\n3,c\n", binary); }),
               HasSubstr("row 4, column 'y': 'c' is a third label"));
@@ -142,15 +98,15 @@ TEST_F(DatasetTest, AGivenPreprocessingIsAppliedInsteadOfFitted) {
   const Preprocessing first = load_table("a,b,y\n0,0,cat\n2,4,dog\n").preprocessing;
   const Dataset again = load_table("y,B,a\ndog,6,0\n", {.reuse = first});
   EXPECT_EQ(again.preprocessing, first);
-  EXPECT_THAT(inputs_of(again.train, 2), ElementsAre(-1, 2));
-  EXPECT_THAT(targets_of(again.train), ElementsAre(1));
+  EXPECT_THAT(inputs_of(again.fold(0).train, 2), ElementsAre(-1, 2));
+  EXPECT_THAT(targets_of(again.fold(0).train), ElementsAre(1));
   EXPECT_THAT(fault_of([&] { load_table("a,b,y\n0,0,Dog\n", {.reuse = first}); }),
               HasSubstr("class 'Dog'; did you mean 'dog'?"));
 }
 
 TEST_F(DatasetTest, AnEmbeddingGetsWholeNumbersUnscaled) {
   const Dataset data = load_table("x,y\n7,a\n2,b\n", {.integer_inputs = true});
-  EXPECT_THAT(inputs_of<std::int64_t>(data.train, 1), ElementsAre(7, 2));
+  EXPECT_THAT(inputs_of<std::int64_t>(data.fold(0).train, 1), ElementsAre(7, 2));
   EXPECT_EQ(data.largest_input, 7);
   EXPECT_THAT(fault_of([&] { load_table("x,y\n1.5,a\n", {.integer_inputs = true}); }),
               HasSubstr("row 2, column 'x': an embedding takes whole numbers"));
@@ -158,20 +114,18 @@ TEST_F(DatasetTest, AnEmbeddingGetsWholeNumbersUnscaled) {
 
 TEST_F(DatasetTest, FaultsPointAtTheirSetting) {
   folder.write("t.csv", "x,label\n1,a\n2,b\n");
-  folder.write("gap.csv", "x,label\n1,a\n2,\n");
+  folder.write("gap.csv", "x,label\n1,\n2,NA\n");
   folder.write("same.csv", "x,label\n1,a\n2,a\n");
   folder.write("slip.csv", "x,label\n1,cat\n2,Cat.\n");
-  folder.write("notes.csv", "x,note,label\n1,fine,a\n");
   folder.write("bare.csv", "x,label\n");
   for (const auto& [yaml, pattern] : std::vector<std::pair<std::string, std::string>>{
            {"train: {csv: no.csv, target: label}", "/train/csv: .*no.csv does not exist"},
            {"train: {csv: t.csv, target: lable}", "/train/target: .*did you mean 'label'"},
            {"train: {csv: t.csv}", "/train: train has no 'target'"},
            {"train: t.csv", "/train: .*either"},
-           {"train: {csv: gap.csv, target: label}", "/train/csv: .*row 3, column 'label'"},
+           {"train: {csv: gap.csv, target: label}", "/train/csv: no row of .*gap.csv has a target"},
            {"train: {csv: same.csv, target: label}", "/train/target: every row has the label 'a'"},
            {"train: {csv: slip.csv, target: label}", "row 3.*looks like the earlier label 'cat'"},
-           {"train: {csv: notes.csv, target: label}", "row 2, column 'note'.*'ignore'"},
            {"train: {csv: bare.csv, target: label}", "/train/csv: .*no rows"},
            {"train: {csv: t.csv, target: label, ignore: x}", "no columns to use as features"},
            {"train: {csv: t.csv, target: label, features: label}", "/train/features: the target"},
@@ -194,15 +148,16 @@ TEST_F(DatasetTest, NpyValuesAreUsedAsTheyAreWhateverTheirType) {
            npy_file<std::int16_t>(">i2", "(2, 2)", {0x100, 0x200, 0x300, 0x400}),
            npy_file<std::int32_t>("<i4", "(2, 2)", {1, 3, 2, 4}, "True"),
        }) {
-    EXPECT_THAT(inputs_of(load_arrays(x, two_classes).train, 2), ElementsAre(1, 2, 3, 4)) << x;
+    EXPECT_THAT(inputs_of(load_arrays(x, two_classes).fold(0).train, 2), ElementsAre(1, 2, 3, 4))
+        << x;
   }
 }
 
 TEST_F(DatasetTest, IdxBytesAreDividedBy255) {
   const Dataset data =
       load_arrays("\0\0\x08\3\0\0\0\2\0\0\0\1\0\0\0\2\0\x33\x07\xFF"s, "\0\0\x08\1\0\0\0\2\4\1"s);
-  EXPECT_THAT(inputs_of(data.train, 2), ElementsAre(0, 0.2F, 7 / 255.0F, 1));
-  EXPECT_THAT(targets_of<std::int64_t>(data.train), ElementsAre(4, 1));
+  EXPECT_THAT(inputs_of(data.fold(0).train, 2), ElementsAre(0, 0.2F, 7 / 255.0F, 1));
+  EXPECT_THAT(targets_of<std::int64_t>(data.fold(0).train), ElementsAre(4, 1));
   EXPECT_EQ(data.summary(), "2 training and 2 validation rows, inputs of shape [1, 2], 5 classes");
 }
 
@@ -213,8 +168,8 @@ TEST_F(DatasetTest, AnNpyFileMayExceedMemory) {
   resize_file(folder.write("x.npy", header), header.size() + kRows * kWidth * sizeof(float));
   folder.write("y.npy", npy_header(kRows, {}) + std::string(kRows * sizeof(float), '\0'));
   const Dataset data = load("{train: {x: x.npy, y: y.npy}, validation: {rows: 2}}");
-  EXPECT_EQ(data.train.size(), kRows - 2);
-  EXPECT_EQ(inputs_of(data.validation, kWidth), std::vector<float>(2 * kWidth));
+  EXPECT_EQ(data.fold(0).train.size(), kRows - 2);
+  EXPECT_EQ(inputs_of(data.fold(0).validation, kWidth), std::vector<float>(2 * kWidth));
 }
 
 TEST_F(DatasetTest, BadArraysAreRefusedWithTheCause) {

@@ -45,8 +45,9 @@ class Ensemble {
   std::string class_name(std::int64_t index) const;
 
   // Predicts for whole rows, end to end, of values as the training files held them: the training's
-  // preprocessing is applied here. Bytes are divided by 255 if the training's were. Reusing a
-  // Prediction reuses its memory.
+  // preprocessing is applied here. Bytes are divided by 255 if the training's were. Of a table, a
+  // missing cell is NaN, a category is its index in the manifest's `categories`, and a date is the
+  // days since 1970. Reusing a Prediction reuses its memory.
   void predict(std::span<const float> rows, Prediction& prediction) const;
   void predict(std::span<const double> rows, Prediction& prediction) const;
   void predict(std::span<const std::uint8_t> rows, Prediction& prediction) const;

@@ -23,6 +23,14 @@ struct Objective {
   // Optional: takes autograd's place in training. It overwrites each parameter's gradient, in
   // place, with that of the batch's mean loss times `share`, and returns the mean loss.
   std::function<at::Tensor(const Batch& batch, double share)> backward;
+  // Optional: metrics that are no mean over samples, such as an AUC, also reported after "val_". It
+  // gets the validation outputs and targets of all the ranks, as float32 matrices on the CPU with
+  // a row for each sample, and may change them.
+  std::function<Metrics(const at::Tensor& outputs, const at::Tensor& targets)> overall;
+  // Reported as they are, with every epoch.
+  Metrics constants;
+  // train_loss and val_loss are reported as the loss times this.
+  double loss_unit = 1;
 };
 
 // What the learning rate is multiplied by as training goes on.
@@ -38,6 +46,9 @@ struct Schedule {
 
   // For a step counted from 0.
   double factor(std::int64_t step, std::int64_t steps_per_epoch, int max_epochs) const;
+  // The same, for training whose last epoch may be cut short.
+  double factor_within(std::int64_t step, std::int64_t steps_per_epoch,
+                       std::int64_t all_steps) const;
 };
 
 enum class Precision {
@@ -56,6 +67,9 @@ struct FitOptions {
   std::optional<c10::Device> device;  // By default, the trial's.
   Precision precision = Precision::kFloat32;
   Transport transport = Transport::kAuto;
+  bool validate = true;  // If not, the validation samples are not used, and may be none.
+  // The trial ends after this epoch, while the schedule still runs to its max_epochs.
+  std::optional<int> stop_epoch;
 };
 
 // Trains the model on all the trial's ranks until the trial pauses or stops, restoring and saving

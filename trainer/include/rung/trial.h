@@ -66,9 +66,13 @@ class Trial {
   // The sweep file's `trainer` section with each $name filled in; null with `command`.
   const Json& trainer() const;
   std::int64_t id() const;
+  // Which of its configuration's `repeats` this is, from 0.
+  int repeat() const;
   std::uint64_t seed() const;
   std::uint64_t sweep_seed() const;
   int max_epochs() const;
+  // In a sweep of steps, where the report of that epoch is due; otherwise nothing.
+  std::optional<std::int64_t> step_due(int epoch) const;
   c10::Device device() const;
   int rank() const;
   int world_size() const;

@@ -86,7 +86,8 @@ def finalize_survivors() -> None:
         or io.IOBase.__base__ in kind.__mro__
     }
     kinds.discard(OnRelease)  # One of which is calling this.
-    # A queue's pipes hold nothing back, and its thread may have been stopped while closing one.
+    # A queue's pipes and buffers hold nothing back, and its thread may have been stopped using one.
+    kinds.discard(io.BytesIO)
     kinds = {kind for kind in kinds if kind.__module__ != "multiprocessing.connection"}
     for thing in sorted((each for each in survivors if type(each) in kinds), key=depth):
         ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(thing))

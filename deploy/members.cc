@@ -1,4 +1,4 @@
-#include "cli/export/members.h"
+#include "deploy/members.h"
 
 #include <fmt/ranges.h>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "scheduler/search/substitution.h"
 
-namespace rung::cli {
+namespace rung {
 namespace {
 
 Ranking rank_named(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
@@ -26,8 +26,33 @@ Ranking rank_named(const Catalog& catalog, const SweepFolder& folder, const Memb
   return ranking;
 }
 
+// The best repeat of each configuration is nearly always the same fold: the easiest.
+void spread_over_folds(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query,
+                       std::vector<RankedTrial>& members) {
+  const Json file = catalog.sweep_file();
+  const Json::json_pointer place("/trainer/data/validation/folds");
+  if (!file.contains(place)) return;
+  std::vector<int> uses(file.at(place).get<std::size_t>());
+  const auto uses_of = [&](TrialId id) -> int& {
+    return uses[catalog.origin(id).repeat % uses.size()];
+  };
+  for (RankedTrial& member : members) {
+    std::vector<TrialId> fresher = catalog.repeats_of(catalog.origin(member.trial).configuration);
+    std::erase_if(fresher, [&](TrialId id) {
+      return uses_of(id) > std::ranges::min(uses) || (query.filter && !query.filter(id));
+    });
+    const auto is_fresher = [&](TrialId id) { return std::ranges::count(fresher, id) > 0; };
+    if (!is_fresher(member.trial)) {
+      Ranking other = rank_trials(catalog, folder, {query.objective, 1, is_fresher});
+      if (!other.trials.empty() && other.trials[0].checkpoint) member = std::move(other.trials[0]);
+    }
+    ++uses_of(member.trial);
+  }
+}
+
 Ranking rank_best(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
-  Ranking ranking = require_ranking(catalog, folder, {query.objective, query.top});
+  Ranking ranking = require_ranking(catalog, folder, {query.objective, query.top, query.filter});
+  spread_over_folds(catalog, folder, query, ranking.trials);
   const std::int64_t found = std::ssize(ranking.trials);
   if (found == query.top) return ranking;
   ranking.notes.push_back(
@@ -46,7 +71,7 @@ std::optional<Json> model_of(const Catalog& catalog, const Json& config) {
 }
 
 Members::Members(const Catalog& catalog, const SweepFolder& folder, const MemberQuery& query) {
-  if (!Field(catalog.sweep_file()).find("trainer")) {
+  if (!catalog.uses_built_in_trainer()) {
     throw InputError(
         "this sweep ran a command, so only your own code can build its models; in "
         "Python, use rung.Sweep(DIR).ensemble(make_model, top=K).");
@@ -95,4 +120,4 @@ void Members::export_to(const Path& folder) const {
   }
 }
 
-}  // namespace rung::cli
+}  // namespace rung

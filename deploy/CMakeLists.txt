@@ -1,0 +1,4 @@
+rung_library(rung_deploy SOURCES *.cc onnx/*.cc PUBLIC rung_ensemble_manifest rung_spec)
+if(NOT RUNG_SANITIZE)
+  target_compile_options(rung_deploy PRIVATE -O1)  # It has no hot loops.
+endif()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "deploy/onnx/graph.h"
+#include "trainer/data/preprocessing.h"
+
+namespace rung::onnx {
+
+// Adds what Encoder::encode does, and returns the models' input.
+Value add_features(Graph& graph, const Preprocessing& preprocessing, const Value& raw);
+
+}  // namespace rung::onnx

@@ -1,0 +1,56 @@
+#include "scheduler/launch/job_size.h"
+
+#include "base/text.h"
+#include "scheduler/control/group_placer.h"
+
+namespace rung {
+namespace {
+
+constexpr int kMostPerLauncher = 100'000;
+
+int gpus_for_one_trial(const SweepSpec::Resources& resources) {
+  if (resources.gpus == 0 || resources.gpus >= 1) {
+    return resources.ranks * static_cast<int>(resources.gpus);
+  }
+  const int ranks_per_gpu = seats_for({.gpus = resources.gpus}, kMostPerLauncher, 1);
+  return (resources.ranks + ranks_per_gpu - 1) / ranks_per_gpu;
+}
+
+// Leaves out the seats and jobs that no trial could ever use.
+JobPool::Options size_pool(int workers, int seats, int ranks) {
+  if (seats >= ranks) return {workers, seats - seats % ranks};
+  const std::int64_t used = std::int64_t{workers} * seats / ranks * ranks;
+  return {static_cast<int>((used + seats - 1) / seats), seats};
+}
+
+}  // namespace
+
+JobSize JobSize::parse(const Field& section, const SweepSpec::Resources& resources) {
+  const auto count = [&](std::string_view key, int least, int usual) {
+    const auto field = section.find(key);
+    return field ? static_cast<int>(field->integer(least, kMostPerLauncher)) : usual;
+  };
+  const int workers = count("workers", 1, 1);
+  const int gpus = count("gpus", 0, gpus_for_one_trial(resources));
+  const int ranks_on_gpus =
+      resources.gpus > 0 ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus) : 0;
+  JobSize size{.gpus = gpus};
+  size.cpus =
+      count("cpus", 1, (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus);
+
+  const int seats = seats_for(resources, size.cpus, gpus);
+  if (std::int64_t{workers} * seats < resources.ranks) {
+    section.fail(fmt::format(
+        "a trial needs {} with cpus: {} and gpus: {} each, and can never fit in {} of {} and {}; "
+        "raise the launcher's workers, cpus or gpus.",
+        counted(resources.ranks, "rank"), resources.cpus, resources.gpus,
+        counted(workers, "worker"), counted(size.cpus, "CPU"), counted(gpus, "GPU")));
+  }
+  size.pool = size_pool(workers, seats, resources.ranks);
+  if (const auto idle = section.find("idle_timeout")) {
+    size.pool.idle_timeout = parse_duration(*idle);
+  }
+  return size;
+}
+
+}  // namespace rung

@@ -1,0 +1,199 @@
+// Population-based training (Jaderberg et al., arXiv 1711.09846), generation by generation: once
+// the whole population has reached a milestone, children of the best take the places of the worst.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/field.h"
+#include "scheduler/policy/leaderboard.h"
+#include "scheduler/policy/policy.h"
+
+namespace rung {
+namespace {
+
+constexpr int kMostGenerations = 10'000;
+constexpr std::int64_t kLargestPopulation = 10'000;
+
+class Population : public Policy {
+ public:
+  Population(std::size_t size, std::size_t replaced, int max_epochs)
+      : size_(size), replaced_(replaced), max_epochs_(max_epochs) {}
+
+  void on_birth(TrialId trial, int epoch) override {
+    members_[trial] = {epoch};
+    ++generations_[epoch].births;
+  }
+
+  Decision on_result(const RungResult& result) override {
+    members_[result.trial].epoch = result.epoch;
+    if (result.epoch == max_epochs_) return Decision::kComplete;
+    Generation& generation = generations_[result.epoch];
+    if (!generation.results) generation.results = Leaderboard::make(result.score.losses.size(), 1);
+    generation.results->add(result.trial, result.score);
+    generation.trials.push_back(result.trial);
+    return Decision::kPause;
+  }
+
+  void on_standing(TrialId trial, Standing standing) override {
+    members_[trial].standing = standing;
+    if (standing == Standing::kNotWaiting) {
+      training_.insert(trial);
+    } else {
+      training_.erase(trial);
+    }
+  }
+
+  Assignment assign(const Vacancy& vacancy) const override {
+    if (vacancy.unstarted > 0) return Policy::assign(vacancy);
+    const std::vector<Assignment> steps = next_steps();
+    return steps.empty() ? Assignment() : steps.front();
+  }
+
+  std::int64_t assignable(const Vacancy& vacancy, std::int64_t most) const override {
+    return std::min(most, vacancy.unstarted > 0 ? vacancy.unstarted : std::ssize(next_steps()));
+  }
+
+  bool needs_checkpoint(TrialId trial) const override {
+    const auto member = members_.find(trial);
+    return member != members_.end() && member->second.standing == Standing::kWaiting;
+  }
+
+ private:
+  struct Member {
+    int epoch = 0;  // Of its latest result, or of its birth.
+    Standing standing = Standing::kNotWaiting;
+  };
+
+  struct Generation {
+    std::unique_ptr<Leaderboard> results;
+    std::vector<TrialId> trials;
+    std::size_t births = 0;
+  };
+
+  bool waits_at(TrialId trial, int epoch) const {
+    const Member& member = members_.at(trial);
+    return member.standing == Standing::kWaiting && member.epoch == epoch;
+  }
+
+  // Some may have reached the latest milestone while others have yet to leave the one before.
+  std::vector<Assignment> next_steps() const {
+    const auto latest_two =
+        std::prev(generations_.end(), std::min<std::ptrdiff_t>(2, std::ssize(generations_)));
+    for (auto next = latest_two; next != generations_.end(); ++next) {
+      const auto is_behind = [&](TrialId trial) { return members_.at(trial).epoch < next->first; };
+      if (std::ranges::any_of(training_, is_behind)) break;
+      if (auto steps = steps_from(next->second, next->first); !steps.empty()) return steps;
+    }
+    return {};
+  }
+
+  // Children come first, while the checkpoints that they need are their parents' latest. They also
+  // make up for the trials that failed or diverged.
+  std::vector<Assignment> steps_from(const Generation& generation, int epoch) const {
+    const std::vector<TrialId> survivors = generation.results->best(size_ - replaced_);
+    const std::set<TrialId> surviving(survivors.begin(), survivors.end());
+    std::vector<TrialId> waiting, losers;
+    for (const TrialId trial : survivors) {
+      if (waits_at(trial, epoch)) waiting.push_back(trial);
+    }
+    for (const TrialId trial : generation.trials) {
+      if (waits_at(trial, epoch) && !surviving.contains(trial)) losers.push_back(trial);
+    }
+    std::vector<Assignment> steps;
+    const std::size_t parents = std::min(replaced_, waiting.size());
+    for (auto child = generation.births; parents > 0 && child + survivors.size() < size_; ++child) {
+      Assignment birth{.kind = Assignment::Kind::kCreate, .parent = waiting[child % parents]};
+      if (steps.size() < losers.size()) birth.replaced = losers[steps.size()];
+      steps.push_back(birth);
+    }
+    for (const TrialId trial : waiting) steps.push_back({Assignment::Kind::kResume, trial});
+    return steps;
+  }
+
+  std::size_t size_;
+  std::size_t replaced_;  // In each generation.
+  int max_epochs_;
+  std::map<TrialId, Member> members_;
+  std::set<TrialId> training_;
+  std::map<int, Generation> generations_;  // By the epoch at which they are judged.
+};
+
+class PopulationPlan : public PolicyPlan {
+ public:
+  PopulationPlan(std::vector<int> milestones, Breeding breeding, std::int64_t replaced)
+      : PolicyPlan(std::move(milestones)), breeding_(std::move(breeding)), replaced_(replaced) {
+    breeding_.children = replaced * (std::ssize(this->milestones()) - 1);
+  }
+
+  std::unique_ptr<Policy> start() const override {
+    return std::make_unique<Population>(breeding_.population, replaced_, milestones().back());
+  }
+  const Breeding* breeding() const override { return &breeding_; }
+  std::string_view milestone_name() const override { return "round"; }
+  double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
+    return arrivals;
+  }
+
+ private:
+  Breeding breeding_;
+  std::int64_t replaced_;
+};
+
+Breeding parse_breeding(const Field& section, const PolicyBounds& bounds) {
+  Breeding breeding{
+      .population = std::clamp<std::int64_t>(bounds.trials.value_or(8), 2, kLargestPopulation),
+      .mutation = {.resample = 0.25, .factors = {0.8, 1.2}}};
+  Mutation& mutation = breeding.mutation;
+  if (const auto size = section.find("population")) {
+    breeding.population = size->integer(2, kLargestPopulation);
+  }
+  if (const auto chance = section.find("resample")) mutation.resample = chance->number(0, 1);
+  if (const auto list = section.find("factors")) {
+    mutation.factors.clear();
+    for (const Field& factor : list->elements())
+      mutation.factors.push_back(factor.number(1e-6, 1e6));
+    if (mutation.factors.empty()) list->expected("a list of factors, such as [0.8, 1.2]");
+  }
+  const auto names = section.find("mutate");
+  if (!names) {
+    section.fail(
+        "say which values a child may change: add `mutate: [lr]`, and leave out any that shape the "
+        "model.");
+  }
+  for (const Field& name : names->one_or_more()) {
+    mutation.names.push_back(name.text());
+  }
+  if (mutation.names.empty()) names->expected("a list of one name or more, such as [lr]");
+  return breeding;
+}
+
+}  // namespace
+
+std::shared_ptr<const PolicyPlan> plan_pbt(const Field& section, const PolicyBounds& bounds) {
+  allow_policy_keys(section, {"population", "every", "mutate", "fraction", "resample", "factors"});
+  if (!bounds.can_pause) {
+    section.at("type").fail(
+        "pbt starts trials from others' checkpoints, and the script has no `resume` words; add "
+        "them.");
+  }
+  const auto gap = section.find("every"), fraction = section.find("fraction");
+  const int every = gap ? static_cast<int>(gap->integer(1, kMostEpochs)) : 1;
+  const int first =
+      section.find("min_epochs") ? parse_min_epochs(section, bounds.max_epochs) : every;
+  if ((bounds.max_epochs - first) / every > kMostGenerations) {
+    section.fail(fmt::format("that makes over {} rounds; raise `every`, or lower max_epochs.",
+                             kMostGenerations));
+  }
+  std::vector<int> milestones;
+  for (int epoch = first; epoch < bounds.max_epochs; epoch += every) milestones.push_back(epoch);
+  milestones.push_back(bounds.max_epochs);
+  Breeding breeding = parse_breeding(section, bounds);
+  const double share = fraction ? fraction->number(0, 0.5) : 0.25;
+  const auto replaced = static_cast<std::int64_t>(share * static_cast<double>(breeding.population));
+  return std::make_shared<PopulationPlan>(std::move(milestones), std::move(breeding),
+                                          std::max<std::int64_t>(replaced, 1));
+}
+
+}  // namespace rung

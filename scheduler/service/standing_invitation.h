@@ -1,0 +1,24 @@
+#pragma once
+
+#include "proto/invitation.h"
+#include "storage/checkpoints/layout.h"
+
+namespace rung {
+
+// The scheduler's side of the user's invitation. The sweep folder keeps it from run to run, so that
+// the same file goes on admitting the same workers.
+struct StandingInvitation {
+  Endpoint listen;          // With the port that it got.
+  Endpoint address;         // Where workers are told to connect.
+  Credentials credentials;  // The token is empty once it has been revoked.
+
+  // Nothing if the sweep has never invited anybody. Throws InputError if it cannot be read.
+  static std::optional<StandingInvitation> load(const SweepFolder& folder);
+  // Durable on return.
+  void store(const SweepFolder& folder) const;
+
+  bool is_revoked() const { return credentials.token.empty(); }
+  Invitation for_workers() const { return {address, credentials.token, credentials.certificate}; }
+};
+
+}  // namespace rung

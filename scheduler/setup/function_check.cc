@@ -1,0 +1,29 @@
+#include "scheduler/setup/function_check.h"
+
+#include <sstream>
+
+#include "base/errors.h"
+#include "base/process.h"
+
+namespace rung {
+
+std::vector<std::string> check_function(const SweepFolder& folder, const SweepSpec& spec,
+                                        const Path& workdir) {
+  if (!std::filesystem::is_directory(folder.function()) || spec.command.empty()) return {};
+  if (!find_program(spec.command[0], workdir)) return {};  // Only a cluster's nodes have it.
+  ProcessOptions check{.command = spec.command,
+                       .folder = workdir,
+                       .environment = {{"RUNG_SWEEP_DIR", folder.root().string()}}};
+  check.command.emplace_back("--check");
+  const ProcessResult result = run_process(check);
+  if (!result.status.ok()) {
+    const std::string why = result.errors.substr(0, result.errors.find_last_not_of('\n') + 1);
+    throw InputError("{}", why.empty() ? "loading the function " + result.status.describe() : why);
+  }
+  std::vector<std::string> warnings;
+  std::istringstream lines(result.output);
+  for (std::string line; std::getline(lines, line);) warnings.push_back(line);
+  return warnings;
+}
+
+}  // namespace rung

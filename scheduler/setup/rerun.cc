@@ -1,0 +1,98 @@
+#include "scheduler/setup/rerun.h"
+
+#include <algorithm>
+
+#include "scheduler/setup/reopen.h"
+#include "storage/catalog/ranking.h"
+
+namespace rung {
+namespace {
+
+constexpr int kUsualSeeds = 5;
+
+// The same training on the same split, with nothing left that would cut it short by comparison.
+Json without_search(Json file, const SweepSpec& spec) {
+  file.erase("learn_from");
+  file["search"] = "random";
+  file["repeat_seed"] = (spec.repeat_seed.value_or(spec.search.seed) + 1) % INT64_MAX;
+  Json& scheduler = file["scheduler"] = {{"type", "none"}};
+  scheduler[fmt::format("max_{}s", spec.cadence.unit())] = spec.cadence.due(spec.max_epochs());
+  if (spec.cadence.in_steps()) scheduler["report_every"] = spec.cadence.report_every;
+  if (spec.patience) scheduler["patience"] = spec.cadence.length(*spec.patience);
+  if (const auto limits = file.find("limits"); limits != file.end() && limits->is_object()) {
+    for (const char* key : {"time", "total_epochs", "total_steps"}) limits->erase(key);
+  }
+  return file;
+}
+
+// Its best epoch, or with repeats the median of theirs.
+int epochs_needed(const Catalog& catalog, const RankedTrial& winner) {
+  std::vector<int> epochs;
+  for (const BestEpoch& result : contender_of(catalog, winner.trial).value_or(Contender()).results)
+    epochs.push_back(result.epoch);
+  std::ranges::sort(epochs);
+  return epochs.size() > 1 ? epochs[epochs.size() / 2] : winner.epoch;
+}
+
+// No rows are left to judge by, so each winner follows its old schedule for as long as that helped.
+void train_on_all_rows(const Catalog& catalog, const std::vector<RankedTrial>& winners,
+                       Json& file) {
+  for (const char* key : {"objectives", "constraints"}) file.erase(key);
+  file["scheduler"].erase("patience");
+  if (file.value("checkpoints", Json()).is_object()) file["checkpoints"].erase("track");
+  file.update({{"metric", "train_loss"}, {"mode", "min"}, {"rank_by", "last"}});
+  file["trainer"]["data"]["all_rows"] = true;
+  if (winners.size() == 1) {
+    file["trainer"]["stop_epoch"] = epochs_needed(catalog, winners[0]);
+    return;
+  }
+  file["trainer"]["stop_epoch"] = "$stop_epoch";
+  file["space"]["stop_epoch"] = {{"int", {1, kMostEpochs}}};
+  for (std::size_t i = 0; i < winners.size(); ++i)
+    file["start_with"][i]["stop_epoch"] = epochs_needed(catalog, winners[i]);
+}
+
+}  // namespace
+
+Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
+  const Catalog catalog(folder);
+  const SweepSpec spec = stored_spec(catalog);
+  if (spec.criteria.breeds) {
+    throw InputError(
+        "{} is a pbt sweep, whose winner followed a schedule and not one configuration, so it "
+        "cannot "
+        "be rerun. To see how much is chance, run its sweep file with --set seed=N.",
+        folder.root().string());
+  }
+  if (options.all_data && spec.trainer.is_null()) {
+    throw InputError(
+        "--all-data needs the built-in trainer; this sweep ran your own code, which alone knows "
+        "its data. Have it take a value that says to use all rows, and give that with --set.");
+  }
+  SweepSettings settings = catalog.settings();
+  settings.workdir = find_workdir(folder, settings, options.workdir);
+  require_same_data(settings);
+
+  Json file = without_search(catalog.sweep_file(), spec);
+  file["name"] = settings.name.substr(0, 190) + "-rerun";
+  file["repeats"] =
+      options.seeds.value_or(options.all_data ? 1 : spec.criteria.repeats.value_or(kUsualSeeds));
+  if (spec.init_weights) file["init_weights"] = folder.init_weights().string();
+  Ranking ranking = require_ranking(catalog, folder, {catalog.objective(), options.top});
+  Rerun rerun{.metric = catalog.objective().metric, .notes = std::move(ranking.notes)};
+  Json& configs = file["start_with"] = Json::array();
+  for (const RankedTrial& winner : ranking.trials) {
+    configs.push_back(spec.space.without_derived(winner.config));
+    const Metrics& metrics = winner.repeats ? winner.repeats->mean : winner.metrics;
+    rerun.winners.push_back({winner.trial, metrics.at(catalog.objective().metric)});
+  }
+  if (options.all_data) train_on_all_rows(catalog, ranking.trials, file);
+  file["trials"] = rerun.winners.size();
+  rerun.sweep.file = settings.workdir / settings.relative_source.filename();
+  if (std::filesystem::exists(folder.function())) rerun.sweep.function = folder.function();
+  rerun.sweep.workdir = settings.workdir;
+  rerun.sweep.contents.emplace(std::move(file));
+  return rerun;
+}
+
+}  // namespace rung

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "scheduler/setup/new_sweep.h"
+
+namespace rung {
+
+struct RerunOptions {
+  std::optional<std::int64_t> seeds;  // By default the sweep's own repeats, or else 5.
+  std::int64_t top = 1;
+  std::optional<Path> workdir;
+  // Train the built-in trainer's winners on the validation and test rows too; by default once each.
+  bool all_data = false;
+};
+
+// A new sweep that trains an older one's winners again, in full and with fresh seeds. The best of
+// many trials owes something to luck, and these do not.
+struct Rerun {
+  struct Winner {
+    TrialId trial = 0;
+    double value = 0;  // Of the metric, as the older sweep ranked it.
+  };
+
+  std::vector<Winner> winners;  // By the new sweep's configuration.
+  std::string metric;           // The older sweep's.
+  NewSweep::Options sweep;
+  std::vector<std::string> notes;
+};
+
+// Changes nothing. Throws InputError if the sweep cannot be rerun.
+Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options);
+
+}  // namespace rung

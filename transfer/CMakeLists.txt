@@ -1,0 +1,1 @@
+rung_library(rung_transfer PUBLIC rung_proto rung_checkpoints)
