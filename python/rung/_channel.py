@@ -1,7 +1,8 @@
-"""The trainer's end of the trial protocol (docs/trial-protocol.md)."""
+"""The trainer's end of the trial protocol (docs/reference/trial-protocol.md)."""
 
 from __future__ import annotations
 
+import _thread
 import json
 import os
 from typing import Any, Protocol
@@ -23,6 +24,9 @@ class Worker(Protocol):
     def ask(self, message: Message) -> Message:
         """Sends a message and returns its answer."""
 
+    def tell(self, message: Message) -> None:
+        """Sends a message that has no answer."""
+
 
 class Channel:
     """Lines of JSON over the inherited socket. Once that closes, any call exits the process."""
@@ -37,13 +41,21 @@ class Channel:
             ) from None
         self._descriptor = descriptor
         self._lines = os.fdopen(descriptor, "rb")
+        self._sending = _thread.allocate_lock()  # Checkpoints are written by another thread.
 
-    def ask(self, message: Message) -> Message:
+    def tell(self, message: Message) -> None:
         # Undecodable file names put lone surrogates in error messages.
         data = (_encode(message) + "\n").encode(errors="replace")
         try:
-            while data:
-                data = data[os.write(self._descriptor, data) :]
+            with self._sending:
+                while data:
+                    data = data[os.write(self._descriptor, data) :]
+        except ConnectionError:
+            raise HungUp(0) from None
+
+    def ask(self, message: Message) -> Message:
+        self.tell(message)
+        try:
             line = self._lines.readline()
         except ConnectionError:
             line = b""

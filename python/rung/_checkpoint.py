@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import Any, Callable, Protocol
 
 from ._errors import RungError
-from ._snapshot import Snapshot
-from ._state_files import has_state, read_state, write_state
+from ._inheritance import inherited, settings_in
+from ._snapshot import Snapshot, size_of
+from ._state_files import back_on_devices, devices_in, has_state, read_state, write_state
+from ._writer import Writer
 
 _LAYOUT = "rung.layout"  # In state.pt, beside the objects, whose names are Python's identifiers.
+_BUILT_WITH = "rung.built_with"
+_DEVICES = "rung.devices"
 
 
 class Stateful(Protocol):
@@ -26,6 +30,19 @@ def is_module(thing: object) -> bool:
     return torch is not None and isinstance(thing, torch.nn.Module)
 
 
+def checkpointed(
+    objects: Mapping[str, Stateful | None], inheritable: bool, writer: Writer
+) -> Checkpointed:
+    if _has_process_group():
+        from ._modules import is_sharded
+
+        if any(map(is_sharded, objects.values())):
+            from ._sharded import sharded
+
+            return sharded(objects, inheritable, writer)
+    return Checkpointed(objects, inheritable, writer)
+
+
 class Checkpointed:
     """The model and the other objects of a trial, and the files that they go in.
 
@@ -33,7 +50,13 @@ class Checkpointed:
     different by the end of the epoch, live_weights.pt has what training goes on from.
     """
 
-    def __init__(self, objects: Mapping[str, Stateful | None]) -> None:
+    on_all_ranks = False
+    """Whether every rank has something to save, and not only rank 0."""
+
+    def __init__(
+        self, objects: Mapping[str, Stateful | None], inheritable: bool, writer: Writer
+    ) -> None:
+        """`inheritable` says that another trial may go on from these files, or this from theirs."""
         self.others = {name: thing for name, thing in objects.items() if thing is not None}
         for name, thing in self.others.items():
             if not (hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict")):
@@ -48,10 +71,13 @@ class Checkpointed:
         self._has_modules = any(map(is_module, self._all.values()))
         self._saved: Snapshot | None = None  # What weights.pt holds, until the epoch ends.
         self._latest: Snapshot | None = None
-        if is_module(self.model):
-            from ._modules import refuse_sharded
-
-            refuse_sharded(self.model)
+        self._latest_others: Snapshot | None = None
+        self._writer = writer
+        self._built_with = {
+            name: _settings_of(thing)
+            for name, thing in self.others.items()
+            if inheritable and not is_module(thing)
+        }
 
     def _model_name(self) -> str:
         modules = [name for name, thing in self.others.items() if is_module(thing)]
@@ -64,23 +90,43 @@ class Checkpointed:
             "you want as model=, or all of them as model=torch.nn.ModuleDict(...)."
         )
 
+    def validating(self) -> contextlib.AbstractContextManager[Any]:
+        from ._modules import validating
+
+        return validating(self.model)
+
+    def before_report(self) -> None:
+        """Called on every rank, before they wait for each other's metrics."""
+
     def snapshot(self) -> Snapshot:
         """The model as it is now. It overwrites the one that the previous call gave."""
+        self._writer.wait()
         self._latest = Snapshot(state_of(self.model), recycled=self._latest)
         return self._latest
 
     def save_weights(self, folder: Path, measured: Snapshot | None) -> None:
         """Writes `measured`, or else the model as it is now."""
         if self.model is not None:
-            self._saved = measured or self.snapshot()
-            write_state(self._saved.state, folder, "weights")
+            self._saved = saved = measured or self.snapshot()
+            spares = self._writer.spare_files() if self._has_much_frozen() else None
+            self._writer.submit(
+                lambda: write_state(saved.state, folder, "weights", spares), saved.size
+            )
+
+    def _has_much_frozen(self) -> bool:
+        if not (is_module(self.model) and self._saved and self._writer.defers(self._saved.size)):
+            return False
+        frozen = [each for each in self.model.parameters() if not each.requires_grad]
+        return self._writer.defers(size_of([*frozen, *self.model.buffers()]))
 
     def save_live_weights(self, folder: Path) -> None:
         """Writes the model if it is no longer as in weights.pt. Once done, it is not repeated."""
         if self._saved is not None:
             live = state_of(self.model)
             if not self._saved.matches(live):
-                write_state(live, folder, "live_weights")
+                size = self._saved.size
+                live = Snapshot(live).state if self._writer.defers(size) else live
+                self._writer.submit(lambda: write_state(live, folder, "live_weights"), size)
             self._saved = None
 
     def gather(self, warn: Callable[[str], None]) -> dict[str, Any]:
@@ -105,12 +151,28 @@ class Checkpointed:
 
     def save_others(self, folder: Path, gathered: Mapping[str, Any]) -> None:
         states = {name: state_of(thing) for name, thing in gathered.items()}
+        states.update(self._about_the_objects())
+        size = size_of(states)
+        if self._writer.defers(size):
+            states[_DEVICES] = devices_in(states)
+            self._latest_others = Snapshot(states, recycled=self._latest_others)
+            states = self._latest_others.state
+        if states:
+            self._writer.submit(lambda: write_state(states, folder, "state"), size)
+
+    def _about_the_objects(self) -> dict[str, Any]:
+        notes: dict[str, Any] = {}
         if self._has_modules:
             from ._layout import layout_of
 
-            states[_LAYOUT] = layout_of(self._all)
-        if states:
-            write_state(states, folder, "state")
+            notes[_LAYOUT] = layout_of(self._all)
+        if self._built_with:
+            notes[_BUILT_WITH] = self._built_with
+        return notes
+
+    def load_init_weights(self, weights: Path) -> None:
+        if self.model is not None:
+            load_init_weights(self.model, weights)
 
     def restore(self, folder: Path, device: str) -> None:
         if self.model is not None:
@@ -118,6 +180,11 @@ class Checkpointed:
             restore_live_weights(self.model, folder, "cpu" if is_module(self.model) else device)
         wanted = self.others or (self._has_modules and has_state(folder, "state"))
         states = read_state(folder, "state", device) if wanted else {}
+        states = back_on_devices(states, states.get(_DEVICES), device)
+        self._restore_modules(states, folder)
+        self._restore_the_rest(states)
+
+    def _restore_modules(self, states: Mapping[str, Any], folder: Path) -> None:
         for name in self.others.keys() - states.keys():
             raise RungError(
                 f"the checkpoint in {folder} holds no '{name}'; give trial.epochs() the same "
@@ -130,12 +197,21 @@ class Checkpointed:
             from ._layout import restore_layout
 
             restore_layout(self._all, states[_LAYOUT])
+
+    def _restore_the_rest(self, states: Mapping[str, Any]) -> None:
         for name, thing in self.others.items():
             if not is_module(thing):
-                _load_into(thing, states[name])
+                ours = self._built_with.get(name)
+                theirs = states.get(_BUILT_WITH, {}).get(name, ours) if ours else ours
+                _load_into(thing, inherited(states[name], theirs, ours))
 
 
 def restore_live_weights(model: Stateful, folder: Path, device: str = "cpu") -> None:
+    if (folder / "weights" / "__0.metadata").exists():
+        raise RungError(
+            f"the checkpoint in {folder} is that of a sharded model. Shard the model with any "
+            "number of ranks, one included, or start a new sweep with `init_weights`."
+        )
     stem = "live_weights" if has_state(folder, "live_weights") else "weights"
     _load_into(model, read_state(folder, stem, device))
 
@@ -155,8 +231,17 @@ def state_of(thing: Stateful) -> Any:
         return bare.state_dict()
 
 
+def _settings_of(thing: Any) -> Any:
+    if hasattr(thing, "settings_for_heirs"):
+        return thing.settings_for_heirs()
+    if hasattr(thing, "consolidate_state_dict"):  # It has no state dict until that is called.
+        return {"param_groups": settings_in(thing.param_groups)}
+    return settings_in(thing.state_dict())
+
+
 def _has_process_group() -> bool:
-    return bool(sys.modules["torch"].distributed.is_initialized())
+    distributed = sys.modules.get("torch.distributed")
+    return bool(distributed and distributed.is_available() and distributed.is_initialized())
 
 
 def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ._checkpoint import restore_live_weights
+from ._data_position import DataPosition, of_every_rank
+from ._errors import RungError
+from ._inheritance import settings_in
 from ._layout import layout_of, restore_layout
 from ._lightning_package import around_next, callbacks_of, isolate_rng, parsing
 from ._seeds import epoch_seed, seed_generators
@@ -25,21 +28,38 @@ class TrainerState:
         """`tuned` names the attributes that a finder of learning rates or batch sizes sets."""
         self.measured: Snapshot | None = None  # The weights of this epoch's last validation.
         self.validation_metrics: set[str] = set()  # All that any validation has logged.
+        self.position: DataPosition | None = None  # Set while a checkpoint is within an epoch.
+        self.resumed_position: dict[str, Any] | None = None  # This rank's, from such a checkpoint.
         self._trainer = trainer
         self._trial = trial
         self._tuned = tuned
         self._connector = trainer._checkpoint_connector
         self._gathered: dict[str, Any] = {}
+        self._positions: list[dict[str, Any]] | None = None  # By rank.
 
     def saved_parts(self) -> list[Any]:
         trainer = self._trainer
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         return [*trainer.optimizers, *schedulers, *trainer.callbacks, trainer.datamodule]
 
+    def settings_for_heirs(self) -> dict[str, Any]:
+        """The part of Lightning's checkpoint that configure_optimizers() has just decided."""
+        trainer = self._trainer
+        return {
+            "optimizer_states": [
+                {"param_groups": settings_in(each.param_groups)} for each in trainer.optimizers
+            ],
+            "lr_schedulers": [
+                settings_in(each.scheduler.state_dict()) for each in trainer.lr_scheduler_configs
+            ],
+        }
+
     def consolidate_state_dict(self) -> None:
         """Runs on every rank, since sharded optimizers and users' hooks talk to the others."""
         checkpoint = self._connector.dump_checkpoint(weights_only=False)
         self._gathered = checkpoint if self._trial.rank == 0 else {}
+        position, ranks = self.position, self._trial.world_size
+        self._positions = of_every_rank(position.state_dict(), ranks) if position else None
 
     def state_dict(self) -> dict[str, Any]:
         trainer, loop = self._trainer, self._trainer.fit_loop
@@ -61,6 +81,7 @@ class TrainerState:
             "train_loader_epoch": loop._last_train_dl_reload_epoch,
             "val_loader_epoch": validation._last_val_dl_reload_epoch,
             "has_val_loader": validation._combined_loader is not None,
+            "positions": self._positions,
         }
         return checkpoint
 
@@ -117,12 +138,22 @@ class TrainerState:
             trainer.should_stop = trainer.should_stop or ours["should_stop"]
             trainer._logger_connector._callback_metrics.update(ours["metrics"])
             self.validation_metrics = set(ours["validation_metrics"])
+            if ours.get("positions"):
+                self._resume_within_epoch(ours)
         type(self._connector).restore_training_state(self._connector)
         # Lightning would skip steps, hooks and reshuffling to make up for a checkpoint from within
-        # an epoch. Ours is from between two, so the next is like any other.
+        # an epoch. Ours is from between two steps, so the next is like any other.
         for each in (loop, loop.epoch_loop, loop.epoch_loop.val_loop):
             each._restarting = each._loaded_from_state_dict = False
             each._resuming_from_checkpoint = False
+
+    def _resume_within_epoch(self, ours: dict[str, Any]) -> None:
+        if len(ours["positions"]) != self._trial.world_size:
+            raise RungError(
+                f"the checkpoint is from within an epoch that {len(ours['positions'])} ranks were "
+                "sharing out, so only as many can go on from it. Set resources.ranks back."
+            )
+        self.resumed_position = ours["positions"][self._trial.rank]
 
     def _model_and_optimizers(self) -> dict[str, Any]:
         optimizers = enumerate(self._trainer.optimizers)

@@ -11,14 +11,12 @@ from typing import Any, Callable, NoReturn
 from . import _nesting, _process_group
 from ._channel import Channel, Message, Worker
 from ._config import resolved
-from ._errors import RungError, is_lost_peer, is_storage_failure
+from ._errors import failure_message, is_lost_peer
 from ._memory import Memory
 from ._seeds import seed_generators
-from ._trial import Trial
+from ._trial import Trial, TrialOver
 
 _PROTOCOL = 1
-_LONGEST_ERROR = 1_000
-_LONGEST_TRACEBACK = 64_000
 
 Train = Callable[[Trial], object]
 
@@ -67,7 +65,7 @@ def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoRet
             if message["world_size"] > 1 and is_lost_peer(error):
                 raise  # A trial is tried again after an exit, but not after a failure.
             # We then wait to be ended, so that no other rank trips over our leaving.
-            outcome = _failure(error)
+            outcome = failure_message(error)
         _flush()
 
 
@@ -81,15 +79,22 @@ def _run_trial(worker: Worker, message: Message, train: Train) -> bool:
     """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
     _process_group.prepare(message)
     trial = Trial(worker, message)
+    with contextlib.closing(trial._writer):
+        return _train(trial, train)
+
+
+def _train(trial: Trial, train: Train) -> bool:
     seed_generators(trial.seed)
-    process, exited = os.getpid(), False
+    process, exited, returned = os.getpid(), False, None
     try:
-        train(trial)
+        returned = train(trial)
+    except TrialOver:
+        pass
     except SystemExit as leaving:
         if not (trial._has_reported and os.getpid() == process and _is_content(leaving)):
             raise
         exited = True
-    trial._finish()
+    trial._finish(returned)
     return exited
 
 
@@ -106,19 +111,3 @@ def _is_content(leaving: SystemExit) -> bool:
                 return False
         step = step.tb_next
     return True
-
-
-def _failure(error: Exception) -> Message:
-    import traceback
-
-    summary = " ".join(str(error).split())
-    if not isinstance(error, RungError):
-        summary = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
-    failure: Message = {
-        "type": "failed",
-        "error": summary[:_LONGEST_ERROR],
-        "traceback": traceback.format_exc()[-_LONGEST_TRACEBACK:],
-    }
-    if is_storage_failure(error):
-        failure["storage"] = True
-    return failure

@@ -9,7 +9,7 @@ from typing import Any
 from ._config import by_dotted_name
 from ._errors import RungError
 
-_MOST_METRICS = 1_000  # The trial protocol's limit.
+MOST_METRICS = 1_000  # The trial protocol's limit.
 
 
 def _number(value: Any, what: str) -> float:
@@ -37,9 +37,9 @@ def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def refuse_too_many(count: int) -> None:
-    if count > _MOST_METRICS:
+    if count > MOST_METRICS:
         raise RungError(
-            f"the report has {count:,} metrics, and the most is {_MOST_METRICS:,}. Report a "
+            f"the report has {count:,} metrics, and the most is {MOST_METRICS:,}. Report a "
             "summary, and write the rest to a file with trial.report(..., save=...)."
         )
 

@@ -11,8 +11,6 @@ from typing import Any
 import torch
 from torch import distributed, nn
 
-from ._errors import RungError
-
 # Where each wrapper keeps what it wraps. Going by class, and never by key, lets an attribute that
 # is really called "module" keep its name; going by the class's name avoids slow imports.
 _WRAPPED = {
@@ -24,28 +22,30 @@ _WRAPPED = {
 _WRAPPER_PACKAGES = ("torch.", "lightning.", "lightning_fabric.")
 
 
-def _peel(module: Any) -> Any:
+def _peel(module: Any, to_run: bool) -> Any:
+    if to_run and is_fsdp(module):  # The hooks that gather its parameters are on the wrapper.
+        return module
     for kind in type(module).__mro__:
         if kind.__name__ in _WRAPPED and kind.__module__.startswith(_WRAPPER_PACKAGES):
-            return _peel(module._modules[_WRAPPED[kind.__name__]])
+            return _peel(module._modules[_WRAPPED[kind.__name__]], to_run)
     return module
 
 
 @contextlib.contextmanager
-def unwrapped(module: nn.Module) -> Iterator[nn.Module]:
+def unwrapped(module: nn.Module, *, to_run: bool = False) -> Iterator[nn.Module]:
     """The bare module. Wrappers further down are lifted out, and put back afterwards."""
     lifted = []
 
     def lift_below(parent: nn.Module) -> None:
         for name, child in list(parent._modules.items()):
-            bare = _peel(child)
+            bare = _peel(child, to_run)
             if bare is not child:
                 lifted.append((parent, name, child))
                 parent._modules[name] = bare
             if bare is not None:
                 lift_below(bare)
 
-    root = _peel(module)
+    root = _peel(module, to_run)
     try:
         lift_below(root)
         yield root
@@ -56,12 +56,14 @@ def unwrapped(module: nn.Module) -> Iterator[nn.Module]:
 
 @contextlib.contextmanager
 def validating(model: nn.Module) -> Iterator[nn.Module]:
-    with unwrapped(model) as module, torch.no_grad():
+    with unwrapped(model, to_run=True) as module, torch.no_grad():
         if distributed.is_available() and distributed.is_initialized():
             # Rank 0's running statistics are the ones saved, so they are the ones to measure.
             for buffer in module.buffers():
                 if buffer.layout != torch.strided:
                     continue  # Such as a graph's adjacency, which no training step changes.
+                if _is_a(buffer, "DTensor"):
+                    continue  # Each rank has a part of its own.
                 dense = buffer.contiguous()  # Gloo would send a view's storage as it lies.
                 distributed.broadcast(dense, src=0)
                 if dense is not buffer and not torch.equal(dense, buffer):
@@ -75,27 +77,55 @@ def validating(model: nn.Module) -> Iterator[nn.Module]:
                 part.training = training
 
 
-def refuse_sharded(model: nn.Module) -> None:
-    kinds = {type(part).__name__ for part in (*model.modules(), *model.parameters())}
-    if kinds & {"DTensor", "FullyShardedDataParallel"}:
-        raise RungError(
-            "the model is sharded over the ranks, so rank 0 cannot save it alone. Leave it out of "
-            "trial.epochs(), gather its state dict, and write that with report(..., save=...)."
-        )
+def _is_a(thing: Any, *names: str) -> bool:
+    return any(kind.__name__ in names for kind in type(thing).__mro__)
+
+
+def is_fsdp(module: nn.Module) -> bool:
+    """Whether fully_shard was called on this very module."""
+    return _is_a(module, "FSDPModule")
+
+
+def is_zero(thing: Any) -> bool:
+    """With overlap_with_ddp, its local optimizer is of a kind whose state cannot be reached."""
+    return _is_a(thing, "ZeroRedundancyOptimizer") and isinstance(
+        getattr(thing, "optim", None), torch.optim.Optimizer
+    )
+
+
+def is_sharded(thing: Any) -> bool:
+    """Whether each rank has only a part of this module or optimizer."""
+    parts: list[Any] = []
+    if isinstance(thing, nn.Module):
+        parts = [*thing.modules(), *thing.parameters()]
+    elif isinstance(thing, torch.optim.Optimizer):
+        parts = [each for group in thing.param_groups for each in group["params"]]
+    kinds = "DTensor", "FSDPModule", "FullyShardedDataParallel", "ShardedTensor"
+    return is_zero(thing) or any(_is_a(part, *kinds) for part in parts)
+
+
+def reshard(model: nn.Module) -> None:
+    """Puts the shards back where FSDP has left gathered parameters in their place."""
+    part: Any
+    for part in filter(is_fsdp, model.modules()):
+        part.reshard()
 
 
 def fingerprint(model: nn.Module) -> str:
-    """A digest of the parameters. Buffers are left out: under DDP, they may differ by rank."""
+    """A digest of the parameters. Buffers and shards are left out, as they may differ by rank."""
     digest = hashlib.sha256()
     for parameter in model.parameters():
-        if not nn.parameter.is_lazy(parameter) and parameter.numel() > 0:
+        if nn.parameter.is_lazy(parameter) or _is_a(parameter, "DTensor"):
+            continue
+        if parameter.numel() > 0:
             digest.update(bytes_of(parameter))
     return digest.hexdigest()
 
 
 def bytes_of(tensor: torch.Tensor) -> Any:
     """A buffer over the tensor's values, or over a copy if they do not lie in order on the CPU."""
-    values = tensor.detach().cpu()
+    values: Any = tensor.detach()
+    values = (values.to_local() if _is_a(values, "DTensor") else values).cpu()
     if values.layout != torch.strided:
         values = values.to_sparse_coo().coalesce().values()
     values = values.contiguous()

@@ -36,10 +36,26 @@ def _find_program() -> str:
     )
 
 
+def options(**values: object) -> list[str]:
+    """Command-line options. None and False are left out, and each item of a list is one."""
+    words = []
+    for name, value in values.items():
+        option = f"--{name.replace('_', '-')}"
+        for each in value if isinstance(value, (list, tuple)) else [value]:
+            if each is not None and each is not False:
+                words.append(option if each is True else f"{option}={each}")
+    return words
+
+
+def output_of(*arguments: object, content_with: tuple[int, ...] = ()) -> str:
+    """What a command prints, if it succeeds or prints something and exits `content_with` these."""
+    command = command_line(*arguments)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if done.returncode != 0 and not (done.returncode in content_with and done.stdout):
+        raise RungError(done.stderr.strip() or f"rung exited with status {done.returncode}")
+    return done.stdout
+
+
 def look_up(*arguments: object) -> Any:
     """What a look-up command prints with --json."""
-    command = command_line(*arguments, "--json")
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    if done.returncode != 0:
-        raise RungError(done.stderr.strip() or f"rung exited with status {done.returncode}")
-    return json.loads(done.stdout)
+    return json.loads(output_of(*arguments, "--json"))

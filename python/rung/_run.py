@@ -2,120 +2,120 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
-import json
 import os
 import re
-import signal
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from ._errors import RungError
+from ._function import layout
 from ._nesting import refuse_inside_trial
-from ._program import command_line, sweep_environment
-from ._sweep import Sweep
-
-_LINES_IN_AN_ERROR = 20
-_SECONDS_TO_STOP = 5
+from ._objects import Objects
+from ._program import options
+from ._running import Running, unused_folder
+from ._sweep import PathLike, Sweep, started
+from ._sweep_file import assignments, temporary_file
+from ._trial import Trial
 
 
 def run(
-    sweep: Mapping[str, Any] | str | os.PathLike[str],
-    dir: str | os.PathLike[str] | None = None,
+    sweep: Callable[[Trial], object] | Mapping[str, Any] | PathLike,
+    dir: PathLike | None = None,
     *,
     cpus: int | None = None,
+    listen: str | None = None,
+    invite: PathLike | None = None,
+    advertise: str | None = None,
     set: Mapping[str, Any] | None = None,
+    wait: bool = True,
+    **settings: Any,
 ) -> Sweep:
     """Runs a sweep to its end, as `rung run` does, and returns its results.
 
-    `sweep` is a sweep file, or its contents as a dict, whose paths and command are then relative
-    to the current folder. `dir` defaults to a new folder under runs/. `set` overrides settings by
-    their dotted names.
+    `sweep` is a function of the trial, a sweep file, or a file's contents as a dict. Paths are
+    relative to the file's folder, or without one to the current folder. Any key of a sweep file
+    may be a keyword, such as `space` and `trials`, and `set` overrides settings by their dotted
+    names. `dir` defaults to a new folder under runs/.
+
+    With wait=False it returns once the sweep has begun, and the sweep outlives this process.
     """
     refuse_inside_trial("rung.run()")
-    with _sweep_file(sweep) as (file, name):
-        folder = Path(dir).expanduser().absolute() if dir is not None else _unused_folder(name)
-        options = [f"--dir={folder}"]
-        options += [f"--workdir={Path.cwd()}"] if isinstance(sweep, Mapping) else []
-        options += [f"--cpus={cpus}"] if cpus is not None else []
-        options += [f"--set={key}={_to_yaml(value)}" for key, value in (set or {}).items()]
-        _run_and_relay(command_line("run", file, *options))
-    return Sweep(folder)
-
-
-def _to_yaml(value: Any) -> str:
-    def plain(thing: Any) -> Any:
-        if isinstance(thing, os.PathLike):
-            return os.fspath(thing)
-        if isinstance(thing, Mapping):
-            return dict(thing)
-        if isinstance(thing, range):
-            return list(thing)
-        if hasattr(thing, "tolist"):
-            return thing.tolist()
-        raise RungError(
-            f"a sweep can hold numbers, strings, lists and dicts, but not {thing!r}. "
-            "Put a name in its place, and look that up in the training script."
-        )
-
-    try:  # YAML reads JSON.
-        return json.dumps(value, default=plain, ensure_ascii=False, allow_nan=False, indent=2)
-    except (TypeError, ValueError) as error:
-        raise RungError(f"the sweep cannot be written as a file: {error}") from None
-
-
-@contextlib.contextmanager
-def _sweep_file(sweep: Mapping[str, Any] | str | os.PathLike[str]) -> Iterator[tuple[Path, str]]:
-    if not isinstance(sweep, Mapping):
+    words = options(
+        cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=assignments(set)
+    )
+    objects = Objects()
+    if callable(sweep):
+        settings = function_settings(sweep, settings, objects)
+        folder = _folder(dir, settings["name"])
+        with temporary_file(settings) as file:
+            running = start_function(sweep, objects, {}, file, folder, words, background=not wait)
+            return started(running, objects)
+    if isinstance(sweep, Mapping):
+        settings = {"name": "sweep", **sweep, **settings}
+        folder = _folder(dir, settings["name"])
+        words += options(dir=folder, workdir=Path.cwd())
+        with temporary_file(settings) as file:
+            return started(Running(folder, "run", file, *words, background=not wait), objects)
+    if isinstance(sweep, (str, os.PathLike)):
         path = Path(sweep).expanduser().absolute()
-        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-        name = re.search(r"^name: +[\"']?(\w[\w.-]*)", text, re.MULTILINE)
-        yield path, name[1] if name else path.stem
-        return
-    settings = {"name": "sweep", **sweep}
-    with tempfile.NamedTemporaryFile(prefix="sweep-", suffix=".yaml") as file:
-        file.write(f"{_to_yaml(settings)}\n".encode())
-        file.flush()
-        yield Path(file.name), Path(str(settings["name"])).name
+        folder = _folder(dir, settings.get("name") or _name_in(path))
+        words = [*options(dir=folder, set=assignments(settings)), *words]
+        return started(Running(folder, "run", path, *words, background=not wait), objects)
+    raise RungError(
+        "rung.run() takes a function, a sweep file or a dict of settings, but got a "
+        f"{type(sweep).__name__}. Write rung.run(objective), not rung.run(objective(...))."
+    )
 
 
-def _unused_folder(name: str) -> Path:
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(path for each in names if not (path := Path.cwd() / "runs" / each).exists())
+def function_settings(
+    function: Any, settings: Mapping[str, Any], objects: Objects
+) -> dict[str, Any]:
+    """The sweep file for a function. What it cannot hold of the space goes into `objects`."""
+    from ._function import storing
+
+    storing.refuse_unfit(function)
+    for key in {"command", "script", "trainer"} & settings.keys():
+        raise RungError(f"rung.run() got both a function and `{key}`; keep one of them")
+    result = {"name": storing.name_of(function), "search": "auto", **settings}
+    if isinstance(space := settings.get("space"), Mapping):
+        result["space"] = objects.space_for_file(space)
+    if isinstance(configs := settings.get("start_with"), (list, tuple)):
+        result["start_with"] = [
+            objects.config_for_file(each) if isinstance(each, Mapping) else each for each in configs
+        ]
+    # By its whole path, so that `rung resume` finds this environment from any shell.
+    return {**result, "command": [sys.executable, *layout.COMMAND]}
 
 
-def _run_and_relay(command: list[str]) -> None:
-    # Through sys.stderr, since a notebook's cell does not show what a child process prints.
-    with subprocess.Popen(
-        command,
-        env=sweep_environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        assert process.stdout is not None
-        last_lines: list[str] = []
-        try:
-            for line in process.stdout:
-                print(line, end="", file=sys.stderr, flush=True)
-                last_lines = [*last_lines, line][-_LINES_IN_AN_ERROR:]
-        except KeyboardInterrupt:
-            print(_let_stop(process), end="", file=sys.stderr)
-            raise
-    if process.returncode != 0:
-        raise RungError(f"rung run exited with status {process.returncode}:\n{''.join(last_lines)}")
+def start_function(
+    function: Any,
+    objects: Objects,
+    details: Mapping[str, Any],
+    sweep_file: str,
+    folder: Path,
+    words: list[str],
+    *,
+    background: bool = False,
+) -> Running:
+    """Returns once the sweep has the function in its folder, or has been refused."""
+    from ._function import storing
+
+    with storing.staged(function, objects, folder, details) as files:
+        words = [*words, *options(dir=folder, workdir=Path.cwd(), function=files)]
+        running = Running(folder, "run", sweep_file, *words, background=background)
+        running.await_folder()
+    return running
 
 
-def _let_stop(process: subprocess.Popen[str]) -> str:
-    """Returns the last words of an interrupted sweep, which say how to resume it."""
-    try:  # Terminals and notebooks signal the whole group, and a second signal would hurry it.
-        return process.communicate(timeout=_SECONDS_TO_STOP)[0]
-    except subprocess.TimeoutExpired:
-        process.send_signal(signal.SIGINT)
-        return process.communicate()[0]
+def _name_in(file: Path) -> str:
+    text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+    name = re.search(r"^name: +[\"']?(\w[\w.-]*)", text, re.MULTILINE)
+    return name[1] if name else file.stem
+
+
+def _folder(given: PathLike | None, name: object) -> Path:
+    if given is not None:
+        return Path(given).expanduser().absolute()
+    return unused_folder(Path.cwd() / "runs" / (Path(str(name)).name or "sweep"))

@@ -201,4 +201,22 @@ def _of_torch(torch: Any) -> list[Setting]:
     ]
 
 
-_LIBRARIES = {"logging": _of_logging, "numpy": _of_numpy, "torch": _of_torch}
+@functools.cache
+def _of_accelerate(module: Any) -> list[Setting]:
+    # These singletons would hold on to a trial's precision, and to its process group once gone.
+    def shared_state(name: str) -> Setting:
+        def write(values: dict[str, Any]) -> None:
+            getattr(module, name)._shared_state.clear()
+            getattr(module, name)._shared_state.update(values)
+
+        return Setting(name, lambda: dict(getattr(module, name)._shared_state), write)
+
+    return [*map(shared_state, ["PartialState", "AcceleratorState", "GradientState"])]
+
+
+_LIBRARIES = {
+    "logging": _of_logging,
+    "numpy": _of_numpy,
+    "torch": _of_torch,
+    "accelerate.state": _of_accelerate,
+}

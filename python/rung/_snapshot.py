@@ -27,6 +27,11 @@ class Snapshot:
 
         return pickle.loads(self._pickled)
 
+    @property
+    def size(self) -> int:
+        """The bytes of its tensors."""
+        return size_of(self._tensors)
+
     def matches(self, state: Any) -> bool:
         """Goes by the values, since a write through `.data` leaves no other trace."""
         if self._pickled is None:
@@ -53,6 +58,16 @@ class Snapshot:
                 copies[place] = spare.copy_(part.detach())
             self._tensors.append(copies[place])
         return copies[place]
+
+
+def size_of(state: Any) -> int:
+    """The bytes of the tensors in a state dict."""
+    if isinstance(state, (dict, list, tuple)):
+        return sum(map(size_of, state.values() if isinstance(state, dict) else state))
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(state, torch.Tensor) or not _is_plain(state):
+        return 0
+    return int(state.numel() * state.element_size())
 
 
 def _pickled(state: Any) -> bytes:

@@ -15,6 +15,7 @@ from ._channel import Message, Worker
 from ._command_line import CommandLine, parsers_passing_over_our_words
 from ._config import Config, resolved
 from ._metrics import from_json
+from ._text import printable
 
 
 class _GivenValues(Config):
@@ -32,24 +33,23 @@ class _PrintingWorker:
         self._folder = folder
         self._command_line = command_line
 
+    def tell(self, message: Message) -> None:
+        for name, value in message["notes"].items():
+            print(printable(f"note  {name} {value}"), flush=True)
+
     def ask(self, message: Message) -> Message:
         if self._command_line.asks_for_help:
             self._command_line.give_help()
         metrics = from_json(message["metrics"])
-        figures = "  ".join(f"{_printable(name)} {value:.6g}" for name, value in metrics.items())
+        figures = "  ".join(f"{printable(name)} {value:.6g}" for name, value in metrics.items())
         print(f"epoch {message['epoch']}  {figures}", flush=True)
         for warning in message.get("warnings", []):
-            print(f"rung: warning: {_printable(warning)}", file=sys.stderr)
+            print(f"rung: warning: {printable(warning)}", file=sys.stderr)
         if message["last"] or message["epoch"] >= self._command_line.epochs:
             return {"action": "stop"}
         shutil.rmtree(self._folder)
         self._folder.mkdir()
         return {"action": "continue", "checkpoint_dir": str(self._folder)}
-
-
-def _printable(text: str) -> str:
-    """Names often come from data, such as a class's label, and must not drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _free_port() -> int:

@@ -10,16 +10,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from ._channel import Message, Worker
-from ._checkpoint import Checkpointed, Stateful, is_module, load_init_weights, state_of
+from ._checkpoint import Checkpointed, Stateful, checkpointed, is_module, state_of
 from ._errors import RungError, writing_checkpoint
 from ._metrics import checked_metrics, checked_samples, from_json, refuse_too_many, to_json
+from ._notes import Notes, is_number, split_result
 from ._seeds import epoch_seed, has_persistent_workers, seed_generators, set_loader_epoch
+from ._writer import Writer
 
 if TYPE_CHECKING:
     from torch import nn
 
     from ._audit import Audit
     from ._snapshot import Snapshot
+
+
+_USUAL_METRIC = "val_loss"
+_STEPS_WITHOUT_A_SWEEP = 100
+
+
+class TrialOver(BaseException):
+    """Takes a function out of its own loop. No Exception, so that its handlers let it pass."""
 
 
 class Trial:
@@ -35,13 +45,22 @@ class Trial:
     """On a first start, the sweep's initial weights. epochs() loads them into its model."""
     finished: bool
     """After the loop over epochs(): true unless it ended for a pause."""
+    report_every: int | None
+    """The steps between two reports. It and `max_steps` are None in a sweep of epochs."""
+    step: int
+    """In steps(), the step in training, from 1. Otherwise the steps as of the latest report."""
 
     def __init__(self, worker: Worker, message: Message) -> None:
         self.config = message["config"]
         self.id: int = message["trial"]
         self.attempt: int = message["attempt"]
         self.seed: int = message["seed"]
+        self.repeat: int = message.get("repeat", 0)
+        self.parent: int | None = message.get("parent")
         self.max_epochs: int = message["max_epochs"]
+        self.report_every = message.get("report_every")
+        self.max_steps: int | None = message.get("max_steps")
+        self.step = message.get("step") or 0
         self.device = message["device"]
         self.rank: int = message["rank"]
         self.world_size: int = message["world_size"]
@@ -54,15 +73,22 @@ class Trial:
         self.finished = False
 
         self._worker = worker
+        self._writer = Writer(worker, message)
+        self._usual_max_steps: int | None = message.get("sweep_max_steps")
+        self._reported_step = self.step
+        self._is_sparse: bool = message.get("sparse_checkpoints", False)
+        self._checkpoint = "yes"  # Whether this report is to have one: "yes", "no" or "if_last".
         self._metric: str | None = message["metric"]
+        self._inheritable: bool = message.get("inheritable", False)
         self._first_epoch: int = message["epoch"] + 1
-        self._epoch = self._first_epoch
+        self._epoch: int = self._first_epoch
         self._folder: str | None = message["checkpoint_dir"]  # None after a pause or a stop.
         self._objects: Checkpointed | None = None  # None until epochs() is called.
         self._reported: dict[str, float] | None = None  # Held until the loop's body ends.
         self._validated: Snapshot | None = None  # The weights as validating() left them.
         self._measured: Snapshot | None = None  # Set by an integration that knows which they are.
         self._warnings: dict[str, bool] = {}  # Whether each has been sent.
+        self._notes = Notes()
         self._audit: Audit | None = None
         if message.get("audit"):
             from . import _audit
@@ -72,6 +98,21 @@ class Trial:
     def __repr__(self) -> str:
         return f"Trial(id={self.id}, config={self.config})"
 
+    @property
+    def epoch(self) -> int:
+        """The epoch in training, from 1: the one that the next report is about."""
+        return self._epoch + int(self._reported is not None and self._objects is None)
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the trial has been paused or stopped, for a loop that is not epochs().
+
+        Every rank must ask at the same point, since asking may end the epoch.
+        """
+        if self._objects is None and self._reported is not None:
+            self._end_epoch(last=False)
+        return self._folder is None
+
     def epochs(self, *, loaders: Iterable[Any] = (), **objects: Stateful | None) -> Iterator[int]:
         """Restores the objects, then counts epochs from 1 until the trial is paused or stopped.
 
@@ -79,35 +120,112 @@ class Trial:
         and the one named `model` becomes the trial's weights. `loaders` are data loaders or
         samplers whose order should follow the epoch.
         """
-        if self._objects is not None or self._reported is not None:
-            raise RungError("call trial.epochs() only once in a trial, and before any report")
         if hasattr(loaders, "batch_sampler") or hasattr(loaders, "set_epoch"):
             loaders = [loaders]  # Iterating over a lone loader would read its data.
-        self._objects = Checkpointed(objects)
+        loaders = list(loaders)
+        self._restore(objects, loaders)
+        return self._count_epochs(loaders)
+
+    def steps(
+        self,
+        loader: Iterable[Any] | None = None,
+        /,
+        *,
+        accumulate: int | None = None,
+        **objects: Stateful | None,
+    ) -> Iterator[Any]:
+        """As epochs(), for a sweep of steps: gives (step, batch), and goes round the loader.
+
+        Report whenever `report_due` is true. A resumed trial goes on at the same place in the
+        data. With `accumulate`, each step has a list of so many batches. Without a loader, the
+        loop gives only the step.
+        """
+        from ._steps import count_steps
+
+        if self.report_every is None and self._metric is None:  # No sweep is running.
+            self.report_every = _STEPS_WITHOUT_A_SWEEP
+            self.max_steps = self._usual_max_steps = self.max_epochs * self.report_every
+        if self.report_every is None:
+            raise RungError(
+                "trial.steps() needs a sweep that is counted in steps: write `scheduler: "
+                "{report_every: 100, max_steps: 2000}`, or use trial.epochs()"
+            )
+        self._restore(objects, [] if loader is None else [loader])
+        return count_steps(self, loader, accumulate)
+
+    @property
+    def report_due(self) -> bool:
+        """In steps(): whether this step is one that must end with a report."""
+        return self._reported is None and self.step == self._step_due()
+
+    def _step_due(self) -> int:
+        """Where this epoch's report belongs."""
+        if self.report_every is None or self._usual_max_steps is None:
+            raise RungError("this sweep is counted in epochs, so no report is due at a step")
+        due, most = self._reported_step + self.report_every, self._usual_max_steps
+        return min(due, most) if self._reported_step < most else due
+
+    def _restore(self, objects: Mapping[str, Stateful | None], loaders: list[Any]) -> None:
+        if self._objects is not None or self.epoch > self._first_epoch:
+            raise RungError("call trial.epochs() only once in a trial, and before any report")
+        self._objects = checkpointed(objects, self._inheritable, self._writer)
         if self.resume_dir:
             self._objects.restore(self.resume_dir, self.device)
-        elif self.init_weights and self._objects.model is not None:
-            load_init_weights(self._objects.model, self.init_weights)
-        loaders = list(loaders)
+        elif self.init_weights:
+            self._objects.load_init_weights(self.init_weights)
         self._note_loaders(loaders)
-        return self._count_epochs(loaders)
 
     def report(
         self,
         metrics: Mapping[str, Any],
         samples: int | Mapping[str, int] = 1,
         *,
+        step: int | None = None,
         save: Callable[[Path], object] | None = None,
+        all_ranks: bool = False,
     ) -> dict[str, float]:
         """Gives this epoch's metrics and saves the weights as they are now.
 
         Every rank calls it once per epoch, with its own means and the number of samples behind
-        them, and gets back the means over all ranks. On rank 0, `save` is called with the
-        checkpoint's folder, to write more files there. The epoch is recorded when the loop's body
-        ends, which is also when the objects other than the model are saved.
+        them, and gets back the means over all ranks. If the report is to have a checkpoint, `save`
+        is called with its folder, to write more files there: on rank 0, or with `all_ranks` on
+        each. The epoch is recorded when the loop's body ends, which is also when the objects other
+        than the model are saved. In a sweep of steps, `step` says how far a loop of your own is.
+
+        Without epochs(), each call is an epoch. Leave once `should_stop` is true; a further call
+        ends the function.
 
         A nested dict gives dotted names, and a metric that is None is left out.
         """
+        if self._objects is None and self.should_stop:
+            raise TrialOver
+        values = self._hold_report(metrics, samples, save, step=step, all_ranks=all_ranks)
+        # A first report waits: if it proves to be the only one, it completes the trial.
+        if self._objects is None and self._epoch > 1:
+            self._end_epoch(last=False)
+        return values
+
+    def note(self, notes: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Attaches values that are no metrics, such as a text or a confusion matrix, to the trial.
+
+        They are kept as JSON, and what JSON cannot hold as its repr(). Only rank 0's count.
+        """
+        if not isinstance(notes, (Mapping, type(None))):
+            raise RungError('trial.note takes values by name: trial.note(comment="diverged")')
+        added = self._notes.add({**(notes or {}), **named})
+        if added and self.rank == 0:
+            self._worker.tell({"type": "note", "notes": added})
+
+    def _hold_report(
+        self,
+        metrics: Mapping[str, Any],
+        samples: int | Mapping[str, int],
+        save: Callable[[Path], object] | None,
+        *,
+        step: int | None = None,
+        all_ranks: bool = False,
+    ) -> dict[str, float]:
+        """Until _end_epoch() sends it."""
         if self._folder is None:
             raise RungError("trial.report() was called after the loop over trial.epochs() ended")
         if self._reported is not None:
@@ -116,6 +234,8 @@ class Trial:
                 "the metrics, in each round of `for epoch in trial.epochs(...)`."
             )
         given = checked_metrics(metrics)
+        if self._objects:
+            self._objects.before_report()
         values = {name: value for name, value in given.items() if value is not None}
         values = self._over_all_ranks(values, checked_samples(samples, given))
         refuse_too_many(len(values))  # Each rank may have brought others.
@@ -129,14 +249,46 @@ class Trial:
                 f"the report lacks '{self._metric}', the sweep's metric; it has "
                 f"{', '.join(values) or 'nothing'}. Report it, or change the sweep's `metric`."
             )
-        if self.rank == 0:
-            if self._objects:
-                self._objects.save_weights(Path(self._folder), self._take_measured())
-            if save:
-                with writing_checkpoint():
-                    save(Path(self._folder))
+        if step is not None:
+            self.step = int(step)
+        elif self.report_every and self.step == self._reported_step:
+            self.step = self._step_due()
+        if save and self._checkpoint == "if_last":
+            self._checkpoint = "yes"  # Its files cannot be made later.
+        self._save_measured(Path(self._folder))
+        if save and self._checkpoint == "yes" and (all_ranks or self.rank == 0):
+            with writing_checkpoint():
+                save(Path(self._folder))
         self._reported = values
         return dict(values)
+
+    @property
+    def _saved_here(self) -> Checkpointed | None:
+        """The objects, on a rank that writes them."""
+        saves = self._objects is not None and (self.rank == 0 or self._objects.on_all_ranks)
+        return self._objects if saves else None
+
+    def _save_measured(self, folder: Path) -> None:
+        objects = self._saved_here
+        if objects is None or self._checkpoint == "no":
+            self._measured = self._validated = None
+        elif self._checkpoint == "yes":
+            self._writer.wait()  # One checkpoint at a time is held in memory.
+            objects.save_weights(folder, self._take_measured())
+        elif objects.model is not None:
+            self._measured = self._take_measured() or objects.snapshot()
+
+    def _save_the_rest(self, objects: Checkpointed, folder: Path, *, last: bool) -> None:
+        if last and self._checkpoint == "if_last":
+            self._checkpoint = "yes"
+            self._save_measured(folder)
+        self._measured = None
+        if self._checkpoint != "yes":
+            return
+        gathered = objects.gather(self._warn)
+        if self._saved_here and (gathered or objects.model is not None):
+            objects.save_live_weights(folder)
+            objects.save_others(folder, gathered)
 
     def validating(self) -> contextlib.AbstractContextManager[nn.Module]:
         """Gives the unwrapped model in eval mode, without gradients, with rank 0's buffers.
@@ -149,12 +301,10 @@ class Trial:
 
     @contextlib.contextmanager
     def _validating(self, objects: Checkpointed) -> Iterator[nn.Module]:
-        from ._modules import validating
-
         self._validated = None
-        with validating(objects.model) as module:
+        with objects.validating() as module:
             yield module
-        if self.rank == 0 and self._folder is not None and self._reported is None:
+        if self._saved_here and self._folder is not None and self._reported is None:
             self._validated = objects.snapshot()
 
     def _take_measured(self) -> Snapshot | None:
@@ -207,27 +357,28 @@ class Trial:
             self._audit.observe(self._objects)
 
     def _over_all_ranks(self, values: dict[str, float], counts: dict[str, int]) -> dict[str, float]:
-        if self.world_size == 1:
+        if self.world_size == 1 and not self._is_sparse:
             return {name: value if counts[name] else math.nan for name, value in values.items()}
         shares = {
             name: {"value": to_json(value), "samples": counts[name]}
             for name, value in values.items()
         }
         message = {"type": "reduce", "epoch": self._epoch, "metrics": shares}
-        if self._epoch == self._first_epoch and self._objects and is_module(self._objects.model):
+        objects = self._objects
+        are_copies = self.world_size > 1 and objects is not None and not objects.on_all_ranks
+        if self._epoch == self._first_epoch and objects and are_copies and is_module(objects.model):
             from ._modules import fingerprint
 
-            message["fingerprint"] = fingerprint(self._objects.model)
-        return from_json(self._worker.ask(message)["metrics"])
+            message["fingerprint"] = fingerprint(objects.model)
+        answer = self._worker.ask(message)
+        self._checkpoint = answer.get("checkpoint", "yes")
+        return from_json(answer["metrics"])
 
     def _end_epoch(self, *, last: bool) -> None:
         if self._reported is None or self._folder is None:
             raise self._no_report(f"epoch {self._epoch} ended")
         if self._objects:
-            gathered = self._objects.gather(self._warn)
-            if self.rank == 0 and (gathered or self._objects.model is not None):
-                self._objects.save_live_weights(Path(self._folder))
-                self._objects.save_others(Path(self._folder), gathered)
+            self._save_the_rest(self._objects, Path(self._folder), last=last)
         metrics = {name: to_json(value) for name, value in self._reported.items()}
         report = {"type": "report", "epoch": self._epoch, "metrics": metrics, "last": last}
         if unsent := [text for text, sent in self._warnings.items() if not sent]:
@@ -235,6 +386,10 @@ class Trial:
             self._warnings.update(dict.fromkeys(unsent, True))
         if self._audit:
             report["unsaved"] = self._audit.unsaved()
+        if self.report_every:
+            report["step"] = self._reported_step = self.step
+        if self._writer.start(self._epoch):
+            report["writing"] = True
         decision = self._worker.ask(report)
         self._reported = None
         self._epoch += 1
@@ -245,15 +400,43 @@ class Trial:
     def _has_reported(self) -> bool:
         return self._reported is not None or self._epoch > 1
 
-    def _finish(self) -> None:
+    def _finish(self, returned: object = None) -> None:
         """Settles what is left once train() has returned."""
+        if self._has_reported:
+            self._note_afterword(returned)
+        elif self._objects is None and (returned is not None or self.world_size > 1):
+            self._report_result(returned)
+        else:
+            raise self._no_report("the training function returned")
         if self._reported is not None:
             self._end_epoch(last=True)
-        elif not self._has_reported:
-            raise self._no_report("the training function returned")
+
+    def _report_result(self, returned: object) -> None:
+        if is_number(returned):
+            returned = {self._metric or _USUAL_METRIC: returned}
+        elif returned is None:
+            returned = {}  # Another rank may have the result.
+        elif not isinstance(returned, Mapping):
+            raise RungError(
+                f"the training function returned a {type(returned).__name__}. Return a number, or "
+                "a dict of them by name, or call trial.report."
+            )
+        metrics, notes = split_result(returned, self._metric)
+        self.note(notes)
+        self.report(metrics)
+
+    def _note_afterword(self, returned: object) -> None:
+        """What is returned after reports belongs to no epoch's weights, and so is no metric."""
+        if self._folder is None and not self.finished:
+            return  # A pause has cut the function short.
+        notes = {"returned": returned} if is_number(returned) else returned
+        if isinstance(notes, Mapping):
+            with contextlib.suppress(RungError):  # Such as a state dict, which is too large.
+                self.note(notes)
 
     def _no_report(self, event: str) -> RungError:
         return RungError(
-            f"{event} without a report. Call trial.report({{'{self._metric or 'val_loss'}': ...}}) "
-            "in each round of `for epoch in trial.epochs(...)`."
+            f"{event} without a report. Call trial.report({{'{self._metric or _USUAL_METRIC}': "
+            "...}) in each round of `for epoch in trial.epochs(...)`"
+            + ("." if self._objects is not None else ", or return the score.")
         )

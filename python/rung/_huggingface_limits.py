@@ -1,0 +1,111 @@
+"""The uses of Hugging Face's Trainer that a trial refuses, and those that it warns of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import transformers
+
+from ._errors import RungError
+from ._trial import Trial
+
+_TESTED_VERSION = "5.17"
+_NEEDED_METHODS = ("_init_training_state", "_run_epoch", "_maybe_log_save_evaluate", "_evaluate")
+
+_SHARDS = "shards the model, which fit() cannot save. Leave it out, or write a loop of your own."
+_REFUSED_ARGUMENTS = {
+    "deepspeed": _SHARDS,
+    "fsdp": _SHARDS,
+    "parallelism_config": _SHARDS,
+    "auto_find_batch_size": (
+        "starts training again after it has been reported. Set per_device_train_batch_size."
+    ),
+    "ignore_data_skip": "would make a resumed trial see the same data again. Leave it out.",
+    "push_to_hub": (
+        "would have every trial overwrite one repository. Leave it out, and upload the folder "
+        "that `rung best DIR --out model/` writes."
+    ),
+    "enable_jit_checkpoint": "is not needed, since rung resumes each trial itself. Leave it out.",
+}
+
+
+def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None:
+    if not isinstance(trainer, transformers.Trainer) or not isinstance(trial, Trial):
+        raise RungError(
+            f"fit(trainer, trial) got a {type(trainer).__name__} and a {type(trial).__name__}; "
+            "give it the Trainer and then the trial"
+        )
+    if not all(hasattr(trainer, name) for name in _NEEDED_METHODS):
+        raise RungError(
+            f"the Trainer of transformers {transformers.__version__} has another training loop "
+            f"than fit() knows. Install transformers {_TESTED_VERSION}."
+        )
+    if trial._objects is not None or trial._folder is None or trial.epoch > trial._first_epoch:
+        raise RungError(
+            "a trial can have only one fit(), and no trial.epochs() or trial.report() beside it. "
+            "Train earlier stages with trainer.train()."
+        )
+    if "resume_from_checkpoint" in options:
+        raise RungError(
+            "fit() takes no resume_from_checkpoint, since rung resumes each trial itself. To start "
+            "from given weights, set the sweep's init_weights."
+        )
+    # Accelerate's variables can turn the first two on, and from_pretrained the third.
+    enabled = {
+        "deepspeed": trainer.is_deepspeed_enabled,
+        "fsdp": trainer.is_fsdp_enabled,
+        "parallelism_config": getattr(trainer.model, "tp_size", None),
+    }
+    for name, reason in _REFUSED_ARGUMENTS.items():
+        if getattr(trainer.args, name, None) or enabled.get(name):
+            raise RungError(f"the Trainer's {name} {reason}")
+    if trainer.args.world_size != trial.world_size:
+        raise RungError(
+            f"the trial has {trial.world_size} ranks and the Trainer {trainer.args.world_size}. "
+            'Give TrainingArguments use_cpu=trial.device == "cpu", and make them inside the '
+            "training function."
+        )
+    if trainer.eval_dataset is None and trial._metric not in (None, "train_loss"):
+        raise RungError(
+            f"the Trainer has no eval_dataset to measure '{trial._metric}', the sweep's metric, "
+            "on. Give it one, or set `metric: train_loss` and `mode: min`."
+        )
+
+
+def warnings_about(trainer: Any, trial: Trial) -> Iterator[str]:
+    """For a Trainer that is about to train, and has worked out its steps."""
+    arguments, state = trainer.args, trainer.state
+    if trial.report_every:
+        unit, own, allowed, fix = "steps", state.max_steps, trial.max_steps, "max_steps"
+    else:
+        unit, own, allowed = "epochs", state.num_train_epochs, trial.max_epochs
+        fix = "num_train_epochs"
+    if own != allowed:
+        effect = "end early" if own < allowed else "end before the learning rate's schedule does"
+        yield (
+            f"the Trainer is set to train for {'fewer' if own < allowed else 'more'} {unit} than "
+            f"the sweep's {allowed}, so trials {effect}. Give it {fix}=trial.max_{unit}."
+        )
+    if arguments.load_best_model_at_end:
+        yield (
+            "load_best_model_at_end does nothing in a trial: after fit(), the model has its last "
+            "weights. `rung best` gives those of the best evaluation."
+        )
+    if trial.repeat > 0 and arguments.seed != trial.seed:
+        yield (
+            f"the Trainer's seed is {arguments.seed} in every repeat, so they share the order of "
+            "the data and their dropout. Give TrainingArguments seed=trial.seed."
+        )
+    if not trial.resume_dir:
+        return
+    unsaved = {
+        "dataloader_persistent_workers=True": arguments.dataloader_persistent_workers,
+        "dataloader_in_order=False": not arguments.dataloader_in_order,
+        "a data collator with a seed of its own": getattr(trainer.data_collator, "seed", None),
+    }
+    for setting in filter(unsaved.get, unsaved):
+        yield (
+            f"with {setting}, the data's random state cannot be restored, so a resumed trial may "
+            "differ from one that never paused."
+        )

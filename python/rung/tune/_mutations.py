@@ -1,0 +1,80 @@
+"""PBT's hyperparam_mutations. rung changes a value within its domain, so these become domains."""
+
+from __future__ import annotations
+
+import dataclasses
+import statistics
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .error import unsupported
+from .search.sample import Categorical, Domain, Float, Function, Integer, Normal
+
+Place = tuple[str, ...]
+
+_DRAWS = 1_000
+_MOST_OPTIONS = 50
+
+
+def mutation_domains(
+    mutations: Mapping[str, Any], at: Place = ()
+) -> Iterator[tuple[Place, Domain]]:
+    for name, given in mutations.items():
+        place = (*at, name)
+        if isinstance(given, Mapping):
+            yield from mutation_domains(given, place)
+        elif isinstance(given, (list, tuple)):
+            yield place, Categorical(list(given))
+        elif isinstance(given, Domain) and not isinstance(given, Function):
+            yield place, given
+        elif callable(given):
+            yield place, _observed(".".join(place), [given() for _ in range(_DRAWS)])
+        else:
+            raise unsupported(
+                f"{given!r} in hyperparam_mutations, for {'.'.join(place)}",
+                "Give a list, or a domain such as tune.uniform(...).",
+            )
+
+
+def _observed(name: str, draws: list[Any]) -> Domain:
+    """The scheduler is no Python, and cannot call a function whenever it wants a value."""
+    distinct = list({repr(value): value for value in draws}.values())
+    if not all(hasattr(value, "__float__") for value in distinct):
+        return Categorical(distinct[:_MOST_OPTIONS])
+    if len(distinct) <= _MOST_OPTIONS:
+        return Categorical(sorted(distinct))
+    low, high, middle = min(draws), max(draws), statistics.median(draws)
+    log = bool(low > 0 and abs(middle - (low * high) ** 0.5) < abs(middle - (low + high) / 2))
+    are_whole = all(hasattr(value, "__index__") for value in distinct)
+    warnings.warn(
+        f"rung cannot call the function that hyperparam_mutations has for {name}. Going by "
+        f"{_DRAWS:,} of its values, it draws {'log-' if log else ''}uniformly from {low:.4g} to "
+        f"{high:.4g}. Give a domain such as tune.uniform(...) to choose for yourself.",
+        stacklevel=2,
+    )
+    return Integer(int(low), int(high), log) if are_whole else Float(float(low), float(high), log)
+
+
+def widened(name: str, domain: Domain, starts: list[Any]) -> Domain:
+    """So that it holds the values that the population starts from."""
+    if isinstance(domain, Categorical):
+        options = list(domain.categories)
+        for value in starts:
+            options += [] if value in options else [value]
+        is_ordered = all(isinstance(option, (int, float)) for option in options)
+        return Categorical(sorted(options) if is_ordered else options)
+    if not all(hasattr(value, "__float__") for value in starts):
+        raise unsupported(
+            f"mutating {name} as a number, when param_space starts it at another kind of value",
+            "Give hyperparam_mutations a list of its values.",
+        )
+    if isinstance(domain, Normal):
+        return domain
+    assert isinstance(domain, (Float, Integer))
+    low = min(domain.lower, *starts)
+    log = domain.log and low > 0
+    if isinstance(domain, Float):
+        return dataclasses.replace(domain, lower=low, upper=max(domain.upper, *starts), log=log)
+    step = domain.step if all(value % domain.step == 0 for value in starts) else 1
+    return Integer(low, max(domain.last, *starts), log, step)

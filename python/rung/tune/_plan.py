@@ -1,0 +1,219 @@
+"""What a Tuner was given, as the settings of a sweep and the rules that its trials follow."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import itertools
+import operator
+import os
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ._mutations import mutation_domains, widened
+from ._rules import RETURNED_NUMBER, Rules
+from ._space import ParamSpace, Place
+from ._trainable import Trainable
+from .error import TuneError, unsupported
+from .schedulers._schedulers import (
+    ITERATION,
+    FIFOScheduler,
+    PopulationBasedTraining,
+    TrialScheduler,
+    as_scheduler,
+)
+from .search._searchers import Searcher, as_searcher
+from .tune_config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig, require_mode
+
+_ENDLESS = 1_000_000_000
+_ENDLESS_RETRIES = 1_000_000
+_MOST_VALUES_LISTED = 15_000  # In `start_with`, for a sweep file to stay within its size.
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: dict[str, Any]
+    rules: Rules
+
+
+def make_plan(
+    name: str, trainable: Trainable, space: Mapping[str, Any], tune: TuneConfig, run: RunConfig
+) -> Plan:
+    searcher, scheduler = as_searcher(tune.search_alg), as_scheduler(tune.scheduler)
+    failures = run.failure_config or FailureConfig()
+    checkpoints = run.checkpoint_config or CheckpointConfig()
+    stop = dict(run.stop or {})
+    ends = [end for end in (stop.get(ITERATION), scheduler.max_t) if end is not None]
+    last = max(1, int(min(ends))) if ends else None
+    objectives = _objectives(tune, searcher, scheduler)
+    retries = _ENDLESS_RETRIES if failures.max_failures < 0 else failures.max_failures
+    if failures.fail_fast and retries:
+        raise TuneError("fail_fast and max_failures contradict each other; keep one of them")
+
+    settings: dict[str, Any] = {
+        "name": name,
+        "seed": _fresh_seed() if searcher.seed is None else int(searcher.seed),
+        "rank_by": "last",
+        "scheduler": scheduler.section(last),
+        "resources": trainable.resources(),
+        "limits": {"retries": retries, **_time_limit(tune.time_budget_s)},
+        "reuse_processes": tune.reuse_actors is not False,
+    }
+    if len(objectives) > 1:
+        settings["objectives"] = objectives
+    else:
+        [(settings["metric"], settings["mode"])] = (objectives or {ITERATION: "max"}).items()
+    _add_search(settings, _space_of(space, searcher), searcher, scheduler, tune.num_samples)
+    limits = [limit for limit in (tune.max_concurrent_trials, searcher.max_concurrent) if limit]
+    is_needed = RETURNED_NUMBER not in objectives or _ranks_trials(searcher, scheduler)
+    rules = Rules(
+        name=name,
+        metric=tune.metric or (next(iter(objectives)) if len(objectives) == 1 else None),
+        mode=tune.mode or (next(iter(objectives.values())) if len(objectives) == 1 else None),
+        required=list(objectives) or [ITERATION],
+        is_strict=is_needed and os.environ.get("TUNE_DISABLE_STRICT_METRIC_CHECKING") != "1",
+        stop={key: float(value) for key, value in stop.items()},
+        is_open_ended=last is None,
+        max_failures=retries,
+        fail_fast=failures.fail_fast,
+        num_to_keep=checkpoints.num_to_keep,
+        keep_by=checkpoints.checkpoint_score_attribute,
+        keep_order=checkpoints.checkpoint_score_order,
+        rounds=_rounds(settings["scheduler"]),
+        cpus=min(limits) * settings["resources"]["cpus"] if limits else None,
+        quiet=run.verbose is not None and not run.verbose,
+    )
+    return Plan(settings, rules)
+
+
+def _ranks_trials(searcher: Searcher, scheduler: TrialScheduler) -> bool:
+    return searcher.learns or not isinstance(scheduler, FIFOScheduler)
+
+
+def _objectives(tune: TuneConfig, searcher: Searcher, scheduler: TrialScheduler) -> dict[str, str]:
+    """Each metric that ranks trials, with its mode. There may be none."""
+
+    def agreed(what: str) -> list[str]:
+        given = (getattr(holder, what) for holder in (tune, searcher, scheduler))
+        lists = [[each] if isinstance(each, str) else list(each) for each in given if each]
+        if any(each != lists[0] for each in lists):
+            raise unsupported(
+                f"another {what} for the scheduler or the searcher than for the results ({lists})",
+                "Give it once, in TuneConfig; get_best_result takes any other.",
+            )
+        return lists[0] if lists else []
+
+    metrics, modes = agreed("metric"), agreed("mode")
+    if not modes:
+        if _ranks_trials(searcher, scheduler):
+            raise TuneError(
+                "the scheduler or the searcher needs to know what is better: give "
+                "TuneConfig(metric=..., mode=...)"
+            )
+        return {}
+    for mode in modes:
+        require_mode("mode", mode)
+    metrics = metrics or [RETURNED_NUMBER]
+    if len(metrics) != len(modes):
+        raise TuneError(f"there are the metrics {metrics} and the modes {modes}; give one for each")
+    return dict(zip(metrics, modes))
+
+
+def _fresh_seed() -> int:
+    """Ray draws from NumPy's generator, so programs seed that one to be repeatable."""
+    generator = sys.modules.get("numpy.random", random)
+    return int(generator.random() * 2**31)
+
+
+def _time_limit(budget: float | datetime.timedelta | None) -> dict[str, float]:
+    if isinstance(budget, datetime.timedelta):
+        budget = budget.total_seconds()
+    return {} if budget is None else {"time": budget}
+
+
+def _rounds(scheduler: Mapping[str, Any]) -> list[int] | None:
+    return [scheduler["min_epochs"], scheduler["every"]] if scheduler["type"] == "pbt" else None
+
+
+def _space_of(param_space: Mapping[str, Any], searcher: Searcher) -> ParamSpace:
+    space = ParamSpace({**param_space, **(searcher.space or {})})
+    if searcher.learns and (space.grids or space.has_functions):
+        raise unsupported(
+            f"grid_search or sample_from under {type(searcher).__name__}",
+            "Use tune.choice, and work out values that depend on others in the function.",
+        )
+    return space
+
+
+def _add_search(
+    settings: dict[str, Any],
+    space: ParamSpace,
+    searcher: Searcher,
+    scheduler: TrialScheduler,
+    samples: int,
+) -> None:
+    mutations = {}
+    if isinstance(scheduler, PopulationBasedTraining):
+        if searcher.learns:
+            raise unsupported("a search algorithm under PBT", "Leave out search_alg.")
+        mutations = dict(mutation_domains(scheduler.mutations))
+        for place in (place for place in mutations if not space.has(place)):
+            space.put(place, mutations[place])
+    points = list(searcher.points_to_evaluate or ())
+    is_constant = getattr(searcher, "constant_grid_search", False)
+    places = [place for place, _ in space.grids]
+    if space.has_functions or mutations or is_constant:
+        places = [*space.varied(), *mutations]
+    if places and samples < 0:
+        raise unsupported(
+            "num_samples=-1 with grid_search, sample_from or PBT", "Give a number of samples."
+        )
+    rounds = (points + [{}] * samples)[:samples] if places else points
+    first = _first_trials(space, rounds, places, settings["seed"], is_constant)
+
+    if not searcher.learns:
+        settings["search"] = "random"
+    if first is None:  # Too many to list, which rung's own grid does not need.
+        if samples > 1 or points or not space.is_only_grids:
+            raise unsupported(
+                f"more than {_MOST_VALUES_LISTED:,} values, over all trials, from grid_search, "
+                "sample_from or PBT",
+                "Use fewer samples, or tune.choice in place of the grid.",
+            )
+        settings["search"] = "grid"
+    elif isinstance(scheduler, PopulationBasedTraining):
+        for place, domain in mutations.items():
+            starts = [functools.reduce(operator.getitem, place, trial) for trial in first]
+            space.put(place, widened(".".join(place), domain, starts))
+        settings["scheduler"].update(scheduler.population(len(first)))
+        settings["scheduler"]["mutate"] = [".".join(place) for place in mutations]
+    else:
+        settings["trials"] = len(first) if places else _ENDLESS if samples < 0 else samples
+    settings["space"] = space.space()
+    if first:
+        settings["start_with"] = first
+
+
+def _first_trials(
+    space: ParamSpace,
+    rounds: list[Mapping[str, Any]],
+    places: list[Place],
+    seed: int,
+    same_draws_across_grid: bool,
+) -> list[dict[str, Any]] | None:
+    """A whole grid for each round, with that round's values. None if they are too many."""
+    generator = random.Random(seed)
+
+    def trials() -> Iterator[dict[str, Any]]:
+        for given in rounds:
+            shared = generator.getrandbits(64)
+            for point in space.grid_points(given):
+                own = random.Random(shared) if same_draws_across_grid else generator
+                yield space.trial(given, point, own, places=places)
+
+    most = _MOST_VALUES_LISTED // (len(places) + 1)
+    listed = list(itertools.islice(trials(), most + 1))
+    return listed if len(listed) <= most else None

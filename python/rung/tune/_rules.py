@@ -1,0 +1,72 @@
+"""What of a Tuner's settings a sweep file cannot say. It is stored with the function, as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._function import layout
+from .._function.loading import StoredFunction
+from .error import TuneError
+
+RETURNED_NUMBER = "_metric"
+"""Ray's name for a result that is a bare number."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    name: str
+    """As it was asked for, which the folder's name is not if that was taken."""
+    metric: str | None
+    mode: str | None
+    required: list[str]
+    """The metrics that rung ranks by, and that every report must have."""
+    is_strict: bool
+    """If not, one that a report lacks is NaN."""
+    stop: dict[str, float]
+    is_open_ended: bool
+    max_failures: int
+    fail_fast: bool | str
+    num_to_keep: int | None
+    keep_by: str | None
+    keep_order: str
+    rounds: list[int] | None
+    """Under PBT, the first iteration at which trials pause, and the gap between the others."""
+    cpus: int | None
+    """As many as max_concurrent_trials need."""
+    quiet: bool
+
+    @staticmethod
+    def of(sweep: Path) -> Rules:
+        is_function = (sweep / layout.FOLDER).is_dir()
+        details = StoredFunction(sweep).manifest["details"] if is_function else {}
+        if "tune" not in details:
+            raise TuneError(f"{sweep} was not made by rung.tune; open it with rung.Sweep")
+        return Rules(**details["tune"])
+
+    def is_round(self, iteration: int) -> bool:
+        if self.rounds is None:
+            return False
+        first, every = self.rounds
+        return iteration >= first and (iteration - first) % every == 0
+
+    def is_done(self, result: Mapping[str, Any]) -> bool:
+        """For a flat result."""
+        return bool(result.get("done")) or any(
+            result[name] >= limit for name, limit in self.stop.items() if name in result
+        )
+
+
+def flat(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """With Ray's names for what is nested, such as `eval/loss`."""
+
+    def leaves(section: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
+        for name, value in section.items():
+            if isinstance(value, dict) and value:
+                yield from leaves(value, f"{path}{name}/")
+            else:
+                yield f"{path}{name}", value
+
+    return dict(leaves(values, prefix))

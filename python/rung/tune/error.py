@@ -1,0 +1,13 @@
+"""The error of this layer."""
+
+from __future__ import annotations
+
+from .._errors import RungError
+
+
+class TuneError(RungError):
+    """Something of Ray Tune's that rung lacks, a misuse, or trials that failed."""
+
+
+def unsupported(what: str, instead: str) -> TuneError:
+    return TuneError(f"rung.tune does not support {what}. {instead}")

@@ -1,0 +1,3 @@
+"""Where Ray has it."""
+
+from ._schedulers import PopulationBasedTraining as PopulationBasedTraining
