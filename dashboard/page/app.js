@@ -1,83 +1,142 @@
 // Chooses the view from the address, and keeps it up to date.
+//
+// A view is a function that returns {elements, update(scene)}. Its elements last, so zoom, focus and
+// scrolling survive updates. A scene has the `sweep`; the filter, `where`; the `trials` that pass it,
+// best first; their `leaders`, from results.js; and the first of those, `best`.
 
 const VIEWS = new Map([
-  ["overview", overviewView],
-  ["parameters", parametersView],
-  ["timeline", timelineView],
-  ["trials", tableView],
+  ["overview", { make: overviewView }],
+  ["parameters", { make: parametersView }],
+  ["timeline", { make: timelineView }],
+  ["trials", { make: tableView }],
+  ["compare", { make: compareView }],
+  [
+    "trade-offs",
+    { make: tradeOffsView, suits: (s) => s.objectives.length + s.constraints.length > 1 },
+  ],
+  ["repeats", { make: repeatsView, suits: (status) => status.repeats > 1 }],
+  ["ancestry", { make: ancestryView, suits: (status) => status.breeds }],
 ]);
 
 const byId = (id) => document.getElementById(id);
-const app = { single: undefined, sweep: undefined, view: undefined, viewKey: "", shown: "" };
+const app = { sweeps: undefined, sweep: undefined, view: undefined, viewKey: "", shown: "" };
+const scrollPlaces = new Map();
 
-function mount(key, makeView) {
-  if (key === app.viewKey) return;
+// A view that is returned to is scrolled to where it was left.
+async function show(key, makeView, subject) {
+  if (key === app.viewKey) return app.view.update(subject);
   const main = byId("view");
   const hadFocus = main.contains(document.activeElement);
+  scrollPlaces.set(app.viewKey, scrollY);
   main.querySelectorAll(".js-plotly-plot").forEach(Plotly.purge);
-  app.viewKey = key;
-  app.view = makeView();
+  [app.viewKey, app.view] = [key, makeView()];
   main.replaceChildren(...app.view.elements);
-  if (hadFocus) main.focus();
-  scrollTo(0, 0);
+  if (hadFocus) main.focus({ preventScroll: true });
+  await app.view.update(subject);
+  scrollTo(0, scrollPlaces.get(key) ?? 0);
 }
 
 // The history is fetched again only when the catalog has changed.
 async function loadSweep(path) {
-  const status = await ask("status", { sweep: path });
   const old = app.sweep?.path === path && app.sweep.status;
-  if (old && old.updated === status.updated && old.state === status.state)
-    app.sweep.status = status;
-  else app.sweep = new Sweep(path, status, await ask("history", { sweep: path }));
+  try {
+    const status = await ask("status", { sweep: path });
+    if (old && old.updated === status.updated && old.state === status.state) {
+      app.sweep.status = status;
+    } else {
+      app.sweep = new Sweep(path, status, await ask("history", { sweep: path }));
+    }
+  } catch (error) {
+    if (!old || !(error instanceof Unreachable)) throw error;
+  }
   return app.sweep;
 }
 
-function showHeader(sweep, current) {
-  document.title = sweep ? `${sweep.status.name} · rung` : "rung";
-  fill(byId("title"), sweep ? [sweep.status.name, stateBadge(sweep.status.state)] : "All sweeps");
-  const tabs = [...VIEWS.keys()].map((view) => {
-    const attributes = { href: addressOf({ view }), "aria-current": view === current && "page" };
-    return h("a", { ...attributes, "data-key": view }, view[0].toUpperCase() + view.slice(1));
-  });
-  fill(byId("tabs"), sweep && tabs);
-  byId("filter").hidden = !sweep;
+// A filter that is at fault is not applied, and `problem` says why.
+async function sceneOf(sweep, where) {
+  let scene;
+  try {
+    scene = { sweep, where, trials: sweep.ranked.filter(parseFilter(where, sweep)) };
+  } catch (error) {
+    scene = { sweep, where: "", trials: sweep.ranked, problem: error.message };
+  }
+  const leaders = await askForResults("leaders", scene);
+  return { ...scene, leaders, best: leaders.results[0] };
 }
 
-// The trials that pass the filter, best first, or all of them and what is wrong with the filter.
-function filteredTrials(sweep, where) {
-  const all = [...sweep.ranked, ...sweep.trials.filter((trial) => trial.value === undefined)];
-  try {
-    return { trials: all.filter(parseFilter(where, sweep)), problem: "" };
-  } catch (error) {
-    return { trials: all, problem: error.message };
-  }
+function showHeader(status, views = [], current) {
+  const folder = status && status.title !== status.name && status.title;
+  document.title = [folder, status?.name, "rung"].filter(Boolean).join(" · ");
+  fill(
+    byId("title"),
+    status ? [status.name, folder && muted(folder), stateBadge(status.state)] : "All sweeps",
+  );
+  const tab = (view) =>
+    link({ view }, capitalised(view), {
+      "aria-current": view === current && "page",
+      "data-key": view,
+    });
+  fill(byId("tabs"), views.map(tab));
+  byId("filter").hidden = !status;
+}
+
+function filterSummary({ sweep, where, trials, problem }) {
+  const clear = link(filtered(""), "Clear the filter");
+  if (problem) return ["The filter is not applied. ", clear];
+  if (!where) return [];
+  const share = `${countText(trials.length)} of ${counted(sweep.trials.length, "trial")} match. `;
+  const count = trials.length > 0 ? share : h("b", {}, "No trial matches. ");
+  return [count, ambiguities(where, sweep).map((text) => `${text} `), clear];
 }
 
 // Returns what the user should be told, if anything.
 async function render() {
-  app.single ??= (await ask("sweeps"))[0]?.path === ".";
   const address = location.hash; // It may change while this waits for answers.
-  const { sweep: path = app.single && ".", view = "overview", trial, where = "" } = route();
-  if (!path) {
-    showHeader();
-    mount("sweeps", sweepsView);
-    await app.view.update(await ask("sweeps"));
-    return "";
-  }
-  const sweep = await loadSweep(path);
-  const { trials, problem } = filteredTrials(sweep, where);
-  byId("filter").setAttribute("aria-invalid", Boolean(problem));
-  const shown = JSON.stringify([address, sweep.status, document.documentElement.dataset.theme]);
-  if (shown === app.shown && app.viewKey !== "sweeps") return problem;
-  showHeader(sweep, trial === undefined && view);
-  mount(
-    JSON.stringify([path, trial ?? view]),
-    trial ? trialView : (VIEWS.get(view) ?? overviewView),
-  );
+  const { sweep: named, view: wanted, trial, where = "" } = route();
+  const isSingle = () => app.sweeps?.[0]?.path === ".";
+  if (!named && !isSingle()) app.sweeps = (await askIfAble("sweeps")) ?? app.sweeps;
+  const path = named ?? (isSingle() && ".");
+  const scene = path && (await sceneOf(await loadSweep(path), where));
+  const facts = scene ? [scene.sweep.status, leadersDigest(scene.leaders)] : app.sweeps;
+  const shown = JSON.stringify([
+    address,
+    facts,
+    isCurrent(),
+    document.documentElement.dataset.theme,
+  ]);
+  if (shown === app.shown || !facts) return scene?.problem;
   app.shown = "";
-  await app.view.update(sweep, trials);
+  fill(byId("matches"), scene && filterSummary(scene));
+  byId("filter").setAttribute("aria-invalid", Boolean(scene?.problem));
+  if (scene) {
+    const { status } = scene.sweep;
+    const views = [...VIEWS.keys()].filter((name) => VIEWS.get(name).suits?.(status) ?? true);
+    const view = views.includes(wanted) ? wanted : "overview";
+    showHeader(status, views, trial === undefined && view);
+    await show(
+      JSON.stringify([path, trial ?? view]),
+      trial ? trialView : VIEWS.get(view).make,
+      scene,
+    );
+  } else {
+    showHeader();
+    await show("sweeps", sweepsView, app.sweeps);
+  }
   app.shown = shown;
-  return problem;
+  return scene?.problem;
+}
+
+const leadersDigest = ({ results, ...rest }) => [results.map((r) => [r.trial.id, r.epoch]), rest];
+
+function showAge(problem) {
+  const heard = connection.heard && dateText(connection.heard);
+  const age = heard && durationText(Math.max(1, Date.now() / 1000 - connection.heard));
+  const outage = `The dashboard is not answering. ${heard ? `This is how things stood ${age} ago. ` : ""}Trying again…`;
+  fill(
+    byId("age"),
+    embedded ? `Report of ${dateText(embedded.written, "long")}` : heard && `As of ${heard}`,
+  );
+  fill(byId("problem"), connection.isLost ? outage : problem);
 }
 
 // Renders run one at a time. The pause between them grows with their cost, so that a huge sweep
@@ -89,18 +148,44 @@ function refresh() {
   document.body.setAttribute("aria-busy", true);
   const turn = (rendering = rendering.then(async () => {
     const began = performance.now();
-    fill(byId("problem"), await render().catch((error) => error.message));
+    showAge(await render().catch((error) => error.message));
     if (turn === rendering) document.body.setAttribute("aria-busy", false);
     clearTimeout(timer);
-    const pause = Math.min(30000, Math.max(1000, 10 * (performance.now() - began)));
-    if (!embedded) timer = setTimeout(() => document.hidden || refresh(), pause);
+    const cost = connection.isLost ? 0 : performance.now() - began;
+    if (!embedded) timer = setTimeout(poll, Math.min(30000, Math.max(1000, 10 * cost)));
   }));
 }
 
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
+async function poll() {
+  if (document.hidden) return;
+  if (connection.isLost) await connection.probe();
   refresh();
 }
+
+// A notebook's frame is denied storage, and then the choice lasts only as long as the page.
+const theme = {
+  system: matchMedia("(prefers-color-scheme: dark)"),
+
+  apply() {
+    try {
+      this.chosen = localStorage.getItem("rung-theme") ?? undefined;
+    } catch {}
+    document.documentElement.dataset.theme =
+      this.chosen ?? (this.system.matches ? "dark" : "light");
+    refresh();
+  },
+
+  // Switching back to what the system has follows the system again.
+  toggle() {
+    const dark = document.documentElement.dataset.theme !== "dark";
+    this.chosen = dark === this.system.matches ? undefined : dark ? "dark" : "light";
+    try {
+      if (this.chosen) localStorage.setItem("rung-theme", this.chosen);
+      else localStorage.removeItem("rung-theme");
+    } catch {}
+    this.apply();
+  },
+};
 
 function followAddress() {
   byId("filter").value = route().where ?? "";
@@ -108,28 +193,34 @@ function followAddress() {
 }
 
 function applyFilter() {
-  location.hash = addressOf({ where: byId("filter").value.trim() });
+  const where = byId("filter").value.trim();
+  if (where !== (route().where ?? "")) go(filtered(where));
 }
 
 function onKey(event) {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey)
-    return;
+  const isTyping = event.target.matches("input:not([type=checkbox]), select");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/") byId("filter").focus();
-  else if (event.key === "Escape" && route().trial) location.hash = addressOf({});
-  else if (/^[1-4]$/.test(event.key)) byId("tabs").children[event.key - 1]?.click();
+  else if (event.key === "Escape" && route().trial) go({});
+  else if (/^[1-9]$/.test(event.key)) byId("tabs").children[event.key - 1]?.click();
   else return;
   event.preventDefault();
 }
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-byId("theme").addEventListener("click", () =>
-  setTheme(document.documentElement.dataset.theme !== "dark"),
-);
+// In a notebook the page is the text of a frame, with no address of its own. The frame's name then
+// holds the first view.
+if (location.protocol === "about:" && window.name.startsWith("#")) location.hash = window.name;
+history.scrollRestoration = "manual";
+theme.system.addEventListener("change", () => theme.apply());
+byId("theme").addEventListener("click", () => theme.toggle());
+byId("home").addEventListener("click", (event) => {
+  event.preventDefault();
+  go(afresh({}));
+});
 byId("filter").addEventListener("change", applyFilter);
 byId("filter").addEventListener("input", (event) => event.target.value || applyFilter());
 document.addEventListener("keydown", onKey);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+document.addEventListener("visibilitychange", poll);
 addEventListener("hashchange", followAddress);
 byId("filter").value = route().where ?? "";
-setTheme(prefersDark.matches);
+theme.apply();

@@ -1,21 +1,99 @@
-// The filter box, which speaks the language of `rung trials --where`.
+// The language of `rung trials --where`, as in storage/catalog/comparison.cc and trial_query.cc. A
+// report has no server to ask, so it is written here again; test_agreement.py holds the two together.
 
-const COMPARISON =
-  /^([^=!<>]+?)\s*(==?|!=|<=?|>=?)\s*(?:"([^"]*)"|'([^']*)'|([^=<>]+?))(?: and |\s*$)/;
+const OWN_NAMES = new Map([
+  ["trial", ["id", "the trial's number"]],
+  ["state", ["state", "the trial's state"]],
+  ["epochs", ["epochs", "how many the trial has trained"]],
+  ["best_epoch", ["bestEpoch", "the trial's best epoch"]],
+]);
+const TRIAL_STATES = ["pending", "running", "paused", "stopped", "completed", "failed"];
 
 function numberIn(text) {
-  const special = new Map([
-    ["nan", NaN],
-    ["inf", Infinity],
-    ["-inf", -Infinity],
-  ]);
-  return special.has(text) ? special.get(text) : Number.isNaN(+text) ? undefined : +text;
+  if (/^-?inf(inity)?$/i.test(text)) return text[0] === "-" ? -Infinity : Infinity;
+  if (/^-?nan(\(\w*\))?$/i.test(text)) return NaN;
+  const digits = /^-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.exec(text)?.[1];
+  const number = Number(text);
+  const fits = Number.isFinite(number) && (number !== 0 || Number(digits) === 0);
+  return digits && fits ? number : undefined;
 }
 
-function holds(value, relation, text, number) {
-  if (value === undefined) return false;
+// Each is {name, relation, text, number, source}.
+function parseComparisons(expression) {
+  const malformed = (why) =>
+    new Error(`The filter ${why}. Write it as in: lr<0.01 and state=completed`);
+  const trimmed = (text) => text.replace(/^ +| +$/g, "");
+  const comparisons = [];
+  for (let rest = expression; rest;) {
+    const [, spacedName, relation, spacedValue] = /^([^=!<>]*)([=!<>]=?)(.*)$/s.exec(rest) ?? [];
+    if (!relation) throw malformed("lacks a comparison");
+    const [name, value] = [trimmed(spacedName), trimmed(spacedValue)];
+    if (!name || relation === "!") throw malformed("is malformed");
+    const quoted = /^["']/.test(value) ? value.indexOf(value[0], 1) + 1 : undefined;
+    if (quoted === 0) throw malformed("lacks a closing quote");
+    const [, first, others = ""] = /^(.*?)(?: and (.*))?$/s.exec(value.slice(quoted));
+    const bare = trimmed(first);
+    if (quoted && bare) throw malformed("goes on after a closing quote");
+    if (!quoted && !bare) throw malformed("lacks a value");
+    if (/[=<>]/.test(bare)) throw malformed("has comparisons that are not joined by “and”");
+    const [text, number] = quoted ? [value.slice(1, quoted - 1)] : [bare, numberIn(bare)];
+    if (/[<>]/.test(relation) && number === undefined) {
+      throw malformed("orders by something that is not a number");
+    }
+    const source = name + relation + (quoted ? value.slice(0, quoted) : bare);
+    comparisons.push({ name, relation, text, number, source });
+    rest = others;
+  }
+  return comparisons;
+}
+
+// A leaf of stored JSON as it is spelled there, where 1.0 is not 1. To keep their spelling, numbers
+// pass through the parser as marked strings.
+function storedSpelling(json, name) {
+  const mark = (token) => (token[0] === '"' ? token : `"\\u0000${token}"`);
+  const marked = json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, mark);
+  const leaf = flattened(JSON.parse(marked)).get(name);
+  return JSON.stringify(leaf).replace(/"\\u0000([\d.eE+-]+)"/g, "$1");
+}
+
+function metricSpelling(value) {
+  const size = Math.abs(value);
+  if (!Number.isFinite(value)) return "null";
+  if (size === 0 || (size >= 1e-4 && size < 1e15)) return `${value}`.replace(/^-?\d+$/, "$&.0");
+  return value.toExponential().replace(/e([-+])(\d)$/, "e$10$2");
+}
+
+// What a name in a filter means for a trial: {value, spell()}, or undefined.
+function lookUp(sweep, trial, name) {
+  const plain = (value) => ({ value, spell: () => JSON.stringify(value) });
+  const after = (prefix) => (name.startsWith(prefix) ? name.slice(prefix.length) : name);
+  const stored = (values, json, key) => ({
+    value: values.get(key),
+    spell: () => storedSpelling(json, key),
+  });
+  if (OWN_NAMES.has(name)) return plain(trial[OWN_NAMES.get(name)[0]]);
+  const parameter = [name, after("config.")].find((key) => trial.parameters.has(key));
+  if (parameter !== undefined) return stored(trial.parameters, trial.configText, parameter);
+  const value = trial.metrics.get(name) ?? trial.metrics.get(after("metrics."));
+  if (value !== undefined) return { value, spell: () => metricSpelling(value) };
+  const { repeats, breeds, report_every: inSteps } = sweep.status;
+  if (repeats && (name === "configuration" || name === "repeat")) return plain(trial[name]);
+  if (breeds && name === "parent") return plain(trial.parent?.id ?? null);
+  if (inSteps && name === "steps") return plain(sweep.reached(trial.epochs, trial));
+  if (inSteps && name === "best_step") {
+    return plain(trial.bestEpoch && sweep.reached(trial.bestEpoch, trial));
+  }
+  const note = after("notes.");
+  return trial.notes.has(note) ? stored(trial.notes, trial.notesText, note) : undefined;
+}
+
+function holds(found, { relation, text, number }) {
+  if (!found) return false;
+  const { value } = found;
   const numeric = number !== undefined && typeof value === "number";
-  const same = numeric ? value === number || Object.is(value, number) : exactText(value) === text;
+  const same = numeric
+    ? value === number || Object.is(value, number)
+    : (typeof value === "string" ? value : found.spell()) === text;
   if (relation === "!=") return !same;
   if (relation[0] === "=") return same;
   const beyond = relation[0] === "<" ? value < number : value > number;
@@ -24,26 +102,47 @@ function holds(value, relation, text, number) {
 
 // Returns a test of a trial, or throws an Error that says what is wrong with the expression.
 function parseFilter(expression, sweep) {
-  const tests = [];
-  for (let rest = expression.trim(); rest;) {
-    const match = COMPARISON.exec(rest);
-    if (!match) throw new Error("Write the filter as in: lr<0.01 and state=completed");
-    const [whole, name, relation, doubleQuoted, singleQuoted, bare] = match;
-    const text = doubleQuoted ?? singleQuoted ?? bare;
-    const number = bare === undefined ? undefined : numberIn(bare);
-    if (sweep.trials.length && sweep.trials.every((t) => sweep.lookUp(t, name) === undefined)) {
+  const comparisons = parseComparisons(expression);
+  for (const { name, text } of comparisons) {
+    const isKnown = sweep.modeOf(name) || sweep.trials.some((t) => lookUp(sweep, t, name));
+    if (!isKnown && sweep.trials.length > 0) {
       throw new Error(`No trial has a parameter or metric “${name}”.`);
     }
-    if (/[<>]/.test(relation) && number === undefined)
-      throw new Error(`“${text}” is not a number.`);
-    tests.push((trial) => holds(sweep.lookUp(trial, name), relation, text, number));
-    rest = rest.slice(whole.length).trim();
+    if (name === "state" && !TRIAL_STATES.includes(text)) {
+      throw new Error(`There is no state “${text}”; use one of ${TRIAL_STATES.join(", ")}.`);
+    }
   }
-  return (trial) => tests.every((test) => test(trial));
+  return (trial) => comparisons.every((each) => holds(lookUp(sweep, trial, each.name), each));
 }
 
-function narrowFilter(comparisons) {
-  location.hash = addressOf({
-    where: [route().where, ...comparisons].filter(Boolean).join(" and "),
+// The names that reach a parameter and a metric in a filter, even if something else hides them.
+const parameterName = (name) => (OWN_NAMES.has(name) ? `config.${name}` : name);
+const metricName = (sweep, name) =>
+  OWN_NAMES.has(name) || sweep.parameterNames.has(name) ? `metrics.${name}` : name;
+
+// For each name in a sound filter that could mean two things, which it does mean.
+function ambiguities(expression, sweep) {
+  const names = new Set(parseComparisons(expression).map(({ name }) => name));
+  return [...names].flatMap((name) => {
+    const [isOwn, isParameter] = [OWN_NAMES.has(name), sweep.parameterNames.has(name)];
+    const meaning = `“${name}” is ${isOwn ? OWN_NAMES.get(name)[1] : "the parameter"}`;
+    if (isOwn && isParameter) return `${meaning}; the parameter is config.${name}.`;
+    const hidesMetric = (isOwn || isParameter) && sweep.metrics.includes(name);
+    return hidesMetric ? `${meaning}; the metric is metrics.${name}.` : [];
   });
+}
+
+// How a filter writes a trial's value of a parameter.
+function literalOf(sweep, trial, name) {
+  const { value, spell } = lookUp(sweep, trial, name);
+  if (value === null || ["number", "boolean"].includes(typeof value)) return spell();
+  const text = typeof value === "string" ? value : spell();
+  const quote = ['"', "'"].find((mark) => !text.includes(mark)) ?? "";
+  return quote + text + quote;
+}
+
+// The sound filter `where`, with these comparisons in place of any that it has on `name`.
+function refiltered(where, name, comparisons) {
+  const others = parseComparisons(where).filter((each) => each.name !== name);
+  return [...others.map(({ source }) => source), ...comparisons].join(" and ");
 }

@@ -1,89 +1,154 @@
 // A folder of sweeps: a list, and for each metric a chart that compares them.
 
-const SWEEP_COLOURS = ["accent", "best", "running", "failed", "paused", "muted"];
 const SWEEP_DASHES = ["solid", "dash", "dot"];
 
-function sweepsTable(sweeps) {
-  const link = ({ path }) => h("a", { href: addressOf({ sweep: path }), "data-key": path }, path);
-  const sound = (cell) => (sweep) => !sweep.error && cell(sweep);
-  const started = ({ states }) => Object.values(states).reduce((sum, count) => sum + count, 0);
-  const columns = [
-    { title: "sweep", cell: (sweep) => (sweep.error ? sweep.path : link(sweep)) },
-    { title: "state", cell: (sweep) => errorText(sweep.error) || stateBadge(sweep.state) },
-    { title: "metric", cell: sound(({ metric, mode }) => `${metric} (${mode})`) },
-    {
-      title: "best",
-      number: true,
-      cell: sound((s) => h("b", {}, numberText(s.improvements.at(-1)?.[1]))),
-    },
-    {
-      title: "trials",
-      number: true,
-      cell: sound((s) => `${countText(started(s))} of ${countText(s.trials)}`),
-    },
-    { title: "failed", number: true, cell: sound(({ states }) => countText(states.failed)) },
-    { title: "epochs", number: true, cell: sound(({ epochs }) => countText(epochs)) },
-    { title: "run time", number: true, cell: sound(({ elapsed }) => durationText(elapsed)) },
-    {
-      title: "updated",
-      cell: sound(({ updated }) => updated > 0 && new Date(1000 * updated).toLocaleString()),
-    },
-  ];
-  return table(columns, sweeps);
+const goalOf = ({ metric, mode }) => `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
+const sweepLoss = ({ best, mode }) => (mode === "max" ? -best : best);
+
+// Of each group of sweeps with the same metric, those with the best result.
+function winnersAmong(sweeps) {
+  const groups = Map.groupBy(
+    sweeps.filter((sweep) => sweep.best != null),
+    goalOf,
+  );
+  const winners = [...groups.values()]
+    .filter((rivals) => rivals.length > 1)
+    .flatMap((rivals) => {
+      const [least] = extent(rivals.map(sweepLoss));
+      return rivals.filter((sweep) => sweepLoss(sweep) === least);
+    });
+  return new Set(winners);
 }
 
-function drawComparison(chart, sweeps) {
-  const traces = sweeps.map(({ path, improvements, epochs }, index) => {
-    const points = [...improvements, [epochs, improvements.at(-1)[1]]];
-    const dash = SWEEP_DASHES[Math.floor(index / SWEEP_COLOURS.length) % SWEEP_DASHES.length];
+function sweepsTable(sweeps) {
+  const winners = winnersAmong(sweeps);
+  const digits = digitsToTellApart(sweeps.map((sweep) => sweep.best));
+  const open = ({ path }, text, more) =>
+    link(afresh({ sweep: path, ...more }), text, { "data-key": path });
+  const column = (title, read, cell, more) => ({
+    key: title,
+    title,
+    number: true,
+    read: (sweep) => (sweep.error ? undefined : read(sweep)),
+    cell: (sweep) => !sweep.error && cell(sweep),
+    ...more,
+  });
+  const best = (sweep) => [
+    winners.has(sweep) &&
+      h("span", { class: "highlight", title: `The best ${sweep.metric} of all` }, "★ "),
+    h("b", {}, sweep.best === null ? "–" : numberText(sweep.best, digits)),
+  ];
+  const failures = (sweep) => {
+    const text = countText(sweep.states.failed);
+    return sweep.states.failed
+      ? open(sweep, text, { view: "trials", where: "state=failed" })
+      : text;
+  };
+  const trials = (s) =>
+    countText(s.configurations) +
+    (s.configurations <= s.trials ? ` of ${countText(s.trials)}` : "");
+  const trained = (s) => (s.report_every ? counted(s.steps, "step") : counted(s.epochs, "epoch"));
+  const columns = [
+    {
+      key: "sweep",
+      title: "sweep",
+      read: (s) => s.path,
+      cell: (s) => wrapping(s.error ? s.path : open(s, s.path)),
+    },
+    column("best", (s) => s.best, best, { isMoreBetter: sweeps.every((s) => s.mode !== "min") }),
+    column(
+      "metric",
+      (s) => s.metric,
+      (s) => `${s.metric} (${s.mode})`,
+      { number: false },
+    ),
+    {
+      key: "state",
+      title: "state",
+      read: (s) => s.state,
+      cell: (s) => errorText(s.error) || stateBadge(s.state),
+    },
+    column("trials", (s) => s.configurations, trials),
+    column("failed", (s) => s.states.failed, failures),
+    column("trained", (s) => s.steps ?? s.epochs, trained),
+    column("run time", runTimeOf, (s) => durationText(runTimeOf(s))),
+    column(
+      "updated",
+      (s) => s.updated,
+      (s) => s.updated > 0 && dateText(s.updated),
+      { isMoreBetter: true },
+    ),
+  ];
+  if (sweeps.length === 0) return nothing("This folder holds no sweep any more.");
+  return table(columns, sortedRows(columns, sweeps, "sweep"), (s) => winners.has(s) && "winner");
+}
+
+function drawComparison(chart, legend, sweeps) {
+  const inSteps = sweeps.filter((sweep) => sweep.report_every).length;
+  const unit = inSteps === 0 ? "epoch" : inSteps === sweeps.length ? "step" : "report";
+  const inUnit = (sweep, epochs) => epochs * (unit === "step" ? sweep.report_every : 1);
+  const [winner] = winnersAmong(sweeps);
+  const kindOf = (index) =>
+    sweeps[index] === winner ? "best" : SERIES_COLOURS[index % SERIES_COLOURS.length];
+  const dashOf = (index) =>
+    SWEEP_DASHES[Math.floor(index / SERIES_COLOURS.length) % SWEEP_DASHES.length];
+  const traces = sweeps.map((sweep, index) => {
+    const { path, improvements, epochs } = sweep;
+    const ending = [epochs, improvements.at(-1)[1]];
+    const points = [...improvements, ending].map(([x, y]) => [inUnit(sweep, x), y]);
+    const color = colour(kindOf(index));
     return {
-      name: label(path),
       x: points.map(([trained]) => trained),
       y: points.map(([, value]) => value),
       text: points.map(
-        ([x, y]) => `<b>${label(path)}</b><br>${numberText(y)} after ${counted(x, "epoch")}`,
+        ([x, y]) => `<b>${label(path, 60)}</b><br>${numberText(y)} after ${counted(x, unit)}`,
       ),
       hoverinfo: "text",
-      mode: "lines",
-      line: {
-        color: colour(SWEEP_COLOURS[index % SWEEP_COLOURS.length]),
-        dash,
-        width: 2.5,
-        shape: "hv",
+      mode: "lines+markers",
+      marker: {
+        color,
+        size: points.map((_, at) => (at === improvements.length ? 8 : 0)),
+        opacity: 1,
+        line: { width: 0 },
       },
+      line: { color, dash: dashOf(index), width: 2.5, shape: "hv" },
     };
   });
-  const lengths = sweeps.map(({ epochs }) => epochs);
+  const lengths = sweeps.map((sweep) => inUnit(sweep, sweep.epochs));
+  const { metric, mode } = sweeps[0];
+  const range = usualRange(
+    traces.flatMap((trace) => trace.y.map((y) => [y])),
+    mode,
+  );
+  const entry = ({ path }, i) =>
+    dot(kindOf(i), path + { solid: "", dash: " (dashed)", dot: " (dotted)" }[dashOf(i)]);
+  fill(legend, sweeps.map(entry), offScaleNote(range.off));
   return chart.draw(traces, {
-    xaxis: valueAxis("epochs trained", [1, ...lengths], {
+    xaxis: valueAxis(unit === "report" ? "reports" : `${unit}s trained`, [1, ...lengths], {
       log: wantsLog(lengths),
+      rangemode: "tozero",
       showgrid: false,
     }),
-    yaxis: valueAxis(
-      sweeps[0].metric,
-      traces.flatMap((trace) => trace.y),
-    ),
-    showlegend: true,
+    yaxis: fittedAxis(metric, range).axis,
+    margin: TIGHT_MARGIN,
   });
 }
 
 function sweepsView() {
-  const [list, comparisons] = [h("div", {}), h("div", { class: "stack" })];
-  const charts = new Map();
+  const [list, comparisons] = [h("div", {}), new Multiples(340, "stack")];
   return {
-    elements: [card("Sweeps", [], list), comparisons],
-    async update(sweeps) {
+    elements: [card("Sweeps", [], list), comparisons.element],
+    update(sweeps) {
       fill(list, sweepsTable(sweeps));
       const comparable = sweeps.filter((sweep) => sweep.improvements?.length);
-      const titleOf = ({ metric, mode }) =>
-        `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
-      for (const [title, some] of Map.groupBy(comparable, titleOf)) {
-        if (!charts.has(title)) {
-          charts.set(title, new Chart(title, 360));
-          comparisons.append(card(title, [], charts.get(title).element));
-        }
-        await drawComparison(charts.get(title), some);
-      }
+      const isWorthAChart = ([, some]) => some.flatMap((sweep) => sweep.improvements).length > 1;
+      return comparisons.show(
+        [...Map.groupBy(comparable, goalOf)].filter(isWorthAChart).map(([title, some]) => ({
+          title,
+          description: title,
+          draw: (chart, legend) => drawComparison(chart, legend, some),
+        })),
+      );
     },
   };
 }

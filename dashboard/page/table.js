@@ -2,78 +2,106 @@
 
 const PAGE_ROWS = 100;
 
-// Missing values and NaN come last in either direction.
-function compareValues(a, b, descending) {
-  const lacks = (value) => value == null || Number.isNaN(value);
-  if (lacks(a) || lacks(b)) return lacks(a) - lacks(b);
-  if (typeof a !== "number" || typeof b !== "number") [a, b] = [exactText(a), exactText(b)];
-  return (a < b ? -1 : a > b ? 1 : 0) * (descending ? -1 : 1);
+function valueColumn(key, title, read, { number = true, digits, isMoreBetter } = {}) {
+  const text = (row) => valueText(read(row), digits);
+  const cell = number ? text : (row) => wrapping(shortened(text(row), 200));
+  return { key, title, read, number, isMoreBetter, cell };
 }
 
-function trialColumns(sweep) {
-  const secondsOf = (trial) => trial.attempts.reduce((sum, a) => sum + sweep.secondsOf(a), 0);
-  const values = (title, read, number) => ({
-    title,
-    read,
-    number,
-    cell: (t) => valueText(read(t)),
+// Columns are told apart by key, since a parameter may be named like any other column.
+function parameterColumns(sweep, trialOf = (row) => row) {
+  const isShared = (name) =>
+    OWN_NAMES.has(name) ||
+    sweep.metrics.includes(name) ||
+    ["steps", "time", "error", "rank"].includes(name);
+  return sweep.parameters.map(({ name, levels, numeric, digits }) => {
+    const read = (row) => trialOf(row).parameters.get(name);
+    const key = `config.${name}`;
+    return valueColumn(key, isShared(name) ? key : name, read, {
+      number: !levels || numeric,
+      digits,
+    });
   });
-  const [own, ...others] = sweep.metrics.map((name) =>
-    values(name, (t) => t.metrics.get(name), true),
-  );
-  const marked = (t) => h("b", { class: t === sweep.best && "highlight" }, numberText(t.value));
-  const columns = [
-    { title: "trial", read: (trial) => trial.id, cell: (trial) => trialLink(trial.id) },
-    { title: "state", read: (trial) => trial.state, cell: (trial) => stateBadge(trial.state) },
-    { ...own, cell: marked },
-    values("epochs", (trial) => trial.epochs, true),
-    ...sweep.parameters.map(({ name, levels, numeric }) =>
-      values(name, (trial) => trial.parameters.get(name), !levels || numeric),
-    ),
-    ...others,
-    { title: "time", number: true, read: secondsOf, cell: (t) => durationText(secondsOf(t)) },
+}
+
+function metricColumn(sweep, name) {
+  const read = (trial) => trial.metrics.get(name);
+  const options = {
+    digits: Math.min(8, digitsFor(sweep.trials.map(read))),
+    isMoreBetter: sweep.modeOf(name) === "max",
+  };
+  return valueColumn(`metrics.${name}`, metricName(sweep, name), read, options);
+}
+
+function originColumns({ status, metric }) {
+  const parent = valueColumn("parent", "parent", (trial) => trial.parent?.id);
+  const mean = valueColumn("mean", `mean ${metric}`, (trial) => trial.contender?.value);
+  return [
+    status.repeats && [
+      { ...mean, isMoreBetter: status.mode === "max" },
+      valueColumn("configuration", "configuration", (trial) => trial.configuration),
+      valueColumn("repeat", "repeat", (trial) => trial.repeat),
+    ],
+    status.breeds && { ...parent, cell: (trial) => trial.parent && trialLink(trial.parent.id) },
   ];
-  if (sweep.trials.some((trial) => trial.error)) {
-    columns.push({ title: "error", read: (t) => t.error || null, cell: (t) => errorText(t.error) });
-  }
-  return columns;
+}
+
+function trialColumns({ sweep, best }) {
+  const secondsOf = (trial) => trial.attempts.reduce((sum, a) => sum + sweep.secondsOf(a), 0);
+  const [own, ...others] = sweep.metrics.map((name) => metricColumn(sweep, name));
+  const rank = valueColumn("rank", "rank", (trial) => trial.contender?.place);
+  const unranked = (trial) => sweep.breaksConstraints(trial) && muted("breaks a constraint");
+  const columns = [
+    {
+      key: "trial",
+      title: "trial",
+      read: (trial) => trial.id,
+      cell: (trial) => [compareBox(trial), trialLink(trial.id)],
+    },
+    { ...own, cell: (t) => h("b", { class: t === best?.trial && "highlight" }, own.cell(t)) },
+    sweep.hasRules && { ...rank, cell: (trial) => unranked(trial) || rank.cell(trial) },
+    { key: "state", title: "state", read: (t) => t.state, cell: (t) => stateBadge(t.state) },
+    valueColumn("epochs", `${sweep.unit}s`, (trial) => sweep.reached(trial.epochs, trial)),
+    originColumns(sweep),
+    parameterColumns(sweep),
+    others,
+    { ...valueColumn("time", "time", secondsOf), cell: (t) => durationText(secondsOf(t)) },
+    sweep.trials.some((trial) => trial.error) && {
+      key: "error",
+      title: "error",
+      read: (trial) => trial.error || null,
+      cell: (trial) => errorText(trial.error),
+    },
+  ];
+  return columns.flat(2).filter(Boolean);
 }
 
 function tableView() {
-  let latest, order;
-  let page = 0;
-  const [body, position] = [h("div", {}), muted()];
-  const turn = (to) => {
-    page = to;
-    update(...latest);
-  };
-  const previous = h("button", { onclick: () => turn(page - 1) }, "Previous");
-  const next = h("button", { onclick: () => turn(page + 1) }, "Next");
+  const [body, controls] = [h("div", {}), h("div", { class: "controls" })];
 
-  function update(sweep, trials) {
-    latest = [sweep, trials];
-    order ??= { title: sweep.metric, descending: sweep.status.mode === "max" };
-    const columns = trialColumns(sweep);
-    const sorted = columns.find((column) => column.title === order.title) ?? columns[0];
-    sorted.sort = order.descending ? "descending" : "ascending";
-    for (const column of columns) {
-      column.onSort = () => {
-        order = { title: column.title, descending: column === sorted && !order.descending };
-        turn(0);
-      };
-    }
-    const rows = trials.toSorted((a, b) =>
-      compareValues(sorted.read(a), sorted.read(b), order.descending),
-    );
+  function update(scene) {
+    const { sweep, trials, where } = scene;
+    const columns = trialColumns(scene);
+    const rows = sortedRows(columns, trials, sweep.hasRules ? "rank" : `metrics.${sweep.metric}`);
     const pages = Math.max(1, Math.ceil(rows.length / PAGE_ROWS));
-    page = Math.min(page, pages - 1);
-    const shown = rows.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS);
-    fill(body, table(columns, shown), rows.length === 0 && nothing("No trials to show."));
-    fill(position, counted(rows.length, "trial"), pages > 1 && `, page ${page + 1} of ${pages}`);
-    previous.hidden = next.hidden = pages === 1;
-    previous.disabled = page === 0;
-    next.disabled = page === pages - 1;
+    const page = Math.min(pages, Math.max(1, parseInt(route().page) || 1));
+    const turn = (text, to) =>
+      h("button", { disabled: to < 1 || to > pages, onclick: () => amend({ page: to }) }, text);
+    const chosen = comparedIds().length;
+    fill(
+      controls,
+      chosen > 0
+        ? link({ view: "compare" }, `Compare ${counted(chosen, "trial")}`, {
+            "data-key": "compare",
+          })
+        : muted("Tick trials to compare them"),
+      muted(counted(rows.length, "trial"), pages > 1 && `, page ${page} of ${pages}`),
+      pages > 1 && [turn("Previous", page - 1), turn("Next", page + 1)],
+    );
+    const none = nothing(where ? "No trial matches the filter." : "No trial has started.");
+    const shown = rows.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS);
+    fill(body, rows.length > 0 ? table(columns, shown) : none);
   }
 
-  return { elements: [card("Trials", [position, previous, next], body)], update };
+  return { elements: [card("Trials", controls, body)], update };
 }

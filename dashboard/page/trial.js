@@ -1,156 +1,182 @@
 // One trial: its curves, configuration, attempts, checkpoints and logs.
 
-// As a terminal would leave it, without colours: a progress bar shows only its last state.
-function logText(text) {
-  const lines = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split(/\r*\n/);
-  return lines
-    .map((line) => line.split("\r").findLast(Boolean) ?? "")
-    .join("\n")
-    .trimEnd();
-}
+const LAST_LINES_SHOWN = 20;
 
 function attemptsTable(sweep, trial) {
   const columns = [
     { title: "attempt", cell: (attempt) => attempt.number },
     { title: "slot", cell: (attempt) => attempt.slot },
-    { title: "from epoch", number: true, cell: (attempt) => attempt.fromEpoch },
-    { title: "started", cell: (attempt) => new Date(1000 * attempt.started).toLocaleString() },
+    { title: `from ${sweep.unit}`, number: true, cell: (a) => sweep.reached(a.fromEpoch, trial) },
+    { title: "started", cell: (attempt) => dateText(attempt.started) },
     { title: "time", number: true, cell: (attempt) => durationText(sweep.secondsOf(attempt)) },
     {
       title: "ending",
-      cell: (a) => [words(a.cause ?? "none yet"), a.error && ": ", errorText(a.error)],
+      cell: (attempt) => [words(attempt.cause ?? "none yet"), errorText(attempt.error)],
     },
   ];
-  return table(columns, trial.attempts);
+  return trial.attempts.length > 0
+    ? table(columns, trial.attempts)
+    : nothing("It has not started.");
 }
 
-function checkpointsTable(sweep, trial, checkpoints) {
+function checkpointsTable(sweep, trial, checkpoints, downloads) {
   if (checkpoints.length === 0) return nothing("None are kept.");
   const value = (kept) => numberText(metricsFrom(kept.metrics).get(sweep.metric));
-  const link = (kept) =>
-    kept.weights && !embedded && downloadLink(sweep, trial, kept.epoch, "Download");
+  const links = ({ epoch, weights }) => {
+    const query = { sweep: sweep.path, trial: trial.id, epoch };
+    return [
+      weights && [downloads.link("weights", query, "weights"), ", "],
+      downloads.link("folder", query, "folder"),
+    ];
+  };
   const columns = [
-    { title: "epoch", cell: (kept) => kept.epoch },
+    { title: sweep.unit, cell: (kept) => sweep.reached(kept.epoch, trial) },
     { title: sweep.metric, number: true, cell: value },
     { title: "size", number: true, cell: (kept) => bytesText(kept.bytes) },
+    !embedded && { title: "download", cell: links },
     { title: "folder", cell: (kept) => h("code", {}, kept.folder) },
-    { title: "", cell: link },
   ];
-  return table(columns, checkpoints);
+  return table(columns.filter(Boolean), checkpoints);
 }
 
-// A log that was scrolled to its end follows it; any other stays where it was.
+// The traceback among the last that it printed, or else the last few lines.
+function errorDetails(trial, lastWords) {
+  const lines = logText(lastWords ?? "").split("\n");
+  const traceback = lines.findIndex((line) => /^(\[rank\d+\]: )?Traceback/.test(line));
+  const text = lines.slice(traceback < 0 ? -LAST_LINES_SHOWN : traceback).join("\n");
+  return [
+    h("pre", { class: "error" }, trial.error),
+    text && [
+      h("h3", {}, traceback < 0 ? "The last that it printed" : "Traceback"),
+      h("pre", { tabindex: 0 }, text),
+    ],
+  ];
+}
+
+// A log that was scrolled to its end follows it, and any other stays where it was. One in which
+// something is selected stands still, since its first lines may have to go.
 function fillLogs(parent, trial, logs) {
   const whole = h("code", {}, `rung logs DIR ${trial.id}`);
-  if (!logs) return fill(parent, nothing(["Not in this report; see ", whole]));
+  if (!logs) return fill(parent, nothing("Not in this report; see ", whole));
   if (logs.length === 0) return fill(parent, nothing("It printed nothing."));
   const boxes = () => [...parent.querySelectorAll("pre")];
+  const selection = getSelection();
+  const isSelected = (box) => !selection.isCollapsed && selection.containsNode(box, true);
+  if (boxes().some(isSelected)) return;
   const held = boxes().filter((box) => box.scrollTop + box.clientHeight < box.scrollHeight - 4);
-  const places = new Map(held.map((box) => [box.dataset.key, box.scrollTop]));
-  const sections = logs.map(({ attempt, rank, text, skipped }) => [
-    h(
-      "h3",
-      {},
+  const sections = logs.map(({ attempt, rank, text, skipped }) => {
+    const title = [
       `Attempt ${attempt}, rank ${rank}`,
       skipped > 0 && ` (after the first ${bytesText(skipped)})`,
-    ),
-    h("pre", { tabindex: 0, "data-key": `${attempt} ${rank}` }, logText(text)),
-  ]);
-  fill(parent, sections);
-  for (const box of boxes()) box.scrollTop = places.get(box.dataset.key) ?? box.scrollHeight;
-}
-
-function drawTrialCurve(chart, sweep, trial, metric) {
-  const points = (which) => curvePoints(which, metric);
-  const rival = sweep.best && sweep.best !== trial ? [sweep.best] : [];
-  const traces = [
-    linesTrace(rival, points, { color: colour("best"), width: 1.5, opacity: 0.8 }),
-    linesTrace([trial], points, {
-      color: colour(trial === sweep.best ? "best" : "accent"),
-      width: 2.5,
-      dots: 6,
-    }),
-  ];
-  return chart.draw(traces, {
-    xaxis: epochAxis(Math.max(trial.epochs, sweep.status.rungs.at(-1).epoch)),
-    yaxis: valueAxis(
-      "",
-      traces.flatMap((trace) => trace.y),
-      { ticks: 5 },
-    ),
-    shapes: rungMarks(sweep).shapes,
-    margin: { l: 8, r: 8, t: 4, b: 8 },
+    ];
+    const key = { "data-key": `${attempt} ${rank}` };
+    return h("div", key, h("h3", {}, title), h("pre", { tabindex: 0 }, logText(text)));
   });
+  fill(parent, sections);
+  for (const box of boxes().filter((each) => !held.includes(each)))
+    box.scrollTop = box.scrollHeight;
 }
 
-function trialHeading(sweep, trial) {
-  const place = sweep.ranked.indexOf(trial) + 1;
+function trialHeading({ sweep, best }, trial) {
   const facts = [
-    counted(trial.epochs, "epoch"),
+    counted(sweep.reached(trial.epochs, trial), sweep.unit),
     trial.reason && words(trial.reason),
-    trial.bestEpoch &&
-      `number ${countText(place)} of ${countText(sweep.ranked.length)} by ${sweep.metric}`,
+    sweep.status.repeats > 1 && `repeat ${trial.repeat} of configuration ${trial.configuration}`,
+    trial.parent && `child of trial ${trial.parent.id}`,
+    trial.contender &&
+      `number ${countText(trial.contender.place)} of ${countText(sweep.contenders.length)} by ${sweep.metric}`,
   ];
-  return [
-    h(
-      "h2",
-      { class: "heading" },
-      `Trial ${trial.id}`,
-      muted(stateBadge(trial.state), " · ", facts.filter(Boolean).join(" · ")),
-    ),
+  const pair = best && { view: "compare", compare: [best.trial.id, trial.id].join() };
+  const links = [
+    best && best.trial !== trial && link(pair, "Compare with the best"),
     trial.id > 0 && trialLink(trial.id - 1, "← Previous"),
     trial.id + 1 < sweep.trials.length && trialLink(trial.id + 1, "Next →"),
   ];
+  const about = muted(stateBadge(trial.state), " · ", facts.filter(Boolean).join(" · "));
+  return [
+    h("h2", { class: "heading" }, `Trial ${trial.id} `, about),
+    h("div", { class: "controls" }, links),
+  ];
+}
+
+function trialResult(sweep, trial, { results: [result], notes }) {
+  let caption = `No finite ${sweep.metric}`;
+  if (result) {
+    const which = sweep.status.by_last ? "last" : "best";
+    caption = `At its ${which} ${sweep.unit}, ${sweep.reached(result.epoch, trial)}`;
+  } else if (sweep.breaksConstraints(trial)) {
+    caption = `No ${sweep.unit} meets ${sweep.status.constraints.map(({ text }) => text).join(" and ")}. At its last:`;
+  } else if (trial.bestEpoch !== null) {
+    caption = "At its best, of which no intact weights are left";
+  }
+  return [
+    notes.map(warning),
+    h("h3", {}, caption),
+    pairs(result?.metrics ?? trial.metrics),
+    sweep.status.repeats > 1 && repeatsSummary(sweep, trial),
+    trial.notes.size > 0 && [h("h3", {}, "Notes"), pairs(trial.notes)],
+  ];
+}
+
+// The trial's result as `rung best --trial` has it, or where that is not known, as the catalog does.
+function ownResult(sweep, trial, answer) {
+  const resultOfTrial = (epoch, metrics) => ({ trial, epoch, metrics });
+  if (answer) {
+    const results = answer.results.map((each) =>
+      resultOfTrial(each.epoch, metricsFrom(each.metrics)),
+    );
+    return { ...answer, results };
+  }
+  const results = trial.bestEpoch === null ? [] : [resultOfTrial(trial.bestEpoch, trial.metrics)];
+  return { results, notes: [] };
 }
 
 function trialView() {
-  const [config, result, attempts, checkpoints, logs] = Array.from({ length: 5 }, () =>
-    h("div", {}),
+  const [error, config, result, schedule, attempts, checkpoints, logs] = Array.from(
+    { length: 7 },
+    () => h("div", {}),
   );
-  const heading = h("div", { class: "row" });
-  const error = h("pre", { class: "error" });
-  const failure = card("Error", [], error);
-  const multiples = h("div", { class: "multiples" });
-  const charts = new Map();
+  const [heading, multiples] = [h("div", { class: "row" }), new Multiples(200)];
+  const [offer, downloads] = [new WeightsOffer(), new Downloads()];
+  const [failure, ancestry] = [card("Error", [], error), card("Schedule", [], schedule)];
+  [failure.id, logs.id, failure.hidden, ancestry.hidden] = ["failure", "logs", true, true];
   const left = [
     card("Attempts", [], attempts),
-    card("Checkpoints", [], checkpoints),
+    card("Checkpoints", [], checkpoints, downloads.outcome),
     card("Logs", [], logs),
   ];
-  const right = [card("Configuration", [], config), card("Result", [], result)];
+  const right = [
+    card("Configuration", [], config),
+    ancestry,
+    card("Result", [], result, offer.element),
+  ];
   const columns = [left, right].map((cards) => h("div", { class: "stack" }, cards));
   return {
-    elements: [heading, failure, multiples, h("div", { class: "split" }, columns)],
-    async update(sweep) {
+    elements: [heading, failure, multiples.element, h("div", { class: "split" }, columns)],
+    async update(scene) {
+      const { sweep, best } = scene;
       const trial = sweep.trials[Number(route().trial)];
       if (!trial) throw new Error(`There is no trial ${route().trial}.`);
-      fill(heading, trialHeading(sweep, trial));
-      failure.hidden = !trial.error;
-      fill(error, trial.error);
+      const details = await askIfAble("trial", { sweep: sweep.path, trial: trial.id });
+      const own = ownResult(sweep, trial, details?.result);
+      [failure.hidden, ancestry.hidden] = [!trial.error, !trial.parent];
+      fill(heading, trialHeading(scene, trial));
       fill(config, trial.parameters.size ? pairs(trial.parameters, 8) : nothing("It has none."));
+      fill(schedule, trial.parent && scheduleTable(sweep, trial, trial.epochs));
       fill(attempts, attemptsTable(sweep, trial));
-
-      const details = await ask("trial", { sweep: sweep.path, trial: trial.id });
-      const epoch = trial.bestEpoch
-        ? `At its best epoch, ${trial.bestEpoch}`
-        : `No finite ${sweep.metric}`;
-      fill(
-        result,
-        h("h3", {}, epoch),
-        pairs(trial.metrics),
-        weightsOffer(sweep, trial, details.checkpoints),
-      );
-      fill(checkpoints, checkpointsTable(sweep, trial, details.checkpoints));
-      fillLogs(logs, trial, details.logs);
-
-      const reported = sweep.metrics.filter((name) => curvePoints(trial, name).length > 0);
-      for (const name of reported.filter((name) => !charts.has(name))) {
-        charts.set(name, new Chart(`${name} by epoch`, 200));
-        const rival = sweep.best && sweep.best !== trial && muted(dot("best", "best trial"));
-        multiples.append(card(name, rival, charts.get(name).element));
+      fill(result, trialResult(sweep, trial, own));
+      offer.show(sweep, { trial: trial.id }, own);
+      if (details || !error.firstChild) fill(error, errorDetails(trial, details?.last_words));
+      if (details) {
+        fill(checkpoints, checkpointsTable(sweep, trial, details.checkpoints, downloads));
+        fillLogs(logs, trial, details.logs);
       }
-      multiples.hidden = charts.size === 0;
-      for (const [name, chart] of charts) await drawTrialCurve(chart, sweep, trial, name);
+
+      const isBest = trial === best?.trial;
+      const subject = { trial, kind: isBest ? "best" : "accent", name: `trial ${trial.id}` };
+      const rivals =
+        best && !isBest ? [{ trial: best.trial, kind: "best", name: "best trial" }] : [];
+      await multiples.show(curvesByMetric(sweep, [subject], rivals));
     },
   };
 }

@@ -1,0 +1,38 @@
+// The address holds the state of the page, so Back, a reload and a bookmark all restore it.
+
+const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+// The present address with these changes. It leaves the open trial, unless they name one.
+function addressOf(changes) {
+  const entries = Object.entries({ ...route(), trial: "", ...changes });
+  return `#${new URLSearchParams(entries.filter(([, value]) => value !== ""))}`;
+}
+
+// The changes that leave nothing of the present address but these.
+function afresh(changes) {
+  return { ...Object.fromEntries(Object.keys(route()).map((name) => [name, ""])), ...changes };
+}
+
+function go(changes) {
+  location.hash = addressOf(changes);
+}
+
+// For a choice within a view, which Back should not have to step through. The address is given in
+// full, since in a notebook's frame a relative one would lead to the notebook.
+function amend(changes) {
+  const address = addressOf({ trial: route().trial ?? "", ...changes });
+  location.replace(location.href.split("#")[0] + address);
+}
+
+// Where it leads is worked out at the click, which may itself have just applied the filter.
+function link(changes, text, attributes = {}) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(changes);
+  };
+  return h("a", { href: addressOf(changes), onclick, ...attributes }, text);
+}
+
+const trialLink = (id, text = id) => link({ trial: id }, text, { "data-key": `trial ${id}` });
+const filtered = (where) => ({ where, page: "" });

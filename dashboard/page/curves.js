@@ -1,0 +1,155 @@
+// Learning curves: of a whole sweep, and of a few chosen trials.
+
+const MOST_CURVES = 400;
+const MOST_CURVE_POINTS = 40000;
+const MOST_DOTS = 1500;
+
+function reportPoints(sweep, reports, metric) {
+  return reports
+    .filter(({ metrics }) => metrics.has(metric))
+    .map((report) => {
+      const [{ id, epoch }, value] = [report, report.metrics.get(metric)];
+      const text = `<b>Trial ${id}</b>, ${sweep.place(epoch, report)}<br>${numberText(value)}`;
+      return [sweep.reached(epoch, report), value, text, id];
+    });
+}
+
+// A child's curve branches off its parent's.
+function curvePoints(sweep, trial, metric) {
+  const fork = trial.parent?.reports.filter(({ epoch }) => epoch === trial.bornAt) ?? [];
+  return reportPoints(sweep, [...fork, ...trial.reports], metric);
+}
+
+// From the first epoch on, through all its ancestors.
+function lineagePoints(sweep, trial, metric) {
+  const stretch = ({ trial, to }) => trial.reports.filter(({ epoch }) => epoch <= to);
+  return reportPoints(sweep, sweep.lineage(trial, Infinity).flatMap(stretch), metric);
+}
+
+const valuesOf = (points) => points.map(([, value]) => value);
+
+function epochAxis(sweep, trials) {
+  const planned = sweep.status.rungs.at(-1).epoch;
+  const last = sweep.reached(trials.reduce((most, t) => Math.max(most, t.epochs), planned));
+  const margin = Math.max(0.2, last / 40);
+  return axis(sweep.unit, {
+    showgrid: false,
+    range: [sweep.reached(1) - margin, last + margin],
+    dtick: last <= 10 ? 1 : undefined,
+  });
+}
+
+function milestoneMarks(sweep, chart) {
+  const { rungs, milestone } = sweep.status;
+  const places = rungs.length > 1 ? rungs.map((rung) => sweep.reached(rung.epoch)) : [];
+  const caption = (index) => (milestone === "rung" ? `rung ${index + 1}` : "");
+  return marksAt(places, caption, chart.captionRoom(places.at(-1)));
+}
+
+function affordableCurves(trials) {
+  const sample = thinned(trials, MOST_CURVES);
+  const length = sample.reduce((sum, trial) => sum + trial.reports.length, 1) / sample.length;
+  const affordable = thinned(sample, Math.max(12, Math.floor(MOST_CURVE_POINTS / length)));
+  return [...new Set([...affordable, ...trials.filter((trial) => trial.state === "running")])];
+}
+
+function learningCurves() {
+  const chart = new Chart("Learning curves", 380);
+  const [controls, legend] = [h("div", { class: "controls" }), h("p", { class: "legend" })];
+
+  function update({ sweep, trials, best }) {
+    const metric = sweep.metrics.includes(route().metric) ? route().metric : sweep.metric;
+    const shown = affordableCurves(trials);
+    const curves = new Map(shown.map((trial) => [trial, curvePoints(sweep, trial, metric)]));
+    const points = (trial) => curves.get(trial);
+    const bestPoints = best ? lineagePoints(sweep, best.trial, metric) : [];
+    const groups = [...curves.values()].map(valuesOf);
+    const keep = [bestPoints[0]?.[1], best?.metrics.get(metric)];
+    const range = usualRange(groups, sweep.modeOf(metric), keep);
+    const scale = fittedAxis(metric, range, { log: { on: true, off: false }[route().log] });
+
+    const isFellow = (trial) => best && trial.contender === best.trial.contender;
+    const kindOf = (trial) => {
+      if (isFellow(trial)) return "best";
+      return ["completed", "running", "failed"].includes(trial.state) ? trial.state : "faint";
+    };
+    const kinds = Map.groupBy(
+      shown.filter((trial) => trial !== best?.trial),
+      kindOf,
+    );
+    // Dots are slow to draw. Where there would be many, only the end of each curve gets one.
+    const dotted = range.usual.length <= MOST_DOTS ? points : (trial) => points(trial).slice(-1);
+    const traces = ["faint", "failed", "completed", "running", "best"].flatMap((kind) => {
+      const [members, color] = [kinds.get(kind) ?? [], colour(kind)];
+      return [
+        linesTrace(members, points, { color, width: 1.4, opacity: 0.85 }),
+        linesTrace(members, dotted, { color, width: 0, dots: 4.5 }),
+      ];
+    });
+    const bold = { color: colour("best"), width: 3, dots: bestPoints.length > 60 ? 0 : 7 };
+    if (best) traces.push(linesTrace([best.trial], () => bestPoints, bold));
+
+    const log = checkbox({ checked: scale.log }, (on) => amend({ log: on ? "on" : "off" }));
+    fill(
+      controls,
+      h("label", {}, log, " log scale"),
+      menu("Metric", sweep.metrics, metric, (name) => amend({ metric: name, log: "" })),
+    );
+    const company = kinds.has("best")
+      ? " and its repeats"
+      : best?.trial.parent
+        ? " and its ancestors"
+        : "";
+    fill(
+      legend,
+      best && dot("best", `best: trial ${best.trial.id}${company}`),
+      ["completed", "running", "failed"].map((kind) => kinds.has(kind) && dot(kind, kind)),
+      kinds.has("faint") && dot("faint", "paused or stopped"),
+      thinnedNote(shown, trials),
+      offScaleNote(range.off),
+    );
+    const axes = { xaxis: epochAxis(sweep, shown), yaxis: scale.axis };
+    return chart.draw(traces, { ...axes, ...milestoneMarks(sweep, chart) });
+  }
+
+  return { element: card("Learning curves", controls, chart.element, legend), update };
+}
+
+// For Multiples: a chart for each metric that the `subjects` report. A subject, like each of the
+// `references` that are drawn thinly beside them, is {trial, kind, name}.
+function curvesByMetric(sweep, subjects, references = []) {
+  const all = [...references, ...subjects];
+  const draw = (metric) => (chart, legend) => {
+    const curves = all.map(({ trial }) => lineagePoints(sweep, trial, metric));
+    const keep = all.flatMap(({ trial }, index) => [
+      curves[index][0]?.[1],
+      trial.bestEpoch === null ? undefined : trial.metrics.get(metric),
+    ]);
+    const singly = curves.flatMap(valuesOf).map((value) => [value]);
+    const range = usualRange(singly, sweep.modeOf(metric), keep);
+    const traces = all.map(({ trial, kind }, index) => {
+      const dots = curves[index].length > 60 ? 0 : 6;
+      const style = index < references.length ? { width: 1.5, opacity: 0.8 } : { width: 2.5, dots };
+      return linesTrace([trial], () => curves[index], { color: colour(kind), ...style });
+    });
+    fill(
+      legend,
+      all.length > 1 && all.map(({ kind, name }) => dot(kind, name)),
+      offScaleNote(range.off),
+    );
+    return chart.draw(traces, {
+      xaxis: epochAxis(
+        sweep,
+        all.map(({ trial }) => trial),
+      ),
+      yaxis: fittedAxis("", range, { ticks: 5 }).axis,
+      shapes: milestoneMarks(sweep, chart).shapes,
+      margin: TIGHT_MARGIN,
+    });
+  };
+  const isReported = (name) =>
+    subjects.some(({ trial }) => trial.reports.some(({ metrics }) => metrics.has(name)));
+  return sweep.metrics
+    .filter(isReported)
+    .map((name) => ({ title: name, description: `${name} by ${sweep.unit}`, draw: draw(name) }));
+}
