@@ -10,4 +10,5 @@ trials: 18
 space:
   lr: {loguniform: [1e-4, 1e-1]}
   hidden: {choice: [32, 64, 128]}
-scheduler: {type: asha, min_epochs: 1, max_epochs: 27, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 27}

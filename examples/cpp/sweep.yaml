@@ -7,6 +7,7 @@ space:
   lr: {loguniform: [1e-3, 3e-2]}
   dropout: {uniform: [0, 0.2]}
 
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 9}
 resources: {ranks: 2}
 command: [build/spirals]

@@ -5,4 +5,5 @@ trials: 9
 space:
   lr: {loguniform: [1e-3, 0.3]}
   channels: {choice: [8, 16]}
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 9}

@@ -10,8 +10,9 @@ space:
   hidden: {choice: [64, 128, 256]}
   batch_size: 64
 
-# Every trial gets 1 epoch; the best third go on to 3, a third of those to 9, and so on to 27.
-scheduler: {type: asha, min_epochs: 1, max_epochs: 27, reduction_factor: 3}
+# rung learns which values to try next, and which trials to stop before max_epochs.
+search: auto
+scheduler: {type: auto, max_epochs: 27}
 resources: {ranks: 2}
 checkpoints: {track: {val_accuracy: max}}
 

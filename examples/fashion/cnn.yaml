@@ -8,7 +8,8 @@ space:
   channels: {choice: [16, 32]}
   dropout: {uniform: [0, 0.4]}
 
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 9}
 checkpoints: {track: {val_accuracy: max}}
 
 trainer:

@@ -9,7 +9,8 @@ space:
   hidden: {choice: [64, 128, 256]}
   batch_size: {choice: [64, 128]}
 
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 9}
 
 trainer:
   data:

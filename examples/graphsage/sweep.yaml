@@ -6,4 +6,5 @@ space:
   hidden: {choice: [8, 16, 32]}
   layers: {int: [2, 3]}
   dropout: {uniform: [0, 0.5]}
-scheduler: {type: asha, min_epochs: 1, max_epochs: 9, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 9}

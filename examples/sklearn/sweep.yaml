@@ -7,4 +7,5 @@ space:
   alpha: {loguniform: [1e-6, 1e-1]}
   loss: {choice: [hinge, log_loss, modified_huber]}
   penalty: {choice: [l1, l2]}
-scheduler: {type: asha, min_epochs: 1, max_epochs: 27, reduction_factor: 3}
+search: auto
+scheduler: {type: auto, max_epochs: 27}
