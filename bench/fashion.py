@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
+from curves import RANDOM
 from measure import ROOT, Row, repeats, scratch_folder
 from tuners import PEER_NAMES, WORKLOADS, Outcome, Plan, python_command, under_peer, under_rung
 
@@ -56,7 +57,7 @@ def race(quick: bool, data: dict[str, Any]) -> dict[str, list[Outcome]]:
     for seed in range(repeats(quick)):
         settings = {"seed": seed, "trials": 3 if quick else 32}
         example = ROOT / "examples" / "fashion" / "mlp.yaml"
-        outcome, configs = under_rung(example, {**settings, "trainer.data": data})
+        outcome, configs = under_rung(example, {**settings, **RANDOM, "trainer.data": data})
         outcomes["built-in"].append(outcome)
         if seed < repeats(quick, "rung-python"):
             command = {"command": python_command("fashion_under_rung.py")}

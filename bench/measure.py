@@ -107,12 +107,17 @@ def median_wall_time(
 
 
 @functools.cache
-def peers_python() -> Path:
-    """The Python that has Optuna, Ray Tune and PyTorch. Its environment is made on first use."""
+def python_of(environment: Path) -> Path:
+    """The Python of an environment.yml. The environment is made on first use."""
     script = 'root=$1 && source "$root/scripts/environment.sh" && environment_for "$2"'
-    command = ["bash", "-c", script, "bash", str(ROOT), str(PEERS / "environment.yml")]
+    command = ["bash", "-c", script, "bash", str(ROOT), str(environment)]
     prefix = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return Path(prefix.strip()) / "bin" / "python"
+
+
+def peers_python() -> Path:
+    """The Python that has Optuna, Ray Tune and PyTorch."""
+    return python_of(PEERS / "environment.yml")
 
 
 def ray_python() -> list[Path]:

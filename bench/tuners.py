@@ -41,17 +41,24 @@ class Plan:
     slots: int = SLOTS
 
 
-def timed(name: str, command: list[object]) -> float:
-    """The seconds that a command takes on the cores that every contestant gets."""
+def on_common_cores(command: list[object]) -> list[object]:
+    """The command on the cores that every contestant gets."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:SLOTS]))
-    environment = {
+    return ["taskset", "--cpu-list", cores, *command]
+
+
+def common_environment() -> dict[str, str]:
+    return {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(ROOT / "python"), str(WORKLOADS)]),
         "OMP_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
         "PYTHONDONTWRITEBYTECODE": "",  # No contestant should compile its sources at every start.
     }
-    seconds = wall_time(["taskset", "--cpu-list", cores, *command], env=environment)
+
+
+def timed(name: str, command: list[object]) -> float:
+    seconds = wall_time(on_common_cores(command), env=common_environment())
     print(f"bench:   {name} took {seconds:.2f} s", file=sys.stderr)
     return seconds
 

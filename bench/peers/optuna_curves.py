@@ -1,6 +1,6 @@
-"""Optuna's random search with successive halving by 3, on a table that bench/curves.py prepared.
+"""One of Optuna's samplers with successive halving by 3, on a table of bench/curves.py.
 
-usage: python optuna_curves.py TABLE EPOCHS SEEDS
+usage: python optuna_curves.py TABLE random|tpe EPOCHS SEED...
 Prints, for each seed, the loss of every epoch in the order trained.
 """
 
@@ -13,14 +13,16 @@ from typing import Any
 import optuna
 import pandas as pd
 
+SAMPLERS = {"random": optuna.samplers.RandomSampler, "tpe": optuna.samplers.TPESampler}
 
-def losses_seen(table: Any, epochs: int, seed: int) -> list[float]:
+
+def losses_seen(table: Any, sampler: Any, epochs: int) -> list[float]:
     curves = table.filter(like="val_loss_")
     names = [name for name in table if name not in curves]
     points, curves = table[names].to_numpy(), curves.to_numpy()
     cube = {name: optuna.distributions.FloatDistribution(0, 1) for name in names}
     study = optuna.create_study(
-        sampler=optuna.samplers.RandomSampler(seed=seed),
+        sampler=sampler,
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
     )
     seen: list[float] = []
@@ -41,8 +43,10 @@ def losses_seen(table: Any, epochs: int, seed: int) -> list[float]:
 
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    table, epochs, seeds = pd.read_csv(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-    print(json.dumps([losses_seen(table, epochs, seed) for seed in range(seeds)]))
+    table, sampler, epochs = pd.read_csv(sys.argv[1]), SAMPLERS[sys.argv[2]], int(sys.argv[3])
+    print(
+        json.dumps([losses_seen(table, sampler(seed=int(seed)), epochs) for seed in sys.argv[4:]])
+    )
 
 
 if __name__ == "__main__":

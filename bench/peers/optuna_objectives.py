@@ -1,7 +1,7 @@
-"""Optuna's TPE, with its defaults, on a function of bench/objectives.py. Prints a JSON list.
+"""An Optuna sampler, with its defaults, on a function of bench/objectives.py. Prints a JSON list.
 
-usage: python -m peers.optuna_objectives regrets NAME TRIALS SEEDS
-       python -m peers.optuna_objectives seconds NAME TRIALS SUGGESTIONS
+usage: python -m peers.optuna_objectives regrets tpe|gp NAME TRIALS SEEDS
+       python -m peers.optuna_objectives seconds tpe|gp NAME TRIALS SUGGESTIONS
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from typing import Any
 import optuna
 
 from objectives import OBJECTIVES, Objective
+
+SAMPLERS = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
 
 
 def optimise(study: Any, objective: Objective, trials: int) -> list[float]:
@@ -33,26 +35,27 @@ def optimise(study: Any, objective: Objective, trials: int) -> list[float]:
     return seconds
 
 
-def final_regret(objective: Objective, trials: int, seed: int) -> float:
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+def final_regret(sampler: Any, objective: Objective, trials: int) -> float:
+    study = optuna.create_study(sampler=sampler)
     optimise(study, objective, trials)
     return float(study.best_value)
 
 
-def late_suggestion_seconds(objective: Objective, trials: int, suggestions: int) -> list[float]:
+def late_seconds(sampler: Any, objective: Objective, trials: int, suggestions: int) -> list[float]:
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     optimise(study, objective, trials)
-    study.sampler = optuna.samplers.TPESampler(seed=0)
+    study.sampler = sampler
     return optimise(study, objective, suggestions)
 
 
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    figure, name, trials, count = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+    figure, sampler, objective = sys.argv[1], SAMPLERS[sys.argv[2]], OBJECTIVES[sys.argv[3]]
+    trials, count = int(sys.argv[4]), int(sys.argv[5])
     if figure == "regrets":
-        figures = [final_regret(OBJECTIVES[name], trials, seed) for seed in range(count)]
+        figures = [final_regret(sampler(seed=seed), objective, trials) for seed in range(count)]
     else:
-        figures = late_suggestion_seconds(OBJECTIVES[name], trials, count)
+        figures = late_seconds(sampler(seed=0), objective, trials, count)
     print(json.dumps(figures))
 
 

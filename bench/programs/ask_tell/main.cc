@@ -1,5 +1,5 @@
-// usage: bench-ask-tell SPACE SEED
-// Lets a script optimise any function with rung's TPE. Writes a line of JSON with a configuration
+// usage: bench-ask-tell SEARCH SPACE SEED
+// Lets a script optimise any function with a searcher. Writes a line of JSON with a configuration
 // and the seconds it took to suggest, reads that configuration's loss, and so on until input ends.
 
 #include <chrono>
@@ -11,12 +11,13 @@
 
 int main(int argc, char** argv) {
   using namespace rung;
-  if (argc != 3) {
-    std::cerr << "usage: bench-ask-tell SPACE SEED\n";
+  if (argc != 4) {
+    std::cerr << "usage: bench-ask-tell SEARCH SPACE SEED\n";
     return 2;
   }
-  const Space space = Space::parse(Field(parse_json(argv[1], "SPACE")));
-  const auto searcher = make_searcher(space, {SearchKind::kTpe, std::stoull(argv[2])});
+  const Space space = Space::parse(Field(parse_json(argv[2], "SPACE")));
+  const SearchKind kind = parse_search_kind(Field(Json(argv[1])));
+  const auto searcher = make_searcher(space, {kind, std::stoull(argv[3])});
   for (std::int64_t trial = 0;; ++trial) {
     const auto start = std::chrono::steady_clock::now();
     const Json config = searcher->suggest(trial);
