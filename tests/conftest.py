@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from harness import SHARED
@@ -8,6 +10,11 @@ from sweeps.samples import mixed  # noqa: F401
 def tmp_path(tmp_path_factory):
     """Not named after the test, or any message that quotes a path would hold that name's words."""
     return tmp_path_factory.mktemp("t")
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and tests of Ctrl-C would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

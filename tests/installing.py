@@ -1,9 +1,12 @@
 """Builds rung's packages, and runs programs as on a machine that has none of our tools."""
 
+import functools
+import importlib.metadata
 import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 from harness import ROOT
@@ -48,6 +51,35 @@ def pip(environment):
     """The words that run pip on a virtual environment that has none."""
     options = ["--isolated", "--quiet", "--no-cache-dir", "--disable-pip-version-check"]
     return [sys.executable, "-I", "-m", "pip", *options, "--python", environment / "bin/python"]
+
+
+@functools.cache
+def offline():
+    """pip's options for no index. It then finds rung's dependency as a wheel of our own copy."""
+    installed = importlib.metadata.distribution("cloudpickle")
+    wheel = BUILD / "wheels" / f"cloudpickle-{installed.version}-py3-none-any.whl"
+    wheel.parent.mkdir(exist_ok=True)
+    draft = wheel.with_suffix(f".{os.getpid()}")
+    with zipfile.ZipFile(draft, "w") as archive:
+        for file in installed.files:
+            if file.suffix == ".py" or file.name in ("METADATA", "WHEEL", "RECORD"):
+                archive.write(file.locate(), file)
+    draft.replace(wheel)
+    return ["--no-index", "--find-links", wheel.parent]
+
+
+def run_a_function(python, wrapper=(), **options):
+    """In rung's way and in Ray's."""
+    script = """
+import rung
+from rung import tune
+space = {"f": rung.choice([abs, float])}
+sweep = rung.run(lambda trial: trial.config["f"](-2), space=space, search="grid")
+grid = {"x": tune.grid_search([3, 1])}
+analysis = tune.run(lambda config: config["x"], config=grid, mode="min", storage_path="runs")
+print(sweep.best().config["f"].__name__, analysis.best_config)
+"""
+    assert run(*wrapper, python, "-c", script, **options).stdout == "float {'x': 1}\n"
 
 
 def run_the_starter_sweep(rung, wrapper=(), **options):

@@ -47,6 +47,16 @@ def test_sort_and_limit(mixed):
     assert ids(mixed, "--where", "lr<1", "--where", "epochs=3", "--limit", 2) == [1, 2]
 
 
+def test_what_is_sorted_by_is_shown(mixed):
+    def columns(keys):
+        head, first, *_ = rung("trials", mixed.dir, "--sort", keys).stdout.splitlines()
+        return dict(list(zip(head.split(), first.split()))[3 : head.split().index("CONFIG")])
+
+    assert columns("age,lr:desc") == {"val_loss": "7", "age": "3", "lr": "1"}
+    assert columns("best_epoch") == {"val_loss": "8.5", "best_epoch": "1"}
+    assert columns("val_loss,state,epochs") == {"val_loss": "0.5"}
+
+
 def test_best_where(mixed):
     assert mixed.best("--where", "lr<0.01")["trial"] == 5
     assert "no trial that matches" in rung("best", mixed.dir, "--where", "lr>5", status=1).stderr

@@ -2,8 +2,15 @@ import contextlib
 
 import pytest
 
+from cluster.invited import ThisHost
 from cluster.network import Network
 from cluster.slurm import Slurm
+
+
+@pytest.fixture
+def this_host(tmp_path):
+    with contextlib.closing(ThisHost(tmp_path)) as host:
+        yield host
 
 
 @pytest.fixture

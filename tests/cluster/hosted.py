@@ -10,12 +10,16 @@ GLOO_COMMAND = [sys.executable, str(Path(__file__).with_name("gloo_trainer.py"))
 
 
 class HostedSweep(Sweep):
+    def __init__(self, home, name="sweep", **keys):
+        super().__init__(home, name, **keys)
+        self.log = self.file.with_suffix(".log")
+
     def start(self, host, *arguments):
         words = ["resume", self.dir] if self.dir.exists() else ["run", self.file, "--dir", self.dir]
-        self.scheduler = host.start("rung", *words, *arguments, log=self.file.with_suffix(".log"))
+        self.scheduler = host.start("rung", *words, *arguments, log=self.log)
 
     def output(self):
-        return self.file.with_suffix(".log").read_text()
+        return self.log.read_text()
 
     def wait_for_output(self, text, times=1):
         wait_until(lambda: self.scheduler.poll() is not None or self.output().count(text) >= times)

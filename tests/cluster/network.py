@@ -13,6 +13,7 @@ class Host:
     def __init__(self, name, folder):
         self.name = name
         self.environment = {**os.environ, "XDG_STATE_HOME": str(folder / f"{name}-state")}
+        self._folder = folder
         self._started = []
         self._keeper = subprocess.Popen(
             ["unshare", "--net", "--uts", "--mount", "sh", "-c", "echo ready; exec cat"],
@@ -44,6 +45,17 @@ class Host:
         self._started.append(process)
         return process
 
+    def know_only(self, addresses):
+        """Gives it these names of hosts. No name server is ever asked."""
+        files = {
+            "hosts": "".join(f"{ip} {name}\n" for name, ip in addresses.items()),
+            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        }
+        for name, text in files.items():
+            source = self._folder / f"{self.name}-{name}"
+            source.write_text(text)
+            self.run("mount", "--bind", source, f"/etc/{name}")
+
     def processes(self):
         found = []
         for folder in Path("/proc").glob("[0-9]*"):
@@ -69,7 +81,6 @@ class Network:
     """head, node1 and node2, which share the file system and reach nothing but each other."""
 
     def __init__(self, folder):
-        self._folder = folder
         with contextlib.ExitStack() as hosts:
             self._switch, self.head, self.node1, self.node2 = (
                 hosts.enter_context(contextlib.closing(Host(name, folder)))
@@ -85,16 +96,9 @@ class Network:
         self._switch.run("ip", "link", "add", host.name, "up", "master", "bridge0", *pair)
         host.run("ip", "address", "add", f"{ip}/24", "dev", "wire0")
         host.run("ip", "link", "set", "wire0", "up")
-        # As on Debian, a node's own name leads to loopback. No name server is ever asked.
-        own_name = "" if host is self.head else f"127.0.1.1 {host.name}\n"
-        files = {
-            "hosts": f"127.0.0.1 localhost\n{HEAD_IP} head\n{own_name}",
-            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-        }
-        for name, text in files.items():
-            source = self._folder / f"{host.name}-{name}"
-            source.write_text(text)
-            host.run("mount", "--bind", source, f"/etc/{name}")
+        # As on Debian, a node's own name leads to loopback.
+        own_name = {} if host is self.head else {host.name: "127.0.1.1"}
+        host.know_only({"localhost": "127.0.0.1", "head": HEAD_IP, **own_name})
 
     def cut_off(self, host):
         """Its packets vanish, with no error at either end."""

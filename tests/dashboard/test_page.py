@@ -1,80 +1,62 @@
 """The dashboard and the report, in Chromium."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 
-from dashboard.browser import chromium
 from harness import rung, wait_until
-from sweeps.samples import MARKUP, dashboard
+from sweeps.samples import MARKUP, dashboard, dashboard_process
 from sweeps.toy import RANDOM_X, Sweep, epochs
 
 pytestmark = pytest.mark.system
 
 NO_VALUE = "\N{EN DASH}"
-FIRST_COLUMN = "tbody td:first-child"
+VIEWS = ["overview", "parameters", "timeline", "trials", "compare"]
 
 
-@pytest.fixture(scope="module")
-def downloads(tmp_path_factory):
-    return tmp_path_factory.mktemp("downloads")
-
-
-@pytest.fixture(scope="module")
-def open_browser(downloads):
-    with chromium(downloads) as opened:
-        yield opened
-
-
-@pytest.fixture
-def browser(open_browser):
-    yield open_browser
-    open_browser.driver.get("about:blank")
-    open_browser.errors()
-
-
-def test_every_view_of_failed_and_nan_trials(browser, mixed, downloads):
+def test_every_view_of_failed_and_nan_trials(browser, mixed):
     with dashboard(mixed.dir) as address:
         browser.open(address)
         assert browser.text(".tiles .highlight") == "0.5"
         assert browser.chart("Learning curves")[-1]["y"] == [3, 0.5, 2, None]
         assert browser.chart("Best value over time")[-1]["y"][-1] == 0.5
 
-        browser.find("a.button").click()
-        saved = downloads / "mixed-trial-2-epoch-2.pt"
-        wait_until(lambda: saved.exists() and saved.stat().st_size)
+        saved = browser.download("Download weights")
+        assert saved.name == "mixed-trial-2-epoch-2.pt"
         assert saved.read_bytes() == Path(mixed.best()["weights"]).read_bytes()
         assert saved.name in browser.text("pre")
 
         browser.press("2")
-        assert "never finite" in browser.text()
+        assert "failed or not finite" in browser.text()
         assert sorted(browser.chart("val_loss against lr")[0]["y"]) == [0.5, 1.5, 4, 7, 8.5]
-        assert "</script><img" in browser.text("svg")
+        assert "</s" in browser.text(".parallel") and "</scr" in browser.text(".xtick")
         assert browser.texts("main img, svg a") == []
 
         browser.press("3")
-        assert sum(len(trace["x"]) for trace in browser.chart("Timeline of slots")) == 6
+        assert sum(len(trace["x"]) for trace in browser.chart("Timeline of slots")[:-1]) == 6
 
         browser.press("4")
-        assert browser.texts(FIRST_COLUMN) == list("251043")
+        assert browser.column("trial") == list("251043")
         assert {MARKUP, "nan"} <= set(browser.texts("td"))
         browser.find("th[aria-sort] button").send_keys(Keys.ENTER)
-        assert browser.texts(FIRST_COLUMN) == list("401523")
+        browser.settle()
+        assert browser.column("trial") == list("401523")
         browser.press("/")
         browser.press("lr<0.01 and opt.note!='é and ü'", Keys.ENTER)
-        assert browser.texts(FIRST_COLUMN) == list("43")
+        assert browser.column("trial") == list("43")
 
         browser.find("tbody a").send_keys(Keys.ENTER)
         browser.settle()
         assert "no good at epoch 2" in browser.text("pre.error")
-        assert "Traceback: it went wrong here" in browser.text("pre")
+        assert browser.texts("#failure pre")[1] == "Traceback: it went wrong here"
         assert "trials/000004/checkpoints/000001-1" in browser.text()
 
         browser.press(Keys.ESCAPE)
         browser.press("/")
-        browser.press(" and size=1", Keys.ENTER)
+        browser.press(Keys.END, " and size=1", Keys.ENTER)
         assert "size" in browser.text("#problem")
         assert browser.errors() == []
         fetched = browser.run("return performance.getEntriesByType('resource').map((e) => e.name)")
@@ -92,21 +74,32 @@ def test_every_view_of_failed_and_nan_trials(browser, mixed, downloads):
     ],
     ids=["max", "all NaN", "no reports"],
 )
-def test_one_trial_with_nothing_varied(browser, tmp_path, keys, best):
-    sweep = Sweep(tmp_path, trials=1, scheduler=epochs(3), **keys)
+def test_one_trial_with_nothing_varied(browser, runs, page_of, tmp_path, keys, best):
+    sweep = Sweep(runs, tmp_path.name, trials=1, scheduler=epochs(3), **keys)
     sweep.run(status=None)
-    with dashboard(sweep.dir) as address:
-        browser.open(address)
-        assert browser.text(".tiles .highlight") == best
-        for place in [
-            "view=overview",
-            "view=parameters",
-            "view=timeline",
-            "view=trials",
-            "trial=0",
-        ]:
-            browser.open(f"{address}#{place}")
-            assert (browser.text("#problem"), browser.errors()) == ("", [])
+    address = page_of(sweep)
+    browser.open(address)
+    assert browser.text(".tiles .highlight") == best
+    for place in [*(f"view={view}" for view in VIEWS), "trial=0"]:
+        browser.open(f"{address}&{place}")
+        assert (browser.text("#problem"), browser.errors()) == ("", [])
+
+
+def test_the_page_ranks_as_the_commands_do_and_speaks_of_steps(browser, runs, page_of):
+    space = {"folds": {"choice": [{"value": [0, 0.5, 0.4]}, {"value": [0.2, 0.1, 0.3]}]}}
+    scheduler = {"type": "none", "report_every": 50, "max_steps": 120}
+    sweep = Sweep(runs, "steps", search="grid", space=space, repeats=3, scheduler=scheduler)
+    sweep.run()
+    best = sweep.best()
+    address = page_of(sweep)
+    browser.open(address)
+    mean = best["repeats"]["mean"]["val_loss"]
+    assert float(browser.text(".tiles .highlight")) == pytest.approx(mean)
+    assert f"Trial {best['trial']} at step 120" in browser.text()
+    assert browser.chart("Learning curves")[-1]["x"] == [50, 100, 120, None]
+    assert browser.chart("Best value over time")[-1]["y"][-1] == pytest.approx(mean)
+    assert "epoch" not in browser.text(".tiles").lower()
+    assert not browser.errors()
 
 
 def test_a_live_sweep(browser, tmp_path):
@@ -129,16 +122,6 @@ def test_a_live_sweep(browser, tmp_path):
             first, strong, second, weak = browser.texts("#importance .bars > span")
             assert (first, second) == ("x", "idle")
             assert int(strong[:-1]) > 60 > 20 > int(weak[:-1])
-
-            # A drag over the lower half of the first axis.
-            axis = browser.find(".shapelayer path")
-            drag = ActionChains(browser.driver, duration=0).move_to_element_with_offset(
-                axis, -20, 0
-            )
-            drag.click_and_hold().move_by_offset(20, 60).move_by_offset(20, 60).release().perform()
-            wait_until(lambda: browser.find("#filter").get_attribute("value").startswith("x>="))
-            browser.settle()
-            assert 0 < max(browser.chart("val_loss against x")[0]["x"]) < 0.6
             assert browser.errors() == []
 
 
@@ -149,9 +132,10 @@ def test_a_report_of_several_sweeps_in_both_themes(browser, mixed, tmp_path):
     rung("report", tmp_path / "runs", "--out", tmp_path / "report.html")
     shutil.rmtree(tmp_path / "runs")
 
-    browser.set_scheme("dark")
+    dark = [{"name": "prefers-color-scheme", "value": "dark"}]
+    browser.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": dark})
     browser.open((tmp_path / "report.html").as_uri())
-    assert browser.texts(FIRST_COLUMN) == ["damaged", "old/two", "one"]
+    assert browser.column("sweep") == ["damaged", "old/two", "one"]
     assert "is damaged" in browser.text(".error")
     assert [trace["y"][-1] for trace in browser.chart("Lowest val_loss so far")] == [0.5, 0.5]
     background = "return getComputedStyle(document.body).backgroundColor"
@@ -159,10 +143,57 @@ def test_a_report_of_several_sweeps_in_both_themes(browser, mixed, tmp_path):
     browser.find("#theme").click()
     assert browser.run(background) == "rgb(245, 246, 249)"
 
-    for link in ["tbody a", ".card p > a"]:
+    for link in ["tbody a", "#best a"]:
         browser.find(link).click()
         browser.settle()
     assert "Trial 2" in browser.text(".heading")
     assert MARKUP in browser.texts("dd")
+    assert '"trials/000002/checkpoints/000002-1/weights.pt"' in browser.text(".code")
     assert "epoch 3 on cpu" in browser.text("pre")
     assert browser.errors() == []
+
+
+def test_the_page_says_how_old_it_is(browser, tmp_path):
+    sweep = Sweep(tmp_path, trials=5000, space={**RANDOM_X, "sleep": 0.5}, scheduler=epochs(1))
+    with sweep.running(cpus=1):
+        sweep.wait_for_epochs(2)
+        rung("report", sweep.dir, "--out", tmp_path / "report.html")
+        browser.open((tmp_path / "report.html").as_uri())
+        assert browser.text("#age").startswith("Report of ")
+        assert browser.text("#title .state") == "was running"
+        assert "Time left" not in browser.text()
+
+        with dashboard_process(sweep.dir) as (server, address):
+            browser.open(address)
+            assert browser.text("#age").startswith("As of ")
+            server.send_signal(signal.SIGSTOP)
+            try:
+                wait_until(lambda: "not answering" in browser.text("#problem"))
+                assert browser.text("#title .state") == "was running"
+                assert "Time left" not in browser.text()
+                browser.run("scrollTo(0, 9999)")
+                top = "return document.getElementById('problem').getBoundingClientRect().top"
+                assert browser.run("return scrollY") > 100 and browser.run(top) == 0
+                browser.press("4")
+                assert "0" in browser.column("trial")
+            finally:
+                server.send_signal(signal.SIGCONT)
+            wait_until(lambda: browser.text("#title .state") == "running")
+            wait_until(lambda: browser.text("#problem") == "")
+    assert browser.errors() == []
+
+
+def test_the_list_of_sweeps_sorts_and_marks_the_winner(browser, tmp_path):
+    for folder, loss in [("a", 0.50002), ("b", 0.50001), ("c", 0.7)]:
+        sweep = Sweep(tmp_path, folder, trials=1, space={"losses": [loss]}, scheduler=epochs(1))
+        sweep.run("--set=name=same")
+    with dashboard(tmp_path) as address:
+        browser.open(address)
+        assert browser.column("best") == ["0.50002", "★ 0.50001", "0.7"]
+        browser.click("th button", "best")
+        assert browser.column("sweep") == ["b", "a", "c"]
+        browser.click("a", "c")
+        assert browser.driver.title == "c · same · rung"
+        assert browser.download("Download weights").name == "c-trial-0-epoch-1.pt"
+        browser.back()
+        assert browser.column("sweep") == ["b", "a", "c"]

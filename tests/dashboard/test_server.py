@@ -1,15 +1,19 @@
 """What the dashboard serves, and what it does not."""
 
 import http.client
+import io
 import json
 import shutil
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from harness import rung
+from harness import ROOT, rung
 from sweeps.samples import dashboard
+from sweeps.toy import TRAINER, Sweep, epochs
 
 
 def fetch(address, path, method="GET", **headers):
@@ -51,6 +55,9 @@ def test_only_loopback_names_and_only_reading(address):
         "/api/trial?sweep=.&trial=99",
         "/api/trial?sweep=.&trial=1x",
         "/api/weights?sweep=.&trial=2&epoch=1",
+        "/api/weights?sweep=.&where=state%3Dcomplete",
+        "/api/preprocessing?sweep=.",
+        "/api/onnx?sweep=.",
     ],
 )
 def test_not_found(address, path):
@@ -60,6 +67,25 @@ def test_not_found(address, path):
 def test_weights_are_those_of_rung_best(mixed, address):
     weights = Path(mixed.best()["weights"]).read_bytes()
     assert fetch(address, "/api/weights?sweep=.&trial=2&epoch=2") == (200, weights)
+
+
+def test_a_download_is_the_best_of_the_moment_however_fast_that_changes(tmp_path):
+    space = {"losses": list(range(5000, 0, -1)), "sleep": 0.01}
+    sweep = Sweep(tmp_path, trials=1, space=space, scheduler=epochs(5000))
+    taken = []  # The epoch that each download claims to be, and its weights.
+    with sweep.running(cpus=1):
+        sweep.wait_for_epochs(1)
+        with dashboard(sweep.dir) as address:
+            while len({epoch for epoch, _ in taken}) < 20:
+                form = ["weights", "folder"][len(taken) % 2]
+                with build_opener(ProxyHandler({})).open(f"{address}api/{form}?sweep=.") as answer:
+                    epoch, body = int(answer.headers["Rung-Epoch"]), answer.read()
+                if form == "folder":
+                    archive = zipfile.ZipFile(io.BytesIO(body))
+                    body = archive.read(f"sweep-trial-0-epoch-{epoch}/weights.pt")
+                taken.append((epoch, body))
+    digests = {row["epoch"]: row["metrics"]["digest"] for row in sweep.metrics()}
+    assert [int(body[:8], 16) for _, body in taken] == [digests[epoch] for epoch, _ in taken]
 
 
 def test_links_lead_nowhere_and_damage_is_not_served(mixed, tmp_path):
@@ -73,8 +99,22 @@ def test_links_lead_nowhere_and_damage_is_not_served(mixed, tmp_path):
         assert [sweep["path"] for sweep in json.loads(fetch(address, "/api/sweeps")[1])] == ["copy"]
         assert json.loads(fetch(address, "/api/trial?sweep=copy&trial=2")[1])["logs"] == []
         assert fetch(address, "/api/weights?sweep=copy&trial=2&epoch=2")[0] == 404
+        assert fetch(address, "/api/folder?sweep=copy&trial=2&epoch=2")[0] == 404
         assert fetch(address, "/api/weights?sweep=copy&trial=0&epoch=3")[0] == 404
+        assert b"checksum" in fetch(address, "/api/folder?sweep=copy&trial=0&epoch=3")[1]
         assert fetch(address, "/api/weights?sweep=copy&trial=1&epoch=3")[0] == 200
+
+
+def test_run_time_outlasts_the_migration_of_a_stored_sweep(tmp_path):
+    project = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "project")
+    shutil.copy(TRAINER, project / "train.py")
+    with dashboard(project / "stored") as address:
+        assert json.loads(fetch(address, "/api/history?sweep=.")[1])["reports"]
+        before = json.loads(fetch(address, "/api/status?sweep=.")[1])["runs"]
+        rung("resume", project / "stored", "--set", "limits.total_epochs=99", "--cpus", 3)
+        *earlier, latest = json.loads(fetch(address, "/api/status?sweep=.")[1])["runs"]
+    assert earlier == before and before[-1]["ended"] > before[-1]["started"]
+    assert latest["started"] > before[-1]["ended"] and latest["slots"] == 3
 
 
 def test_serving_changes_nothing(mixed, address):

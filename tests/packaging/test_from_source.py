@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
-from installing import CACHE, bare_environment, pip, run, run_the_starter_sweep, run_tool
+from installing import CACHE, bare_environment, offline, pip, run, run_the_starter_sweep, run_tool
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def checkout(tmp_path_factory):
 def test_a_git_url_gives_the_whole_wheel(checkout, tmp_path):
     venv = bare_environment(tmp_path / "venv")
     # The cache has the environment, and ccache there has the objects.
-    run(*pip(venv), "install", "--no-index", f"git+{checkout.as_uri()}", RUNG_CACHE=CACHE)
+    run(*pip(venv), "install", *offline(), f"git+{checkout.as_uri()}", RUNG_CACHE=CACHE)
     run_the_starter_sweep(venv / "bin/rung")
 
 
@@ -39,7 +39,7 @@ def test_without_conda_a_checkout_says_what_is_missing(checkout, tmp_path):
     tools.mkdir()
     for name in ("bash", "cat", "cut", "dirname", "sed", "sha256sum", "uname"):
         (tools / name).symlink_to(shutil.which(name))
-    words = [*pip(bare_environment(tmp_path / "venv")), "install", "--no-index", checkout]
+    words = [*pip(bare_environment(tmp_path / "venv")), "install", *offline(), checkout]
     told = run(*words, status=1, path=tools, HOME=tmp_path).stderr
     assert "needs micromamba, mamba or conda" in told and "pip install ./python" in told
 
@@ -54,10 +54,11 @@ def test_a_source_archive_holds_all_that_builds_the_wheel(checkout, tmp_path):
 
 @pytest.mark.parametrize("source", ["{}/python", "git+file://{}#subdirectory=python"])
 def test_the_python_package_alone_uses_the_programs_on_the_path(checkout, source, tmp_path):
-    offline = ["--isolated", "wheel", "--no-index", "--no-build-isolation", "--no-cache-dir"]
-    run(sys.executable, "-m", "pip", *offline, source.format(checkout))
+    alone = ["--isolated", "wheel", "--no-index", "--no-build-isolation", "--no-cache-dir"]
+    alone.append("--no-deps")
+    run(sys.executable, "-m", "pip", *alone, source.format(checkout))
     venv = bare_environment(tmp_path / "venv")
-    run(*pip(venv), "install", "--no-index", *tmp_path.glob("rung-*-py3-none-any.whl"))
+    run(*pip(venv), "install", *offline(), *tmp_path.glob("rung-*-py3-none-any.whl"))
     (package,) = venv.glob("lib/*/site-packages/rung")
     assert (package / "py.typed").exists() and os.access(package / "_shims/python", os.X_OK)
 

@@ -15,6 +15,7 @@ from installing import (
     from_environment_script,
     hiding,
     run,
+    run_a_function,
     run_the_starter_sweep,
     run_tool,
 )
@@ -85,6 +86,7 @@ def test_the_trainer_predict_and_the_library_need_no_checkout_or_cache(installat
 @pytest.mark.system
 def test_the_conda_package_runs_scripts_with_its_own_python(from_conda):
     run_the_starter_sweep(from_conda / "bin/rung", WITHOUT_OURS)
+    run_a_function(from_conda / "bin/python", WITHOUT_OURS)
 
 
 def test_an_installation_can_be_repeated_and_moved(installed, tmp_path):

@@ -21,8 +21,10 @@ from installing import (
     bare_environment,
     from_environment_script,
     hiding,
+    offline,
     pip,
     run,
+    run_a_function,
     run_the_starter_sweep,
     run_tool,
 )
@@ -47,7 +49,7 @@ def wheel(tmp_path_factory):
 
 
 def install(wheel, folder, python=sys.executable):
-    run(*pip(bare_environment(folder, python)), "install", "--no-index", wheel)
+    run(*pip(bare_environment(folder, python)), "install", *offline(), wheel)
     return folder
 
 
@@ -117,10 +119,11 @@ def test_a_sweep_runs_on_each_end_of_the_pythons(wheel, tmp_path, age):
     python = Path(from_environment_script("environment_for", HERE / f"python_{age}.yml"))
     venv = bare_environment(tmp_path / "venv", python / "bin/python")
     run(venv / "bin/python", "-m", "ensurepip")
-    run(venv / "bin/python", "-m", "pip", "--isolated", "install", "--no-index", wheel)
+    run(venv / "bin/python", "-m", "pip", "--isolated", "install", *offline(), wheel)
     run_the_starter_sweep(venv / "bin/rung", hiding(ROOT, os.environ["CONDA_PREFIX"]))
     look_up = "import rung; print(len(rung.Sweep('runs/sweep').trials()))"
     assert run(venv / "bin/python", "-c", look_up).stdout == "18\n"
+    run_a_function(venv / "bin/python", hiding(ROOT, os.environ["CONDA_PREFIX"]))
 
 
 @pytest.mark.system
@@ -129,7 +132,7 @@ def test_a_sweep_runs_on_glibc_2_28(wheel, tmp_path):
     python = from_environment_script("environment_for", HERE / "python_oldest.yml")
     venv = bare_environment(tmp_path / "work/venv", f"{python}/bin/python")
     run(venv / "bin/python", "-m", "ensurepip")
-    run(venv / "bin/python", "-m", "pip", "--isolated", "install", "--no-index", wheel)
+    run(venv / "bin/python", "-m", "pip", "--isolated", "install", *offline(), wheel)
     sysroot = run_tool(os.environ["CXX"], "-print-sysroot")
     root = tmp_path / "root"
     mounts = {"/lib64": f"{sysroot}/lib64"}
@@ -221,7 +224,7 @@ def test_uninstalling_leaves_nothing(wheel, tmp_path):
     before = set(bare_environment(tmp_path / "venv").rglob("*"))
     venv = install(wheel, tmp_path / "venv")
     run_the_starter_sweep(venv / "bin/rung")
-    run(*pip(venv), "uninstall", "--yes", "rung")
+    run(*pip(venv), "uninstall", "--yes", "rung", "cloudpickle")
     assert set(venv.rglob("*")) <= before
 
 

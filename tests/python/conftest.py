@@ -1,3 +1,4 @@
+import contextlib
 import json
 import sys
 import textwrap
@@ -8,6 +9,7 @@ import pytest
 import rung
 from harness import rung as rung_program
 from rung._seeds import seed_generators
+from rung._trial import TrialOver
 
 
 class OneTrial:
@@ -17,6 +19,7 @@ class OneTrial:
         self.folder = folder
         self.max_epochs = max_epochs
         self.reports = []
+        self.notes = {}
         self.pause_at = None
 
     def checkpoint(self, epoch):
@@ -42,9 +45,14 @@ class OneTrial:
         }
         trial = rung.Trial(self, {**message, **fields})
         seed_generators(trial.seed)
-        train(trial)
-        trial._finish()
+        returned = None
+        with contextlib.suppress(TrialOver):
+            returned = train(trial)
+        trial._finish(returned)
         return trial
+
+    def tell(self, message):
+        self.notes.update(json.loads(json.dumps(message["notes"], allow_nan=False)))
 
     def ask(self, report):
         self.reports.append(report)
@@ -68,6 +76,13 @@ class OneTrial:
 
     def files(self):
         return sorted(path.name for path in self.checkpoint(len(self.reports)).iterdir())
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty folder, which is the current one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

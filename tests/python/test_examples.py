@@ -16,7 +16,7 @@ from harness import ROOT, wait_until
 from harness import rung as rung_program
 
 EXAMPLES = ROOT / "examples"
-SMALL = ["--set=trials=3", "--set=scheduler.max_epochs=3"]
+SMALL = ["--set=trials=3", "--set=scheduler.type=asha", "--set=scheduler.max_epochs=3"]
 
 # Runs train.py unchanged, but hangs in the first third epoch, where the test kills the sweep.
 HANG_ONCE = """
@@ -134,3 +134,9 @@ def test_scikit_learn_keeps_its_best_model(tmp_path):
     pixels, labels = load_digits(return_X_y=True)
     assert best.weights is None
     assert joblib.load(best.checkpoint / "model.joblib").score(pixels / 16, labels) > 0.85
+
+
+def test_the_function_finds_a_good_classifier(tmp_path):
+    command = [sys.executable, EXAMPLES / "function" / "tune.py"]
+    words = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    assert float(words[1]) > 0.95 and "<class" in words

@@ -134,7 +134,7 @@ def test_an_exit_that_the_script_did_not_choose_completes_nothing(run_script):
     ("body", "message"),
     [
         ("list(trial.epochs())", "epoch 1 ended without a report"),
-        ("return 0.5", "returned without a report"),
+        ("return", "returned without a report"),
         ("trial.report({'loss': 1})", "lacks 'val_loss', the sweep's metric; it has loss"),
         ("raise ValueError('one\\ntwo \\udcff')", "ValueError: one two ?"),
     ],

@@ -12,7 +12,13 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 import rung
-from rung._main import _failure
+from rung._errors import failure_message
+
+
+def report_twice(trial):
+    for _ in trial.epochs():
+        trial.report({"val_loss": 1})
+        trial.report({"val_loss": 1})
 
 
 def report_once(**objects):
@@ -96,7 +102,11 @@ def test_a_sharded_optimizer_whose_group_is_gone_costs_no_result(one_trial, monk
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     worker = one_trial(2)
     worker.attempt(train)
-    assert worker.column() == [5] and "'optimizer' is sharded" in worker.warnings()[0]
+    assert (worker.column(), worker.warnings(), worker.files()) == (
+        [5],
+        [],
+        ["state", "weights.pt"],
+    )
 
 
 def fabric():
@@ -221,7 +231,7 @@ def test_metrics_may_be_tensors_and_numpy_scalars(one_trial):
         (lambda trial: trial.report({"val_loss": torch.ones(2)}), r"Tensor of shape \(2,\)"),
         (lambda trial: trial.report({"val_loss": 1}, samples=-1), "whole number"),
         (lambda trial: trial.report({"val_loss": 1}, samples={"loss": 1}), "samples names 'loss'"),
-        (lambda trial: [trial.report({"val_loss": 1}) for _ in range(2)], "twice in epoch 1"),
+        (report_twice, "twice in epoch 1"),
         (lambda trial: [report_once()(trial), trial.report({"val_loss": 1})], "after the loop"),
         (lambda trial: [trial.epochs(), trial.epochs()], "only once"),
         (report_once(step=3), r"epochs\(step=...\) got a int"),
@@ -236,7 +246,7 @@ def failure_of(worker, train):
     try:
         worker.attempt(train)
     except Exception as error:
-        return _failure(error)
+        return failure_message(error)
     raise AssertionError("the trial did not fail")
 
 
@@ -249,6 +259,15 @@ def test_a_checkpoint_that_finds_no_room_is_blamed_on_storage(one_trial, name):
     worker = one_trial()
     (worker.checkpoint(1) / name).symlink_to("/dev/full")
     assert failure_of(worker, report_once(model=nn.Linear(100, 100)))["storage"] is True
+
+
+def test_torch_save_to_a_path_on_a_full_disk_is_blamed_on_storage(one_trial):
+    def save(folder):
+        (folder / "mine.pt").symlink_to("/dev/full")
+        torch.save(torch.zeros(100_000), folder / "mine.pt")
+
+    failure = failure_of(one_trial(), lambda trial: trial.report({"val_loss": 0}, save=save))
+    assert failure["storage"] is True
 
 
 @pytest.mark.parametrize("code", ["ENOSPC", "EDQUOT", "EROFS", "EFBIG", "ENOENT"])

@@ -16,7 +16,7 @@ def sweep_example(name, folder, space):
     """Tries the grid in order, and checks that the example's own folder is left as it was."""
     example = ROOT / "examples" / name
     settings = {"search": "grid", "scheduler.max_epochs": 4, "scheduler.reduction_factor": 2}
-    settings["space"] = space
+    settings |= {"scheduler.type": "asha", "space": space}
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
     before = sorted(example.rglob("*"))
     rung("check", example / "sweep.yaml")

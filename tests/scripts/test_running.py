@@ -217,7 +217,8 @@ with open({path.replace("*", "0")!r}, "w") as log:
         open("model.pt", "w").write(str(epoch))
         time.sleep(600 if sys.argv[1] == "0.9" else 0.1)
 """
-    sweep = inline(tmp_path, source, "$x", script={"metrics": path}, **one_each("x", [0, 0.9]))
+    script = {"metrics": path, "holds": "last"}  # On a busy host, the times may not tell.
+    sweep = inline(tmp_path, source, "$x", script=script, **one_each("x", [0, 0.9]))
     sweep.run(cpus=1, timeout=60)
     assert sweep.states() == ["completed", "stopped"]
     assert sweep.best()["metrics"] == {"epoch": 3, "val_loss": 1 / 3}

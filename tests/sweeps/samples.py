@@ -12,15 +12,21 @@ MIXED_LOSSES = [[9, 8, 7], [6, 5, 4], [3, 0.5, 2], ["nan"] * 3, [8.5, 1, 1], [1.
 
 
 @contextlib.contextmanager
-def dashboard(folder):
-    """Serves the folder, and gives its address."""
+def dashboard_process(folder):
+    """Serves the folder, and gives the server and its address."""
     command = ["rung", "dashboard", str(folder), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield server.stdout.readline().strip()
+            yield server, server.stdout.readline().strip()
         finally:
             server.terminate()
     assert server.returncode == 130
+
+
+@contextlib.contextmanager
+def dashboard(folder):
+    with dashboard_process(folder) as (_, address):
+        yield address
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,16 @@ def test_best_out_copies_a_whole_checkpoint_to_a_folder(tmp_path):
     assert "not empty" in rung("best", sweep.dir, "--out", f"{tmp_path}/copy/", status=2).stderr
 
 
+def test_best_out_names_a_file_that_a_kept_checkpoint_has_lost(tmp_path):
+    sweep = Sweep(tmp_path, trials=1, scheduler=epochs(1))
+    sweep.run()
+    (state,) = sweep.dir.glob("trials/*/checkpoints/*/state.pt")
+    state.unlink()
+    told = rung("best", sweep.dir, "--out", f"{tmp_path}/copy/", status=1).stderr
+    assert f"{state} is missing; see `rung verify`" in told
+    assert not list(tmp_path.glob("copy*"))
+
+
 def test_no_output_carries_an_escape_code(tmp_path):
     name = "loss\x1b[2J\x9b2J"
     script = f"import rung; rung.main(lambda trial: trial.report({{{name!r}: 1}}))"

@@ -19,6 +19,22 @@ SEED = int(os.environ.get("RUNG_CHAOS_SEED", "0"))
 
 # The toy spends its time in checkpoints and commits; the built-in trainer in real two-rank DDP.
 TOY = {"trials": 40, "space": {"sleep": 0.005, **RANDOM_X}}
+RACE = {
+    "trials": 12,
+    "search": "auto",
+    "scheduler": {"type": "auto"},
+    "repeats": 3,
+    "rank_by": "last",
+    "space": {"sleep": 0.005, "folds": [0.2, 0, 0.1], **RANDOM_X},
+    "derived": {"extra": {"size": "round(10 * x)"}},
+    "require": ["x < 0.9"],
+    "objectives": {"val_loss": "min", "size": "min"},
+    "constraints": ["size > 0"],
+}
+POPULATION = {
+    "space": TOY["space"],
+    "scheduler": {"type": "pbt", "population": 6, "every": 2, "max_epochs": 12, "mutate": ["x"]},
+}
 BUILT_IN = {
     "trials": 27,
     "space": {"lr": {"loguniform": [1e-3, 1e-1]}},
@@ -57,7 +73,9 @@ def assert_nothing_lost(sweep, acknowledged):
     return reports
 
 
-@pytest.mark.parametrize("keys", [TOY, BUILT_IN], ids=["toy", "built-in"])
+@pytest.mark.parametrize(
+    "keys", [TOY, RACE, POPULATION, BUILT_IN], ids=["toy", "race", "population", "built-in"]
+)
 def test_killed_sweeps_end_as_an_undisturbed_one(tmp_path, keys):
     keys = {**keys, "resources": {"ranks": 2}, "limits": {"retries": 1000}}
     calm = Sweep(tmp_path, "calm", **keys)

@@ -81,13 +81,14 @@ def test_a_catalog_that_cannot_grow_stops_the_sweep_and_fails_no_trial(tmp_path)
 def test_a_full_or_read_only_disk_stops_the_sweep_and_loses_nothing(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    sweep = Sweep(tmp_path, trials=8, scheduler=epochs(3), space={"size": 1_000_000})
+    sweep = Sweep(tmp_path, trials=16, scheduler=epochs(3), space={"size": 1_000_000})
     sweep.dir = disk / "sweep"
 
     def mount(options):
         subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
 
-    mount("size=6m")
+    # Before the first commit, two slots may write 3 MB each, and the scheduler holds 1 MB back.
+    mount("size=9m")
     try:
         stopped = sweep.run(status=1)
         assert "rung resume" in stopped.stdout + stopped.stderr
@@ -98,7 +99,7 @@ def test_a_full_or_read_only_disk_stops_the_sweep_and_loses_nothing(tmp_path):
         mount("remount,ro")
         assert sweep.best() == best
         assert "Read-only" in sweep.resume(status=1).stderr
-        mount("remount,rw,size=40m")
+        mount("remount,rw,size=80m")
         sweep.resume()
         assert set(sweep.states()) == {"completed"}
         rung("verify", sweep.dir)

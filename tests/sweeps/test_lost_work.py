@@ -50,6 +50,14 @@ def test_an_older_catalog_costs_no_checkpoint(tmp_path, command):
     )
 
 
+def test_the_file_of_a_killed_disk_probe_goes_when_its_trial_goes_on(tmp_path):
+    sweep = Sweep(tmp_path, scheduler=epochs(2))
+    sweep.run()
+    (sweep.dir / "trials/000000/.probe").touch()
+    sweep.resume("--trial", 0, "--epochs", 3)
+    rung("verify", sweep.dir)
+
+
 def test_a_read_error_condemns_no_checkpoint(tmp_path):
     sweep = Sweep(tmp_path, scheduler=epochs(2), limits={"retries": 0})
     sweep.run()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,10 @@ class Sweep:
 
     def metrics(self):
         return rung_json("metrics", self.dir)
+
+    def sql(self, query):
+        with contextlib.closing(sqlite3.connect(self.dir / "catalog.db")) as catalog:
+            return catalog.execute(query).fetchall()
 
     def states(self):
         return [trial["state"] for trial in self.trials()]

@@ -5,6 +5,9 @@ checkpoint. Its configuration may hold:
 
     x        what the loss depends on
     losses   the loss of each epoch instead; a list of such lists gives each rank its own
+    folds    what each repeat adds to the loss
+    extra    more metrics, by name: a number, or a list with one for each epoch
+    notes    what to attach
     samples  each rank's sample count
     sleep    seconds per epoch
     size     bytes of state per checkpoint; with 0 it saves nothing
@@ -38,7 +41,8 @@ def receive():
 def loss_of(trial, epoch):
     losses = trial["config"].get("losses")
     if losses is None:
-        return (trial["config"].get("x", 0) - 0.3) ** 2 + abs(epoch - 7) / 100
+        fold = trial["config"].get("folds", [0] * 99)[trial["repeat"]]
+        return (trial["config"].get("x", 0) - 0.3) ** 2 + abs(epoch - 7) / 100 + fold
     return (losses[trial["rank"]] if isinstance(losses[0], list) else losses)[epoch - 1]
 
 
@@ -73,6 +77,8 @@ def train(trial):
         read(trial["resume_dir"] + "/weights.pt") if trial["resume_dir"] else str(trial["seed"])
     )
     print(json.dumps(config))
+    if "notes" in config:
+        send(type="note", notes=config["notes"])
     if config.get("child"):
         start_daemon()
     for epoch in range(trial["epoch"] + 1, trial["max_epochs"] + 1):
@@ -93,6 +99,8 @@ def train(trial):
         time.sleep(600 if fault == "hang" else config.get("sleep", 0))
         weights = hashlib.sha256(f"{weights} {epoch}".encode()).hexdigest()
         metrics = {"val_loss": loss_of(trial, epoch), "digest": int(weights[:8], 16), "age": epoch}
+        for name, value in config.get("extra", {}).items():
+            metrics[name] = value[epoch - 1] if isinstance(value, list) else value
         if fault == "flood":
             metrics.update({f"metric {i}": i for i in range(200_000)})
         if trial["world_size"] > 1:

@@ -34,7 +34,7 @@ def make_problem(folder, shape=(6,), loss="cross_entropy", rows=(53, 20), tokens
             "cross_entropy": np.arange(count) % 3,
             "mse": random.standard_normal((count, 3), dtype=np.float32),
             "bce": random.integers(2, size=(count, 3)).astype(np.float32),
-        }[loss]
+        }["mse" if loss in ("mae", "huber") else loss]
         data[part] = {name: str(folder / f"{stem}-{part}-{name}.npy") for name in "xy"}
         for name, values in zip("xy", (x, y)):
             # A warm trainer may have the file mapped.

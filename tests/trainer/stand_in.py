@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import socket
 import subprocess
@@ -31,7 +32,8 @@ class TrialFailed(Exception):
 def weighted_mean(parts):
     counted = [part for part in parts if part["samples"]]
     total = sum(part["samples"] for part in counted)
-    return sum(float(part["value"]) * part["samples"] for part in counted) / total
+    mean = sum(float(part["value"]) * part["samples"] for part in counted) / total
+    return mean if math.isfinite(mean) else str(mean)
 
 
 class Ranks:

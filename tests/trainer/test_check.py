@@ -22,7 +22,9 @@ def test_a_good_section_is_described_without_allocating_its_weights(tmp_path):
     problem = make_problem(tmp_path)
     huge = [{"repeat": {"times": 500, "layers": [{"linear": 40_000}]}}, {"linear": 3}]
     answer = check(problem.trainer(), problem.trainer(huge))
-    assert answer["metrics"] == ["train_loss", "val_loss", "val_accuracy"]
+    assert answer["metrics"] == [
+        *("train_loss", "val_loss", "val_accuracy", "val_auc", "val_f1", "parameters")
+    ]
     assert answer["data_files"] == [
         file for part in problem.data.values() for file in part.values()
     ]

@@ -6,6 +6,7 @@ import math
 
 import pytest
 import torch
+from sklearn import metrics as judge
 from torch import nn
 from torch.nn import functional
 
@@ -15,6 +16,8 @@ from trainer.stand_in import Ranks
 LOSSES = {
     "cross_entropy": functional.cross_entropy,
     "mse": functional.mse_loss,
+    "mae": functional.l1_loss,
+    "huber": functional.huber_loss,
     "bce": functional.binary_cross_entropy_with_logits,
 }
 OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
@@ -59,10 +62,20 @@ def evaluate(module, problem):
     with torch.no_grad():
         outputs = module.eval()(x)
     metrics = {"val_loss": LOSSES[problem.loss](outputs, y).item()}
-    if problem.loss != "mse":
-        guesses = outputs > 0 if problem.loss == "bce" else outputs.argmax(1)
-        metrics["val_accuracy"] = (guesses == y).double().mean().item()
-    return metrics
+    metrics["parameters"] = sum(each.numel() for each in module.parameters())
+    if problem.loss in ("mse", "mae", "huber"):
+        return metrics | {
+            "val_mae": judge.mean_absolute_error(y, outputs),
+            "val_rmse": judge.root_mean_squared_error(y, outputs),
+            "val_r2": judge.r2_score(y, outputs),
+        }
+    guesses = outputs > 0 if problem.loss == "bce" else outputs.argmax(1)
+    scores = outputs.sigmoid() if problem.loss == "bce" else outputs.softmax(1)
+    return metrics | {
+        "val_accuracy": (guesses == y).double().mean().item(),
+        "val_auc": judge.roc_auc_score(y, scores, multi_class="ovr"),
+        "val_f1": judge.f1_score(y, guesses, average="macro"),
+    }
 
 
 def train_in_python(module, problem, trainer, epochs, factor=lambda step: 1, size=1):
@@ -125,6 +138,56 @@ def test_each_loss_matches_pytorch(ranks, folder, loss, fast_step):
     problem = make_problem(folder, loss=loss)
     trainer = problem.trainer(optimizer=SGD, fast_step=fast_step)
     assert_matches_python(ranks[2], mlp(), problem, trainer)
+
+
+@pytest.mark.parametrize("fast_step", [True, False])
+@pytest.mark.parametrize(
+    ("given", "weights"),
+    [({"1": 4, "2": 0.5}, [1, 4, 0.5]), ("balanced", [53 / 54, 53 / 54, 53 / 51])],
+)
+def test_class_weights_multiply_each_rows_loss(
+    ranks, folder, monkeypatch, fast_step, given, weights
+):
+    def weighted(outputs, y):
+        return functional.cross_entropy(outputs, y, torch.tensor(weights), reduction="none").mean()
+
+    monkeypatch.setitem(LOSSES, "cross_entropy", weighted)
+    problem = make_problem(folder)
+    loss = {"type": "cross_entropy", "class_weights": given}
+    trainer = problem.trainer(optimizer=SGD, fast_step=fast_step, loss=loss)
+    assert_matches_python(ranks[2], mlp(), problem, trainer)
+
+
+@pytest.mark.parametrize(("loss", "size"), [("bce", 1), ("bce", 3), ("cross_entropy", 2)])
+def test_with_two_classes_the_second_is_positive_and_ties_count_half(ranks, folder, loss, size):
+    x, y = torch.randint(4, (2, 61)).float()
+    y = (x + y > 3).long()
+    rows = "".join(f"{a},{['no', 'yes'][b]}\n" for a, b in zip(x.tolist(), y.tolist()))
+    (folder / "ties.csv").write_text("x,y\n" + rows)
+    files = {"csv": "ties.csv", "target": "y"}
+    trainer = {
+        "data": {"train": files, "validation": files, "standardize": False},
+        "model": [{"linear": "auto"}],
+        "loss": {"type": loss, "class_weights": {"yes": 3}},
+        "optimizer": {"type": "sgd", "lr": 0.5},
+    }
+    last = ranks[size].train(trainer, 20)[-1]
+    logits = functional.linear(x[:, None], *last.weights.values())
+    scores = logits[:, 0].sigmoid() if loss == "bce" else logits.softmax(1)[:, 1]
+    expected = {
+        "val_auc": judge.roc_auc_score(y, scores),
+        "val_f1": judge.f1_score(y, scores > 0.5),
+        "val_loss": functional.binary_cross_entropy(scores, y.float(), 1.0 + 2 * y).item(),
+    }
+    assert 0.5 < expected["val_auc"] < 1
+    assert {name: last.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_trial_may_stop_before_its_schedule_ends(ranks, folder):
+    trainer = make_problem(folder).trainer(schedule="cosine")
+    short = ranks[1].train(trainer | {"stop_epoch": 2}, 4)
+    assert [epoch.last for epoch in short] == [False, True]
+    assert short[-1].metrics == ranks[1].train(trainer, 4)[1].metrics
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -217,7 +280,7 @@ def test_ranks_without_any_rows_finish_training_and_validation(ranks, folder):
     problem = make_problem(folder, loss="mse", rows=(2, 1))
     layers = [{"linear": 4}, "batch_norm", {"linear": 3}]
     last = ranks[3].train(problem.trainer(layers), 2)[-1]
-    assert last.samples == {"train_loss": [1, 1, 0], "val_loss": [1, 0, 0]}
+    assert (last.samples["train_loss"], last.samples["val_loss"]) == ([1, 1, 0], [1, 0, 0])
     assert math.isfinite(last.metrics["val_loss"])
 
 

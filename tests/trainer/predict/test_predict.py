@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from harness import rung, rung_json
+from tables.other_environment import onnx_outputs
 
 LABELS = ["=cat", 'dog, "big"', "élan"]
 FEATURES = ["width", "Height cm", "age", "when"]
@@ -72,10 +73,11 @@ CNNS = [
     ),
     layers(
         [
-            *({"reshape": [2, 4, 8]}, conv(2, 3, 1), {"avg_pool": 2}, {"layer_norm": [2, 4]}),
+            *({"reshape": [2, 4, 8]}, conv(2, 3, 1)),
+            *({"avg_pool": {"kernel_size": 3, "stride": 2, "padding": 1}}, {"layer_norm": [2, 4]}),
             *("flatten", {"linear": 3}),
         ],
-        *(reshape(2, 4, 8), nn.Conv2d(2, 3, 1), nn.AvgPool2d(2), nn.LayerNorm((2, 4))),
+        *(reshape(2, 4, 8), nn.Conv2d(2, 3, 1), nn.AvgPool2d(3, 2, 1), nn.LayerNorm((2, 4))),
         *(nn.Flatten(), nn.Linear(24, 3)),
     ),
 ]
@@ -209,6 +211,32 @@ def test_mixed_cnns_equal_a_python_loop(cnns, tmp_path, count):
     assert_close(np.load(tmp_path / "out.members.npy"), members.transpose(0, 1))
 
 
+@pytest.mark.system
+@pytest.mark.parametrize("top", [1, 6])
+def test_onnx_equals_predict_for_every_layer(mlps, cnns, tmp_path, top):
+    for sweep, raw in ((mlps, ROWS.astype(np.float32)), (cnns, IMAGES)):
+        np.save(tmp_path / "x.npy", raw)
+        sweep.predict(tmp_path / "x.npy", tmp_path / "out.npy", "--top", top)
+        outputs = onnx_outputs(sweep.dir, raw, tmp_path, "--top", top)
+        assert_close(outputs, np.load(tmp_path / "out.npy"))
+    assert (
+        "add --force" in rung("best", cnns.dir, "--out", tmp_path / "model.onnx", status=2).stderr
+    )
+
+
+def test_a_missing_number_is_filled_with_the_trainings_median(mlps, tmp_path):
+    rows = ROWS[:2].copy()
+    rows[1, 1] = np.nan
+    done = mlps.predict(write_csv(tmp_path / "in.csv", FEATURES, rows), tmp_path / "out.npy")
+    assert "column 'Height cm' has 1 missing cell" in done.stderr
+    program = mlps.program()
+    printed = program["model"](program["prepare"](rows)).detach().softmax(1)
+    rows[1, 1] = json.loads((mlps.dir / "preprocessing.json").read_text())["fill"][1]
+    assert rows[1, 1] == pytest.approx(np.median(ROWS[:, 1]), abs=3)
+    for outputs in (np.load(tmp_path / "out.npy"), printed):
+        assert_close(outputs, mlps.outputs(mlps.standardized(rows))[0].softmax(1))
+
+
 def test_the_score_stands_beside_the_best_members(cnns, tmp_path):
     targets = ("--targets", cnns.folder / "y.gz")
     done = cnns.predict(cnns.folder / "x.gz", tmp_path / "out.npy", "--top", 3, *targets)
@@ -269,7 +297,7 @@ def test_regression_gives_values_and_their_spread(tmp_path):
     assert_close(sweep.program()["predict"](ROWS)[:, 0], members[0])
 
 
-def test_two_labels_through_an_embedding(tmp_path):
+def test_two_labels_through_an_embedding(tmp_path, pytestconfig):
     ids = IMAGES[:, 0, :2] % 7
     rows = [[*row, "yes" if row[0] > 3 else "no"] for row in ids]
     source = write_csv(tmp_path / "t.csv", ["a", "b", "y"], rows)
@@ -283,6 +311,8 @@ def test_two_labels_through_an_embedding(tmp_path):
     assert_close(numbers(table, ["p_yes"]), members.mean(0))
     assert list(table["prediction"]) == ["yes" if p > 0.5 else "no" for p in members.mean(0)]
     assert sweep.program()["predict"](ids) == ["yes" if p > 0.5 else "no" for p in members[0]]
+    if pytestconfig.getoption("--system"):
+        assert_close(onnx_outputs(sweep.dir, ids, tmp_path, "--top", 2), members.mean(0))
 
 
 def test_an_export_holds_the_members_and_is_never_overwritten(mlps, tmp_path):
@@ -300,7 +330,7 @@ def test_an_export_holds_the_members_and_is_never_overwritten(mlps, tmp_path):
     ("content", "options", "message"),
     [
         ("widht,Height cm,age,when\n1,2,3,4\n", (), "no column 'width'; did you mean 'widht'?"),
-        ("width,Height cm,age,when\n1,2,3,4\n1,2,,4\n", (), "row 3, column 'age'"),
+        ("width,Height cm,age,when\n1,2,3,4\n1,2,old,4\n", (), "row 3, column 'age'"),
         ("width,Height cm,age,when\n", (), "no rows"),
         (np.zeros((2, 5)), (), "has shape [2, 5], but the models need rows of shape [4]"),
         (np.full((2, 4), np.nan), (), "holds nan at index 0"),
@@ -384,3 +414,5 @@ rung.main(train)
     assert names["state_dict"]["w"].tolist() == [1, 1]
     refusal = rung("predict", "run", "--input", "a.csv", "--out", "b.csv", status=2, cwd=tmp_path)
     assert "rung.Sweep(DIR).ensemble" in refusal.stderr
+    assert "torch.onnx" in rung("best", "run", "--out", "m.onnx", status=2, cwd=tmp_path).stderr
+    assert "built-in trainer" in rung("rerun", "run", "--all-data", status=2, cwd=tmp_path).stderr

@@ -239,6 +239,17 @@ def test_files_left_open_are_completed_whatever_still_refers_to_them(project, ho
         assert gzip.decompress(files["packed.out"]) == b"packed\n"
 
 
+def test_a_buffer_that_a_stopped_thread_still_reads_is_left_alone(project):
+    script = """
+        import heavy
+        import io, threading, time
+        def send(view): time.sleep(60)
+        threading.Thread(target=send, args=[io.BytesIO(b"sent").getbuffer()], daemon=True).start()
+        """
+    assert project.start(script) == READY
+    assert project.same_as_fresh() == ("", 0, {})
+
+
 def test_processes_of_every_kind_can_be_started(project):
     script = """
         import heavy

@@ -1,0 +1,1 @@
+rung_test(expression_test rung_expression)

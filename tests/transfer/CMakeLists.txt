@@ -1,0 +1,1 @@
+rung_test(transfer_test rung_transfer)
