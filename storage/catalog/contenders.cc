@@ -54,7 +54,10 @@ RepeatSummary summarise(const Catalog& catalog, const Bests& results) {
   RepeatSummary summary{.count = static_cast<int>(results.size())};
   for (const auto& [name, all] : values) {
     if (all.size() < results.size()) continue;
-    const double mean = summary.mean[name] = std::reduce(all.begin(), all.end()) / summary.count;
+    // Rounding in the sum would give a constant, such as a model's size, a deviation.
+    const bool is_constant = std::ranges::count(all, all[0]) == summary.count;
+    const double mean = is_constant ? all[0] : std::reduce(all.begin(), all.end()) / summary.count;
+    summary.mean[name] = mean;
     double squares = 0;
     for (const double value : all) squares += (value - mean) * (value - mean);
     if (summary.count > 1) summary.deviation[name] = std::sqrt(squares / (summary.count - 1));

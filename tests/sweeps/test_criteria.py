@@ -63,6 +63,14 @@ def test_a_configuration_ranks_by_the_mean_of_its_repeats(tmp_path):
     assert len(rung_json("trials", sweep.dir, "--where", "repeat=2")) == 2
 
 
+def test_a_value_that_every_repeat_shares_has_no_deviation(tmp_path):
+    # Three times 0.1, divided by three, is not 0.1.
+    sweep = Sweep(tmp_path, repeats=3, scheduler=epochs(1), **one_each("losses", [[0.1]]))
+    sweep.run()
+    repeats = sweep.best()["repeats"]
+    assert (repeats["mean"]["val_loss"], repeats["std"]["val_loss"]) == (0.1, 0)
+
+
 def test_poor_configurations_are_dropped_and_an_easy_fold_does_not_help_them(tmp_path):
     space = {"folds": [0, 1, 1, 1], **RANDOM_X}
     keys = {"trials": 12, "repeats": 4, "space": space, "scheduler": {"max_epochs": 1}}
