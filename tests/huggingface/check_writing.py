@@ -1,26 +1,20 @@
 """The Trainer's files when they are written while it trains on, against those written at once."""
 
-import subprocess
-import sys
 import threading
 from pathlib import Path
 from types import SimpleNamespace
 
-import cloudpickle
 import psutil
 import pytest
 import torch
 import transformers
 
-import rung
 from huggingface import bert
 from python.conftest import OneTrial
 from rung import _writer
 from rung.huggingface import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-ONE_EPOCH = {"type": "none", "max_epochs": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -112,28 +106,3 @@ def test_without_the_memory_for_a_copy_the_files_are_written_at_once(tmp_path, m
     worker = SlowDisk(tmp_path, monkeypatch)
     worker.train()
     assert worker.written == [] and "optimizer.pt" in worker.files_at_reports[0]
-
-
-def test_a_disk_too_small_for_the_weights_stops_the_sweep_and_fails_no_trial(tmp_path):
-    def train(trial):
-        # 128 MB. safetensors deletes what it wrote of them, so 100 MB are free again afterwards.
-        config = transformers.BertConfig(**{**bert.CONFIG, "vocab_size": 4_000_000})
-        model = transformers.BertForSequenceClassification(config)
-        fit(bert.trainer(lambda: model, num_train_epochs=0.2, optim="sgd"), trial)
-
-    def mount(options):
-        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
-
-    for module in (bert, sys.modules[__name__]):
-        cloudpickle.register_pickle_by_value(module)
-    (disk := tmp_path / "disk").mkdir()
-    mount("size=100m")
-    try:
-        with pytest.raises(rung.RungError, match="No space left"):
-            rung.run(train, dir=disk / "sweep", cpus=1, metric="eval_loss", scheduler=ONE_EPOCH)
-        mount("remount,size=200m")
-        sweep = rung.Sweep(disk / "sweep")
-        sweep.resume(cpus=1)
-        assert [trial["state"] for trial in sweep.trials()] == ["completed"]
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)

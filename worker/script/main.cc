@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "base/console.h"
@@ -25,6 +26,22 @@ constexpr int kTrialProtocolVersion = 1;
   std::_Exit(128 + signal);
 }
 
+// safetensors deletes a file that it cannot finish, after which the disk has room again.
+bool is_safetensors_out_of_room(const std::string& words) {
+  const auto mentions = [&](const std::string& text) {
+    return words.find(text) != std::string::npos;
+  };
+  return mentions("SafetensorError") && (mentions(fmt::format("(os error {})", ENOSPC)) ||
+                                         mentions(fmt::format("(os error {})", EDQUOT)));
+}
+
+// The most memory that any process of ours has held, of those that have ended.
+std::int64_t peak_bytes_of_descendants() {
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 Json outcome_of(std::optional<ScriptRunner>& runner, TrialLink& link) {
   try {
     if (!runner) runner.emplace(link.trial());
@@ -33,9 +50,15 @@ Json outcome_of(std::optional<ScriptRunner>& runner, TrialLink& link) {
   } catch (const ScriptFailed& failure) {
     if (failure.status.signal != 0) die_of(failure.status.signal);
     const std::string& words = failure.last_words;
-    return {{"type", "failed"},
-            {"error", fmt::format("the script {}{}{}", failure.status.describe(),
-                                  words.empty() ? "" : ": ", words)}};
+    Json outcome = {{"type", "failed"},
+                    {"error", fmt::format("the script {}{}{}", failure.status.describe(),
+                                          words.empty() ? "" : ": ", words)}};
+    if (is_safetensors_out_of_room(words)) {
+      runner.reset();  // A fork server's children count once it has ended too.
+      // The file's size is unknown, but all of it was in the script's memory.
+      outcome.update({{"storage", true}, {"freed", peak_bytes_of_descendants()}});
+    }
+    return outcome;
   } catch (const std::exception& error) {
     return {{"type", "failed"},
             {"error", error.what()},
