@@ -1,8 +1,8 @@
 #include "storage/catalog/contenders.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+
+#include "base/moments.h"
 
 namespace rung {
 namespace {
@@ -47,20 +47,15 @@ Bests bests_among(const Catalog& catalog, const std::string& metric,
 }
 
 RepeatSummary summarise(const Catalog& catalog, const Bests& results) {
-  std::map<std::string, std::vector<double>> values;
+  std::map<std::string, Moments> metrics;
   for (const BestEpoch& result : results) {
-    for (const auto& [name, value] : metrics_at(catalog, result)) values[name].push_back(value);
+    for (const auto& [name, value] : metrics_at(catalog, result)) metrics[name].add(value);
   }
   RepeatSummary summary{.count = static_cast<int>(results.size())};
-  for (const auto& [name, all] : values) {
-    if (all.size() < results.size()) continue;
-    // Rounding in the sum would give a constant, such as a model's size, a deviation.
-    const bool is_constant = std::ranges::count(all, all[0]) == summary.count;
-    const double mean = is_constant ? all[0] : std::reduce(all.begin(), all.end()) / summary.count;
-    summary.mean[name] = mean;
-    double squares = 0;
-    for (const double value : all) squares += (value - mean) * (value - mean);
-    if (summary.count > 1) summary.deviation[name] = std::sqrt(squares / (summary.count - 1));
+  for (const auto& [name, moments] : metrics) {
+    if (moments.count() < summary.count) continue;
+    summary.mean[name] = moments.mean();
+    if (summary.count > 1) summary.deviation[name] = moments.sample_deviation();
   }
   return summary;
 }

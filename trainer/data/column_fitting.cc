@@ -7,9 +7,9 @@
 #include <cctype>
 #include <map>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "trainer/data/csv_sample.h"
-#include "trainer/data/moments.h"
 
 namespace rung {
 namespace {

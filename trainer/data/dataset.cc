@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/moments.h"
 #include "base/text.h"
 #include "trainer/data/array_dataset.h"
 #include "trainer/data/csv_dataset.h"
-#include "trainer/data/moments.h"
 
 namespace rung {
 namespace {
