@@ -1,5 +1,6 @@
 """Runs the built `rung` as a user would."""
 
+import contextlib
 import json
 import subprocess
 import time
@@ -28,3 +29,18 @@ def wait_until(condition, timeout=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+@contextlib.contextmanager
+def tmpfs(folder, options="defaults"):
+    """Makes `folder` a disk of its own, and yields a function that changes its options."""
+
+    def mount(options):
+        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder], check=True)
+
+    folder.mkdir()
+    mount(options)
+    try:
+        yield lambda options: mount(f"remount,{options}")
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)

@@ -1,7 +1,6 @@
 """safetensors deletes a file that it cannot finish, so a full disk has room again afterwards."""
 
 import json
-import subprocess
 import sys
 
 import cloudpickle
@@ -10,6 +9,7 @@ import transformers
 
 import rung
 from harness import rung as run_rung
+from harness import tmpfs
 from huggingface import bert
 from rung.huggingface import fit
 
@@ -26,18 +26,17 @@ print("val_loss=0.5")
 """
 
 
-def mount(disk, options):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
-
-
 @pytest.fixture
-def disk(tmp_path, monkeypatch):
-    """Of 100 MB, where each test's weights take 128."""
+def disk(tmp_path):
+    return tmp_path / "disk"
+
+
+@pytest.fixture(autouse=True)
+def remount(tmp_path, disk, monkeypatch):
+    """The disk starts with 100 MB, where each test's weights take 128."""
     monkeypatch.chdir(tmp_path)
-    (disk := tmp_path / "disk").mkdir()
-    mount(disk, "size=100m")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
+    with tmpfs(disk, "size=100m") as remount:
+        yield remount
 
 
 def write_sweep(folder, weights, fork=True):
@@ -52,7 +51,7 @@ def states(folder):
     return [trial["state"] for trial in rung.Sweep(folder).trials()]
 
 
-def test_a_trainer_s_sweep_stops_and_fails_no_trial(disk):
+def test_a_trainer_s_sweep_stops_and_fails_no_trial(disk, remount):
     def train(trial):
         config = transformers.BertConfig(**{**bert.CONFIG, "vocab_size": 4_000_000})
         model = transformers.BertForSequenceClassification(config)
@@ -62,17 +61,17 @@ def test_a_trainer_s_sweep_stops_and_fails_no_trial(disk):
         cloudpickle.register_pickle_by_value(module)
     with pytest.raises(rung.RungError, match="No space left"):
         rung.run(train, dir=disk / "sweep", cpus=1, metric="eval_loss", scheduler=ONE_EPOCH)
-    mount(disk, "remount,size=200m")
+    remount("size=200m")
     rung.Sweep(disk / "sweep").resume(cpus=1)
     assert states(disk / "sweep") == ["completed"]
 
 
 @pytest.mark.parametrize("fork", [True, False])
-def test_a_script_s_sweep_stops_and_fails_no_trial(tmp_path, disk, fork):
+def test_a_script_s_sweep_stops_and_fails_no_trial(tmp_path, disk, remount, fork):
     file = write_sweep(tmp_path, "model.safetensors", fork)
     stopped = run_rung("run", file, "--dir", disk / "sweep", status=1)
     assert "No space left" in stopped.stderr and states(disk / "sweep") != ["failed"]
-    mount(disk, "remount,size=400m")
+    remount("size=400m")
     run_rung("resume", disk / "sweep")
     assert states(disk / "sweep") == ["completed"]
 

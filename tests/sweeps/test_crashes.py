@@ -2,11 +2,10 @@
 
 import resource
 import signal
-import subprocess
 
 import pytest
 
-from harness import rung, wait_until
+from harness import rung, tmpfs, wait_until
 from sweeps.toy import Sweep, epochs
 
 
@@ -80,28 +79,21 @@ def test_a_catalog_that_cannot_grow_stops_the_sweep_and_fails_no_trial(tmp_path)
 @pytest.mark.system
 def test_a_full_or_read_only_disk_stops_the_sweep_and_loses_nothing(tmp_path):
     disk = tmp_path / "disk"
-    disk.mkdir()
     sweep = Sweep(tmp_path, trials=16, scheduler=epochs(3), space={"size": 1_000_000})
     sweep.dir = disk / "sweep"
 
-    def mount(options):
-        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
-
     # Before the first commit, two slots may write 3 MB each, and the scheduler holds 1 MB back.
-    mount("size=9m")
-    try:
+    with tmpfs(disk, "size=9m") as remount:
         stopped = sweep.run(status=1)
         assert "rung resume" in stopped.stdout + stopped.stderr
         assert "No space left" in stopped.stderr or "full" in stopped.stderr
         assert "failed" not in sweep.states()
         rung("prune", sweep.dir, "--keep", 1)
         best = sweep.best()
-        mount("remount,ro")
+        remount("ro")
         assert sweep.best() == best
         assert "Read-only" in sweep.resume(status=1).stderr
-        mount("remount,rw,size=80m")
+        remount("rw,size=80m")
         sweep.resume()
         assert set(sweep.states()) == {"completed"}
         rung("verify", sweep.dir)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)

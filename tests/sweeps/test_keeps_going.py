@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import rung, rung_json, wait_until
+from harness import rung, rung_json, tmpfs, wait_until
 from sweeps.toy import Sweep, epochs, one_each
 
 
@@ -110,13 +110,8 @@ def test_slow_and_stuck_trials_show_in_the_progress_and_the_status(tmp_path):
 def test_a_checkpoint_that_cannot_be_deleted_is_left_for_later(tmp_path):
     sweep = Sweep(tmp_path, scheduler=epochs(2))
     sweep.run()
-    busy = sweep.checkpoints()[0] / "busy"
-    busy.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", busy], check=True)
-    try:
+    with tmpfs(sweep.checkpoints()[0] / "busy"):
         assert "try again later" in sweep.resume("--trial", 0, "--epochs", 4).stderr
         assert "try again later" in rung("verify", sweep.dir, "--repair").stderr
-    finally:
-        subprocess.run(["umount", busy], check=True)
     sweep.resume()
     assert [path.name for path in sweep.checkpoints()] == ["000004-2"]
