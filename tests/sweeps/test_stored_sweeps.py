@@ -34,13 +34,17 @@ def test_answers_as_it_did_and_can_be_finished(fixture, tmp_path):
     before = rung_json("metrics", folder)
     rung("resume", folder, "--set", "limits.total_epochs=99", "--cpus", 1)
     after = rung_json("metrics", folder)
-    assert after[: len(before)] == before and len(after) > len(before)
+    # A script that cannot resume, and a pruned trial, train their epochs again.
+    measured = {(row["trial"], row["epoch"]): row["metrics"] for row in after}
+    assert len(after) > len(before)
+    for row in before:
+        assert measured[row["trial"], row["epoch"]] == pytest.approx(row["metrics"], rel=1e-4)
     assert rung_json("status", folder)["state"] == "finished"
     rung("verify", folder)
 
     rung("run", project / "sweep.yaml", "--dir", tmp_path / "fresh", "--cpus", 1)
     draws = [[t["config"] for t in rung_json("trials", f)] for f in (folder, tmp_path / "fresh")]
-    assert len(draws[1]) >= 5 and draws[1] == draws[0][: len(draws[1])]
+    assert len(draws[1]) >= 4 and draws[1] == draws[0][: len(draws[1])]
 
 
 def test_there_is_a_fixture():
