@@ -7,11 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <sstream>
 
 #include "base/errors.h"
-#include "base/process.h"
-#include "base/text.h"
 
 namespace rung {
 namespace {
@@ -24,33 +21,6 @@ double cgroup_quota(const Path& folder) {
     std::ifstream(folder / "cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? quota / period : 0;
-}
-
-// The UUIDs of this host's GPUs. Nothing if there is no nvidia-smi to ask.
-std::optional<VisibleGpus> installed_gpus() {
-  if (!find_program("nvidia-smi", ".")) return std::nullopt;
-  const ProcessResult result =
-      run_process({.command = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}});
-  VisibleGpus gpus;
-  if (!result.status.ok()) {
-    std::string words = result.errors + result.output;  // It prints most errors as output.
-    words.erase(words.find_last_not_of(" \n") + 1);
-    gpus.fault = fmt::format("nvidia-smi {}: {}", result.status.describe(), shortened(words, 500));
-    return gpus;
-  }
-  std::istringstream words(result.output);
-  for (std::string word; words >> word && word.starts_with("GPU-");) gpus.names.push_back(word);
-  return gpus;
-}
-
-bool names_a_gpu(const std::string& name, const std::optional<VisibleGpus>& installed) {
-  if (name.starts_with("MIG-")) return true;  // Slices of a GPU are not in the list.
-  if (name.starts_with("GPU-")) {
-    const auto begins_so = [&](const std::string& uuid) { return uuid.starts_with(name); };
-    return !installed || std::ranges::any_of(installed->names, begins_so);
-  }
-  if (name.find_first_not_of("0123456789") != std::string::npos) return false;
-  return !installed || std::strtoull(name.c_str(), nullptr, 10) < installed->names.size();
 }
 
 }  // namespace
@@ -72,18 +42,34 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
-int usable_cpus() {
-  auto cpus = static_cast<double>(allowed_cpus().size());
+void share_our_cpus_with(pid_t process) {
+  cpu_set_t set;
+  if (::sched_getaffinity(0, sizeof set, &set) != 0) return;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", process), gone), end;
+       !gone && task != end; task.increment(gone)) {
+    ::sched_setaffinity(std::stoi(task->path().filename()), sizeof set, &set);
+  }
+}
+
+std::vector<Path> cgroup_folders() {
+  std::vector<Path> folders;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
-    // Every ancestor's quota binds too.
     for (Path path = Path(group).relative_path();; path = path.parent_path()) {
-      const double quota = cgroup_quota(Path("/sys/fs/cgroup") / controllers / path);
-      if (quota > 0) cpus = std::min(cpus, quota);
+      folders.push_back(Path("/sys/fs/cgroup") / controllers / path);
       if (path.empty()) break;
     }
+  }
+  return folders;
+}
+
+int usable_cpus() {
+  auto cpus = static_cast<double>(allowed_cpus().size());
+  for (const Path& folder : cgroup_folders()) {
+    if (const double quota = cgroup_quota(folder); quota > 0) cpus = std::min(cpus, quota);
   }
   // Not every cluster binds a job to its CPUs.
   if (const char* allocated = std::getenv("SLURM_CPUS_ON_NODE")) {
@@ -91,23 +77,6 @@ int usable_cpus() {
       cpus = std::min(cpus, count);
   }
   return std::max(1, static_cast<int>(cpus));
-}
-
-VisibleGpus visible_gpus() {
-  const char* listed = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (listed == nullptr ? std::getenv("SLURM_JOB_ID") != nullptr : *listed == '\0') return {};
-  const auto installed = installed_gpus();
-  if (listed == nullptr) return installed.value_or(VisibleGpus());
-  std::string names = listed;
-  std::ranges::replace(names, ',', ' ');
-  std::istringstream words(names);
-  VisibleGpus gpus{.fault = installed ? installed->fault : ""};
-  // As in CUDA, the list ends at its first invalid entry, such as -1 or NoDevFiles.
-  for (std::string name; words >> name;) {
-    if (!names_a_gpu(name, installed) || std::ranges::count(gpus.names, name) > 0) break;
-    gpus.names.push_back(name);
-  }
-  return gpus;
 }
 
 void require_open_files(int count) {

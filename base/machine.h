@@ -1,7 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
+
+#include "base/files.h"
 
 namespace rung {
 
@@ -10,18 +14,16 @@ std::string host_name();
 // The CPUs that this process may run on.
 std::vector<int> allowed_cpus();
 
+// Lets every thread of another process run on those.
+void share_our_cpus_with(pid_t process);
+
 // How many CPUs' worth of work this process can do: those allowed, less any cgroup quota, and no
 // more than a Slurm job was given.
 int usable_cpus();
 
-struct VisibleGpus {
-  std::vector<std::string> names;  // As CUDA_VISIBLE_DEVICES takes them.
-  std::string fault;               // What nvidia-smi said, if it failed.
-};
-
-// The GPUs that this process may use. In a Slurm job CUDA_VISIBLE_DEVICES is the allocation, so
-// without it there are none. Runs nvidia-smi, if there is one.
-VisibleGpus visible_gpus();
+// The folders of this process's cgroups, in either version's layout, each followed by its
+// ancestors, whose limits bind too. Not all of them exist.
+std::vector<Path> cgroup_folders();
 
 // The most descriptors that a scheduler or a worker holds, with so many ranks on its host.
 inline int open_files_for(int ranks) { return 48 + 6 * ranks; }

@@ -5,11 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <sstream>
 
+#include "base/clock.h"
 #include "base/errors.h"
 
 namespace rung {
@@ -166,16 +169,47 @@ ExitStatus Process::wait() const {
   return {.signal = info.si_status};
 }
 
+bool Process::ends_within(double seconds) const {
+  const double deadline = monotonic_seconds() + seconds;
+  for (siginfo_t info{};; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+    ::waitid(P_PID, pid_, &info, WEXITED | WNOWAIT | WNOHANG);
+    if (info.si_pid != 0) return true;
+    if (monotonic_seconds() >= deadline) return false;
+  }
+}
+
 void Process::on_exit(std::function<void(ExitStatus)> callback) {
   waiter_ = std::thread([this, callback = std::move(callback)] { callback(wait()); });
 }
 
-ProcessResult run_process(ProcessOptions options, std::string_view input) {
+ProcessResult run_process(ProcessOptions options, std::string_view input,
+                          std::optional<double> timeout) {
   const Descriptor in = memory_file(input), out = memory_file(), errors = memory_file();
   options.descriptors.insert(
       {{STDIN_FILENO, in.get()}, {STDOUT_FILENO, out.get()}, {STDERR_FILENO, errors.get()}});
-  const ExitStatus status = Process(options).wait();
-  return {status, contents_of(out), contents_of(errors)};
+  const Process process(options);
+  const bool timed_out = timeout && !process.ends_within(*timeout);
+  if (timed_out) process.signal(SIGKILL);
+  return {process.wait(), contents_of(out), contents_of(errors), timed_out};
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", parent), gone), end;
+       !gone && task != end; task.increment(gone)) {
+    std::ifstream list(task->path() / "children");
+    for (pid_t child = 0; list >> child;) children.push_back(child);
+  }
+  return children;
+}
+
+std::vector<pid_t> family_of(pid_t root) {
+  std::vector<pid_t> family = {root};
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    std::ranges::copy(children_of(family[i]), std::back_inserter(family));
+  }
+  return family;
 }
 
 Path sibling_program(std::string_view name) {

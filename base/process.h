@@ -43,6 +43,8 @@ class Process {
   void signal(int number) const;
   // Thread-safe. The process id stays reserved until destruction, so `signal` never hits another.
   ExitStatus wait() const;
+  // Waits at most so long. Returns whether the process has ended.
+  bool ends_within(double seconds) const;
   // Calls back, on another thread, when the process ends.
   void on_exit(std::function<void(ExitStatus)> callback);
 
@@ -56,10 +58,17 @@ struct ProcessResult {
   ExitStatus status;
   std::string output;
   std::string errors;
+  bool timed_out = false;
 };
 
 // Runs a program to its end on `input`, capturing those outputs that `options` does not redirect.
-ProcessResult run_process(ProcessOptions options, std::string_view input = {});
+// It is killed after `timeout` seconds.
+ProcessResult run_process(ProcessOptions options, std::string_view input = {},
+                          std::optional<double> timeout = std::nullopt);
+
+std::vector<pid_t> children_of(pid_t parent);
+// A process and all its descendants.
+std::vector<pid_t> family_of(pid_t root);
 
 // The path of one of rung's programs, which are installed side by side.
 Path sibling_program(std::string_view name);

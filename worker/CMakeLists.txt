@@ -1,6 +1,7 @@
-rung_library(rung_worker PUBLIC rung_transfer)
+rung_library(rung_mps SOURCES mps/*.cc PUBLIC rung_base)
+rung_library(rung_worker PUBLIC rung_mps rung_transfer)
 
 add_executable(rung-guard guard/main.cc)
-target_include_directories(rung-guard PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(rung-guard PRIVATE rung_mps)
 
 add_subdirectory(script)

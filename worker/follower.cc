@@ -85,7 +85,7 @@ void Follower::on_report(v1::FromRank event, Json message) {
 void Follower::on_written(const v1::FromRank& event, int epoch) {
   std::vector<v1::FromRank>& events = written_[epoch];
   events.emplace_back(event).set_line(to_text({{"type", "written"}, {"epoch", epoch}}));
-  if (events.size() < ranks_.seats().size()) return;
+  if (events.size() < ranks_.count()) return;
   const CheckpointId id{{start_.trial(), start_.attempt()}, epoch};
   enqueue({std::move(written_.extract(epoch).mapped()),
            [&transport = transport_, id] { transport.contribute(id); }});

@@ -1,12 +1,11 @@
 #include "worker/local_ranks.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "base/machine.h"
 #include "base/network.h"
 #include "worker/trainer_message.h"
 
@@ -34,17 +33,20 @@ int world_size_of(const v1::OpenGroup& layout) {
 }
 
 LocalRanks::LocalRanks(EventLoop& loop, const v1::Welcome& sweep, const SweepFolder& folder,
-                       const v1::OpenGroup& layout, std::vector<Seat> seats, Listener listener)
+                       const v1::OpenGroup& layout, Seats seats, KernelKills& kills,
+                       Listener listener)
     : sweep_(sweep),
       folder_(folder),
       layout_(layout),
       first_rank_(std::reduce(layout.ranks_by_node().begin(),
                               layout.ranks_by_node().begin() + layout.node())),
       seats_(std::move(seats)),
+      kills_(kills),
       listener_(std::move(listener)),
       mailbox_(loop) {
   try {
-    for (int local_rank = 0; local_rank < std::ssize(seats_); ++local_rank) start(loop, local_rank);
+    for (int local_rank = 0; local_rank < std::ssize(seats_.ranks); ++local_rank)
+      start(loop, local_rank);
   } catch (const Error& error) {
     v1::FromRank event;
     event.set_group(layout_.group());
@@ -57,7 +59,9 @@ LocalRanks::LocalRanks(EventLoop& loop, const v1::Welcome& sweep, const SweepFol
 RankProcess::Options LocalRanks::options_for(int local_rank) const {
   RankProcess::Options options{.command = {sweep_.command().begin(), sweep_.command().end()},
                                .workdir = sweep_.workdir(),
-                               .cpus = seats_[local_rank].cpus};
+                               .environment = seats_.environment,
+                               .cpus = seats_.ranks[local_rank].cpus,
+                               .mps_lease = seats_.mps_lease};
   if (options.command.empty()) options.command = {sibling_program("rung-trainer")};
   if (!sweep_.script().empty()) options.command = {sibling_program("rung-script")};
   auto& environment = options.environment;
@@ -67,7 +71,7 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
   set({"RANK", "ROLE_RANK"}, first_rank_ + local_rank);
   set({"WORLD_SIZE", "ROLE_WORLD_SIZE"}, world_size_of(layout_));
   set({"LOCAL_RANK"}, local_rank);
-  set({"LOCAL_WORLD_SIZE"}, std::ssize(seats_));
+  set({"LOCAL_WORLD_SIZE"}, std::ssize(seats_.ranks));
   set({"GROUP_RANK", "NODE_RANK"}, layout_.node());
   set({"GROUP_WORLD_SIZE"}, layout_.ranks_by_node_size());
   set({"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}, sweep_.cpus_per_rank());
@@ -75,7 +79,9 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
   environment["ROLE_NAME"] = "default";
   environment["TORCHELASTIC_RUN_ID"] = "rung";  // How libraries know not to start ranks themselves.
   environment["PYTHONUNBUFFERED"] = "1";        // A killed rank's last words matter most.
-  environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus_of(seats_), ","));
+  // cuBLAS repeats itself exactly only with this.
+  if (sweep_.audit() && std::getenv("CUBLAS_WORKSPACE_CONFIG") == nullptr)
+    environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8";
   // Left alone, Gloo goes by the host's name, which often leads to loopback. NCCL is better at
   // finding a cluster's fast network than we are.
   const auto interface = interface_with(layout_.own_ip());
@@ -100,6 +106,15 @@ void LocalRanks::start(EventLoop& loop, int local_rank) {
     tell(local_rank, std::move(event));
   };
   ranks_.push_back(std::make_unique<RankProcess>(loop, options_for(local_rank), on_line, on_exit));
+  if (sweep_.script().empty()) return;
+  // So that it can load the script's libraries before it has a trial.
+  ranks_.back()->send(
+      to_text({{"type", "script"},
+               {"script", Json::parse(sweep_.script())},
+               {"sweep_dir", folder_.root().string()},
+               {"rank", first_rank_ + local_rank},
+               {"world_size", world_size_of(layout_)},
+               {"deterministic", sweep_.audit() && !seats_.ranks[local_rank].gpus.empty()}}));
 }
 
 void LocalRanks::tell(int local_rank, v1::FromRank event) {
@@ -110,12 +125,30 @@ void LocalRanks::tell(int local_rank, v1::FromRank event) {
     RankLog& log = ranks_[local_rank]->log();
     if (event.has_line()) log_traceback(event.line(), log);
     event.set_log_tail(log.tail());
+    event.set_mishap(kills_.explain_failure(working_since_, monotonic_seconds())
+                         ? v1::OUT_OF_HOST_MEMORY
+                         : mishap_in(event.line(), event.log_tail()));
   }
   listener_(event);
 }
 
 bool LocalRanks::are_running() const {
   return std::ranges::any_of(ranks_, [](const auto& rank) { return rank->is_running(); });
+}
+
+std::vector<UsageMeter::Rank> LocalRanks::to_measure() const {
+  std::vector<UsageMeter::Rank> running;
+  for (std::size_t i = 0; i < ranks_.size(); ++i) {
+    if (ranks_[i]->is_running()) running.push_back({ranks_[i]->guard(), seats_.ranks[i].gpus});
+  }
+  return running;
+}
+
+void LocalRanks::unpin() {
+  for (std::size_t i = 0; i < ranks_.size(); ++i) {
+    if (seats_.ranks[i].cpus.empty() || !ranks_[i]->is_running()) continue;
+    std::ranges::for_each(family_of(ranks_[i]->guard()), share_our_cpus_with);
+  }
 }
 
 void LocalRanks::open_logs(AttemptId attempt) {
@@ -135,7 +168,9 @@ void LocalRanks::send(Json message) {
   if (is_trial) {
     open_logs({message["trial"], message["attempt"]});
     message["world_size"] = world_size_of(layout_);
-    message["local_world_size"] = seats_.size();
+    working_since_ = monotonic_seconds();
+    message["gpu_optional"] = sweep_.gpus_optional();
+    message["local_world_size"] = count();
     message["node_rank"] = layout_.node();
     message["num_nodes"] = layout_.ranks_by_node_size();
     message["cpus"] = sweep_.cpus_per_rank();
@@ -144,7 +179,7 @@ void LocalRanks::send(Json message) {
     if (is_trial) {
       message["rank"] = first_rank_ + i;
       message["local_rank"] = i;
-      message["device"] = device_of(seats_[i], seats_);
+      message["device"] = seats_.ranks[i].device;
     }
     ranks_[i]->send(to_text(message));
   }

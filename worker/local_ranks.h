@@ -5,8 +5,10 @@
 #include "base/json_fwd.h"
 #include "proto/scheduler.pb.h"
 #include "storage/checkpoints/layout.h"
+#include "worker/mishaps.h"
 #include "worker/rank_process.h"
-#include "worker/seat_allocator.h"
+#include "worker/seats.h"
+#include "worker/usage_meter.h"
 
 namespace rung {
 
@@ -15,13 +17,15 @@ class LocalRanks {
  public:
   using Listener = std::function<void(const v1::FromRank&)>;
 
-  // A rank that cannot be started is reported as having failed. `sweep` and `folder` must outlive
-  // this.
+  // A rank that cannot be started is reported as having failed. The references must outlive this.
   LocalRanks(EventLoop& loop, const v1::Welcome& sweep, const SweepFolder& folder,
-             const v1::OpenGroup& layout, std::vector<Seat> seats, Listener listener);
+             const v1::OpenGroup& layout, Seats seats, KernelKills& kills, Listener listener);
 
-  const std::vector<Seat>& seats() const { return seats_; }
+  std::size_t count() const { return seats_.ranks.size(); }
   bool are_running() const;
+  std::vector<UsageMeter::Rank> to_measure() const;
+  // Lets them run on any of the worker's CPUs.
+  void unpin();
 
   void open_logs(AttemptId attempt);
   // Brings the logs up to date with all that the ranks have printed.
@@ -43,7 +47,9 @@ class LocalRanks {
   const SweepFolder& folder_;
   v1::OpenGroup layout_;
   int first_rank_;
-  std::vector<Seat> seats_;
+  Seats seats_;
+  KernelKills& kills_;
+  double working_since_ = monotonic_seconds();
   Listener listener_;
   Mailbox mailbox_;
   std::vector<std::unique_ptr<RankProcess>> ranks_;

@@ -17,13 +17,13 @@ constexpr double kSecondsBetweenLogs = 1;
 
 RankGroup::RankGroup(EventLoop& loop, Link& link, const v1::Welcome& sweep,
                      std::unique_ptr<CheckpointTransport> transport, const v1::OpenGroup& layout,
-                     std::vector<Seat> seats)
+                     Seats seats, KernelKills& kills)
     : link_(link),
       sweep_(sweep),
       transport_(std::move(transport)),
       layout_(layout),
       greeted_(world_size_of(layout)),
-      ranks_(loop, sweep, transport_->store().folder(), layout, std::move(seats),
+      ranks_(loop, sweep, transport_->store().folder(), layout, std::move(seats), kills,
              [this](const v1::FromRank& event) { on_rank_event(event); }),
       mailbox_(loop) {
   if (layout_.node() == 0) return;
@@ -37,7 +37,7 @@ void RankGroup::start(const v1::Start& start) {
   if (kill_at_ || lost_rank_) return;
   start_ = start;
   may_resume_ = true;
-  begin_streaming();
+  on_new_attempt();
   attempt_.emplace(static_cast<AttemptHost&>(*this), *transport_, sweep_, start,
                    world_size_of(layout_));
   ranks_.open_logs(attempt_->id());
@@ -53,6 +53,8 @@ void RankGroup::on_verdict(const v1::Verdict& verdict) {
 
 void RankGroup::on_rank_event(const v1::FromRank& event) {
   if (kill_at_) return;
+  // The first rank to fail may take the others with it.
+  if (mishap_ == v1::NO_MISHAP) mishap_ = event.mishap();
   if (follower_) {
     follower_->on_rank_event(event);
   } else if (event.has_fault()) {
@@ -69,7 +71,13 @@ void RankGroup::on_line(const v1::FromRank& event) {
   try {
     const Json message = parse_trainer_message(event.line());
     if (message.value("type", Json()) != "hello") {
-      if (attempt_) attempt_->on_message(event, message);
+      // A script's process is gone by the time that its attempt ends.
+      if (!sweep_.script().empty() && message.value("type", Json()) == "report" &&
+          !std::exchange(has_reported_, true))
+        send_peak(false);
+      if (attempt_) return attempt_->on_message(event, message);
+      // With no trial to fail, it is tried again once there is one.
+      lost_rank_ = lost_rank_ || message.value("type", Json()) == "failed";
       return;
     }
     if (const Json protocol = message.value("protocol", Json()); protocol != kTrialProtocol) {
@@ -79,15 +87,18 @@ void RankGroup::on_line(const v1::FromRank& event) {
           to_text(protocol), kTrialProtocol);
     }
     greeted_.at(event.rank()) = true;
-    if (attempt_ && are_all_greeted()) attempt_->on_ranks_ready();
+    if (!are_all_greeted()) return;
+    link_.add().mutable_group_ready()->set_group(layout_.group());
+    if (attempt_) attempt_->on_ranks_ready();
   } catch (const Error& error) {
     if (attempt_) attempt_->end(v1::AttemptEnded::ERROR, error.what());
+    lost_rank_ = true;
   }
 }
 
 void RankGroup::on_leader(const v1::ToRanks& relay) {
   if (!follower_ || kill_at_) return;
-  if (relay.has_start()) begin_streaming();
+  if (relay.has_start()) on_new_attempt();
   follower_->on_leader(relay);
 }
 
@@ -133,7 +144,8 @@ void RankGroup::in_background(std::function<void()> work,
 void RankGroup::close(v1::AttemptEnded::Cause cause) {
   if (!give_up_at_) give_up_at_ = now() + kSecondsToExit;
   if (kill_at_) return;
-  kill_at_ = now() + (attempt_ ? 0 : kSecondsToExit);
+  // Ranks that have had no trial have nothing to finish, and may be deep in their imports.
+  kill_at_ = now() + (attempt_ || attempts_ == 0 ? 0 : kSecondsToExit);
   if (attempt_) {
     attempt_->end(cause, cause == v1::AttemptEnded::PREEMPTED ? "its worker was told to stop" : "");
   } else {
@@ -147,7 +159,7 @@ void RankGroup::advance() {
     if (attempt_->has_failed()) kill_at_ = now();
     auto outcome = attempt_->outcome();
     // After a failure the trial is not free until its ranks are dead: they may still be writing.
-    if (outcome && (!kill_at_ || !ranks_.are_running()) && hand_in()) {
+    if (outcome && (!kill_at_ || !ranks_.are_running()) && hand_in() && has_been_measured()) {
       report_end(std::move(*outcome));
     }
   } else if (kill_at_ && !ranks_.are_running()) {
@@ -166,11 +178,45 @@ void RankGroup::report_end(v1::AttemptEnded outcome) {
   const bool failed = outcome.cause() != v1::AttemptEnded::FINISHED;
   const std::string tail = ranks_.log_tail();
   if (failed && outcome.log_tail().empty()) outcome.set_log_tail(tail);
+  if (outcome.cause() == v1::AttemptEnded::ERROR || outcome.cause() == v1::AttemptEnded::CRASH)
+    outcome.set_mishap(mishap_);
+  if (!failed && sweep_.script().empty()) send_peak(true);
   *link_.add().mutable_attempt_ended() = std::move(outcome);
   attempt_.reset();
 }
 
-void RankGroup::begin_streaming() {
+UsageMeter::Subject RankGroup::to_measure() const {
+  const bool is_busy = follower_ ? attempts_ > 0 : attempt_.has_value();
+  return {layout_.group(), attempts_, is_busy, ranks_.to_measure()};
+}
+
+void RankGroup::send_peak(bool reset) {
+  v1::Peak& peak = *link_.add().mutable_peak();
+  peak.set_group(layout_.group());
+  peak.set_memory(peak_memory_of(ranks_.to_measure(), reset));
+}
+
+bool RankGroup::has_been_measured() {
+  if (mishap_ == v1::NO_MISHAP || mishap_ == v1::GPU_FAULT || give_up_at_) return true;
+  if (measurement_ == Measurement::kNotWanted) measurement_ = Measurement::kWanted;
+  return measurement_ == Measurement::kDone;
+}
+
+void RankGroup::on_measurement_begun() {
+  if (awaits_measurement()) measurement_ = Measurement::kUnderWay;
+}
+
+void RankGroup::on_measured() {
+  if (measurement_ == Measurement::kUnderWay) measurement_ = Measurement::kDone;
+  if (!attempt_ || !layout_.mps() || !shows_mps_refusal(ranks_.log_tail())) return;
+  mishap_ = v1::GPU_FAULT;
+  attempt_->end(v1::AttemptEnded::ERROR, "it could not reach its GPU through MPS");
+}
+
+void RankGroup::on_new_attempt() {
+  ++attempts_;
+  has_reported_ = false;
+  mishap_ = v1::NO_MISHAP;
   if (!transport_->streams()) return;
   files_ = Files::kInUse;
   logs_due_ = now() + kSecondsBetweenLogs;

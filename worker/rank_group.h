@@ -15,10 +15,16 @@ class RankGroup : private AttemptHost {
   // The references must outlive it.
   RankGroup(EventLoop& loop, Link& link, const v1::Welcome& sweep,
             std::unique_ptr<CheckpointTransport> transport, const v1::OpenGroup& layout,
-            std::vector<Seat> seats);
+            Seats seats, KernelKills& kills);
   ~RankGroup() override { transport_->cancel(); }
 
-  const std::vector<Seat>& seats() const { return ranks_.seats(); }
+  UsageMeter::Subject to_measure() const;
+  // A trial that ran out of memory is not said to have ended until memory has been measured again,
+  // since the scheduler must know who else holds it.
+  bool awaits_measurement() const { return measurement_ == Measurement::kWanted; }
+  void on_measurement_begun();
+  void on_measured();
+  void unpin() { ranks_.unpin(); }
 
   void start(const v1::Start& start);
   void on_verdict(const v1::Verdict& verdict);
@@ -37,6 +43,7 @@ class RankGroup : private AttemptHost {
  private:
   // Of the latest attempt. Ranks that work in the sweep folder never have any to hand in.
   enum class Files { kInUse, kOnTheirWay, kHandedIn };
+  enum class Measurement { kNotWanted, kWanted, kUnderWay, kDone };
 
   void tell_ranks(const Json& message) override;
   void tell_scheduler(v1::Report report) override;
@@ -48,7 +55,9 @@ class RankGroup : private AttemptHost {
 
   void on_line(const v1::FromRank& event);
   bool are_all_greeted() const;
-  void begin_streaming();
+  void on_new_attempt();
+  void send_peak(bool reset);
+  bool has_been_measured();
   void send_logs_if_due();
   // Returns true once it has been done.
   bool hand_in();
@@ -64,6 +73,10 @@ class RankGroup : private AttemptHost {
   std::optional<double> kill_at_;     // Set once the group is closing.
   std::optional<double> give_up_at_;  // On transfers, if it was told to close.
   v1::Start start_;
+  int attempts_ = 0;
+  bool has_reported_ = false;  // These three are of the latest attempt.
+  v1::Mishap mishap_ = v1::NO_MISHAP;
+  Measurement measurement_ = Measurement::kNotWanted;
   bool may_resume_ = true;
   Files files_ = Files::kHandedIn;
   double logs_due_ = 0;

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "worker/guard_signal.h"
+#include "worker/mps/control.h"
 
 namespace rung {
 namespace {
@@ -37,13 +38,15 @@ RankProcess::RankProcess(EventLoop& loop, Options options,
   options.command.insert(options.command.begin(),
                          {sibling_program("rung-guard"), std::to_string(::getpid()),
                           fmt::format("{}", fmt::join(options.cpus, ","))});
-  process_.emplace(ProcessOptions{.command = options.command,
-                                  .folder = options.workdir,
-                                  .environment = options.environment,
-                                  .descriptors = {{STDOUT_FILENO, their_output.get()},
-                                                  {STDERR_FILENO, their_output.get()},
-                                                  {kTrialDescriptor, their_socket.get()}},
-                                  .own_session = true});
+  ProcessOptions guard{.command = options.command,
+                       .folder = options.workdir,
+                       .environment = options.environment,
+                       .descriptors = {{STDOUT_FILENO, their_output.get()},
+                                       {STDERR_FILENO, their_output.get()},
+                                       {kTrialDescriptor, their_socket.get()}},
+                       .own_session = true};
+  if (options.mps_lease >= 0) guard.descriptors[kMpsLeaseDescriptor] = options.mps_lease;
+  process_.emplace(guard);
   process_->on_exit([this, on_exit = std::move(on_exit)](ExitStatus status) {
     mailbox_.post([this, on_exit, status] {
       process_.reset();
@@ -75,7 +78,8 @@ void RankProcess::hang_up() {
 
 void RankProcess::kill() {
   if (!process_) return;
-  process_->signal(kGuardStopSignal);
+  // Each would have the guard ask MPS again.
+  if (!std::exchange(was_killed_, true)) process_->signal(kGuardStopSignal);
   process_->signal(SIGCONT);
 }
 

@@ -17,6 +17,7 @@ class RankProcess {
     Path workdir;
     std::map<std::string, std::string> environment;
     std::vector<int> cpus;
+    int mps_lease = -1;
   };
 
   // `on_exit` comes last, when none of the rank's descendants is left.
@@ -29,6 +30,8 @@ class RankProcess {
   void hang_up();
   void kill();
   bool is_running() const { return process_.has_value(); }
+  // Needs `is_running`.
+  pid_t guard() const { return process_->id(); }
 
   // With everything that the rank has printed so far.
   RankLog& log();
@@ -47,6 +50,7 @@ class RankProcess {
   std::string incoming_;
   std::string outgoing_;
   RankLog log_;
+  bool was_killed_ = false;
   std::optional<Process> process_;
 };
 

@@ -155,7 +155,6 @@ void SupervisedAttempt::begin() {
         {"MASTER_PORT", std::to_string(free_port())},
         {"TORCHELASTIC_RESTART_COUNT", "0"}}},
       {"trainer", Json::parse(start_.trainer())},
-      {"script", sweep_.script().empty() ? Json() : Json::parse(sweep_.script())},
   });
   has_begun_ = true;
   since_ = std::max(since_, host_.now());

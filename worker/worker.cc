@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/machine.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "proto/uplink.h"
 #include "transfer/pieces.h"
@@ -14,6 +15,10 @@ namespace {
 
 constexpr double kSecondsToLeave = 5;
 constexpr double kSecondsBetweenKnocks = 1;
+// Measurements come quickly at first, while the scheduler waits for them to add trials.
+constexpr double kFirstPauseInMeasuring = 0.1;
+constexpr double kLongestPauseInMeasuring = 1;
+constexpr double kSecondsToSlowDown = 60;
 
 Credentials credentials_for(const WorkerOptions& options, const v1::Hello& hello) {
   if (options.invitation) return options.invitation->credentials();
@@ -44,12 +49,13 @@ Credentials credentials_for(const WorkerOptions& options, const v1::Hello& hello
 class Worker {
  public:
   Worker(EventLoop& loop, const WorkerOptions& options, const v1::Hello& hello,
-         std::vector<std::string> gpus)
+         const VisibleGpus& gpus)
       : loop_(loop),
         options_(options),
         address_(Endpoint{hello.scheduler_ip(), options.address.port}.text()),
         cpus_(hello.cpus()),
-        gpus_(std::move(gpus)),
+        gpus_(gpus),
+        meter_(gpus.gpus, cpus_),
         uplink_(loop, address_, credentials_for(options, hello), hello,
                 [this](const v1::Message& message) { on_message(message); }),
         footing_(options.invitation ? invited_footing(options, address_, uplink_.worker())
@@ -63,7 +69,7 @@ class Worker {
   std::optional<StreamEnd> run(const StopSignals& signals, double give_up_at) {
     std::optional<double> leave_by;
     while (!uplink_.end()) {
-      loop_.run_once(Uplink::kTick);
+      loop_.run_once(std::clamp(measure_at_ - monotonic_seconds(), 0., Uplink::kTick));
       if ((signals.received() || !fault_.empty()) && !leave_by) {
         leave_by = monotonic_seconds() + kSecondsToLeave;
         is_leaving_ = true;
@@ -71,6 +77,7 @@ class Worker {
         for (auto& [id, group] : groups_) group.close(v1::AttemptEnded::PREEMPTED);
       }
       advance_groups();
+      measure_if_due();
       uplink_.flush();
       if (!welcomed_ && monotonic_seconds() > give_up_at) uplink_.give_up();
       if (dismissed_ && !leave_by) leave_by = monotonic_seconds() + 1;
@@ -88,10 +95,14 @@ class Worker {
   void on_welcome(const v1::Welcome& welcome) {
     welcomed_ = true;
     if (options_.is_child) uplink_.never_give_up();
-    preparer_.post([this, welcome] {
+    background_.post([this, welcome] {
       try {
         require_open_files(open_files_for(welcome.seats() * (options_.invitation ? 2 : 1)));
-        mailbox_.post(std::bind_front(&Worker::on_prepared, this, footing_->prepare(welcome)));
+        const v1::Welcome sweep = footing_->prepare(welcome);
+        const auto mps = std::make_shared<MpsDaemons>(
+            gpus_.gpus,
+            MpsDaemons::Options{.allowed = sweep.allows_mps(), .wanted = sweep.shares_gpus()});
+        mailbox_.post(std::bind_front(&Worker::on_prepared, this, sweep, mps));
       } catch (const TransferRefused&) {  // NOLINT(bugprone-empty-catch): the uplink will tell why.
       } catch (const std::exception& error) {
         // Better that one worker leaves than that it fails trial after trial.
@@ -100,20 +111,21 @@ class Worker {
     });
   }
 
-  void on_prepared(const v1::Welcome& sweep) {
+  void on_prepared(const v1::Welcome& sweep, std::shared_ptr<MpsDaemons> mps) {
     if (is_leaving_ || dismissed_) return;
     sweep_ = sweep;
+    mps_ = std::move(mps);
     // Pinning only helps when every CPU is ours, and ranks fill them all: otherwise we cannot know
     // which the others use, or would leave CPUs idle that the ranks' data loaders could.
-    std::vector<int> cpus = allowed_cpus();
+    cpus_to_pin_ = allowed_cpus();
     const bool fills_all = sweep_.seats() == cpus_ / sweep_.cpus_per_rank();
-    if (!sweep_.pin() || std::ssize(cpus) != cpus_ || !fills_all) cpus.clear();
-    seats_.emplace(SeatAllocator::Options{.count = sweep_.seats(),
-                                          .cpus = cpus,
-                                          .cpus_per_rank = sweep_.cpus_per_rank(),
-                                          .gpus = gpus_,
-                                          .gpus_per_rank = sweep_.gpus_per_rank()});
-    uplink_.link().add().mutable_ready();
+    if (!sweep_.pin() || std::ssize(cpus_to_pin_) != cpus_ || !fills_all) cpus_to_pin_.clear();
+    v1::Ready& ready = *uplink_.link().add().mutable_ready();
+    ready.set_memory(host_memory().total);
+    ready.set_mps_fault(mps_->fault());
+    *ready.mutable_usage() = with_mps(meter_.at_start());
+    prepared_at_ = monotonic_seconds();
+    measure_at_ = prepared_at_ + kFirstPauseInMeasuring;
     if (options_.is_child) return;
     tell_user(fmt::format("Joined the sweep {}, with room for {}", footing_->describe(),
                           counted(sweep_.seats(), "rank")));
@@ -125,13 +137,16 @@ class Worker {
     } else if (message.has_dismiss()) {
       dismissed_ = true;
       may_resume_ = message.dismiss().may_resume();
+      // Before the scheduler hears back, so that no daemon outlasts its command.
+      if (groups_.empty()) mps_.reset();
+    } else if (message.has_unpin()) {
+      cpus_to_pin_.clear();
+      for (auto& [id, group] : groups_) group.unpin();
     } else if (message.has_open_group()) {
       const v1::OpenGroup& layout = message.open_group();
-      groups_.try_emplace(layout.group(), loop_, uplink_.link(), sweep_,
-                          footing_->transport_for(layout), layout,
-                          seats_->take(layout.ranks_by_node(layout.node()),
-                                       layout.has_first_seat() ? std::optional(layout.first_seat())
-                                                               : std::nullopt));
+      groups_.try_emplace(
+          layout.group(), loop_, uplink_.link(), sweep_, footing_->transport_for(layout), layout,
+          seats_of(layout, {cpus_to_pin_, sweep_.cpus_per_rank(), gpus_, *mps_}), kills_);
     } else if (RankGroup* group = find(message.start())) {
       group->start(message.start());
     } else if (RankGroup* group = find(message.verdict())) {
@@ -156,21 +171,61 @@ class Worker {
     for (auto& [id, group] : groups_) group.advance();
     std::erase_if(groups_, [this](const auto& entry) {
       if (!entry.second.is_closed()) return false;
-      seats_->give_back(entry.second.seats());
       uplink_.link().add().mutable_group_closed()->set_group(entry.first);
       return true;
     });
+  }
+
+  v1::Usage with_mps(v1::Usage usage) const {
+    static_assert(static_cast<int>(MpsDaemons::Kind::kSite) == v1::Usage::SITE);
+    for (int gpu = 0; gpu < usage.gpus_size(); ++gpu) {
+      usage.mutable_gpus(gpu)->set_mps(static_cast<v1::Usage::Mps>(mps_->kind_on(gpu)));
+    }
+    return usage;
+  }
+
+  void measure_if_due() {
+    const double began = monotonic_seconds();
+    const bool is_awaited = std::ranges::any_of(
+        groups_, [](const auto& entry) { return entry.second.awaits_measurement(); });
+    if (std::isinf(measure_at_) || (began < measure_at_ && !is_awaited)) return;
+    measure_at_ = INFINITY;  // Until this one is done.
+    std::vector<UsageMeter::Subject> subjects;
+    for (auto& [id, group] : groups_) {
+      subjects.push_back(group.to_measure());
+      group.on_measurement_begun();
+    }
+    background_.post([this, subjects = std::move(subjects), began] {
+      mailbox_.post(std::bind_front(&Worker::on_measured, this, meter_.measure(subjects), began));
+    });
+  }
+
+  void on_measured(const v1::Usage& usage, double began) {
+    if (dismissed_) return;
+    *uplink_.link().add().mutable_usage() = with_mps(usage);
+    for (auto& [id, group] : groups_) group.on_measured();
+    const double now = monotonic_seconds();
+    kills_.look(now);
+    const double slowed = std::min((now - prepared_at_) / kSecondsToSlowDown, 1.);
+    measure_at_ =
+        now + std::max(2 * (now - began), std::lerp(kFirstPauseInMeasuring,
+                                                    kLongestPauseInMeasuring, slowed * slowed));
   }
 
   EventLoop& loop_;
   const WorkerOptions& options_;
   std::string address_;
   int cpus_;
-  std::vector<std::string> gpus_;
+  const VisibleGpus& gpus_;
+  UsageMeter meter_;  // For the background thread, once the worker is prepared.
+  KernelKills kills_;
   Uplink uplink_;
   std::unique_ptr<Footing> footing_;
   v1::Welcome sweep_;
-  std::optional<SeatAllocator> seats_;
+  std::vector<int> cpus_to_pin_;
+  double prepared_at_ = 0;
+  double measure_at_ = INFINITY;
+  std::shared_ptr<MpsDaemons> mps_;  // Before the groups, so that it ends after them.
   std::map<std::uint64_t, RankGroup> groups_;
   std::string fault_;
   bool welcomed_ = false;
@@ -178,7 +233,7 @@ class Worker {
   bool dismissed_ = false;
   bool may_resume_ = false;
   Mailbox mailbox_;
-  BackgroundThread preparer_;
+  BackgroundThread background_;
 };
 
 void pause_for_scheduler(EventLoop& loop, const StopSignals& signals) {
@@ -190,13 +245,20 @@ void pause_for_scheduler(EventLoop& loop, const StopSignals& signals) {
 
 WorkerExit run_worker(const WorkerOptions& options) {
   require_open_files(open_files_for(0));
-  const auto [gpus, gpu_fault] = visible_gpus();
+  const VisibleGpus gpus = visible_gpus();
   v1::Hello hello;
-  hello.set_gpu_fault(gpu_fault);
+  hello.set_gpu_fault(gpus.fault);
   hello.set_host(host_name());
   hello.set_job(options.job);
   hello.set_cpus(options.cpus ? *options.cpus : usable_cpus());
-  hello.set_gpus(static_cast<int>(gpus.size()));
+  for (const Gpu& gpu : gpus.gpus) {
+    v1::Gpu& offered = *hello.add_gpus();
+    offered.set_name(gpu.name);
+    offered.set_model(gpu.model);
+    offered.set_memory(gpu.memory);
+    offered.set_exclusive(gpu.is_exclusive);
+    offered.set_slice(gpu.is_slice);
+  }
 
   EventLoop loop;
   const StopSignals signals(loop);

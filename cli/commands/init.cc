@@ -81,7 +81,7 @@ search: auto
 scheduler: {type: auto, max_epochs: 9}
 
 # What each trial needs. As many run at once as fit.
-resources: {cpus: 1, gpus: 0}
+resources: {cpus: 1, gpus: auto}
 )";
 
 struct InitArguments {

@@ -16,7 +16,7 @@ struct LogsArguments {
 int show_logs(const LogsArguments& arguments) {
   if (arguments.follow && arguments.json) throw InputError("choose one of --follow and --json.");
   const SweepFolder folder(arguments.dir);
-  const Catalog catalog(folder);
+  Catalog catalog(folder);
   const TrialId trial = arguments.trial;
   if (arguments.follow) await_trial(catalog, folder, trial);
   catalog.trial(trial);

@@ -18,6 +18,7 @@ namespace {
 constexpr double kSecondsBetweenPanels = 0.2;
 constexpr int kMostLeaders = 5;
 constexpr int kMostJobLines = 3;
+constexpr std::size_t kMostDeviceLines = 4;
 constexpr int kMostLaggardLines = 3;
 
 double thread_cpu_seconds() {
@@ -63,6 +64,26 @@ Line milestones_line(const SweepSpec& spec, const SweepStatus& status) {
           {text}};
 }
 
+// One for each, or if there are many, one for all those that are held by the same thing.
+std::vector<std::string> device_lines(const std::vector<DeviceRecord>& devices) {
+  std::vector<std::string> lines;
+  std::map<std::pair<bool, Bottleneck>, std::vector<int>> alike;
+  for (const DeviceRecord& device : devices) {
+    lines.push_back(device_text(device));
+    alike[{device.gpu.empty(), device.bottleneck}].push_back(device.trials);
+  }
+  if (lines.size() <= kMostDeviceLines) return lines;
+  lines.clear();
+  for (const auto& [kind, trials] : alike) {
+    const auto [fewest, most] = std::ranges::minmax(trials);
+    lines.push_back(fmt::format("{}: {}{} each; {}",
+                                counted(std::ssize(trials), kind.first ? "host" : "GPU"),
+                                fewest == most ? "" : fmt::format("{} to ", fewest),
+                                counted(most, "trial"), bottleneck_text(kind.second)));
+  }
+  return lines;
+}
+
 std::string result_text(const Catalog& catalog, const Contender& contender) {
   return contender.repeats ? mean_text(*contender.repeats, catalog.objective().metric)
                            : number_text(catalog.ranker().value(contender.loss));
@@ -103,6 +124,7 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
   std::vector<Line> lines = {bar_line(catalog.settings().name, forecast, window.columns),
                              states_line(catalog, status), milestones_line(spec, status)};
   if (spec.is_open_ended() && status.rung_counts.empty()) lines.pop_back();
+  for (const std::string& line : device_lines(status.devices)) lines.push_back({{line}});
   int jobs = 0;
   for (const JobRecord& job : status.jobs) {
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;
@@ -127,6 +149,7 @@ std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
                         first.best().trial);
     return false;
   });
+  for (const std::string& line : device_lines(status.devices)) text += ". " + line;
   return text;
 }
 
@@ -143,6 +166,7 @@ std::string forecast_text(const Forecast& forecast) {
 double ProgressDisplay::refresh() {
   if (!catalog_) spec_ = stored_spec(catalog_.emplace(folder_));
   const double began = thread_cpu_seconds();
+  catalog_->catch_up(folder_);
   const SweepStatus status = read_status(*catalog_, folder_);
   const Forecast outlook = forecast(*catalog_, spec_, status);
   double pause = kSecondsBetweenPanels;

@@ -115,15 +115,16 @@ void pause_following() {
 
 }  // namespace
 
-void await_trial(const Catalog& catalog, const SweepFolder& folder, TrialId trial) {
+void await_trial(Catalog& catalog, const SweepFolder& folder, TrialId trial) {
   while (trial >= catalog.trial_count() &&
          trial < catalog.settings().trials * catalog.criteria().repeats.value_or(1) &&
          SweepLock::is_held(folder)) {
     pause_following();
+    catalog.catch_up(folder);
   }
 }
 
-void print_logs(const Catalog& catalog, const SweepFolder& folder, TrialId trial, bool follow) {
+void print_logs(Catalog& catalog, const SweepFolder& folder, TrialId trial, bool follow) {
   const int ranks = stored_spec(catalog).resources.ranks;
   std::optional<AttemptOutput> output;
   for (std::size_t index = 0;;) {
@@ -143,6 +144,7 @@ void print_logs(const Catalog& catalog, const SweepFolder& folder, TrialId trial
     }
     if (!more) return;
     pause_following();
+    catalog.catch_up(folder);
   }
 }
 

@@ -7,10 +7,10 @@
 namespace rung::cli {
 
 // Returns once the trial exists, or never will in this run.
-void await_trial(const Catalog& catalog, const SweepFolder& folder, TrialId trial);
+void await_trial(Catalog& catalog, const SweepFolder& folder, TrialId trial);
 
 // With `follow`, it goes on until the trial or the sweep ends.
-void print_logs(const Catalog& catalog, const SweepFolder& folder, TrialId trial, bool follow);
+void print_logs(Catalog& catalog, const SweepFolder& folder, TrialId trial, bool follow);
 void print_logs_json(const Catalog& catalog, const SweepFolder& folder, TrialId trial);
 
 }  // namespace rung::cli

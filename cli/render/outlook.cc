@@ -111,6 +111,9 @@ std::string status_text(const Catalog& catalog, const SweepFolder& folder,
     text += fmt::format("  {} at {}: {}\n", spec.policy->milestone_name(),
                         spec.cadence.place(epoch), counted(results_at(status, epoch), "result"));
   }
+  for (const DeviceRecord& device : status.devices) {
+    text += device_text(device) + '\n';
+  }
   for (const JobRecord& job : status.jobs) {
     text += fmt::format("Job {}\n", job_text(job));
   }

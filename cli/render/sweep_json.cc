@@ -57,6 +57,9 @@ Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
 }
 
 Json attempt_json(const AttemptRecord& attempt) {
+  const auto bytes_or_null = [](std::optional<std::int64_t> bytes) {
+    return bytes ? Json(*bytes) : Json();
+  };
   return {{"attempt", attempt.id.number},
           {"slot", attempt.slot},
           {"from_epoch", attempt.from_epoch},
@@ -65,7 +68,10 @@ Json attempt_json(const AttemptRecord& attempt) {
           {"cause", attempt.cause ? Json(name_of(*attempt.cause)) : Json()},
           {"error", text_or_null(attempt.error)},
           {"log_tail", text_or_null(attempt.log_tail)},
-          {"code", text_or_null(attempt.code)}};
+          {"code", text_or_null(attempt.code)},
+          {"gpus", text_or_null(attempt.gpus)},
+          {"peak_memory", bytes_or_null(attempt.peaks.memory)},
+          {"peak_gpu_memory", bytes_or_null(attempt.peaks.gpu_memory)}};
 }
 
 Json report_json(const ReportRecord& report) {

@@ -52,6 +52,41 @@ std::string schedule_lines(const std::vector<Ancestor>& ancestry, const Cadence&
 
 }  // namespace
 
+std::string_view bottleneck_text(Bottleneck bottleneck) {
+  switch (bottleneck) {
+    case Bottleneck::kNone:
+      return "no other trial is waiting";
+    case Bottleneck::kCpus:
+      return "there are no CPUs for more";
+    case Bottleneck::kResources:
+      return "resources.gpus allows no more";
+    case Bottleneck::kConcurrent:
+      return "limits.concurrent allows no more";
+    case Bottleneck::kMeasuring:
+      return "measuring before adding more";
+    case Bottleneck::kThroughput:
+      return "more would not be faster";
+    case Bottleneck::kGpuMemory:
+      return "no more fit in the GPU's memory";
+    case Bottleneck::kOtherProcesses:
+      return "other processes hold its memory";
+    case Bottleneck::kHostMemory:
+      return "no more fit in the host's memory";
+    case Bottleneck::kTrialAlone:
+      return "a trial that ran out of memory must run alone";
+    case Bottleneck::kDriver:
+      return "the driver takes no more processes";
+  }
+  return "";
+}
+
+std::string device_text(const DeviceRecord& device) {
+  return fmt::format("{} {}{}: {}{}; {}", device.gpu.empty() ? "Host" : "GPU " + device.gpu + " on",
+                     device.host, device.model.empty() ? "" : " (" + device.model + ')',
+                     counted(device.trials, "trial"), device.mps ? " under MPS" : "",
+                     bottleneck_text(device.bottleneck));
+}
+
 std::string number_text(double value) { return fmt::format("{:.5g}", value); }
 
 std::string value_text(const Json& value) {

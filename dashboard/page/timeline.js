@@ -13,7 +13,7 @@ const ATTEMPT_KINDS = {
 };
 
 function attemptKind(attempt, { sweep, best }) {
-  if (["error", "crash", "timeout", "worker_lost"].includes(attempt.cause)) return "failed";
+  if (["error", "crash", "timeout", "worker_lost", "out_of_memory"].includes(attempt.cause)) return "failed";
   if (attempt.id === best?.trial.id) return "best";
   if (attempt.cause === null) return sweep.status.state === "running" ? "running" : "paused";
   if (attempt.cause !== "finished") return "paused";

@@ -21,7 +21,7 @@ _LINES_IN_AN_ERROR = 20
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 
 _FAILURE = re.compile(r"(?:rung: )?trial (\d+) (?:failed:|had an error) (.*)")
-_PROGRESS = re.compile(r"\d+%[,:]|Sweep .*: .* in |Stopping; ")
+_PROGRESS = re.compile(r"\d+%[,:]|Sweep .*: .* in |GPUs on |Stopping; ")
 
 
 class TrialsFailed(RungError):

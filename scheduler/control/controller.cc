@@ -160,17 +160,18 @@ std::optional<CheckpointRecord> Controller::checkpoint_to_resume(TrialId id,
   return std::nullopt;
 }
 
-Controller::Upcoming Controller::upcoming() {
-  const TrialId id = options_.request ? options_.request->trial : board_.take();
-  return {id, board_[id].attempts == 0 ? board_.origin(id).parent.value_or(id) : id};
+Controller::Upcoming Controller::upcoming(const std::set<TrialId>& passed_over) {
+  const TrialId id = options_.request ? options_.request->trial : board_.take(passed_over);
+  return {id, board_[id].attempts == 0 ? board_.origin(id).parent.value_or(id) : id,
+          catalog_.config(id)};
 }
 
-Launch Controller::launch(const std::string& slot, double now, const std::string& code) {
+Launch Controller::launch(const Upcoming& next, const Venue& venue, double now) {
   owes_answers_ = true;
-  TrialRecord trial = board_[upcoming().trial];
+  TrialRecord trial = board_[next.trial];
   Holdings holdings = trial.attempts == 0 ? Holdings() : holdings_of(catalog_, trial.id);
   Launch launch{.attempt = {trial.id, ++trial.attempts},
-                .config = catalog_.config(trial.id),
+                .config = next.config,
                 .resume = checkpoint_to_resume(trial.id, holdings),
                 .max_epochs = std::max(spec_.max_epochs(), trial.goal)};
   launch.origin = board_.origin(trial.id);
@@ -185,7 +186,7 @@ Launch Controller::launch(const std::string& slot, double now, const std::string
   trial.state = TrialState::kRunning;
   OpenAttempt attempt{.epoch = trial.epochs,
                       .holdings = std::move(holdings),
-                      .slot = slot,
+                      .slot = venue.suspect.empty() ? venue.slot : venue.suspect,
                       .from_epoch = trial.epochs,
                       .resume = launch.resume,
                       .improvement = improvement_of(trial)};
@@ -193,10 +194,11 @@ Launch Controller::launch(const std::string& slot, double now, const std::string
   attempt.verdict = {Verdict::Action::kContinue, launch.until};
   board_.update(trial);
   catalog_.begin_attempt({.id = launch.attempt,
-                          .slot = slot,
+                          .slot = venue.slot,
                           .from_epoch = trial.epochs,
                           .started = now,
-                          .code = code});
+                          .code = venue.code,
+                          .gpus = venue.gpus});
   open_[launch.attempt] = std::move(attempt);
   return launch;
 }
@@ -305,7 +307,7 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   const auto entry = open_.extract(end.attempt);
   if (entry.empty()) return;
   const TrialId id = end.attempt.trial;
-  catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail);
+  catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail, end.peaks);
   if (spec_.script) keeper_.mark_folder_stale(id);
   if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
 
@@ -314,7 +316,8 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     keeper_.mark_folder_stale(id);
     if (board_[id].state == TrialState::kFailed) on_failure(entry.mapped(), end);
     on_maybe_finished(board_[id]);
-  } else if (end.cause == Cause::kError || end.cause == Cause::kCrash) {
+  } else if (end.cause == Cause::kError || end.cause == Cause::kCrash ||
+             end.cause == Cause::kOutOfMemory) {
     // Its epochs stand, but the user will want to know.
     TrialRecord trial = board_[id];
     trial.error = fmt::format("after {}: {}", spec_.cadence.place(entry.mapped().epoch), end.error);
@@ -343,7 +346,9 @@ void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
   notices_.push_back(fmt::format("trial {} failed: {}", id, is_news ? error : summary));
   common_fault_.on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
   // One that finished an epoch first has shown that the slot works.
-  if (attempt.epoch == attempt.from_epoch) carry_out(slots_.on_failure(attempt.slot, id));
+  if (attempt.epoch == attempt.from_epoch && end.cause != Cause::kOutOfMemory) {
+    carry_out(slots_.on_failure(attempt.slot, id));
+  }
   if (const auto diagnosis = common_fault_.diagnose(board_.running())) {
     halt(SweepState::kFailed, *diagnosis);
   }
@@ -383,6 +388,12 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
       break;
     case Cause::kPreempted:
       return after_preemption(trial);
+    case Cause::kOutOfMemory:
+      if (!end.was_crowded) return failed(trial, end.error);
+      notices_.push_back(fmt::format(
+          "trial {} ran out of memory beside others, and runs again with more room", trial.id));
+      break;
+    case Cause::kGpuFault:
     case Cause::kInterrupted:
     case Cause::kStorage:
       break;

@@ -33,18 +33,22 @@ class Controller {
 
   // How many free slots could be given work right now, counting up to `most`.
   std::int64_t launchable(std::int64_t most = 1) const;
-  // Whether `launch` would not have to wait for a suggestion. If it would, ask again once the work
-  // that this offloads is done. Needs `launchable`.
-  bool prepare() { return options_.request || board_.prepare(); }
+  // Whether `upcoming` would not have to wait for a suggestion. If it would, ask again once the
+  // work that this offloads is done.
+  bool prepare(const std::set<TrialId>& passed_over = {}) {
+    return options_.request || board_.prepare(passed_over);
+  }
   struct Upcoming {
     TrialId trial = 0;
     TrialId source = 0;  // Whose checkpoint it would go on from: itself, or its parent.
+    Json config;
   };
-  // What `launch` would give, were it called now. Needs `launchable`.
-  Upcoming upcoming();
-  // Needs `launchable`. The slot is busy until the attempt's `on_end`. `code` names the snapshot
-  // that the slot runs, if it runs one.
-  Launch launch(const std::string& slot, double now, const std::string& code = "");
+  // The next trial to launch, besides those that earlier calls gave and that must wait for room.
+  // Needs more to be `launchable` than are passed over.
+  Upcoming upcoming(const std::set<TrialId>& passed_over = {});
+  // The slot is busy until the attempt's `on_end`.
+  Launch launch(const Upcoming& next, const Venue& venue, double now);
+  Launch launch(const std::string& slot, double now) { return launch(upcoming(), {slot}, now); }
 
   Verdict on_report(const Report& report, double now);
   // The user is shown each text once.
@@ -55,8 +59,8 @@ class Controller {
 
   // The workers now have room for so many slots, whether or not there is work for them all.
   void on_capacity(std::int64_t slots) { catalog_.raise_slots(slots); }
-  // Whether a slot should be given no work, because trials fail on it that train elsewhere.
-  bool is_set_aside(const std::string& slot) const { return slots_.is_set_aside(slot); }
+  // Knows which slots should be given no work, because trials fail there that train elsewhere.
+  const SlotHealth& slot_health() const { return slots_; }
   // The slot's worker has gone.
   void forget_slot(const std::string& slot) { carry_out(slots_.forget(slot)); }
   // Has the next commit list the trial's folder among those to bring in line.

@@ -20,6 +20,15 @@ struct Launch {
   int epochs_done() const { return resume ? resume->id.epoch : 0; }
 };
 
+// Where an attempt runs.
+struct Venue {
+  std::string slot;
+  std::string code;  // The snapshot that the slot runs, if it runs one.
+  std::string gpus;
+  // What is set aside if trials fail there that train elsewhere, if not just the slot.
+  std::string suspect;
+};
+
 // An epoch has ended, and its checkpoint is durable.
 struct Report {
   CheckpointId id;
@@ -52,6 +61,8 @@ struct AttemptEnd {
   std::string error;
   std::string log_tail;
   bool config_unseen = false;  // The trainer failed before it was given any configuration.
+  bool was_crowded = false;    // With kOutOfMemory: it will be given more room.
+  Peaks peaks;
 };
 
 // What may be done now that a commit is durable.

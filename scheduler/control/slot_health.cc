@@ -14,6 +14,11 @@ bool SlotHealth::is_set_aside(const std::string& slot) const {
   return found != slots_.end() && found->second.set_aside;
 }
 
+bool SlotHealth::is_any_set_aside() const {
+  return has_suspected_ &&
+         std::ranges::any_of(slots_, [](const auto& entry) { return entry.second.set_aside; });
+}
+
 bool SlotHealth::has_sound_slot() const {
   return std::ranges::any_of(slots_, [](const auto& entry) { return entry.second.is_sound(); });
 }
@@ -73,7 +78,7 @@ void SlotHealth::suspect_slots(Ruling& ruling) {
   if (!has_sound_slot()) return;
   for (auto& [name, slot] : slots_) {
     if (slot.set_aside || slot.failures.size() < slot.failures_to_suspect) continue;
-    slot.set_aside = true;
+    slot.set_aside = has_suspected_ = true;
     slot.witness = slot.failures.back();
     ruling.rerun.push_back(*slot.witness);
     ruling.notices.push_back(fmt::format(

@@ -29,6 +29,7 @@ class SlotHealth {
   Ruling forget(const std::string& slot);
 
   bool is_set_aside(const std::string& slot) const;
+  bool is_any_set_aside() const;
 
  private:
   static constexpr std::size_t kFailuresToSuspect = 3;
@@ -47,7 +48,8 @@ class SlotHealth {
   void suspect_slots(Ruling& ruling);
 
   std::map<std::string, Slot> slots_;
-  bool any_failures_ = false;  // Spares a healthy sweep all the work.
+  bool any_failures_ = false;   // Spares a healthy sweep all the work.
+  bool has_suspected_ = false;  // Likewise.
 };
 
 }  // namespace rung

@@ -159,15 +159,18 @@ std::optional<std::int64_t> TrialBoard::configuration_to_repeat(bool otherwise_i
   return candidates.empty() ? std::nullopt : std::optional(candidates.front());
 }
 
-bool TrialBoard::prepare() {
-  if (!adviser_.learns() || !due_.empty() || configuration_to_repeat(false)) return true;
+bool TrialBoard::prepare(const std::set<TrialId>& passed_over) {
+  if (!adviser_.learns() || due_.size() > passed_over.size() || configuration_to_repeat(false))
+    return true;
   const Policy::Assignment next = policy_->assign(vacancy());
   return next.kind != Policy::Assignment::Kind::kCreate || next.parent ||
          adviser_.prepare(suggested_);
 }
 
-TrialId TrialBoard::take() {
-  if (!due_.empty()) return *due_.begin();
+TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
+  for (const TrialId id : due_) {
+    if (!passed_over.contains(id)) return id;
+  }
   if (const auto configuration = configuration_to_repeat(false))
     return create_repeat(*configuration);
   const Policy::Assignment next = policy_->assign(vacancy());

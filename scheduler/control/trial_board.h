@@ -38,11 +38,12 @@ class TrialBoard {
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
   // False if `take` would have to wait for the searcher, which is then thinking in the background.
-  bool prepare();
+  bool prepare(const std::set<TrialId>& passed_over);
   bool is_thinking() const { return adviser_.is_thinking(); }
   // The next to train: a trial that is due, else a deserved repeat, else what the policy assigns.
-  // It is due on return. Needs `available`.
-  TrialId take();
+  // It is due on return. `passed_over` are due trials that are not wanted now; more than those must
+  // be `available`.
+  TrialId take(const std::set<TrialId>& passed_over);
 
   // Has the policy judge a running trial that has reached its goal. Returns it as it should be now:
   // running with a higher goal, or not running.

@@ -1,17 +1,19 @@
 #include "scheduler/launch/job_size.h"
 
 #include "base/text.h"
-#include "scheduler/control/group_placer.h"
+#include "scheduler/placement/seating.h"
 
 namespace rung {
 namespace {
 
 constexpr int kMostPerLauncher = 100'000;
 
+// Under `auto`, unless the launcher names its CPUs. Few clusters have fewer cores to a GPU.
+constexpr int kRanksPerGpu = 4;
+
 int gpus_for_one_trial(const SweepSpec::Resources& resources) {
-  if (resources.gpus == 0 || resources.gpus >= 1) {
-    return resources.ranks * static_cast<int>(resources.gpus);
-  }
+  if (!resources.needs_gpus()) return 0;
+  if (resources.gpus >= 1) return resources.ranks * static_cast<int>(*resources.gpus);
   const int ranks_per_gpu = seats_for({.gpus = resources.gpus}, kMostPerLauncher, 1);
   return (resources.ranks + ranks_per_gpu - 1) / ranks_per_gpu;
 }
@@ -32,8 +34,10 @@ JobSize JobSize::parse(const Field& section, const SweepSpec::Resources& resourc
   };
   const int workers = count("workers", 1, 1);
   const int gpus = count("gpus", 0, gpus_for_one_trial(resources));
-  const int ranks_on_gpus =
-      resources.gpus > 0 ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus) : 0;
+  const int ranks_on_gpus = resources.needs_gpus()
+                                ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus)
+                            : resources.gpus ? 0
+                                             : gpus * std::max(1, kRanksPerGpu / resources.cpus);
   JobSize size{.gpus = gpus};
   size.cpus =
       count("cpus", 1, (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus);
@@ -43,10 +47,13 @@ JobSize JobSize::parse(const Field& section, const SweepSpec::Resources& resourc
     section.fail(fmt::format(
         "a trial needs {} with cpus: {} and gpus: {} each, and can never fit in {} of {} and {}; "
         "raise the launcher's workers, cpus or gpus.",
-        counted(resources.ranks, "rank"), resources.cpus, resources.gpus,
+        counted(resources.ranks, "rank"), resources.cpus, resources.gpus_text(),
         counted(workers, "worker"), counted(size.cpus, "CPU"), counted(gpus, "GPU")));
   }
-  size.pool = size_pool(workers, seats, resources.ranks);
+  // Ranks that each get a GPU of their own may need more jobs than their CPUs do.
+  const bool spreads = !resources.gpus && gpus > 0 && gpus < resources.ranks &&
+                       std::int64_t{workers} * gpus >= resources.ranks;
+  size.pool = size_pool(workers, spreads ? std::min(seats, gpus) : seats, resources.ranks);
   if (const auto idle = section.find("idle_timeout")) {
     size.pool.idle_timeout = parse_duration(*idle);
   }

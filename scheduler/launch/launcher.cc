@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
+#include "base/gpus.h"
 #include "base/machine.h"
 #include "base/text.h"
-#include "scheduler/control/group_placer.h"
 #include "scheduler/launch/kubernetes_queue.h"
 #include "scheduler/launch/local_launcher.h"
 #include "scheduler/launch/queue_launcher.h"
 #include "scheduler/launch/slurm_options.h"
 #include "scheduler/launch/slurm_queue.h"
+#include "scheduler/placement/seating.h"
 
 namespace rung {
 namespace {
@@ -25,13 +26,13 @@ void require_local_fit(const Field& root, const SweepSpec::Resources& resources,
         "or pass --cpus {} to share the CPUs.",
         counted(needed, "CPU"), counted(resources.ranks, "rank"), resources.cpus, cpus, needed));
   }
-  const VisibleGpus visible = resources.gpus > 0 ? visible_gpus() : VisibleGpus();
-  const auto gpus = static_cast<int>(visible.names.size());
+  const VisibleGpus visible = resources.needs_gpus() ? visible_gpus() : VisibleGpus();
+  const auto gpus = static_cast<int>(visible.gpus.size());
   if (seats_for(resources, cpus, gpus) < resources.ranks) {
     place.fail(fmt::format(
         "a trial needs {} with gpus: {} each, and can never fit: this machine shows {}. Lower "
         "`resources`, or check CUDA_VISIBLE_DEVICES.{}",
-        counted(resources.ranks, "rank"), resources.gpus, counted(gpus, "GPU"),
+        counted(resources.ranks, "rank"), resources.gpus_text(), counted(gpus, "GPU"),
         visible.fault.empty() ? "" : '\n' + visible.fault));
   }
 }
@@ -46,7 +47,7 @@ std::string launcher_type(const SweepSpec& spec) {
 
 // Beside workers from elsewhere, a host that could hold no rank only schedules.
 bool has_local_seat(const SweepSpec::Resources& resources, int cpus) {
-  const int gpus = resources.gpus > 0 ? static_cast<int>(visible_gpus().names.size()) : 0;
+  const int gpus = resources.needs_gpus() ? static_cast<int>(visible_gpus().gpus.size()) : 0;
   return seats_for(resources, cpus, gpus) > 0;
 }
 
@@ -128,6 +129,12 @@ bool takes_invited_workers(const SweepSpec& spec, const WorkerSupply& supply) {
   return supply.invites || launcher_type(spec) == "kubernetes";
 }
 
+std::int64_t gpus_to_be_launched(const SweepSpec& spec) {
+  if (launcher_type(spec) == "local") return 0;
+  const JobSize size = JobSize::parse(Field(spec.launcher), spec.resources);
+  return std::int64_t{size.pool.most_jobs} * std::min(size.gpus, size.pool.seats_per_job);
+}
+
 std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
                                                       const WorkerSupply& supply,
                                                       const LaunchSite& site) {
@@ -144,7 +151,7 @@ std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
   const int cpus = supply.cpus.value_or(is_local ? usable_cpus() : 0);
   if ((is_local && !supply.listen) || has_local_seat(spec.resources, cpus)) {
     launchers.push_back(std::make_unique<LocalLauncher>(
-        site, LocalLauncher::Options{.cpus = cpus, .gpus = spec.resources.gpus > 0}));
+        site, LocalLauncher::Options{.cpus = cpus, .gpus = spec.resources.gpus != 0}));
   }
   return launchers;
 }

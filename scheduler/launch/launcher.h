@@ -69,6 +69,9 @@ std::optional<Endpoint> address_to_listen_on(const SweepSpec& spec, const Worker
 // Whether any worker may come that does not see the sweep folder.
 bool takes_invited_workers(const SweepSpec& spec, const WorkerSupply& supply);
 
+// How many of a cluster's GPUs the sweep's jobs will have for its ranks, once all are running.
+std::int64_t gpus_to_be_launched(const SweepSpec& spec);
+
 // Also ends whatever jobs a killed scheduler of this sweep left behind.
 std::vector<std::unique_ptr<Launcher>> make_launchers(const SweepSpec& spec,
                                                       const WorkerSupply& supply,

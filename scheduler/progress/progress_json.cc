@@ -16,6 +16,16 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
   for (const JobRecord& job : status.jobs) {
     jobs.push_back({{"id", job.id}, {"state", job.state}, {"reason", text_or_null(job.reason)}});
   }
+  Json devices = Json::array();
+  for (const DeviceRecord& device : status.devices) {
+    devices.push_back({{"host", device.host},
+                       {"gpu", text_or_null(device.gpu)},
+                       {"model", text_or_null(device.model)},
+                       {"memory", device.memory > 0 ? Json(device.memory) : Json()},
+                       {"mps", device.mps},
+                       {"trials", device.trials},
+                       {"bottleneck", text_or_null(name_of(device.bottleneck))}});
+  }
   Json slow = Json::array();
   for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
     slow.push_back({{"trial", laggard.trial},
@@ -35,6 +45,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                {"rungs", std::move(rungs)},
                {"milestone", spec.policy->milestone_name()},
                {"jobs", std::move(jobs)},
+               {"devices", std::move(devices)},
                {"slow", std::move(slow)},
                {"done", outlook.done},
                {"elapsed", outlook.elapsed},

@@ -4,10 +4,19 @@
 
 #include "base/event_loop.h"
 #include "base/text.h"
+#include "scheduler/service/gpu_notices.h"
 #include "scheduler/service/wire.h"
 #include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
+namespace {
+
+// Smaller trials go ahead of so many that are waiting for room, and no more are made for that.
+constexpr std::size_t kMostPassedOver = 8;
+constexpr double kSecondsToMentionStall = 2;
+constexpr double kSecondsToWaitForGpus = 600;
+
+}  // namespace
 
 Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller,
                        Depot* depot)
@@ -16,14 +25,17 @@ Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Con
       controller_(controller),
       depot_(depot),
       roster_(*this, spec.limits.heartbeat_timeout),
-      placer_(spec.resources.ranks) {}
+      placer_(spec, {.gpus_to_come = gpus_to_be_launched(spec),
+                     .is_usable = [this](const Allocation& allocation) {
+                       return !is_set_aside(allocation);
+                     }}) {}
 
 std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
-  const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
+  const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus_size());
   if (seats <= 0) {
     return fmt::format("this worker has {} and {}, and each rank needs cpus: {}, gpus: {}.{}",
-                       counted(hello.cpus(), "CPU"), counted(hello.gpus(), "GPU"),
-                       spec_.resources.cpus, spec_.resources.gpus,
+                       counted(hello.cpus(), "CPU"), counted(hello.gpus_size(), "GPU"),
+                       spec_.resources.cpus, spec_.resources.gpus_text(),
                        hello.gpu_fault().empty() ? "" : ' ' + hello.gpu_fault());
   }
   if (is_invited(id) && spec_.script && seats < spec_.resources.ranks) {
@@ -33,7 +45,8 @@ std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
         counted(spec_.resources.ranks, "rank"), seats);
   }
   if (is_invited(id)) depot_->grants().admit(id);
-  *roster_.message_to(id).mutable_welcome() = to_welcome(spec_, settings_, seats);
+  *roster_.message_to(id).mutable_welcome() =
+      to_welcome(spec_, settings_, seats, hello.gpus_size());
   return "";
 }
 
@@ -41,14 +54,29 @@ bool Dispatcher::is_invited(WorkerId id) const {
   return roster_.members().at(id).hello.pass() != v1::Hello::FOLDER;
 }
 
-void Dispatcher::on_ready(WorkerId id) {
+void Dispatcher::on_ready(WorkerId id, const v1::Ready& ready) {
   const v1::Hello& hello = roster_.members().at(id).hello;
-  const int seats = seats_for(spec_.resources, hello.cpus(), hello.gpus());
-  placer_.add_worker(id, seats);
-  controller_.on_capacity(placer_.all_seats() / spec_.resources.ranks);
+  Host host = to_host(hello, ready);
+  host.may_span = !(is_invited(id) && spec_.script);
+  placer_.add_worker(id, host);
+  on_usage(id, ready.usage());
+  const Seating& seating = placer_.seating();
+  controller_.on_capacity(std::min(seating.all_seats() / spec_.resources.ranks,
+                                   spec_.limits.concurrent.value_or(INT32_MAX)));
   news_.push_back(fmt::format("worker {} joined, with room for {}", name_of_worker(id),
-                              counted(seats, "rank")));
+                              counted(seating.seats_on(id), "rank")));
+  std::ranges::move(gpu_notices(spec_.resources, hello, ready, seating.gives_gpus(id)),
+                    std::back_inserter(notices_));
   mention_any_shortfall();
+}
+
+void Dispatcher::on_usage(WorkerId id, const v1::Usage& usage) {
+  ledger_.on_usage(id, from_message(usage));
+  if (const std::vector<GroupId> orphans = placer_.groups_without_daemon(); !orphans.empty()) {
+    notices_.push_back(
+        fmt::format("going on without MPS on {}, since its daemon has ended", name_of_worker(id)));
+    on_gpu_fault(orphans);
+  }
 }
 
 void Dispatcher::on_leaving(WorkerId id, const std::string& fault) {
@@ -60,7 +88,7 @@ void Dispatcher::on_leaving(WorkerId id, const std::string& fault) {
 }
 
 void Dispatcher::unseat(WorkerId id, const std::string& why) {
-  if (!placer_.has_worker(id)) return;
+  if (!placer_.seating().has_worker(id)) return;
   placer_.remove_worker(id);
   if (controller_.is_halted() || controller_.is_over()) return;
   news_.push_back(fmt::format("worker {} left: {}", name_of_worker(id), why));
@@ -73,116 +101,145 @@ std::string Dispatcher::name_of_worker(WorkerId id) const {
 }
 
 void Dispatcher::mention_any_shortfall() {
-  if (placer_.all_seats() >= spec_.resources.ranks) return;
+  if (placer_.seating().all_seats() >= spec_.resources.ranks) return;
   news_.push_back(fmt::format(
       "waiting for more workers: a trial needs {}, and those that have joined can hold {}",
-      counted(spec_.resources.ranks, "rank"), placer_.all_seats()));
+      counted(spec_.resources.ranks, "rank"), placer_.seating().all_seats()));
 }
 
-void Dispatcher::dispatch() {
+void Dispatcher::dispatch(double now) {
+  now_ = std::max(now_, now);
   std::erase_if(retiring_, [this](WorkerId id) {
     if (!groups_on(id).empty()) return false;
     roster_.dismiss(id);
     return true;
   });
-  follow_slot_health();
-  while (controller_.launchable() > 0 && (!idle_.empty() || open_group()) &&
-         controller_.prepare()) {
-    const std::optional<GroupId> group = group_for_next_trial();
-    if (!group) break;
-    start(idle_.extract(*group).value());
-  }
-}
-
-std::optional<Dispatcher::GroupId> Dispatcher::group_for_next_trial() {
-  if (depot_ == nullptr) return *idle_.begin();
-  const auto [trial, source] = controller_.upcoming();
-  // Its last attempt has paused, and is still handing in what the next must find.
-  for (const auto& [id, group] : groups_) {
-    if (group.streams && group.attempt && group.attempt->trial == trial) return std::nullopt;
-  }
-  if (const auto keeper = keepers_.find(source); keeper != keepers_.end()) {
-    for (const GroupId id : idle_) {
-      if (groups_.at(id).leader() == keeper->second) return id;
+  if (controller_.slot_health().is_any_set_aside()) {
+    for (const GroupId id : std::set(ledger_.idle())) {
+      if (is_set_aside(ledger_.groups().at(id).allocation)) close(id);
     }
-    if (open_group(keeper->second)) return groups_opened_;
   }
-  return *idle_.begin();
-}
-
-Dispatcher::Slot& Dispatcher::slot_at(const Parts& parts) {
-  if (const auto known = slots_.find(parts); known != slots_.end()) return known->second;
-  std::set<int> taken;
-  for (const auto& [others, slot] : slots_) taken.insert(slot.number);
-  int number = 0;
-  while (taken.contains(number)) ++number;
-  const std::string& host = roster_.members().at(parts.front().worker).hello.host();
-  return slots_[parts] = {number, fmt::format("{}/{}", host, number)};
-}
-
-Dispatcher::Parts Dispatcher::reserve_seats(std::optional<WorkerId> worker) {
-  while (true) {
-    Parts parts = worker ? placer_.reserve_on(*worker) : placer_.reserve();
-    if (parts.empty() || !controller_.is_set_aside(slot_at(parts).name)) return parts;
-    slot_at(parts).withheld = true;
+  placer_.begin_round(now_);
+  if (launch_trials()) warm_groups();
+  for (const GroupId id : placer_.groups_to_close()) close(id);
+  unpin_where_memory_is_short();
+  watch_for_stalemate();
+  if (placer_.leaves_gpus_idle() && !std::exchange(has_mentioned_idle_gpus_, true)) {
+    notices_.emplace_back(
+        "trials have not used their GPUs so far, so as many run as the CPUs allow");
   }
 }
 
-void Dispatcher::follow_slot_health() {
-  for (auto& [parts, slot] : slots_) {
-    if (!slot.withheld || controller_.is_set_aside(slot.name)) continue;
-    slot.withheld = false;
-    for (const GroupPlacer::Part& part : parts) placer_.release(part);
-  }
-  for (const GroupId id : std::set(idle_)) {
-    if (controller_.is_set_aside(groups_.at(id).slot)) close(id);
-  }
+bool Dispatcher::is_set_aside(const Allocation& allocation) {
+  const SlotHealth& health = controller_.slot_health();
+  return health.is_any_set_aside() && health.is_set_aside(names_.suspect(allocation));
 }
 
-void Dispatcher::forget_slots_on(WorkerId id) {
-  std::erase_if(slots_, [&](const auto& entry) {
-    const auto& [parts, slot] = entry;
-    if (std::ranges::count(parts, id, &GroupPlacer::Part::worker) == 0) return false;
-    controller_.forget_slot(slot.name);
-    if (slot.withheld) {
-      for (const GroupPlacer::Part& part : parts) placer_.release(part);
+// The next trial is chosen only once there is room for one, so that the choice is as well informed
+// as it can be.
+bool Dispatcher::launch_trials() {
+  for (std::set<TrialId> waiting; waiting.size() < kMostPassedOver;) {
+    const std::int64_t passed_over = std::ssize(waiting);
+    if (controller_.launchable(passed_over + 1) <= passed_over || !placer_.has_room() ||
+        !controller_.prepare(waiting))
+      break;
+    Controller::Upcoming next = controller_.upcoming(waiting);
+    if (is_handing_in(next.trial)) break;
+    const auto keeper = keepers_.find(next.source);
+    const Placer::Decision decision =
+        placer_.place(next.trial, next.config,
+                      keeper == keepers_.end() ? std::nullopt : std::optional(keeper->second));
+    for (const GroupId id : decision.in_the_way) close(id);
+    if (!decision.in_the_way.empty()) return false;
+    if (decision.group || decision.new_group) {
+      start(decision.group ? *decision.group : open_group(*decision.new_group), std::move(next));
+    } else {
+      waiting.insert(next.trial);
     }
-    return true;
-  });
-}
-
-bool Dispatcher::open_group(std::optional<WorkerId> worker) {
-  Group group{.parts = reserve_seats(worker)};
-  if (group.parts.empty()) return false;
-  group.id = ++groups_opened_;
-  group.slot = slot_at(group.parts).name;
-
-  v1::OpenGroup layout;
-  layout.set_group(group.id);
-  std::vector<v1::Hello> workers;
-  for (const GroupPlacer::Part& part : group.parts) {
-    layout.add_ranks_by_node(part.ranks);
-    workers.push_back(roster_.members().at(part.worker).hello);
   }
-  const std::vector<std::string> ips = ips_within_group(workers);
-  group.master_address = ips.front();
-  for (const GroupPlacer::Part& part : group.parts) {
-    layout.set_own_ip(ips[layout.node()]);
-    if (part.first_seat) layout.set_first_seat(*part.first_seat);
-    *roster_.message_to(part.worker).mutable_open_group() = layout;
-    layout.set_node(layout.node() + 1);
-    group.open_on.insert(part.worker);
-    group.streams = group.streams || is_invited(part.worker);
-  }
-  groups_[layout.group()] = std::move(group);
-  idle_.insert(layout.group());
   return true;
 }
 
-void Dispatcher::start(GroupId id) {
+// Its last attempt has paused, and is still handing in what the next must find.
+bool Dispatcher::is_handing_in(TrialId trial) const {
+  return depot_ != nullptr && std::ranges::any_of(groups_, [trial](const auto& entry) {
+           const Group& group = entry.second;
+           return group.streams && group.attempt && group.attempt->trial == trial;
+         });
+}
+
+// Trials that wait only for a measurement or a suggestion can load their libraries meanwhile.
+void Dispatcher::warm_groups() {
+  const Bottleneck bottleneck = placer_.bottleneck();
+  if (bottleneck != Bottleneck::kNone && bottleneck != Bottleneck::kMeasuring) return;
+  while (placer_.seating().free_seats() > 0) {
+    const std::int64_t warm = std::ssize(ledger_.idle());
+    const auto allocation =
+        controller_.launchable(warm + 1) > warm ? placer_.group_to_warm() : std::nullopt;
+    if (!allocation) return;
+    open_group(*allocation);
+  }
+}
+
+// The CPUs that are left idle are of use to the running trials' data loaders.
+void Dispatcher::unpin_where_memory_is_short() {
+  if (placer_.bottleneck() != Bottleneck::kHostMemory) return;
+  for (const auto& [id, worker] : ledger_.workers()) {
+    if (unpinned_.contains(id) ||
+        placer_.bottleneck_on(id, std::nullopt) != Bottleneck::kHostMemory)
+      continue;
+    unpinned_.insert(id);
+    roster_.message_to(id).mutable_unpin();
+  }
+}
+
+void Dispatcher::watch_for_stalemate() {
+  if (ledger_.busy_groups() > 0 || placer_.bottleneck() != Bottleneck::kOtherProcesses) {
+    has_mentioned_stall_ = false;
+    return stalled_since_.reset();
+  }
+  // Where processes cannot be told apart, ours may be among the others.
+  for (const GroupId id : std::set(ledger_.idle())) close(id);
+  stalled_since_ = stalled_since_.value_or(now_);
+  if (now_ - *stalled_since_ > kSecondsToMentionStall &&
+      !std::exchange(has_mentioned_stall_, true)) {
+    notices_.push_back(fmt::format(
+        "other processes hold GPU memory that the next trial needs; waiting for them, for up to {}",
+        format_duration(kSecondsToWaitForGpus)));
+  }
+  if (now_ - *stalled_since_ > kSecondsToWaitForGpus) {
+    controller_.halt(SweepState::kLimited,
+                     "other processes hold GPU memory that its remaining trials need");
+  }
+}
+
+GroupId Dispatcher::open_group(const Allocation& allocation) {
+  const GroupId id = ++groups_opened_;
+  placer_.on_open(id, allocation);
+  Group& group = groups_[id] = {.id = id,
+                                .venue = {.slot = names_.slot(allocation),
+                                          .gpus = names_.gpus(allocation),
+                                          .suspect = names_.suspect(allocation)}};
+  std::vector<v1::Hello> hellos;
+  for (const Allocation::Part& part : allocation.parts) {
+    hellos.push_back(roster_.members().at(part.worker).hello);
+    group.workers.push_back(part.worker);
+    group.open_on.insert(part.worker);
+    group.streams = group.streams || is_invited(part.worker);
+  }
+  if (is_invited(group.leader())) group.venue.code = depot_->code();
+  for (v1::OpenGroup& layout : to_layouts(allocation, hellos)) {
+    layout.set_group(id);
+    if (layout.node() == 0) group.master_address = layout.own_ip();
+    *roster_.message_to(group.workers[layout.node()]).mutable_open_group() = layout;
+  }
+  return id;
+}
+
+void Dispatcher::start(GroupId id, Controller::Upcoming next) {
   Group& group = groups_.at(id);
-  const Launch launch = controller_.launch(group.slot, wall_seconds(),
-                                           is_invited(group.leader()) ? depot_->code() : "");
+  const Launch launch = controller_.launch(next, group.venue, wall_seconds());
+  ledger_.on_start(id, next.trial, std::move(next.config), now_);
   if (group.streams) grant_files(id, launch);
   group.attempt = launch.attempt;
   v1::Start& start = *roster_.message_to(group.leader()).mutable_start() = to_start(spec_, launch);
@@ -195,8 +252,8 @@ void Dispatcher::grant_files(GroupId id, const Launch& launch) {
               .config = config_file_text(launch.config),
               .parent = launch.origin.parent};
   if (launch.resume) grant.resume = launch.resume->id;
-  for (const GroupPlacer::Part& part : groups_.at(id).parts) {
-    grant.first_rank += std::exchange(grant.ranks, part.ranks);
+  for (const Allocation::Part& part : ledger_.groups().at(id).allocation.parts) {
+    grant.first_rank += std::exchange(grant.ranks, static_cast<int>(part.seats.size()));
     if (is_invited(part.worker)) depot_->grants().grant({part.worker, id}, grant);
   }
 }
@@ -209,7 +266,10 @@ void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
       !is_invited(id) || depot_->grants().vouch_for({id, message.group()}, report.id, report.files);
   const Verdict verdict = counts ? controller_.on_report(report, wall_seconds()) : Verdict();
   (*roster_.message_to(id).mutable_verdict() = to_message(verdict)).set_group(message.group());
-  if (depot_ == nullptr || verdict.action == Verdict::Action::kRefuse) return;
+  if (verdict.action == Verdict::Action::kRefuse) return;
+  const Group* group = find(message.group(), id);
+  if (group != nullptr && group->attempt && !report.attached) ledger_.on_epoch(group->id, now_);
+  if (depot_ == nullptr) return;
   if (is_invited(id) && verdict.action != Verdict::Action::kStop) {
     if (!report.files.empty()) keepers_[trial] = id;
   } else {
@@ -218,6 +278,7 @@ void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
 }
 
 void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
+  now_ = std::max(now_, roster_.members().at(id).heard);
   switch (message.kind_case()) {
     case v1::Message::kReport:
       return on_report(id, message.report());
@@ -231,7 +292,15 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
       return controller_.on_note({message.note().trial(), message.note().attempt()},
                                  Json::parse(message.note().notes(), nullptr, false));
     case v1::Message::kReady:
-      return on_ready(id);
+      return on_ready(id, message.ready());
+    case v1::Message::kUsage:
+      return on_usage(id, message.usage());
+    case v1::Message::kPeak:
+      return ledger_.on_peak(id, message.peak().group(), message.peak().memory());
+    case v1::Message::kGroupReady:
+      if (const Group* group = find(message.group_ready().group(), id))
+        ledger_.on_ready(group->id, now_);
+      return;
     case v1::Message::kLeaving:
       return on_leaving(id, message.leaving().fault());
     case v1::Message::kFromRank:
@@ -243,47 +312,72 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
   }
 }
 
+Dispatcher::Group* Dispatcher::find(GroupId id, WorkerId worker) {
+  const auto found = groups_.find(id);
+  return found != groups_.end() && found->second.open_on.contains(worker) ? &found->second
+                                                                          : nullptr;
+}
+
 void Dispatcher::relay(GroupId id, WorkerId from, const v1::Message& message) {
-  const auto group = groups_.find(id);
-  if (group == groups_.end() || !group->second.open_on.contains(from)) return;
-  const WorkerId leader = group->second.leader();
-  for (const WorkerId worker : group->second.open_on) {
-    if ((worker == leader) != (from == leader)) roster_.message_to(worker) = message;
+  const Group* group = find(id, from);
+  if (group == nullptr) return;
+  for (const WorkerId worker : group->open_on) {
+    if ((worker == group->leader()) != (from == group->leader()))
+      roster_.message_to(worker) = message;
   }
 }
 
 void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
-  const auto found = groups_.find(ended.group());
-  if (found == groups_.end() || !found->second.attempt || found->second.leader() != id) return;
-  Group& group = found->second;
-  AttemptEnd end = from_message(ended, *group.attempt);
+  Group* group = find(ended.group(), id);
+  if (group == nullptr || !group->attempt || group->leader() != id) return;
+  AttemptEnd end = from_message(ended, *group->attempt);
+  if (ended.mishap() == v1::GPU_FAULT) {
+    const std::vector<GroupId> reached = placer_.on_gpu_fault(group->id);
+    if (!reached.empty()) {
+      notices_.push_back(fmt::format(
+          "a trial on GPU {} of {} had a fatal fault, which MPS spreads to all that share it; they "
+          "run again outside MPS",
+          group->venue.gpus, name_of_worker(id)));
+    }
+    on_gpu_fault(reached);
+  } else if (ended.mishap() != v1::NO_MISHAP && !group->excuse) {
+    end.cause = Cause::kOutOfMemory;
+    end.was_crowded = ledger_.on_out_of_memory(
+        group->id, ended.mishap() == v1::OUT_OF_GPU_MEMORY ? Ledger::kGpu : Ledger::kHost);
+  }
   // Across hosts, a lost peer or a broken network shows first as an exception in a healthy rank.
-  if (end.cause == Cause::kError && group.parts.size() > 1) end.cause = Cause::kCrash;
-  const bool finished = end.cause == Cause::kFinished;
-  end_attempt(group, std::move(end));
-  if (finished && spec_.reuse_processes && !group.closing) {
-    idle_.insert(found->first);
-  } else {
-    close(found->first);
+  if (end.cause == Cause::kError && group->workers.size() > 1) end.cause = Cause::kCrash;
+  if (end.cause != Cause::kFinished || !spec_.reuse_processes) close(group->id);
+  end_attempt(*group, std::move(end));
+}
+
+void Dispatcher::on_gpu_fault(const std::vector<GroupId>& reached) {
+  for (const GroupId id : reached) {
+    Group& group = groups_.at(id);
+    group.excuse = group.excuse.value_or(Cause::kGpuFault);
+    if (group.attempt) placer_.keep_from_mps(group.attempt->trial);
+    close(id);
   }
 }
 
 void Dispatcher::end_attempt(Group& group, AttemptEnd end) {
   if (!group.attempt) return;
   const bool fallout = end.cause == Cause::kCrash || end.cause == Cause::kWorkerLost ||
-                       end.cause == Cause::kInterrupted;
-  if (group.preempted && fallout) end.cause = Cause::kPreempted;
+                       end.cause == Cause::kInterrupted ||
+                       (end.cause == Cause::kError && group.excuse == Cause::kGpuFault);
+  if (group.excuse && fallout) end.cause = *group.excuse;
   end.attempt = *std::exchange(group.attempt, std::nullopt);
-  for (const GroupPlacer::Part& part : group.parts) {
-    if (group.streams) depot_->grants().end_attempt({part.worker, group.id});
+  end.peaks = ledger_.on_end(group.id, end.cause == Cause::kFinished, now_);
+  for (const WorkerId worker : group.workers) {
+    if (group.streams) depot_->grants().end_attempt({worker, group.id});
   }
   controller_.on_end(end, wall_seconds());
 }
 
 void Dispatcher::close(GroupId id) {
   Group& group = groups_.at(id);
-  if (std::exchange(group.closing, true)) return;
-  idle_.erase(id);
+  if (std::exchange(group.closing, true) || group.open_on.empty()) return;
+  ledger_.on_closing(id);
   for (const WorkerId worker : group.open_on) {
     roster_.message_to(worker).mutable_close_group()->set_group(id);
   }
@@ -294,22 +388,22 @@ void Dispatcher::close_all_groups() {
 }
 
 void Dispatcher::on_closed(GroupId id, WorkerId worker) {
-  const auto found = groups_.find(id);
-  if (found == groups_.end() || found->second.open_on.erase(worker) == 0) return;
-  Group& group = found->second;
-  placer_.release(*std::ranges::find(group.parts, worker, &GroupPlacer::Part::worker));
-  if (group.streams) depot_->grants().withdraw({worker, id});
+  Group* group = find(id, worker);
+  if (group == nullptr) return;
+  if (group->streams) depot_->grants().withdraw({worker, id});
   // An idle rank may have died while its next trial was on the way.
-  if (worker == group.leader()) end_attempt(group, {.cause = Cause::kInterrupted});
+  if (worker == group->leader()) end_attempt(*group, {.cause = Cause::kInterrupted});
+  placer_.on_closed(id, worker);
+  group->open_on.erase(worker);
   close(id);
-  if (group.open_on.empty()) groups_.erase(found);
+  if (group->open_on.empty()) groups_.erase(id);
 }
 
 void Dispatcher::retire(WorkerId id) {
   unseat(id, "it was not needed");
   retiring_.insert(id);
   for (const GroupId group : groups_on(id)) {
-    groups_.at(group).preempted = true;
+    groups_.at(group).excuse = Cause::kPreempted;
     close(group);
   }
 }
@@ -321,11 +415,12 @@ void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& descriptio
     end_attempt(groups_.at(group), {.cause = cause, .error = description});
     on_closed(group, id);
   }
-  forget_slots_on(id);
+  for (const std::string& name : names_.forget(id)) controller_.forget_slot(name);
+  unpinned_.erase(id);
   if (is_invited(id)) depot_->grants().withdraw({id});
 }
 
-std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {
+std::vector<GroupId> Dispatcher::groups_on(WorkerId id) const {
   std::vector<GroupId> found;
   for (const auto& [group_id, group] : groups_) {
     if (group.open_on.contains(id)) found.push_back(group_id);
@@ -334,15 +429,21 @@ std::vector<Dispatcher::GroupId> Dispatcher::groups_on(WorkerId id) const {
 }
 
 Demand Dispatcher::demand(std::int64_t most) const {
-  const std::int64_t waiting = controller_.launchable(most) - std::ssize(idle_);
-  Demand demand{
-      .seats = std::max<std::int64_t>(0, waiting * spec_.resources.ranks - placer_.free_seats())};
+  const std::int64_t allowed = spec_.limits.concurrent.value_or(INT32_MAX) - ledger_.busy_groups();
+  const std::int64_t waiting = controller_.launchable(std::min(most, allowed));
+  const Seating& seating = placer_.seating();
+  // Seats that the placer will not fill are no use to a waiting trial.
+  const std::int64_t at_hand =
+      placer_.bottleneck() != Bottleneck::kNone
+          ? seating.loose_seats()
+          : seating.free_seats() + std::ssize(ledger_.idle()) * spec_.resources.ranks;
+  Demand demand{.seats = std::max<std::int64_t>(0, waiting * spec_.resources.ranks - at_hand)};
   std::set<WorkerId> busy;
   for (const auto& [id, group] : groups_) {
     if (group.attempt) busy.insert(group.open_on.begin(), group.open_on.end());
   }
   for (const auto& [id, member] : roster_.members()) {
-    if (placer_.has_worker(id) || !groups_on(id).empty()) {
+    if (seating.has_worker(id) || !groups_on(id).empty()) {
       demand.workers.push_back({member.hello.job(), busy.contains(id)});
     }
   }

@@ -3,15 +3,16 @@
 #include <set>
 
 #include "scheduler/control/controller.h"
-#include "scheduler/control/group_placer.h"
 #include "scheduler/launch/launcher.h"
+#include "scheduler/placement/placer.h"
+#include "scheduler/placement/slot_names.h"
 #include "scheduler/service/roster.h"
 #include "transfer/depot.h"
 
 namespace rung {
 
-// Turns workers' seats into warm groups of ranks, and keeps each group busy with what the
-// controller launches. For one thread.
+// Has workers run what the controller launches, in the groups of ranks that the placer chooses. For
+// one thread. Times are monotonic seconds.
 class Dispatcher : private Roster::Listener {
  public:
   // The references must outlive it, and so must `depot`, which is needed only if workers are
@@ -22,7 +23,7 @@ class Dispatcher : private Roster::Listener {
   Roster& roster() { return roster_; }
 
   // Starts whatever can be started.
-  void dispatch();
+  void dispatch(double now);
   // Closes a worker's groups, at no cost to their trials, and then dismisses it.
   void retire(WorkerId id);
   void close_all_groups();
@@ -32,30 +33,25 @@ class Dispatcher : private Roster::Listener {
   Demand demand(std::int64_t most) const;
   // Who has come and gone since the last call, for the user.
   std::vector<std::string> take_news() { return std::exchange(news_, {}); }
+  // What the user should know of the GPUs, even of a sweep on one host.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+  // As of the last `dispatch`.
+  std::vector<DeviceRecord> devices() const { return placer_.devices(); }
 
  private:
-  using GroupId = std::uint64_t;
-
-  using Parts = std::vector<GroupPlacer::Part>;
-
-  struct Slot {
-    int number = 0;
-    std::string name;       // As in "node7/2".
-    bool withheld = false;  // It is set aside, and its seats are kept reserved.
-  };
-
   struct Group {
     GroupId id = 0;
-    std::string slot;
-    Parts parts;                 // The leader's first.
-    std::set<WorkerId> open_on;  // Those that have yet to say that it has closed.
+    Venue venue;
+    std::vector<WorkerId> workers;  // The leader first.
+    std::set<WorkerId> open_on;     // Those that have yet to say that it has closed.
     std::string master_address;
     std::optional<AttemptId> attempt;
     bool streams = false;  // Some of its workers do not see the sweep folder.
     bool closing = false;
-    bool preempted = false;
+    // It is closing through no fault of its trial, which fails in any way as it does.
+    std::optional<Cause> excuse;
 
-    WorkerId leader() const { return parts.front().worker; }
+    WorkerId leader() const { return workers.front(); }
   };
 
   std::string on_join(WorkerId id, const v1::Hello& hello) override;
@@ -63,7 +59,8 @@ class Dispatcher : private Roster::Listener {
   void on_loss(WorkerId id, Cause cause, const std::string& description) override;
 
   bool is_invited(WorkerId id) const;
-  void on_ready(WorkerId id);
+  void on_ready(WorkerId id, const v1::Ready& ready);
+  void on_usage(WorkerId id, const v1::Usage& usage);
   void on_report(WorkerId id, const v1::Report& message);
   void on_leaving(WorkerId id, const std::string& fault);
   void unseat(WorkerId id, const std::string& why);
@@ -71,21 +68,23 @@ class Dispatcher : private Roster::Listener {
   std::string name_of_worker(WorkerId id) const;
   void mention_any_shortfall();
 
-  Slot& slot_at(const Parts& parts);
-  // Empty if there is no room outside the slots that are set aside.
-  Parts reserve_seats(std::optional<WorkerId> worker);
-  void follow_slot_health();
-  void forget_slots_on(WorkerId id);
+  bool is_set_aside(const Allocation& allocation);
+  // Returns false if it waits for groups to close.
+  bool launch_trials();
+  bool is_handing_in(TrialId trial) const;
+  void warm_groups();
+  void unpin_where_memory_is_short();
+  void watch_for_stalemate();
 
-  // On any worker, or on this one alone.
-  bool open_group(std::optional<WorkerId> worker = std::nullopt);
-  // Needs an idle group. Nothing if the trial must wait.
-  std::optional<GroupId> group_for_next_trial();
-  void start(GroupId id);
+  GroupId open_group(const Allocation& allocation);
+  void start(GroupId id, Controller::Upcoming next);
   void grant_files(GroupId id, const Launch& launch);
   void on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended);
+  void on_gpu_fault(const std::vector<GroupId>& reached);
   void end_attempt(Group& group, AttemptEnd end);
   void close(GroupId id);
+  // Null unless the group is open on that worker.
+  Group* find(GroupId id, WorkerId worker);
   void on_closed(GroupId id, WorkerId worker);
   void relay(GroupId id, WorkerId from, const v1::Message& message);
   std::vector<GroupId> groups_on(WorkerId id) const;
@@ -95,15 +94,21 @@ class Dispatcher : private Roster::Listener {
   Controller& controller_;
   Depot* depot_;
   Roster roster_;
-  GroupPlacer placer_;
-  std::map<Parts, Slot> slots_;
+  Placer placer_;
+  Ledger& ledger_ = placer_.ledger();
+  SlotNames names_{ledger_, !spec_.resources.gpus};
+  double now_ = 0;
   std::map<GroupId, Group> groups_;
-  std::set<GroupId> idle_;
   std::set<WorkerId> retiring_;
+  std::set<WorkerId> unpinned_;
+  std::optional<double> stalled_since_;  // Nothing runs, for lack of room on the GPUs.
+  bool has_mentioned_stall_ = false;
+  bool has_mentioned_idle_gpus_ = false;
   // The invited workers that have a copy of a trial's latest checkpoint.
   std::map<TrialId, WorkerId> keepers_;
   GroupId groups_opened_ = 0;
   std::vector<std::string> news_;
+  std::vector<std::string> notices_;
 };
 
 }  // namespace rung

@@ -4,11 +4,10 @@
 
 #include "proto/link.h"
 #include "proto/transport.h"
+#include "scheduler/placement/allocation.h"
 #include "storage/catalog/records.h"
 
 namespace rung {
-
-using WorkerId = std::uint64_t;
 
 // The workers that have joined, and the conversation with each. For one thread. Times are
 // monotonic seconds.

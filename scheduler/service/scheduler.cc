@@ -51,7 +51,8 @@ class Scheduler {
         server_(folder, listen_, options.workers, std::bind_front(&Scheduler::receive, this),
                 depot_.get()),
         launchers_(make_launchers(spec, options.workers, launch_site())),
-        jobs_(catalog.jobs()) {
+        jobs_(catalog.jobs()),
+        devices_(catalog.devices()) {
     for (const std::string& notice : recovery_.notices) observer_.on_notice(notice);
     for (const TrialId trial : recovery_.untidy) controller_.mark_folder_stale(trial);
     if (options.workers.listen) observer_.on_notice(server_.instructions());
@@ -124,7 +125,8 @@ class Scheduler {
                                                          format_duration(*spec_.limits.time)));
     }
     roster().expire(now);
-    dispatcher_.dispatch();
+    dispatcher_.dispatch(now);
+    for (const std::string& notice : dispatcher_.take_notices()) observer_.on_notice(notice);
     if (!controller_.can_delay_commit()) commit();
     roster().flush(now);
     if (now - ticked_ < kSchedulerTick) return;
@@ -153,6 +155,8 @@ class Scheduler {
       controller_.halt(SweepState::kFailed, error.what());
     }
     record_jobs();
+    if (auto devices = dispatcher_.devices(); devices != devices_)
+      catalog_.set_devices(devices_ = std::move(devices));
     commit();
   }
 
@@ -222,7 +226,8 @@ class Scheduler {
   const std::optional<Endpoint> listen_;
   WorkerServer server_;
   std::vector<std::unique_ptr<Launcher>> launchers_;
-  std::vector<JobRecord> jobs_;  // As the catalog has them.
+  std::vector<JobRecord> jobs_;  // These two are as the catalog has them.
+  std::vector<DeviceRecord> devices_;
 };
 
 }  // namespace

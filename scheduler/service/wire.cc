@@ -21,8 +21,9 @@ v1::File to_file(const FileRecord& record) {
 // The enumerations list the same things in the same order.
 static_assert(static_cast<int>(Cause::kStorage) == v1::AttemptEnded::STORAGE);
 static_assert(static_cast<int>(Verdict::Action::kRefuse) == v1::Verdict::REFUSE);
+static_assert(static_cast<int>(Mps::kSite) == v1::Usage::SITE);
 
-v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats) {
+v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats, int gpus) {
   v1::Welcome welcome;
   welcome.mutable_command()->Assign(spec.command.begin(), spec.command.end());
   welcome.set_workdir(settings.workdir.string());
@@ -39,12 +40,18 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_checkpoint_every(spec.checkpoint_every);
   welcome.set_seed(spec.search.seed);
   welcome.set_cpus_per_rank(spec.resources.cpus);
-  welcome.set_gpus_per_rank(spec.resources.gpus);
   welcome.set_seats(seats);
+  const SweepSpec::Resources& resources = spec.resources;
+  const std::int64_t most_ranks =
+      resources.ranks * std::min<std::int64_t>(settings.trials * spec.criteria.repeats.value_or(1),
+                                               spec.limits.concurrent.value_or(INT32_MAX));
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
-  welcome.set_pin(spec.resources.pin &&
-                  settings.trials * spec.criteria.repeats.value_or(1) * spec.resources.ranks >=
-                      seats);
+  welcome.set_pin(resources.pin && most_ranks >= seats);
+  welcome.set_allows_mps(resources.mps);
+  const bool may_share =
+      resources.gpus ? resources.needs_gpus() && resources.gpus < 1 : resources.ranks == 1;
+  welcome.set_shares_gpus(may_share && std::min<std::int64_t>(most_ranks, seats) > gpus);
+  welcome.set_gpus_optional(!resources.gpus);
   if (spec.script) {
     welcome.mutable_command()->DeleteSubrange(1, welcome.command_size() - 1);
     welcome.set_script(to_text(
@@ -100,6 +107,49 @@ std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers)
     ips.push_back(one_host ? "127.0.0.1" : is_near(worker) ? far->scheduler_ip() : worker.own_ip());
   }
   return ips;
+}
+
+std::vector<v1::OpenGroup> to_layouts(const Allocation& allocation,
+                                      const std::vector<v1::Hello>& workers) {
+  v1::OpenGroup common;
+  common.set_mps(allocation.mps);
+  for (const Allocation::Part& part : allocation.parts)
+    common.add_ranks_by_node(static_cast<int>(part.seats.size()));
+  const std::vector<std::string> ips = ips_within_group(workers);
+  std::vector<v1::OpenGroup> layouts(workers.size(), common);
+  for (int node = 0; node < std::ssize(layouts); ++node) {
+    layouts[node].set_node(node);
+    layouts[node].set_own_ip(ips[node]);
+    for (const Seat& seat : allocation.parts[node].seats) {
+      v1::OpenGroup::Seat& added = *layouts[node].add_seats();
+      added.set_number(seat.number);
+      added.mutable_gpus()->Assign(seat.gpus.begin(), seat.gpus.end());
+    }
+  }
+  return layouts;
+}
+
+Host to_host(const v1::Hello& hello, const v1::Ready& ready) {
+  Host host{.name = hello.host(), .cpus = hello.cpus(), .memory = ready.memory()};
+  for (const v1::Gpu& gpu : hello.gpus()) {
+    host.gpus.push_back({gpu.name(), gpu.model(), gpu.memory(), gpu.exclusive(), gpu.slice()});
+  }
+  return host;
+}
+
+Usage from_message(const v1::Usage& usage) {
+  Usage result{.free_memory = usage.free_memory()};
+  for (const v1::Usage::OfGpu& gpu : usage.gpus()) {
+    result.gpus.push_back({gpu.free_memory(), static_cast<Mps>(gpu.mps())});
+  }
+  for (const v1::Usage::OfGroup& group : usage.groups()) {
+    result.groups.push_back({group.group(),
+                             group.attempts(),
+                             group.memory(),
+                             group.peak_memory(),
+                             {group.gpu_memory().begin(), group.gpu_memory().end()}});
+  }
+  return result;
 }
 
 Report from_message(const v1::Report& report) {

@@ -97,7 +97,7 @@ void require_same_data(const SweepSettings& settings) {
 
 bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
   try {
-    return YamlDocument::load(folder.sweep_file()).json() != catalog.sweep_file();
+    return YamlDocument::load(folder.sweep_file()).json() != catalog.sweep_file_as_written();
   } catch (const InputError&) {
     return std::filesystem::exists(folder.sweep_file());
   }
@@ -134,8 +134,10 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);
   catalog.set_settings(settings);
-  if (!options.overrides.empty())
+  if (!options.overrides.empty()) {
     write_file_atomically(folder.sweep_file(), to_yaml(document.json()));
+    catalog.on_sweep_file_rewritten();
+  }
   return spec;
 }
 

@@ -64,7 +64,7 @@ TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
   Json request = {{"trainers", Json::array()},
                   {"seed", spec.search.seed},
                   {"ranks", spec.resources.ranks},
-                  {"gpus", spec.resources.gpus},
+                  {"gpus", spec.resources.gpus ? Json(*spec.resources.gpus) : Json("auto")},
                   {"max_epochs", spec.max_epochs()},
                   {"init_weights", init_weights ? Json(init_weights->string()) : Json()},
                   {"preprocessing", preprocessing}};

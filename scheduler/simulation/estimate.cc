@@ -21,7 +21,7 @@ std::map<int, std::int64_t> play_sweep(const SweepSpec& spec, Random& random) {
   TrialBoard board(spec, catalog);
   std::vector<double> qualities;
   while (board.available(1) > 0) {
-    TrialRecord trial = board[board.take()];
+    TrialRecord trial = board[board.take({})];
     if (trial.id == std::ssize(qualities)) qualities.push_back(random.normal());
     trial.state = TrialState::kRunning;
     for (board.update(trial); trial.state == TrialState::kRunning; board.update(trial)) {

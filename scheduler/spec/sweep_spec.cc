@@ -125,25 +125,28 @@ void parse_checkpoints(const Field& section, SweepSpec& spec) {
 }
 
 SweepSpec::Resources parse_resources(const Field& section) {
-  section.allow_keys({"ranks", "cpus", "gpus", "pin"});
+  section.allow_keys({"ranks", "cpus", "gpus", "mps", "pin"});
   SweepSpec::Resources resources{.ranks = count_or(section, "ranks", 1, 1, kMostProcesses),
                                  .cpus = count_or(section, "cpus", 1, 1, kMostProcesses)};
-  if (const auto gpus = section.find("gpus")) {
-    resources.gpus = gpus->number(0, kMostProcesses);
-    const bool fraction = resources.gpus >= 0.001 && resources.gpus < 1;
-    if (!fraction && resources.gpus != std::floor(resources.gpus)) {
-      gpus->expected("a whole number, or a fraction of one GPU such as 0.25");
+  if (const auto gpus = section.find("gpus"); gpus && gpus->json() != "auto") {
+    const double count = gpus->json().is_number() ? gpus->number(0, kMostProcesses) : NAN;
+    if (!(count >= 0.001 && count < 1) && count != std::floor(count)) {
+      gpus->expected("auto, a whole number, or a fraction of one GPU such as 0.25");
     }
+    resources.gpus = count;
   }
+  if (const auto mps = section.find("mps")) resources.mps = mps->boolean();
   if (const auto pin = section.find("pin")) resources.pin = pin->boolean();
   return resources;
 }
 
 SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
-  section.allow_keys(
-      {"retries", "time", "total_epochs", "total_steps", "epoch_timeout", "heartbeat_timeout"});
+  section.allow_keys({"retries", "concurrent", "time", "total_epochs", "total_steps",
+                      "epoch_timeout", "heartbeat_timeout"});
   SweepSpec::Limits limits;
   limits.retries = count_or(section, "retries", limits.retries, 0, kMostEpochs);
+  if (const auto most = section.find("concurrent"))
+    limits.concurrent = most->integer(1, kMostProcesses);
   if (const auto time = section.find("time")) limits.time = parse_duration(*time);
   if (const auto other = section.find(cadence.in_steps() ? "total_epochs" : "total_steps")) {
     other->fail(fmt::format("the sweep is counted in {0}s; write total_{0}s.", cadence.unit()));

@@ -17,13 +17,22 @@ namespace rung {
 struct SweepSpec {
   struct Resources {
     int ranks = 1;
-    int cpus = 1;     // Per rank.
-    double gpus = 0;  // Per rank: a fraction of one, or a whole number.
+    int cpus = 1;  // Per rank.
+    // Per rank: a fraction of one, or a whole number. Absent for `auto`, which shares each GPU
+    // among as many trials as is worth it.
+    std::optional<double> gpus;
+    bool mps = true;
     bool pin = true;
+
+    // Whether a host without a GPU is of no use.
+    bool needs_gpus() const { return gpus.value_or(0) > 0; }
+    // "auto", "0.25".
+    std::string gpus_text() const { return gpus ? fmt::format("{}", *gpus) : "auto"; }
   };
 
   struct Limits {  // Times are in seconds.
     int retries = 2;
+    std::optional<int> concurrent;
     std::optional<double> time;
     std::optional<std::int64_t> total_epochs;
     std::optional<double> epoch_timeout;

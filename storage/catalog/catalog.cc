@@ -58,7 +58,11 @@ PrecedentRecord precedent_from(const Rows& row) {
 }  // namespace
 
 Catalog::Catalog(const SweepFolder& folder) : database_(open_for_reading(folder)) {
-  require_known_format(database_, folder.catalog());
+  is_copy_ = require_known_format(database_, folder.catalog()) < kCatalogFormat;
+  if (is_copy_) {
+    database_ = database_.copy();
+    migrate(database_);
+  }
   load_settings();
 }
 
@@ -72,7 +76,8 @@ Json Catalog::stored_json(std::string_view text) const {
 
 void Catalog::load_settings() {
   Rows row = database_.query(
-      "SELECT name, spec, trials, workdir, relative_source, inputs, objectives FROM sweep");
+      "SELECT name, spec, trials, workdir, relative_source, inputs, objectives, criteria, "
+      "report_every, max_steps FROM sweep");
   if (!row.next()) database_.fail_damaged("it describes no sweep");
   settings_ = {.name = row.text(0),
                .spec = row.text(1),
@@ -86,15 +91,17 @@ void Catalog::load_settings() {
     indexed.push_back({metric, from_name<Mode>(mode.get<std::string>())});
   }
   if (indexed.empty()) database_.fail_damaged("it names no metric");
-  is_format_1_ = database_.integer("PRAGMA user_version") == 1;
-  Rows rules = database_.query(
-      is_format_1_ ? "SELECT '', 0, 0" : "SELECT criteria, report_every, max_steps FROM sweep");
-  rules.next();
-  settings_.criteria = Criteria::restore(indexed, rules.view(0));
-  settings_.cadence = {rules.integer(1), rules.integer(2)};
+  settings_.criteria = Criteria::restore(indexed, row.view(7));
+  settings_.cadence = {row.integer(8), row.integer(9)};
 }
 
 Json Catalog::sweep_file() const { return stored_json(settings_.spec); }
+
+Json Catalog::sweep_file_as_written() const {
+  Rows row = database_.query("SELECT coalesce(written, spec) FROM sweep");
+  row.next();
+  return stored_json(row.view(0));
+}
 
 bool Catalog::uses_built_in_trainer() const {
   return !sweep_file().value("trainer", Json()).is_null();
@@ -116,9 +123,7 @@ SweepProgress Catalog::progress() const {
 std::vector<RunRecord> Catalog::runs() const {
   constexpr double kLongestLull = 10;  // Seconds without any attempt, within one run.
   std::vector<RunRecord> recorded, runs;
-  Rows row =
-      database_.query(is_format_1_ ? "SELECT started, NULL, 0 FROM progress WHERE started > 0"
-                                   : "SELECT started, ended, slots FROM runs ORDER BY rowid");
+  Rows row = database_.query("SELECT started, ended, slots FROM runs ORDER BY rowid");
   while (row.next()) {
     recorded.push_back(
         {row.real(0), row.is_null(1) ? std::nullopt : std::optional(row.real(1)), row.integer(2)});
@@ -191,7 +196,6 @@ Json Catalog::config(TrialId id) const {
 }
 
 Origin Catalog::origin(TrialId id) const {
-  if (is_format_1_) return {id};
   Rows row = database_.query(
       "SELECT configuration, repeat, parent, epoch FROM origins WHERE trial = ?", id);
   if (!row.next()) return {id};
@@ -209,7 +213,6 @@ std::vector<TrialId> Catalog::repeats_of(std::int64_t configuration) const {
 }
 
 Json Catalog::notes(TrialId id) const {
-  if (is_format_1_) return Json::object();
   Rows row = database_.query("SELECT notes FROM notes WHERE trial = ?", id);
   return row.next() ? stored_json(row.view(0)) : Json::object();
 }
@@ -217,10 +220,8 @@ Json Catalog::notes(TrialId id) const {
 std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
   std::vector<AttemptRecord> attempts;
   Rows row = database_.query(
-      is_format_1_ ? "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, '' "
-                     "FROM attempts WHERE trial = ? ORDER BY attempt"
-                   : "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, "
-                     "code FROM attempts WHERE trial = ? ORDER BY attempt",
+      "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, code, gpus, "
+      "peak_memory, peak_gpu_memory FROM attempts WHERE trial = ? ORDER BY attempt",
       id);
   while (row.next()) {
     AttemptRecord& attempt = attempts.emplace_back(AttemptRecord{.id = {id, row.small_integer(0)},
@@ -229,10 +230,13 @@ std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
                                                                  .started = row.real(3),
                                                                  .error = row.text(6),
                                                                  .log_tail = row.text(7),
-                                                                 .code = row.text(8)});
+                                                                 .code = row.text(8),
+                                                                 .gpus = row.text(9)});
     if (row.is_null(4)) continue;
     attempt.ended = row.real(4);
     attempt.cause = from_name<Cause>(row.view(5));
+    if (!row.is_null(10)) attempt.peaks.memory = row.integer(10);
+    if (!row.is_null(11)) attempt.peaks.gpu_memory = row.integer(11);
   }
   return attempts;
 }
@@ -244,15 +248,13 @@ std::vector<AttemptId> Catalog::open_attempts() const {
   return attempts;
 }
 
-#define RUNG_SELECT_REPORTS(rest)                                                     \
-  (is_format_1_ ? "SELECT trial, attempt, epoch, time, metrics, 0 FROM reports " rest \
-                : "SELECT trial, attempt, epoch, time, metrics, step FROM reports " rest)
+#define RUNG_SELECT_REPORTS "SELECT trial, attempt, epoch, time, metrics, step FROM reports "
 
 void Catalog::visit_reports(std::optional<TrialId> trial,
                             const Visitor<ReportRecord>& visit) const {
   Rows row = trial
-                 ? database_.query(RUNG_SELECT_REPORTS("WHERE trial = ? ORDER BY sequence"), *trial)
-                 : database_.query(RUNG_SELECT_REPORTS("ORDER BY sequence"));
+                 ? database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? ORDER BY sequence", *trial)
+                 : database_.query(RUNG_SELECT_REPORTS "ORDER BY sequence");
   while (row.next()) {
     visit({checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
            row.integer(5)});
@@ -260,7 +262,7 @@ void Catalog::visit_reports(std::optional<TrialId> trial,
 }
 
 std::optional<ReportRecord> Catalog::report(TrialId trial, int epoch) const {
-  Rows row = database_.query(RUNG_SELECT_REPORTS("WHERE trial = ? AND epoch = ?"), trial, epoch);
+  Rows row = database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? AND epoch = ?", trial, epoch);
   if (!row.next()) return std::nullopt;
   return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
            row.integer(5)}};
@@ -300,9 +302,8 @@ std::map<int, int> Catalog::last_reports(TrialId trial) const {
 
 std::vector<RungResult> Catalog::rung_results() const {
   std::vector<RungResult> results;
-  Rows row = database_.query(
-      is_format_1_ ? "SELECT trial, epoch, loss, NULL FROM rung_results ORDER BY sequence"
-                   : "SELECT trial, epoch, loss, score FROM rung_results ORDER BY sequence");
+  Rows row =
+      database_.query("SELECT trial, epoch, loss, score FROM rung_results ORDER BY sequence");
   while (row.next()) {
     results.push_back(
         {row.integer(0), row.small_integer(1),
@@ -359,7 +360,6 @@ void Catalog::visit_best_epochs(const std::string& metric,
 
 std::vector<PrecedentRecord> Catalog::precedents() const {
   std::vector<PrecedentRecord> precedents;
-  if (is_format_1_) return precedents;
   Rows row =
       database_.query("SELECT sweep, trial, config, loss, reports FROM precedents ORDER BY rowid");
   while (row.next()) {
@@ -372,7 +372,6 @@ std::vector<PrecedentRecord> Catalog::precedents() const {
 }
 
 std::optional<PrecedentRecord> Catalog::best_precedent() const {
-  if (is_format_1_) return std::nullopt;
   Rows row = database_.query(
       "SELECT sweep, trial, config, loss FROM precedents WHERE loss IS NOT NULL ORDER BY loss");
   return row.next() ? std::optional(precedent_from(row)) : std::nullopt;
@@ -383,6 +382,22 @@ std::vector<JobRecord> Catalog::jobs() const {
   Rows row = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
   while (row.next()) jobs.push_back({row.text(0), row.text(1), row.text(2)});
   return jobs;
+}
+
+std::vector<DeviceRecord> Catalog::devices() const {
+  std::vector<DeviceRecord> devices;
+  Rows row = database_.query(
+      "SELECT host, gpu, model, memory, mps, trials, bottleneck FROM devices ORDER BY rowid");
+  while (row.next()) {
+    devices.push_back({.host = row.text(0),
+                       .gpu = row.text(1),
+                       .model = row.text(2),
+                       .memory = row.integer(3),
+                       .mps = row.integer(4) != 0,
+                       .trials = row.small_integer(5),
+                       .bottleneck = from_name<Bottleneck>(row.view(6))});
+  }
+  return devices;
 }
 
 std::string Catalog::history_json() const {
@@ -403,7 +418,7 @@ std::string Catalog::history_json() const {
       cadence().in_steps() ? "SELECT json_group_array(json_array(trial, epoch, step)) FROM reports"
                            : "SELECT '[]'");
   steps.next();
-  Rows later = database_.query(is_format_1_ ? "SELECT '[]', '[]'" : R"sql(SELECT
+  Rows later = database_.query(R"sql(SELECT
       (SELECT json_group_array(json_array(trial, configuration, repeat, parent, epoch)) FROM origins),
       (SELECT json_group_array(json_array(trial, notes)) FROM notes))sql");
   later.next();

@@ -25,6 +25,12 @@ class Catalog {
   // Throws InputError if the folder is no sweep, and Error if its catalog is damaged or too new.
   explicit Catalog(const SweepFolder& folder);
 
+  // A catalog of an older format is read through a migrated copy, which does not follow the sweep
+  // by itself. Whoever keeps watching calls this before each look.
+  void catch_up(const SweepFolder& folder) {
+    if (is_copy_) *this = Catalog(folder);
+  }
+
   Snapshot snapshot() const { return Snapshot(database_); }
   // For storage/ and its tests. No SQL is written anywhere else.
   const Database& database() const { return database_; }
@@ -36,6 +42,8 @@ class Catalog {
   Ranker ranker() const { return Ranker(criteria()); }
   // The sweep file, with overrides applied.
   Json sweep_file() const;
+  // The same, without the old defaults that a migration has written out.
+  Json sweep_file_as_written() const;
   bool uses_built_in_trainer() const;
   SweepProgress progress() const;
   // In order. Format 1 knew only the latest; those before it are inferred from their attempts.
@@ -96,6 +104,7 @@ class Catalog {
   std::optional<PrecedentRecord> best_precedent() const;
 
   std::vector<JobRecord> jobs() const;
+  std::vector<DeviceRecord> devices() const;
 
   // Compact JSON of {trials, reports, attempts, steps, origins, notes}, each an array of rows,
   // which are arrays. Configurations and notes are JSON text within it, so that 1.0 stays apart
@@ -112,7 +121,9 @@ class Catalog {
 
   Database database_;
   SweepSettings settings_;
-  bool is_format_1_ = false;  // It lacks the tables that later formats add.
+
+ private:
+  bool is_copy_ = false;
 };
 
 }  // namespace rung

@@ -56,6 +56,8 @@ void CatalogWriter::set_settings(const SweepSettings& settings) {
   settings_ = settings;
 }
 
+void CatalogWriter::on_sweep_file_rewritten() { change("UPDATE sweep SET written = NULL"); }
+
 std::vector<FileRecord> CatalogWriter::code() const {
   Rows row = database_.query("SELECT code FROM sweep");
   row.next();
@@ -87,6 +89,14 @@ void CatalogWriter::set_jobs(const std::vector<JobRecord>& jobs) {
   change("DELETE FROM jobs");
   for (const JobRecord& job : jobs) {
     change("INSERT INTO jobs VALUES (?, ?, ?)", job.id, job.state, job.reason);
+  }
+}
+
+void CatalogWriter::set_devices(const std::vector<DeviceRecord>& devices) {
+  change("DELETE FROM devices");
+  for (const DeviceRecord& device : devices) {
+    change("INSERT INTO devices VALUES (?, ?, ?, ?, ?, ?, ?)", device.host, device.gpu,
+           device.model, device.memory, int{device.mps}, device.trials, name_of(device.bottleneck));
   }
 }
 
@@ -127,18 +137,20 @@ void CatalogWriter::add_precedent(const PrecedentRecord& precedent) {
 
 void CatalogWriter::begin_attempt(const AttemptRecord& attempt) {
   change(
-      "INSERT INTO attempts (trial, attempt, slot, from_epoch, started, code) "
-      "VALUES (?, ?, ?, ?, ?, ?)",
+      "INSERT INTO attempts (trial, attempt, slot, from_epoch, started, code, gpus) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?)",
       attempt.id.trial, attempt.id.number, attempt.slot, attempt.from_epoch, attempt.started,
-      attempt.code);
+      attempt.code, attempt.gpus);
 }
 
 void CatalogWriter::end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
-                                std::string_view log_tail) {
+                                std::string_view log_tail, const Peaks& peaks) {
   change(
-      "UPDATE attempts SET ended = ?, cause = ?, error = ?, log_tail = ? "
+      "UPDATE attempts SET ended = ?, cause = ?, error = ?, log_tail = ?, "
+      "peak_memory = nullif(?, -1), peak_gpu_memory = nullif(?, -1) "
       "WHERE trial = ? AND attempt = ?",
-      time, name_of(cause), error, log_tail, id.trial, id.number);
+      time, name_of(cause), error, log_tail, peaks.memory.value_or(-1),
+      peaks.gpu_memory.value_or(-1), id.trial, id.number);
 }
 
 void CatalogWriter::end_open_attempts(double time, std::string_view error) {

@@ -25,6 +25,8 @@ class CatalogWriter : public Catalog {
   bool has_changes() const { return database_.in_transaction(); }
 
   void set_settings(const SweepSettings& settings);
+  // The folder's sweep.yaml has been written anew from the settings.
+  void on_sweep_file_rewritten();
   // The files of the sweep's command as they were when it last ran, relative to its workdir.
   std::vector<FileRecord> code() const;
   void set_code(const std::vector<FileRecord>& files);
@@ -34,6 +36,7 @@ class CatalogWriter : public Catalog {
   // Raises the latest run's number of slots to at least this.
   void raise_slots(std::int64_t slots);
   void set_jobs(const std::vector<JobRecord>& jobs);
+  void set_devices(const std::vector<DeviceRecord>& devices);
 
   void add_trial(const TrialRecord& trial, const Json& config);
   void update_trial(const TrialRecord& trial);
@@ -42,7 +45,7 @@ class CatalogWriter : public Catalog {
 
   void begin_attempt(const AttemptRecord& attempt);
   void end_attempt(AttemptId id, double time, Cause cause, std::string_view error,
-                   std::string_view log_tail);
+                   std::string_view log_tail, const Peaks& peaks = {});
   // As interrupted.
   void end_open_attempts(double time, std::string_view error);
 

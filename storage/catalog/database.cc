@@ -125,6 +125,19 @@ Database::Database(const Path& path, Access access) : path_(path) {
       "PRAGMA wal_autocheckpoint = 4000");
 }
 
+Database Database::copy() const {
+  Database copy(":memory:", Access::kCreate);
+  copy.path_ = path_;
+  copy.execute_script("PRAGMA trusted_schema = OFF");
+  sqlite3_backup* backup =
+      ::sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
+  if (backup == nullptr) copy.check(::sqlite3_errcode(copy.connection_.get()));
+  const int status = ::sqlite3_backup_step(backup, -1);
+  copy.check(::sqlite3_backup_finish(backup));
+  if (status != SQLITE_DONE) copy.check(status);
+  return copy;
+}
+
 void Database::execute_script(const std::string& sql) {
   check(::sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }

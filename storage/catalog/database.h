@@ -83,6 +83,9 @@ class Database {
     return rows.next() ? rows.integer(0) : 0;
   }
 
+  // A copy in memory, which may be written. Its errors name the original.
+  Database copy() const;
+
   void execute_script(const std::string& sql);
   bool in_transaction() const;
   // Throws the error for a file that is not a sound catalog.

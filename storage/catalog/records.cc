@@ -33,9 +33,17 @@ const Names& names(StopReason /*tag*/) {
 }
 
 const Names& names(Cause /*tag*/) {
-  static const Names all = {"finished",    "error",     "crash",       "timeout",
-                            "worker_lost", "preempted", "interrupted", "damaged_checkpoint",
-                            "storage"};
+  static const Names all = {"finished",    "error",         "crash",       "timeout",
+                            "worker_lost", "preempted",     "interrupted", "damaged_checkpoint",
+                            "storage",     "out_of_memory", "gpu_fault"};
+  return all;
+}
+
+const Names& names(Bottleneck /*tag*/) {
+  static const Names all = {
+      "",           "cpus",       "resources",       "concurrent",  "measuring",
+      "throughput", "gpu_memory", "other_processes", "host_memory", "trial_alone",
+      "driver"};
   return all;
 }
 
@@ -51,6 +59,7 @@ std::string_view name_of(SweepState state) { return name_in_table(state); }
 std::string_view name_of(TrialState state) { return name_in_table(state); }
 std::string_view name_of(StopReason reason) { return name_in_table(reason); }
 std::string_view name_of(Cause cause) { return name_in_table(cause); }
+std::string_view name_of(Bottleneck bottleneck) { return name_in_table(bottleneck); }
 
 template <typename Enum>
 Enum from_name(std::string_view name) {
@@ -66,6 +75,7 @@ template SweepState from_name(std::string_view);
 template TrialState from_name(std::string_view);
 template StopReason from_name(std::string_view);
 template Cause from_name(std::string_view);
+template Bottleneck from_name(std::string_view);
 
 Json to_json(const Metrics& metrics) {
   Json::object_t json;

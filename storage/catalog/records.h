@@ -32,6 +32,23 @@ enum class Cause {
   kInterrupted,  //
   kDamagedCheckpoint,
   kStorage,
+  kOutOfMemory,  // It fails the trial only if that ran alone.
+  kGpuFault,     // Of any trial that shared its GPU under MPS.
+};
+
+// What keeps a GPU or a host from running more trials at once.
+enum class Bottleneck {
+  kNone,  // No trial is waiting.
+  kCpus,
+  kResources,   // The number in resources.gpus.
+  kConcurrent,  // limits.concurrent.
+  kMeasuring,
+  kThroughput,
+  kGpuMemory,
+  kOtherProcesses,
+  kHostMemory,
+  kTrialAlone,
+  kDriver,  // The GPU is in exclusive mode, or MPS takes no more clients.
 };
 
 // The names that the catalog and the JSON use.
@@ -40,6 +57,7 @@ std::string_view name_of(SweepState state);
 std::string_view name_of(TrialState state);
 std::string_view name_of(StopReason reason);
 std::string_view name_of(Cause cause);
+std::string_view name_of(Bottleneck bottleneck);
 // Throws Error for a name that is not one of the enumeration's.
 template <typename Enum>
 Enum from_name(std::string_view name);
@@ -112,6 +130,12 @@ struct PrecedentRecord {
   std::optional<double> loss;      // Of its result, where that can be set beside this sweep's.
 };
 
+// The most that an attempt was seen to hold, in bytes.
+struct Peaks {
+  std::optional<std::int64_t> memory;      // All its processes together.
+  std::optional<std::int64_t> gpu_memory;  // On the fullest of its GPUs.
+};
+
 struct AttemptRecord {
   AttemptId id;
   std::string slot;
@@ -122,6 +146,8 @@ struct AttemptRecord {
   std::string error;
   std::string log_tail;
   std::string code;  // The snapshot that it ran; empty if it ran the user's own folder.
+  std::string gpus;  // As in "0,1", on the host of its slot.
+  Peaks peaks;       // Once it has ended.
 };
 
 struct ReportRecord {
@@ -145,6 +171,20 @@ struct JobRecord {
   std::string reason;
 
   bool operator==(const JobRecord&) const = default;
+};
+
+// A GPU of a running sweep. With `gpu` empty, a host that has none for trials, and whose memory
+// holds them back.
+struct DeviceRecord {
+  std::string host;
+  std::string gpu;  // As CUDA_VISIBLE_DEVICES names it.
+  std::string model;
+  std::int64_t memory = 0;  // In bytes; 0 if not known.
+  bool mps = false;
+  int trials = 0;
+  Bottleneck bottleneck = Bottleneck::kNone;
+
+  bool operator==(const DeviceRecord&) const = default;
 };
 
 Json to_json(const Metrics& metrics);

@@ -102,9 +102,7 @@ SELECT trial, epoch,
 FROM checkpoints, json_each(files);
 )sql";
 
-// Each leads from one format to the next, the first to format 2. A released one never changes, and
-// has a fixture in tests/fixtures.
-constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {R"sql(
+constexpr const char* kToFormat2 = R"sql(
 ALTER TABLE sweep ADD COLUMN code TEXT NOT NULL DEFAULT '[]';  -- The scripts, as last run.
 ALTER TABLE attempts ADD COLUMN code TEXT;  -- The snapshot in code/ that an invited worker ran.
 CREATE INDEX open_attempts ON attempts (trial) WHERE ended IS NULL;
@@ -151,7 +149,27 @@ WITH counted AS (
 SELECT configuration, metric, count(*) AS repeats, mean,
   sum((value - mean) * (value - mean)) / (count(*) - 1) AS variance
 FROM counted GROUP BY configuration, metric;
-)sql"};
+)sql";
+
+constexpr const char* kToFormat3 = R"sql(
+-- The defaults that a stored sweep relied on are written out in `spec`. `written` is what its
+-- sweep.yaml says, for as long as that differs.
+ALTER TABLE sweep ADD COLUMN written TEXT;
+UPDATE sweep SET written = spec;
+UPDATE sweep SET spec = json_patch(spec, '{"resources": {"gpus": 0}}')
+WHERE json_extract(spec, '$.resources.gpus') IS NULL;
+
+ALTER TABLE attempts ADD COLUMN gpus TEXT;  -- As in "0,1", on the host of its slot.
+ALTER TABLE attempts ADD COLUMN peak_memory INTEGER;
+ALTER TABLE attempts ADD COLUMN peak_gpu_memory INTEGER;
+
+CREATE TABLE devices (             -- See DeviceRecord.
+  host TEXT, gpu TEXT, model TEXT, memory INTEGER, mps INTEGER, trials INTEGER, bottleneck TEXT);
+)sql";
+
+// Each leads from one format to the next. A released one never changes, and has a fixture in
+// tests/fixtures.
+constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {kToFormat2, kToFormat3};
 
 }  // namespace
 
@@ -170,7 +188,7 @@ void migrate(Database& database) {
   }
 }
 
-void require_known_format(const Database& database, const Path& path) {
+int require_known_format(const Database& database, const Path& path) {
   const std::int64_t format = database.integer("PRAGMA user_version");
   if (format > kCatalogFormat) {
     throw Error(
@@ -181,6 +199,7 @@ void require_known_format(const Database& database, const Path& path) {
   if (format < 1 || database.integer("PRAGMA application_id") != kApplicationId) {
     database.fail_damaged("it is empty, or not a rung catalog");
   }
+  return static_cast<int>(format);
 }
 
 }  // namespace rung

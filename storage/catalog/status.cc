@@ -20,6 +20,7 @@ SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder) {
   status.live = locked || SweepLock::is_held(folder);
   if (status.live) {
     status.jobs = catalog.jobs();
+    status.devices = catalog.devices();
     return status;
   }
   status.progress.state = SweepState::kInterrupted;

@@ -13,6 +13,7 @@ struct SweepStatus {
   std::map<TrialState, std::int64_t> trials;
   std::map<int, std::int64_t> rung_counts;  // Results by epoch.
   std::vector<JobRecord> jobs;
+  std::vector<DeviceRecord> devices;
 };
 
 SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder);

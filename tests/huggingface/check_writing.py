@@ -2,9 +2,7 @@
 
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
-import psutil
 import pytest
 import torch
 import transformers
@@ -102,7 +100,7 @@ def test_a_method_of_the_user_s_own_finds_the_file_that_it_has_saved(tmp_path, m
 
 
 def test_without_the_memory_for_a_copy_the_files_are_written_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100))
+    monkeypatch.setattr("rung._huggingface_writing.memory_to_spare", lambda: 50)
     worker = SlowDisk(tmp_path, monkeypatch)
     worker.train()
     assert worker.written == [] and "optimizer.pt" in worker.files_at_reports[0]

@@ -17,8 +17,8 @@ class GroupTest : public testing::Test {
     v1::OpenGroup layout;
     layout.add_ranks_by_node(0);
     layout.add_ranks_by_node(2);
-    group.emplace(loop, link, sweep, std::make_unique<CheckpointTransport>(store), layout,
-                  std::vector<Seat>());
+    group.emplace(loop, link, sweep, std::make_unique<CheckpointTransport>(store), layout, Seats(),
+                  kills);
     start(0);
   }
 
@@ -69,6 +69,7 @@ class GroupTest : public testing::Test {
   v1::Welcome sweep;
   EventLoop loop;
   Link link;
+  KernelKills kills;
   std::optional<RankGroup> group;
 };
 

@@ -50,7 +50,7 @@ class Checker {
 
   void check(const Field& trainer) {
     const auto gpus = request_.find("gpus");
-    const bool has_gpu = gpus && gpus->number() > 0;
+    const bool has_gpu = gpus && (gpus->json() == "auto" ? kBuiltWithCuda : gpus->number() > 0);
     const Recipe recipe = Recipe::parse(trainer, has_gpu);
     if (has_gpu) require_cuda_build(trainer);
     if (!data_) load(recipe);

@@ -52,6 +52,10 @@ void run_attempt(Attempt& attempt, const std::function<void(Trial&)>& train) {
   }
   Trial trial(attempt);
   require_device(trial.device());
+  // On a GPU, two runs differ unless they are asked not to.
+  if (attempt.field("audit") == true && trial.device().is_cuda()) {
+    at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
+  }
   const c10::DeviceGuard current_device(trial.device());
   at::manual_seed(trial.seed());
   train(trial);

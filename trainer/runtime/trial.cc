@@ -1,5 +1,7 @@
 #include "rung/trial.h"
 
+#include <torch/cuda.h>
+
 #include "base/cadence.h"
 #include "trainer/runtime/attempt.h"
 
@@ -35,7 +37,12 @@ std::optional<std::int64_t> Trial::step_due(int epoch) const {
   return Cadence{every, attempt_->field("sweep_max_steps")}.due(epoch);
 }
 
-c10::Device Trial::device() const { return {attempt_->field("device").get<std::string>()}; }
+c10::Device Trial::device() const {
+  const c10::Device given(attempt_->field("device").get<std::string>());
+  const bool does_without =
+      given.is_cuda() && attempt_->field("gpu_optional") == true && !torch::cuda::is_available();
+  return does_without ? at::kCPU : given;
+}
 int Trial::rank() const { return attempt_->placement().rank; }
 int Trial::world_size() const { return attempt_->placement().size; }
 int Trial::local_rank() const { return attempt_->field("local_rank"); }

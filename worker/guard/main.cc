@@ -3,13 +3,21 @@
 // Stands between a worker and one rank, so that nothing the rank starts outlives either of them:
 // not even a daemon, and not even if the worker is killed outright. It ends as the rank ended.
 // CPUS is a comma-separated list to pin the rank to, or empty.
+//
+// rung-guard --mps PIPES
+//
+// Does the same for an MPS daemon, which it ends when its standard input closes. It then removes
+// the folder PIPES.
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -20,7 +28,10 @@
 #include <sstream>
 #include <string>
 
+#include "base/errors.h"
+#include "base/process.h"
 #include "worker/guard_signal.h"
+#include "worker/mps/control.h"
 
 namespace {
 
@@ -39,6 +50,10 @@ void pin_to(const char* list) {
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   pin_to(cpus);
+  // When memory runs out, a rank can run again. The scheduler and the user's other programs cannot.
+  int badness = 0;
+  std::ifstream("/proc/self/oom_score_adj") >> badness;
+  std::ofstream("/proc/self/oom_score_adj") << std::min(badness + 500, 1000);
   ::execvp(command[0], command);
   std::fprintf(stderr, "cannot run %s: %s\n", command[0], std::strerror(errno));
   ::_exit(127);
@@ -66,9 +81,19 @@ void kill_descendants() {
   }
 }
 
+void release_descendants_from_mps() {
+  if (!rung::is_under_mps()) return;
+  std::vector<pid_t> family = rung::family_of(::getpid());
+  family.erase(family.begin());
+  rung::release_from_mps(family);
+}
+
 int await_rank(pid_t rank, const sigset_t& signals) {
   while (true) {
-    if (::sigwaitinfo(&signals, nullptr) == rung::kGuardStopSignal) ::kill(rank, SIGKILL);
+    if (::sigwaitinfo(&signals, nullptr) == rung::kGuardStopSignal) {
+      release_descendants_from_mps();
+      ::kill(rank, SIGKILL);
+    }
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == rank) return status;
@@ -87,10 +112,31 @@ int end_like(int status, const sigset_t& signals) {
   return 128 + WTERMSIG(status);
 }
 
+// Returns how the daemon ended.
+rung::ExitStatus keep_mps_daemon(const char* pipes) try {
+  const rung::Process daemon({.command = {rung::kMpsProgram, "-f"}});
+  pollfd leases{.fd = STDIN_FILENO};
+  while (!daemon.ends_within(0) && ::poll(&leases, 1, 50) <= 0) continue;
+  if (!daemon.ends_within(0)) rung::MpsControl(pipes).quit();
+  if (!daemon.ends_within(0.5)) daemon.signal(SIGKILL);
+  return daemon.wait();
+} catch (const rung::Error&) {
+  return {.code = 127};
+}
+
+int guard_mps_daemon(const char* pipes) {
+  const rung::ExitStatus status = keep_mps_daemon(pipes);
+  kill_descendants();
+  std::error_code ignored;
+  std::filesystem::remove_all(pipes, ignored);
+  return status.signal != 0 ? 128 + status.signal : status.code;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 4) {
+  const bool for_mps = argc == 3 && std::string_view(argv[1]) == "--mps";
+  if (argc < 4 && !for_mps) {
     std::fputs("rung-guard is started by rung; see `rung --help`.\n", stderr);
     return 2;
   }
@@ -98,6 +144,8 @@ int main(int argc, char** argv) {
   ::sigfillset(&signals);
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (for_mps) return guard_mps_daemon(argv[2]);
+  ::fcntl(rung::kMpsLeaseDescriptor, F_SETFD, FD_CLOEXEC);
   ::prctl(PR_SET_PDEATHSIG, rung::kGuardStopSignal);
   if (std::to_string(::getppid()) != argv[1]) return 1;
 
@@ -109,6 +157,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   const int status = await_rank(rank, signals);
+  release_descendants_from_mps();
   kill_descendants();
   return end_like(status, signals);
 }

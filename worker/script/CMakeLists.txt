@@ -9,7 +9,7 @@ endforeach()
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/python_sources.draft "${entries}")
 configure_file(${CMAKE_CURRENT_BINARY_DIR}/python_sources.draft python_sources.inc COPYONLY)
 
-rung_library(rung_script_runner EXCEPT main.cc PUBLIC rung_script_output PRIVATE rung_tables)
+rung_library(rung_script_runner EXCEPT main.cc PUBLIC rung_script_output PRIVATE rung_mps rung_tables)
 target_include_directories(rung_script_runner PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(embedded_python.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

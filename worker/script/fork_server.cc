@@ -31,6 +31,11 @@ Json server_sources() {
   return sources;
 }
 
+void mention_any_refusal(const Json& answer) {
+  if (!answer.contains("refused")) return;
+  tell_user("rung: starting a fresh Python, since " + answer.at("refused").get<std::string>());
+}
+
 }  // namespace
 
 bool is_python(const std::string& program) {
@@ -64,25 +69,29 @@ void ForkServer::give_up() {
   socket_.reset();
 }
 
+void ForkServer::warm_up() {
+  if (!server_ || greeted_) return;
+  const Json answer = socket_->receive().value_or(Json());
+  greeted_ = answer.contains("ready");
+  mention_any_refusal(answer);
+  if (!greeted_) give_up();
+}
+
 std::optional<pid_t> ForkServer::fork(const ProcessOptions& script, const Descriptor& output) {
   const std::vector<std::string>& words = script.command;
   if (!server_ || std::ranges::mismatch(head_, words).in1 != head_.end()) return std::nullopt;
-  Json answer = greeted_ ? Json() : socket_->receive().value_or(Json());
-  greeted_ = greeted_ || answer.contains("ready");
-  if (greeted_) {
-    socket_->send(
-        {{"argv", std::vector(words.begin() + static_cast<std::ptrdiff_t>(interpreter_words_),
-                              words.end())},
-         {"folder", script.folder.string()},
-         {"environment", script.environment},
-         {"output", fmt::format("/proc/{}/fd/{}", ::getpid(), output.get())}});
-    answer = socket_->receive().value_or(Json());
-  }
+  warm_up();
+  if (!server_) return std::nullopt;
+  socket_->send(
+      {{"argv",
+        std::vector(words.begin() + static_cast<std::ptrdiff_t>(interpreter_words_), words.end())},
+       {"folder", script.folder.string()},
+       {"environment", script.environment},
+       {"output", fmt::format("/proc/{}/fd/{}", ::getpid(), output.get())}});
+  const Json answer = socket_->receive().value_or(Json());
   if (answer.contains("pid")) return answer.at("pid").get<pid_t>();
-  if (answer.contains("refused")) {
-    tell_user("rung: starting a fresh Python, since " + answer.at("refused").get<std::string>());
-  }
-  if (!greeted_ || answer.is_null()) give_up();
+  mention_any_refusal(answer);
+  if (answer.is_null()) give_up();
   return std::nullopt;
 }
 

@@ -12,6 +12,10 @@ class ForkServer {
   // Starts nothing unless `words` are `python FILE ...` or `python -m MODULE ...`.
   ForkServer(const std::vector<std::string>& words, const Path& workdir);
 
+  bool is_running() const { return server_.has_value(); }
+  // Waits until it has imported what it can, or has given up.
+  void warm_up();
+
   // Starts the script in a session of its own, with `output` as its standard output and error.
   // Nothing if it needs a fresh process.
   std::optional<pid_t> fork(const ProcessOptions& script, const Descriptor& output);

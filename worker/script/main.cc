@@ -42,9 +42,9 @@ std::int64_t peak_bytes_of_descendants() {
   return usage.ru_maxrss * 1024;
 }
 
-Json outcome_of(std::optional<ScriptRunner>& runner, TrialLink& link) {
+Json outcome_of(std::optional<ScriptRunner>& runner, const Json& sweep, TrialLink& link) {
   try {
-    if (!runner) runner.emplace(link.trial());
+    if (!runner) runner.emplace(sweep);
     runner->run(link);
     return {{"type", "done"}};
   } catch (const ScriptFailed& failure) {
@@ -67,7 +67,14 @@ Json outcome_of(std::optional<ScriptRunner>& runner, TrialLink& link) {
 }
 
 void serve(LineSocket& worker) {
+  const std::optional<Json> sweep = worker.receive();
+  if (!sweep) return;
   std::optional<ScriptRunner> runner;
+  try {
+    runner.emplace(*sweep).warm_up();
+  } catch (const std::exception&) {
+    runner.reset();  // The first trial will meet the same, and can tell the user.
+  }
   Json outcome = {{"type", "hello"}, {"protocol", kTrialProtocolVersion}};
   while (worker.send(outcome)) {
     std::optional<Json> trial = worker.receive();
@@ -75,7 +82,7 @@ void serve(LineSocket& worker) {
     // After one rank's failure, the answer to another's question may still come.
     if (trial->at("type") != "trial") return static_cast<void>(worker.receive());
     TrialLink link(worker, std::move(*trial));
-    outcome = outcome_of(runner, link);
+    outcome = outcome_of(runner, *sweep, link);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -13,6 +14,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "worker/mps/control.h"
 
 namespace rung {
 namespace {
@@ -21,17 +23,6 @@ constexpr double kSecondsToLeave = 5;
 constexpr double kLongestWaitForAStop = 0.05;
 constexpr double kSecondsBetweenNudges = 0.5;
 constexpr int kPipeBytes = 1 << 20;
-
-std::vector<pid_t> children_of(pid_t parent) {
-  std::vector<pid_t> children;
-  std::error_code gone;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", parent), gone), end;
-       !gone && task != end; task.increment(gone)) {
-    std::ifstream list(task->path() / "children");
-    for (pid_t child = 0; list >> child;) children.push_back(child);
-  }
-  return children;
-}
 
 std::array<Descriptor, 2> make_pipe() {
   std::array<int, 2> ends{};
@@ -44,11 +35,6 @@ void signal_on_activity(const Descriptor& end, pid_t group, int signal) {
   ::fcntl(end.get(), F_SETOWN, -group);
   ::fcntl(end.get(), F_SETSIG, signal);
   ::fcntl(end.get(), F_SETFL, O_NONBLOCK | O_ASYNC);
-}
-
-void add_family(pid_t id, std::vector<pid_t>& family) {
-  family.push_back(id);
-  for (const pid_t child : children_of(id)) add_family(child, family);
 }
 
 }  // namespace
@@ -89,6 +75,7 @@ ScriptProcess::ScriptProcess(ProcessOptions options, ForkServer* forks, bool in_
 }
 
 ScriptProcess::~ScriptProcess() {
+  leave_mps();
   signal_all(SIGKILL);
   if (forks_ != nullptr && !status_) forks_->take_exit_status();
   process_.reset();
@@ -100,6 +87,18 @@ ScriptProcess::~ScriptProcess() {
       any = ::waitpid(child, nullptr, 0) > 0 || any;
     }
   }
+}
+
+void ScriptProcess::leave_mps() {
+  if (!is_under_mps()) return;
+  std::vector<pid_t> processes = status_ ? std::vector<pid_t>() : family_of(id_);
+  for (const pid_t child : children_of(::getpid())) {
+    if (child != id_ && !bystanders_.contains(child))
+      std::ranges::copy(family_of(child), std::back_inserter(processes));
+  }
+  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+  signal_all(SIGCONT);  // The server may need an answer from it.
+  release_from_mps(processes);
 }
 
 void ScriptProcess::signal_all(int number) const { ::kill(-id_, number); }
@@ -170,9 +169,7 @@ void ScriptProcess::proceed() {
 
 std::set<Path> ScriptProcess::open_files() const {
   std::set<Path> files;
-  std::vector<pid_t> family;
-  if (!status_) add_family(id_, family);
-  for (const pid_t id : family) {
+  for (const pid_t id : status_ ? std::vector<pid_t>() : family_of(id_)) {
     std::error_code gone, closed;
     for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", id), gone), end;
          !gone && entry != end; entry.increment(gone)) {
@@ -187,6 +184,7 @@ std::set<Path> ScriptProcess::open_files() const {
 void ScriptProcess::terminate() {
   in_step_ = frozen_ = false;
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+  leave_mps();
   signal_all(SIGTERM);
   signal_all(SIGCONT);
   const double deadline = monotonic_seconds() + kSecondsToLeave;

@@ -39,6 +39,7 @@ class ScriptProcess {
   std::string read_output();
   bool is_stopped() const;
   void await_stop() const;
+  void leave_mps();
   void signal_all(int number) const;
 
   EventLoop loop_;

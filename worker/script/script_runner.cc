@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "script/command_words.h"
 #include "storage/checkpoints/checkpoint_store.h"
 #include "worker/script/embedded_python.h"
@@ -63,17 +65,30 @@ Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const P
 
 }  // namespace
 
-ScriptRunner::ScriptRunner(const Json& trial)
-    : spec_(ScriptSpec::parse(Field(trial.at("script").at("section")))),
+ScriptRunner::ScriptRunner(const Json& sweep)
+    : spec_(ScriptSpec::parse(Field(sweep.at("script").at("section")))),
+      inputs_(sweep.at("script").at("inputs")),
+      leads_(sweep.at("rank") == 0),
       workdir_(std::filesystem::current_path()),
-      sweep_(trial.at("sweep_dir").get<std::string>()) {
-  if (trial.at("world_size") == 1) {
+      sweep_(sweep.at("sweep_dir").get<std::string>()) {
+  if (sweep.at("world_size") == 1) {
     for (const char* name : kTorchrunVariables) ::unsetenv(name);
   }
   ::setenv("RUNG_IN_TRIAL", "1", 1);
-  ::setenv("RUNG_SWEEP_NAME", trial.at("script").at("sweep").get<std::string>().c_str(), 1);
+  ::setenv("RUNG_SWEEP_NAME", sweep.at("script").at("sweep").get<std::string>().c_str(), 1);
+  if (sweep.at("deterministic")) ::setenv("RUNG_DETERMINISTIC", "1", 1);
   if (spec_.wandb) provide_wandb(sweep_.scratch() / "python");
-  if (trial.at("rank") == 0) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
+  if (leads_) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
+}
+
+void ScriptRunner::warm_up() {
+  const auto first_value = std::ranges::find_if(
+      spec_.run, [](const std::string& word) { return word.find('$') != std::string::npos; });
+  const std::vector<std::string> fixed(spec_.run.begin(), first_value);
+  if (!spec_.fork || fixed.empty()) return;
+  forks_.emplace(fixed, workdir_);
+  if (!forks_->is_running()) return forks_.reset();  // The first trial's words may yet do.
+  forks_->warm_up();
 }
 
 ScriptRunner::Places ScriptRunner::places_for(const Json& trial) const {
@@ -83,8 +98,7 @@ ScriptRunner::Places ScriptRunner::places_for(const Json& trial) const {
           sweep_.output(trial.at("trial"))};
 }
 
-PrivateFolder::Rules ScriptRunner::folder_rules(const Json& trial,
-                                                const std::vector<std::string>& words) const {
+PrivateFolder::Rules ScriptRunner::folder_rules(const std::vector<std::string>& words) const {
   PrivateFolder::Rules rules{.workdir = workdir_, .sweep = sweep_.root()};
   const auto users = [this](const Path& path) {
     const Path whole = (workdir_ / path).lexically_normal();
@@ -96,8 +110,7 @@ PrivateFolder::Rules ScriptRunner::folder_rules(const Json& trial,
       rules.fresh.insert(users(earlier));
     rules.fresh.insert(users(spec_.metrics_file));
   }
-  for (const Json& input : trial.at("script").at("inputs"))
-    rules.inputs.insert(users(input.get<std::string>()));
+  for (const std::string& input : inputs_) rules.inputs.insert(users(input));
   for (const std::string& word : words) {
     const Path path = word.substr(word.find('=') + 1);
     std::error_code absent;
@@ -154,7 +167,7 @@ ForkServer* ScriptRunner::fork_server_for(const ProcessOptions& launch) {
 
 void ScriptRunner::run(TrialLink& link) {
   const Places places = places_for(link.trial());
-  if (link.trial().at("rank") != 0) return follow(link, places);
+  if (!leads_) return follow(link, places);
   // By now the worker has taken the last trial's checkpoints out of it.
   if (!last_own_.empty()) Disk().remove(last_own_);
   Disk().make_folder(last_own_ = places.own);
@@ -166,7 +179,7 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
   const Json& trial = link.trial();
   const ProcessOptions launch = launch_for(trial, places);
   ForkServer* forks = fork_server_for(launch);
-  const PrivateFolder folder(places.folder, folder_rules(trial, launch.command));
+  const PrivateFolder folder(places.folder, folder_rules(launch.command));
   if (resumes(spec_, trial)) {
     folder.overlay(places.output);
     folder.overlay(trial.at("resume_dir").get<std::string>());

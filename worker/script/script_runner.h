@@ -11,8 +11,11 @@ namespace rung {
 // One rank of a `script` sweep: runs the user's program for trial after trial.
 class ScriptRunner {
  public:
-  // `trial` is the first that the worker gives.
-  explicit ScriptRunner(const Json& trial);
+  // `sweep` is the worker's first message, which comes before any trial.
+  explicit ScriptRunner(const Json& sweep);
+
+  // Loads the script's libraries, if they are the same for every trial.
+  void warm_up();
 
   // Throws ScriptFailed, or Error.
   void run(TrialLink& link);
@@ -26,13 +29,15 @@ class ScriptRunner {
   };
 
   Places places_for(const Json& trial) const;
-  PrivateFolder::Rules folder_rules(const Json& trial, const std::vector<std::string>& words) const;
+  PrivateFolder::Rules folder_rules(const std::vector<std::string>& words) const;
   ProcessOptions launch_for(const Json& trial, const Places& places) const;
   ForkServer* fork_server_for(const ProcessOptions& launch);
   void lead(TrialLink& link, const Places& places);
   void follow(TrialLink& link, const Places& places);
 
   ScriptSpec spec_;
+  std::vector<std::string> inputs_;
+  bool leads_;
   Path workdir_;
   SweepFolder sweep_;
   std::optional<ForkServer> forks_;

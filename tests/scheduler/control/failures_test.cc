@@ -40,7 +40,7 @@ class FailingSweep : public MemorySweep {
   void step(int slot, std::optional<Job>& job, const Fails& fails) {
     const std::string name = std::to_string(slot);
     if (!job) {
-      if (controller->launchable() == 0 || controller->is_set_aside(name)) return;
+      if (controller->launchable() == 0 || controller->slot_health().is_set_aside(name)) return;
       job = Job{controller->launch(name, 0)};
       return;
     }
@@ -91,7 +91,7 @@ TEST(SlotHealth, BadSlotsAreSetAsideAndCostNoTrial) {
                              [&](const Launch&, int slot) { return slot < bad_slots; });
     EXPECT_EQ(sweep.count(TrialState::kCompleted), 20) << bad_slots;
     EXPECT_THAT(sweep.notices, Contains(HasSubstr("is set aside")).Times(bad_slots));
-    EXPECT_FALSE(sweep.controller->is_set_aside("3"));
+    EXPECT_FALSE(sweep.controller->slot_health().is_set_aside("3"));
   }
 }
 
@@ -110,7 +110,7 @@ TEST(SlotHealth, ARunOfBadConfigurationsClearsTheSlotThatDrewThem) {
   EXPECT_EQ(sweep.count(TrialState::kFailed), 6);
   EXPECT_THAT(sweep.notices, Contains(HasSubstr("whether the slot is at fault")));
   EXPECT_THAT(sweep.notices, Not(Contains(HasSubstr("is set aside"))));
-  EXPECT_FALSE(sweep.controller->is_set_aside("1"));
+  EXPECT_FALSE(sweep.controller->slot_health().is_set_aside("1"));
 }
 
 }  // namespace

@@ -73,12 +73,12 @@ class DispatcherTest : public testing::Test {
     for (const auto& [id, worker] : workers_) {
       dispatcher_->roster().on_packet(worker, worker->link.take_packet(), now_);
     }
-    dispatcher_->dispatch();
+    dispatcher_->dispatch(now_);
     dispatcher_->roster().flush(now_);
     std::vector<std::string> orders;
     for (const v1::Message& message : std::exchange(workers_[watched]->inbox, {})) {
       if (const v1::OpenGroup& open = message.open_group(); message.has_open_group()) {
-        orders.push_back(fmt::format("open {} at seat {}", open.group(), open.first_seat()));
+        orders.push_back(fmt::format("open {} at seat {}", open.group(), open.seats(0).number()));
       } else if (const v1::Start& start = message.start(); message.has_start()) {
         workers_[watched]->starts[start.group()] = start;
         orders.push_back(fmt::format("trial {} in {}", start.trial(), start.group()));

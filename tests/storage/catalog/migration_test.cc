@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "storage/catalog/catalog_writer.h"
 #include "storage/catalog/schema.h"
 #include "tests/scratch_folder.h"
@@ -73,7 +74,8 @@ class FailingFileSystem {
   static inline std::map<sqlite3_file*, Wrapped> files;
 };
 
-class Migration : public testing::Test {
+// The parameter is the format to begin with.
+class Migration : public testing::TestWithParam<int> {
  protected:
   Migration() { restore(); }
 
@@ -81,11 +83,14 @@ class Migration : public testing::Test {
     fs::remove_all(folder_.root());
     fs::create_directories(folder_.root());
     for (const char* name : {"catalog.db", "catalog.db.synced"}) {
-      write_file(folder_.root() / name, read_file(RUNG_FIXTURES "/format-1/stored/catalog.db"));
+      write_file(folder_.root() / name,
+                 read_file(fmt::format(RUNG_FIXTURES "/format-{}/stored/catalog.db", GetParam())));
     }
   }
 
-  std::int64_t format() const { return Catalog(folder_).database().integer("PRAGMA user_version"); }
+  std::int64_t format() const {
+    return Database(folder_.catalog(), Database::Access::kRead).integer("PRAGMA user_version");
+  }
 
   std::string contents() const {
     const Catalog catalog(folder_);
@@ -124,17 +129,17 @@ class Migration : public testing::Test {
   SweepFolder folder_{scratch_.path() / "sweep"};
 };
 
-TEST_F(Migration, HappensOnlyWithAWritersFirstCommit) {
+TEST_P(Migration, HappensOnlyWithAWritersFirstCommit) {
   const std::string bytes = read_file(folder_.catalog()), before = contents();
-  EXPECT_THAT(CatalogWriter::open(folder_).code(), testing::IsEmpty());
+  EXPECT_THAT(CatalogWriter::open(folder_).devices(), testing::IsEmpty());
   EXPECT_EQ(read_file(folder_.catalog()), bytes);
-  EXPECT_EQ(format(), 1);
+  EXPECT_EQ(format(), GetParam());
   CatalogWriter::open(folder_).commit();
   EXPECT_EQ(format(), kCatalogFormat);
   EXPECT_EQ(contents(), before);
 }
 
-TEST_F(Migration, LeavesOneFormatOrTheOtherWholeAfterAFaultAtAnyStep) {
+TEST_P(Migration, LeavesOneFormatOrTheOtherWholeAfterAFaultAtAnyStep) {
   const std::string before = contents();
   const std::vector<std::vector<std::string>> losses = {
       {}, {"catalog.db"}, {"catalog.db-wal"}, {"catalog.db", "catalog.db-wal"}};
@@ -152,11 +157,19 @@ TEST_F(Migration, LeavesOneFormatOrTheOtherWholeAfterAFaultAtAnyStep) {
       EXPECT_EQ(contents(), before);
     }
     EXPECT_GT(formats.size(), 10);
-    EXPECT_EQ(formats.front(), 1);
+    EXPECT_EQ(formats.front(), GetParam());
     EXPECT_EQ(formats.back(), kCatalogFormat);
     EXPECT_TRUE(std::ranges::is_sorted(formats));
   }
 }
+
+TEST_P(Migration, WritesOutThatTheSweepHasNoGpu) {
+  const Catalog catalog(folder_);
+  EXPECT_EQ(catalog.sweep_file().at("resources"), Json({{"gpus", 0}}));
+  EXPECT_FALSE(catalog.sweep_file_as_written().contains("resources"));
+}
+
+INSTANTIATE_TEST_SUITE_P(From, Migration, testing::Range(1, kCatalogFormat));
 
 }  // namespace
 }  // namespace rung

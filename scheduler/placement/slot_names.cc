@@ -1,0 +1,51 @@
+#include "scheduler/placement/slot_names.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace rung {
+
+const std::string& SlotNames::host_of(const Allocation& allocation) const {
+  return ledger_.workers().at(allocation.parts.front().worker).name;
+}
+
+std::string SlotNames::slot(const Allocation& allocation) {
+  Seats seats;
+  for (const Allocation::Part& part : allocation.parts) {
+    for (const Seat& seat : part.seats) seats.emplace_back(part.worker, seat.number);
+  }
+  if (const auto known = slots_.find(seats); known != slots_.end()) return known->second.second;
+  std::set<int> taken;
+  for (const auto& [others, slot] : slots_) taken.insert(slot.first);
+  int number = 0;
+  while (taken.contains(number)) ++number;
+  return (slots_[seats] = {number, fmt::format("{}/{}", host_of(allocation), number)}).second;
+}
+
+std::string SlotNames::gpus(const Allocation& allocation) const {
+  const Allocation::Part& leader = allocation.parts.front();
+  std::vector<std::string> names;
+  for (const int gpu : leader.gpus())
+    names.push_back(ledger_.workers().at(leader.worker).gpus.at(gpu)->gpu.name);
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+std::string SlotNames::suspect(const Allocation& allocation) {
+  if (!gpus_vary_ || !allocation.has_gpus()) return slot(allocation);
+  const std::string name = fmt::format("{}/gpu{}", host_of(allocation), gpus(allocation));
+  return *gpu_names_[allocation.parts.front().worker].insert(name).first;
+}
+
+std::set<std::string> SlotNames::forget(WorkerId worker) {
+  std::set<std::string> names = std::move(gpu_names_[worker]);
+  gpu_names_.erase(worker);
+  std::erase_if(slots_, [&](const auto& entry) {
+    if (std::ranges::count(entry.first, worker, &Seats::value_type::first) == 0) return false;
+    names.insert(entry.second.second);
+    return true;
+  });
+  return names;
+}
+
+}  // namespace rung
