@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Callable, Protocol
 
 from ._errors import RungError
+from ._in_place import keeping_tensors
 from ._inheritance import inherited, settings_in
 from ._snapshot import Snapshot, size_of
 from ._state_files import back_on_devices, devices_in, has_state, read_state, write_state
@@ -253,7 +254,7 @@ def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:
 
 
 def _load_into(thing: Stateful, state: Any) -> None:
-    with _bare(thing) as bare:
+    with _bare(thing) as bare, keeping_tensors(bare):
         if is_module(bare):
             from ._layout import restore_pruning
 

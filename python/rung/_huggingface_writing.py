@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Callable
 
-import psutil
-
 from ._errors import writing_checkpoint
+from ._host_memory import memory_to_spare
 from ._replacing import replaced
 from ._snapshot import Snapshot, size_of
 from ._writer import Writer
@@ -75,7 +74,7 @@ class BackgroundFiles:
         if not self._writer.defers(size):
             return None
         recycled = self._snapshots.get(name)
-        if recycled is None and size >= psutil.virtual_memory().available / 2:
+        if recycled is None and size > memory_to_spare():
             return None
         self._snapshots[name] = Snapshot(state, recycled)
         return self._snapshots[name]

@@ -20,6 +20,9 @@ class Memory:
         torch = sys.modules.get("torch")
         if torch is not None and torch.cuda.is_initialized():
             torch.cuda.empty_cache()  # Another process may share the GPU.
+            for device in range(torch.cuda.device_count()):
+                torch.cuda.reset_peak_memory_stats(device)
+                torch.cuda.reset_accumulated_memory_stats(device)
 
     def _freeze(self) -> None:
         gc.freeze()  # Spares every later collection a walk through all of PyTorch.

@@ -26,6 +26,17 @@ def seed_generators(seed: int) -> None:
     when_imported("torch", "seed", lambda torch: torch.manual_seed(seed))
 
 
+def use_deterministic_algorithms() -> None:
+    """Without them, two runs on a GPU differ even from one seed."""
+
+    def switch_on(torch: Any) -> None:
+        if not torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.backends.cudnn.benchmark = False
+
+    when_imported("torch", "determinism", switch_on)
+
+
 def set_loader_epoch(loader: Any, trial_seed: int, epoch: int) -> None:
     """Brings a data loader, or a bare sampler, to the order of `epoch`."""
     index = epoch - 1  # PyTorch counts from 0.

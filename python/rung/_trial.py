@@ -14,7 +14,13 @@ from ._checkpoint import Checkpointed, Stateful, checkpointed, is_module, state_
 from ._errors import RungError, writing_checkpoint
 from ._metrics import checked_metrics, checked_samples, from_json, refuse_too_many, to_json
 from ._notes import Notes, is_number, split_result
-from ._seeds import epoch_seed, has_persistent_workers, seed_generators, set_loader_epoch
+from ._seeds import (
+    epoch_seed,
+    has_persistent_workers,
+    seed_generators,
+    set_loader_epoch,
+    use_deterministic_algorithms,
+)
 from ._writer import Writer
 
 if TYPE_CHECKING:
@@ -37,8 +43,6 @@ class Trial:
 
     config: dict[str, Any]
     """The values drawn from the sweep's space."""
-    device: str
-    """This rank's device: "cpu" or "cuda:N"."""
     resume_dir: Path | None
     """The checkpoint to go on from; None on a first start."""
     init_weights: Path | None
@@ -61,7 +65,6 @@ class Trial:
         self.report_every = message.get("report_every")
         self.max_steps: int | None = message.get("max_steps")
         self.step = message.get("step") or 0
-        self.device = message["device"]
         self.rank: int = message["rank"]
         self.world_size: int = message["world_size"]
         self.local_rank: int = message["local_rank"]
@@ -73,6 +76,8 @@ class Trial:
         self.finished = False
 
         self._worker = worker
+        self._device: str = message["device"]
+        self._may_lack_gpu: bool = message.get("gpu_optional", False) and self._device != "cpu"
         self._writer = Writer(worker, message)
         self._usual_max_steps: int | None = message.get("sweep_max_steps")
         self._reported_step = self.step
@@ -94,9 +99,27 @@ class Trial:
             from . import _audit
 
             self._audit = _audit.Audit(caller=sys._getframe(1).f_code)
+            self._ask_for_determinism()
 
     def __repr__(self) -> str:
         return f"Trial(id={self.id}, config={self.config})"
+
+    @property
+    def device(self) -> str:
+        """This rank's device: "cpu" or "cuda:N"."""
+        if self._may_lack_gpu and (torch := sys.modules.get("torch")):
+            self._may_lack_gpu = False
+            if not torch.cuda.is_available():
+                self._device = "cpu"
+                self._warn(
+                    f"PyTorch {torch.__version__} cannot use this host's GPUs, so trial.device is "
+                    "the CPU. Install a build for CUDA, or say `resources: {gpus: 0}`."
+                )
+        return self._device
+
+    @device.setter
+    def device(self, device: str) -> None:
+        self._device, self._may_lack_gpu = device, False
 
     @property
     def epoch(self) -> int:
@@ -168,6 +191,7 @@ class Trial:
     def _restore(self, objects: Mapping[str, Stateful | None], loaders: list[Any]) -> None:
         if self._objects is not None or self.epoch > self._first_epoch:
             raise RungError("call trial.epochs() only once in a trial, and before any report")
+        self._ask_for_determinism()  # Again, since the script's own set-up may have undone it.
         self._objects = checkpointed(objects, self._inheritable, self._writer)
         if self.resume_dir:
             self._objects.restore(self.resume_dir, self.device)
@@ -351,6 +375,10 @@ class Trial:
                 raise
             self._observe()
             self._end_epoch(last=False)
+
+    def _ask_for_determinism(self) -> None:
+        if self._audit and self._device != "cpu":
+            use_deterministic_algorithms()
 
     def _observe(self) -> None:
         if self._audit and self._objects:
