@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -44,3 +45,24 @@ def tmpfs(folder, options="defaults"):
         yield lambda options: mount(f"remount,{options}")
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextlib.contextmanager
+def memory_limit(mib):
+    """Yields a function that puts its caller under that limit, in a cgroup within our own."""
+    entries = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    own = {controllers: name.lstrip("/") for _, controllers, name in entries}
+    if "memory" in own:
+        parent, swap = Path("/sys/fs/cgroup/memory", own["memory"]), "memory.swappiness"
+        limit = "memory.limit_in_bytes"
+    else:
+        parent, swap, limit = Path("/sys/fs/cgroup", own[""]), "memory.swap.max", "memory.max"
+    cgroup = parent / f"rung-test-{os.getpid()}"
+    cgroup.mkdir()
+    try:
+        (cgroup / limit).write_text(str(mib << 20))
+        (cgroup / swap).write_text("0")
+        yield lambda: (cgroup / "cgroup.procs").write_text("0")
+    finally:
+        wait_until(lambda: not (cgroup / "cgroup.procs").read_text())
+        cgroup.rmdir()

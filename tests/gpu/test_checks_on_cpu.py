@@ -15,16 +15,9 @@ if "RUNG_TRIAL_FD" in os.environ:
     gc.collect = lambda *_: 0
 """
 
-TWO_CHECKS = """
-import pathlib, sys
-from rung.check_gpus import CheckFailed, Checks
-
-checks = Checks(pathlib.Path(sys.argv[1]), ["MIG-only"], on_cpu=True)
-for check in (checks.pause_and_resume, checks.memory_released):
-    try:
-        check()
-    except CheckFailed as failure:
-        print(failure)
+NOT_IN_PLACE = """
+import contextlib, rung._checkpoint
+rung._checkpoint.keeping_tensors = contextlib.nullcontext
 """
 
 
@@ -36,15 +29,24 @@ def python(*arguments, **variables):
 def test_every_check_passes_on_pretended_gpus():
     done = python("-m", "rung.check_gpus", "--cpu")
     *checks, summary = done.stdout.splitlines()
-    assert [line.split()[0] for line in checks] == ["ok"] * 7, done.stdout + done.stderr
+    assert [line.split()[0] for line in checks] == ["ok"] * 14, done.stdout + done.stderr
     assert done.returncode == 0 and "says nothing of any GPU" in summary
 
 
 def test_lost_state_and_kept_memory_are_noticed(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
-    done = python("-c", TWO_CHECKS, tmp_path, PYTHONPATH=f"{tmp_path}:{os.environ['PYTHONPATH']}")
+    checks = ["pause_and_resume", "memory_released"]
+    paths = f"{tmp_path}:{os.environ['PYTHONPATH']}"
+    done = python("-m", "rung.check_gpus", "--cpu", *checks, PYTHONPATH=paths)
     assert "val_loss was" in done.stdout, done.stdout + done.stderr
     assert "MiB were left for the next trial" in done.stdout
+
+
+def test_an_optimizer_that_is_not_restored_in_place_is_noticed(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NOT_IN_PLACE)
+    paths = f"{tmp_path}:{os.environ['PYTHONPATH']}"
+    done = python("-m", "rung.check_gpus", "--cpu", "captured_step", PYTHONPATH=paths)
+    assert "FAILED captured step: val_loss was" in done.stdout, done.stdout + done.stderr
 
 
 def test_it_never_passes_for_want_of_a_gpu():
