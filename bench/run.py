@@ -34,7 +34,7 @@ def cells(row: Row) -> list[str]:
         ratio = f"{row.ratio:.2f}x"
     if row.target is not None:
         bound = "at least" if row.higher_is_better else "at most"
-        target = f"{row.target:g}x" if ratio else f"{bound} {quantity(row.target, row.unit)}"
+        target = f"{row.target:.3g}x" if ratio else f"{bound} {quantity(row.target, row.unit)}"
         result = "met" if row.met else "missed"
     return [row.workload, quantity(row.figure, row.unit), beside, ratio, target, result, row.note]
 
@@ -63,6 +63,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, metavar="N", help="runs per figure (default: 3)")
     parser.add_argument("--without", metavar="A,B", default="", help=f"omit these: {CONTESTANTS}")
     parser.add_argument("--once", metavar="A,B", default="", help="run these contestants once only")
+    parser.add_argument(
+        "--parts", metavar="A,B", default="", help="of gpu: only these, as in short"
+    )
     options = parser.parse_args()
     for name in set(options.names) - set(names):
         parser.error(f"there is no benchmark '{name}'; choose from {', '.join(names)}")
@@ -72,7 +75,11 @@ def main() -> None:
         os.environ["RUNG_BENCH_REPEATS"] = str(options.repeats)
     for name in {*options.without.split(","), *options.once.split(",")} - {"", *CONTESTANTS}:
         parser.error(f"there is no contestant '{name}'; choose from {', '.join(CONTESTANTS)}")
-    os.environ.update(RUNG_BENCH_WITHOUT=options.without, RUNG_BENCH_ONCE=options.once)
+    os.environ.update(
+        RUNG_BENCH_WITHOUT=options.without,
+        RUNG_BENCH_ONCE=options.once,
+        RUNG_BENCH_PARTS=options.parts,
+    )
 
     rows: list[Row] = []
     try:

@@ -219,12 +219,16 @@ void Ledger::on_epoch(GroupId id, double now) {
   if (gpu == nullptr) return;
   const ShareClock began = std::exchange(attempt.epoch_began, gpu->clock);
   const double seconds = now - began.time;
+  const bool amid_starts =
+      gpu->clock.share_of_starters - began.share_of_starters > kMostStarters * seconds;
+  // A script's first epoch may be reported only once the second shows that its metrics are
+  // complete.
+  const bool came_with_first = attempt.epochs == 2 && seconds < attempt.last_epoch.seconds / 50;
   attempt.last_epoch = {.trial = attempt.trial,
                         .seconds = seconds,
                         .cost = gpu->clock.share - began.share,
                         .is_first = attempt.epochs == 1,
-                        .amid_starts = gpu->clock.share_of_starters - began.share_of_starters >
-                                       kMostStarters * seconds};
+                        .is_doubtful = amid_starts || came_with_first};
   if (gpu_use() != GpuUse::kNone) tuners_.at(tuner_key(*gpu)).on_epoch(attempt.last_epoch);
 }
 

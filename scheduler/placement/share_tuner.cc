@@ -11,12 +11,19 @@ using Costs = std::map<TrialId, Moments>;
 
 constexpr double kGainPerDoubling = 1.05;  // With less, a wider level is not worth its memory.
 constexpr double kGainToSkipLevel = 1.5;   // With more, the next level is sure to gain too.
+constexpr double kGainBeyondDoubt = 1.8;   // With more, first epochs are evidence enough.
 constexpr double kGpuSecondsToMeasure = 0.2;
-constexpr double kSecondsToWaitAlone = 10;  // For a first epoch, which may take hours.
+constexpr double kSecondsToWaitAlone = 30;  // For a first epoch, which may take hours.
+constexpr double kSecondsToOutweighStart = 10;
 constexpr int kWidthUnmeasured = 4;
 constexpr int kHighestLevel = 10;
 constexpr std::size_t kMostTrialsPerLevel = 64;
 constexpr int kRoundsBeforeSecondLook = 8;
+
+// Whether it alone says how fast trials get on. Others count only if their attempt has no better.
+bool is_sample(const ShareTuner::Epoch& epoch) {
+  return epoch.is_first ? epoch.cost > kSecondsToOutweighStart : !epoch.is_doubtful;
+}
 
 Moments log_costs(const Costs& costs) {
   Moments logs;
@@ -48,7 +55,7 @@ ShareTuner::Level& ShareTuner::level_of(const Epoch& epoch) {
 }
 
 void ShareTuner::on_epoch(const Epoch& epoch) {
-  if (epoch.cost <= 0 || (epoch.amid_starts && !epoch.is_first)) return;
+  if (epoch.cost <= 0 || (epoch.is_doubtful && !epoch.is_first)) return;
   Level& level = level_of(epoch);
   Costs& costs = level.costs.at(epoch.is_first);
   costs[epoch.trial].add(epoch.cost);
@@ -56,7 +63,7 @@ void ShareTuner::on_epoch(const Epoch& epoch) {
   if (costs.size() > kMostTrialsPerLevel)
     costs.erase(std::next(costs.begin(), kMostTrialsPerLevel / 2));
   level.gpu_seconds += epoch.cost;
-  if (!epoch.is_first) ++level.samples;
+  if (is_sample(epoch)) ++level.samples;
   choose();
 }
 
@@ -64,7 +71,7 @@ void ShareTuner::on_end(int epochs, const Epoch& last) {
   if (last.cost <= 0) return;
   ++attempts_;
   later_epochs_ += epochs - 1;
-  if (last.is_first || last.amid_starts) ++level_of(last).samples;
+  if (!is_sample(last)) ++level_of(last).samples;
   // A measurement may have been unlucky, or another user's job may have gone since.
   if (has_settled_ &&
       ++attempts_since_settling_ >= (kRoundsBeforeSecondLook << second_looks_ << *level_)) {
@@ -92,22 +99,25 @@ std::optional<double> ShareTuner::speed_up(const Level& from, const Level& to) c
 void ShareTuner::choose() {
   std::set<int> measured;
   int best = 0;
-  double gain = INFINITY;  // For each doubling, on the way to `best`.
+  double gain = 0;  // For each doubling, on the way to `best`.
   for (const auto& [number, level] : levels_) {
-    if (2 * level.samples < (1 << number) || level.gpu_seconds < kGpuSecondsToMeasure) continue;
+    const auto is_enough = [number](std::int64_t count) { return 2 * count >= (1 << number); };
+    const bool is_known = is_enough(level.samples) && level.gpu_seconds >= kGpuSecondsToMeasure;
     if (measured.empty()) {
+      if (!is_known) continue;
       best = number;
-    } else if (const auto speed = speed_up(levels_.at(best), level)) {
-      const double each = std::pow(*speed, 1. / (number - best));
-      if (each > kGainPerDoubling) std::tie(best, gain) = std::pair(number, each);
     } else {
-      continue;
+      const auto speed = speed_up(levels_.at(best), level);
+      const double each = std::pow(speed.value_or(0), 1. / (number - best));
+      const bool is_evident = each > kGainBeyondDoubt && is_enough(std::ssize(level.costs[1]));
+      if (!speed || !(is_known || is_evident)) continue;
+      if (each > kGainPerDoubling) std::tie(best, gain) = std::pair(number, each);
     }
     measured.insert(number);
   }
   if (measured.empty()) return;
   level_ = best;
-  if (best == *measured.rbegin() && gain > kGainToSkipLevel && second_looks_ == 0) {
+  if (best == *measured.rbegin() && (best == 0 || gain > kGainToSkipLevel) && second_looks_ == 0) {
     level_ = best + 2;
   } else if (!measured.contains(best + 1)) {
     level_ = best + 1;

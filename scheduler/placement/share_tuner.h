@@ -21,9 +21,8 @@ class ShareTuner {
     TrialId trial = 0;
     double seconds = 0;
     double cost = 0;
-    bool is_first = false;  // Of its attempt, so it includes the start.
-    bool amid_starts =
-        false;  // Many of its neighbours were starting, and may have left it the GPU.
+    bool is_first = false;     // Of its attempt, so it includes the start.
+    bool is_doubtful = false;  // Its time may say little of how the GPU was shared.
   };
 
   void on_epoch(const Epoch& epoch);

@@ -5,6 +5,11 @@
 
 namespace rung {
 
+inline std::uint64_t number_in_environment(const char* name, std::uint64_t fallback) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? fallback : std::stoull(text);
+}
+
 // A real controller and catalog, without files.
 struct MemorySweep {
   explicit MemorySweep(const std::string& yaml, const std::vector<PrecedentRecord>& precedents = {})

@@ -286,14 +286,10 @@ class Schedule {
   std::set<CheckpointId> acknowledged_;
 };
 
-std::uint64_t setting(const char* name, std::uint64_t fallback) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? fallback : std::stoull(text);
-}
-
 TEST(Schedules, KeepEveryInvariant) {
-  const std::uint64_t first = setting("RUNG_FIRST_SEED", 0);
-  for (std::uint64_t seed = first; seed < first + setting("RUNG_SCHEDULES", 2000); ++seed) {
+  const std::uint64_t first = number_in_environment("RUNG_FIRST_SEED", 0);
+  for (std::uint64_t seed = first; seed < first + number_in_environment("RUNG_SCHEDULES", 2000);
+       ++seed) {
     Schedule schedule(seed);
     schedule.run();
     ASSERT_FALSE(HasFailure()) << "RUNG_FIRST_SEED=" << seed << '\n' << schedule.yaml();

@@ -26,6 +26,14 @@ TEST(SlurmOptions, SizeAJobForOneTrialByDefault) {
       ElementsAre("--gres=gpu:a100:2", "--cpus-per-task=2"));
 }
 
+TEST(SlurmOptions, UnderAutoAskForNoGpuAndForCpusToPackThoseNamed) {
+  EXPECT_THAT(options_of("{}", {}).arguments, ElementsAre("--cpus-per-task=1"));
+  EXPECT_THAT(options_of(R"({"gpus": 2})", {}).arguments,
+              ElementsAre("--gres=gpu:2", "--cpus-per-task=8"));
+  // Each job brings one of a trial's two GPUs, whatever its CPUs could hold.
+  EXPECT_EQ(options_of(R"({"gpus": 1, "workers": 2})", {.ranks = 2}).pool.seats_per_job, 1);
+}
+
 TEST(SlurmOptions, AddGpusToOtherGenericResources) {
   for (const char* words : {R"(["--gres=tmp:10G"])", R"(["--gres", "tmp:10G"])"}) {
     const auto arguments =

@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 
 // A roster behind a real server on loopback, with or without TLS.
-class Admission : public testing::TestWithParam<Credentials::Reach>, private Roster::Listener {
+class Joining : public testing::TestWithParam<Credentials::Reach>, private Roster::Listener {
  protected:
   struct Answer {
     int packets = 0;
@@ -72,12 +72,12 @@ class Admission : public testing::TestWithParam<Credentials::Reach>, private Ros
                  }};
 };
 
-TEST_P(Admission, TakesAWorkerThatCanReadTheFolder) {
+TEST_P(Joining, TakesAWorkerThatCanReadTheFolder) {
   EXPECT_EQ(knock(from_folder(), hello_of(RUNG_VERSION)).packets, 1);
   EXPECT_EQ(roster().members().size(), 1U);
 }
 
-TEST_P(Admission, ReadsNothingFromAWorkerWithAnotherToken) {
+TEST_P(Joining, ReadsNothingFromAWorkerWithAnotherToken) {
   Credentials credentials = from_folder();
   const std::string right = credentials.token;
   for (const std::string& token :
@@ -88,12 +88,12 @@ TEST_P(Admission, ReadsNothingFromAWorkerWithAnotherToken) {
   EXPECT_EQ(packets_read(), 0);
 }
 
-TEST_P(Admission, NamesBothVersionsWhenTheyDiffer) {
+TEST_P(Joining, NamesBothVersionsWhenTheyDiffer) {
   expect_end(knock(from_folder(), hello_of("0.0.1")), StreamEnd::Kind::kRefused,
              "this worker is rung 0.0.1, and the scheduler is rung " RUNG_VERSION);
 }
 
-TEST_P(Admission, TellsAWorkerThatItHasGivenUpToStartAfresh) {
+TEST_P(Joining, TellsAWorkerThatItHasGivenUpToStartAfresh) {
   v1::Hello hello = hello_of(RUNG_VERSION);
   knock(from_folder(), hello);
   roster().drop(hello.worker(), Cause::kWorkerLost, "silent", monotonic_seconds());
@@ -101,7 +101,7 @@ TEST_P(Admission, TellsAWorkerThatItHasGivenUpToStartAfresh) {
   expect_end(knock(from_folder(), hello), StreamEnd::Kind::kForgotten, "given this worker up");
 }
 
-TEST_P(Admission, HearsNothingFromAWorkerThatTrustsAnotherCertificate) {
+TEST_P(Joining, HearsNothingFromAWorkerThatTrustsAnotherCertificate) {
   const ScratchFolder other;
   Credentials credentials = from_folder();
   credentials.certificate =
@@ -110,7 +110,7 @@ TEST_P(Admission, HearsNothingFromAWorkerThatTrustsAnotherCertificate) {
   EXPECT_EQ(packets_read(), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(PlainAndTls, Admission,
+INSTANTIATE_TEST_SUITE_P(PlainAndTls, Joining,
                          testing::Values(Credentials::Reach::kLoopback,
                                          Credentials::Reach::kNetwork));
 

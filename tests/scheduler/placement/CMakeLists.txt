@@ -1,0 +1,1 @@
+rung_test(placement_test rung_placement)

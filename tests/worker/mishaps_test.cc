@@ -1,0 +1,36 @@
+#include "worker/mishaps.h"
+
+#include <gtest/gtest.h>
+
+namespace rung {
+namespace {
+
+TEST(Mishaps, AreToldByWhatLibrariesSay) {
+  const std::vector<std::pair<std::string, v1::Mishap>> cases = {
+      {"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 23.75 GiB",
+       v1::OUT_OF_GPU_MEMORY},
+      {"torch.AcceleratorError: CUDA error: out of memory", v1::OUT_OF_GPU_MEMORY},
+      {"CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+       v1::OUT_OF_GPU_MEMORY},
+      {"numpy._core._exceptions._ArrayMemoryError: Unable to allocate 74.5 GiB",
+       v1::OUT_OF_HOST_MEMORY},
+      {"RuntimeError: CUDA error: device-side assert triggered", v1::GPU_FAULT},
+      {"CUDA error: the MPS client has been terminated by the server", v1::GPU_FAULT},
+      {"ValueError: the batch is empty", v1::NO_MISHAP}};
+  for (const auto& [text, mishap] : cases) {
+    EXPECT_EQ(mishap_in(text, ""), mishap) << text;
+    EXPECT_EQ(mishap_in("the script exited with status 1", text + "\nFor debugging, ...\n"), mishap)
+        << text;
+  }
+}
+
+TEST(Mishaps, LeaveOutWhatTheProgramHadDealtWith) {
+  std::string log = "CUDA out of memory; trying half the batch\n";
+  for (int step = 0; step < 20; ++step) log += "training\n";
+  EXPECT_EQ(mishap_in("", log + "Traceback (most recent call last):\nKeyError: 'x'\n"),
+            v1::NO_MISHAP);
+  EXPECT_EQ(mishap_in("", "Traceback (most recent call last):\n" + log), v1::OUT_OF_GPU_MEMORY);
+}
+
+}  // namespace
+}  // namespace rung
