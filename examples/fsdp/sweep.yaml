@@ -1,6 +1,6 @@
 name: fsdp
 command: [python, train.py]
-resources: {ranks: 2}      # add gpus: 1 to give each rank a GPU
+resources: {ranks: 2}      # each gets a GPU, if there are two
 trials: 9
 space:
   lr: {loguniform: [3e-4, 3e-2]}

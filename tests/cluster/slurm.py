@@ -1,4 +1,4 @@
-"""A real Slurm from Debian's packages: a controller on the head, and two nodes of one CPU."""
+"""A real Slurm from Debian's packages: a controller on the head, and two nodes."""
 
 from cluster.network import HEAD_IP
 from harness import wait_until
@@ -24,20 +24,24 @@ StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd-%n.pid
-NodeName=node1 NodeAddr=10.77.0.2 CPUs=1
-NodeName=node2 NodeAddr=10.77.0.3 CPUs=1
+GresTypes=gpu
+NodeName=node1 NodeAddr=10.77.0.2 {node}
+NodeName=node2 NodeAddr=10.77.0.3 {node}
 PartitionName=main Nodes=node[1-2] Default=YES PriorityTier=1
 PartitionName=urgent Nodes=node[1-2] PriorityTier=2
 """
 
 
 class Slurm:
-    """Runs until the network closes."""
+    """Runs until the network closes. A node has one CPU, or `with_gpus` four and a GPU."""
 
-    def __init__(self, network, folder):
+    def __init__(self, network, folder, with_gpus=False):
         self.head = network.head
         configuration = folder / "slurm.conf"
-        configuration.write_text(CONFIGURATION.format(head=HEAD_IP, folder=folder))
+        node = "CPUs=4 Gres=gpu:1" if with_gpus else "CPUs=1"
+        configuration.write_text(CONFIGURATION.format(head=HEAD_IP, folder=folder, node=node))
+        if with_gpus:
+            (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         for host in (network.head, network.node1, network.node2):
             host.environment["SLURM_CONF"] = str(configuration)
         self.head.start("/usr/sbin/slurmctld", "-D", "-c", log=folder / "slurmctld.log")
