@@ -88,9 +88,8 @@ std::int64_t out_of_memory_kills() {
 
 ProcessMemory memory_of(pid_t process) {
   const Counters status(fmt::format("/proc/{}/status", process));
-  const std::int64_t current = status["RssAnon:"] + status["RssShmem:"];
-  return {kKibibyte * current,
-          kKibibyte * std::max(current, status["VmHWM:"] - status["RssFile:"])};
+  return {kKibibyte * (status["RssAnon:"] + status["RssShmem:"]), kKibibyte * status["RssFile:"],
+          kKibibyte * status["VmHWM:"]};
 }
 
 void reset_peak_memory(pid_t process) {

@@ -19,10 +19,11 @@ HostMemory host_memory();
 // How many processes the kernel has killed for lack of memory, in this process's cgroup.
 std::int64_t out_of_memory_kills();
 
-// Without mapped files. Pages that it shares with other processes count in full.
+// Pages that it shares with other processes count in full.
 struct ProcessMemory {
-  std::int64_t current = 0;
-  std::int64_t peak = 0;
+  std::int64_t current = 0;  // Without mapped files, which the kernel can drop.
+  std::int64_t mapped = 0;   // Those files.
+  std::int64_t peak = 0;     // Of both together, which is the only peak that the kernel keeps.
 };
 ProcessMemory memory_of(pid_t process);
 // Has the peak begin again from the current amount.

@@ -10,10 +10,13 @@ namespace {
 
 constexpr std::array kGpuMemoryWords = {
     "CUDA out of memory", "CUDA error: out of memory", "CUDA_ERROR_OUT_OF_MEMORY",
-    "OutOfMemoryError", "cudaErrorMemoryAllocation", "_STATUS_ALLOC_FAILED", "RESOURCE_EXHAUSTED",
-    "ResourceExhaustedError", "Cuda failure 2 'out of memory'",
+    "cudaErrorMemoryAllocation", "_STATUS_ALLOC_FAILED", "torch.OutOfMemoryError",
+    "cuda.memory.OutOfMemoryError", "Cuda failure 2 'out of memory'",
+    "RESOURCE_EXHAUSTED: Out of memory", "by allocator GPU",
     // What cuBLAS and cuDNN say when there is no room for their handles.
-    "CUBLAS_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_NOT_INITIALIZED"};
+    "CUBLAS_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_NOT_INITIALIZED",
+    // Another process has a GPU that is in exclusive mode.
+    "busy or unavailable"};
 constexpr std::array kHostMemoryWords = {"MemoryError", "DefaultCPUAllocator", "std::bad_alloc",
                                          "Cannot allocate memory"};
 constexpr std::array kGpuFaultWords = {"CUDA error",    "CUDA_ERROR_", "CUBLAS_STATUS_",

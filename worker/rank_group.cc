@@ -74,7 +74,7 @@ void RankGroup::on_line(const v1::FromRank& event) {
       // A script's process is gone by the time that its attempt ends.
       if (!sweep_.script().empty() && message.value("type", Json()) == "report" &&
           !std::exchange(has_reported_, true))
-        send_peak(false);
+        send_glance(false);
       if (attempt_) return attempt_->on_message(event, message);
       // With no trial to fail, it is tried again once there is one.
       lost_rank_ = lost_rank_ || message.value("type", Json()) == "failed";
@@ -180,7 +180,7 @@ void RankGroup::report_end(v1::AttemptEnded outcome) {
   if (failed && outcome.log_tail().empty()) outcome.set_log_tail(tail);
   if (outcome.cause() == v1::AttemptEnded::ERROR || outcome.cause() == v1::AttemptEnded::CRASH)
     outcome.set_mishap(mishap_);
-  if (!failed && sweep_.script().empty()) send_peak(true);
+  if (!failed && sweep_.script().empty()) send_glance(true);
   *link_.add().mutable_attempt_ended() = std::move(outcome);
   attempt_.reset();
 }
@@ -190,10 +190,8 @@ UsageMeter::Subject RankGroup::to_measure() const {
   return {layout_.group(), attempts_, is_busy, ranks_.to_measure()};
 }
 
-void RankGroup::send_peak(bool reset) {
-  v1::Peak& peak = *link_.add().mutable_peak();
-  peak.set_group(layout_.group());
-  peak.set_memory(peak_memory_of(ranks_.to_measure(), reset));
+void RankGroup::send_glance(bool reset_peaks) {
+  *link_.add().mutable_glance() = glance_at(to_measure(), reset_peaks);
 }
 
 bool RankGroup::has_been_measured() {

@@ -56,7 +56,7 @@ class RankGroup : private AttemptHost {
   void on_line(const v1::FromRank& event);
   bool are_all_greeted() const;
   void on_new_attempt();
-  void send_peak(bool reset);
+  void send_glance(bool reset_peaks);
   bool has_been_measured();
   void send_logs_if_due();
   // Returns true once it has been done.

@@ -25,9 +25,16 @@ ProcessMemory largest_of(const std::vector<pid_t>& processes) {
   ProcessMemory largest;
   for (const pid_t process : processes) {
     const ProcessMemory own = memory_of(process);
-    largest = {std::max(largest.current, own.current), std::max(largest.peak, own.peak)};
+    largest = {std::max(largest.current, own.current), std::max(largest.mapped, own.mapped),
+               std::max(largest.peak, own.peak)};
   }
   return largest;
+}
+
+void add_to(v1::Usage::OfGroup& group, const ProcessMemory& rank) {
+  group.set_memory(group.memory() + rank.current);
+  group.set_mapped_memory(group.mapped_memory() + rank.mapped);
+  group.set_peak_memory(group.peak_memory() + rank.peak);
 }
 
 bool uses_gpu(const UsageMeter::Subject& subject, int gpu) {
@@ -38,14 +45,15 @@ bool uses_gpu(const UsageMeter::Subject& subject, int gpu) {
 
 }  // namespace
 
-std::int64_t peak_memory_of(const std::vector<UsageMeter::Rank>& ranks, bool reset) {
-  std::int64_t peak = 0;
-  for (const UsageMeter::Rank& rank : ranks) {
+v1::Usage::OfGroup glance_at(const UsageMeter::Subject& subject, bool reset_peaks) {
+  v1::Usage::OfGroup group;
+  group.set_group(subject.group);
+  for (const UsageMeter::Rank& rank : subject.ranks) {
     const std::vector<pid_t> processes = processes_of(rank);
-    peak += largest_of(processes).peak;
-    if (reset) std::ranges::for_each(processes, reset_peak_memory);
+    add_to(group, largest_of(processes));
+    if (reset_peaks) std::ranges::for_each(processes, reset_peak_memory);
   }
-  return peak;
+  return group;
 }
 
 UsageMeter::UsageMeter(std::vector<Gpu> gpus, int cpus) : gpus_(std::move(gpus)), cpus_(cpus) {
@@ -65,8 +73,7 @@ void UsageMeter::measure_host(const Families& families, bool thoroughly,
   std::int64_t proportional = 0;
   for (const std::vector<pid_t>& family : families) {
     const ProcessMemory largest = largest_of(family);
-    group.set_memory(group.memory() + largest.current);
-    group.set_peak_memory(group.peak_memory() + largest.peak);
+    add_to(group, largest);
     if (family.size() == 1) proportional += largest.current;
     for (std::size_t i = 0; thoroughly && family.size() > 1 && i < family.size(); ++i) {
       proportional += proportional_memory_of(family[i]);

@@ -45,8 +45,8 @@ class UsageMeter {
   std::map<std::pair<std::uint64_t, int>, std::int64_t> proportional_;
 };
 
-// The most host memory that any one process of each rank has held, summed over the ranks. It is
-// quick. With `reset`, the next call tells only of what comes after this one.
-std::int64_t peak_memory_of(const std::vector<UsageMeter::Rank>& ranks, bool reset);
+// Quickly: the host memory of each rank's largest process. With `reset_peaks`, later peaks are only
+// of what comes after this call.
+v1::Usage::OfGroup glance_at(const UsageMeter::Subject& subject, bool reset_peaks);
 
 }  // namespace rung

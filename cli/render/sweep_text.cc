@@ -74,8 +74,8 @@ std::string_view bottleneck_text(Bottleneck bottleneck) {
       return "no more fit in the host's memory";
     case Bottleneck::kTrialAlone:
       return "a trial that ran out of memory must run alone";
-    case Bottleneck::kDriver:
-      return "the driver takes no more processes";
+    case Bottleneck::kExclusive:
+      return "it is in exclusive mode";
   }
   return "";
 }

@@ -60,6 +60,8 @@ class HostMemory:
         # PyTorch rounds each pinned block up to a power of two.
         rounding = sum(_power_of_two(t.nbytes) - t.nbytes for t in tensors if t.is_cuda)
         spare = memory_to_spare() if size > _NEGLIGIBLE else sys.maxsize
+        if size + rounding > spare and _release_pinned_cache():
+            spare = memory_to_spare()
         self._pins = size + rounding <= spare
         self._file = _mapped_file(size) if size > spare else None
         self._used = 0
@@ -80,6 +82,16 @@ class HostMemory:
             except RuntimeError:  # Some systems allow little to be pinned.
                 self._pins = False
         return torch.empty_like(tensor, device="cpu")
+
+
+def _release_pinned_cache() -> bool:
+    """PyTorch keeps the pinned blocks of earlier trials, which look taken to the kernel."""
+    torch = sys.modules["torch"]
+    release = getattr(torch._C, "_host_emptyCache", None)  # Only newer builds for CUDA have it.
+    if release is None or not torch.cuda.is_initialized():
+        return False
+    release()
+    return True
 
 
 def _aligned(size: int) -> int:

@@ -60,6 +60,17 @@ Json worker_container(const std::string& name, const KubernetesOptions& options)
                     {{"name", "rung-memory"}, {"mountPath", "/dev/shm"}}})}};
 }
 
+// In an image made for CUDA, a container that asks for no GPU sees all of its node's.
+void hide_gpus_unless_asked_for(Json& container) {
+  const std::string resources = to_text(container["resources"]),
+                    variables = to_text(container.value("env", Json()));
+  for (const char* word : {"gpu", "nvidia.com/", "claims"}) {
+    if (resources.find(word) != std::string::npos) return;
+  }
+  if (variables.find("_VISIBLE_DEVICES") != std::string::npos) return;
+  container["env"].push_back({{"name", "CUDA_VISIBLE_DEVICES"}, {"value", ""}});
+}
+
 // Null if there is none.
 const Json& at_path(const Json& object, const char* pointer) {
   static const Json absent;
@@ -180,6 +191,7 @@ Json job_object(const std::string& run, const std::string& name, const Kubernete
                 {"containers", Json::array({worker_container(name, options)})},
                 {"volumes", volumes}}}};
   merge_into(pod, options.pod_template);
+  hide_gpus_unless_asked_for(pod["spec"]["containers"][0]);
   merge_into(pod["metadata"]["labels"], labels_of(run));
   return {{"apiVersion", "batch/v1"},
           {"kind", "Job"},

@@ -13,8 +13,8 @@ constexpr std::int64_t kLeastGuessOfHostMemory = std::int64_t{2} << 30;
 constexpr int kGuessesPerHost = 16;
 constexpr std::int64_t kGuessOfIdleRank = std::int64_t{1} << 30;
 constexpr int kWarmGroupsPerGpu = 16;  // While it is not known how many will share it.
-constexpr int kMostMpsClients = 48;    // NVIDIA's limit.
-constexpr std::int64_t kLeastCudaProcess = 256 << 20;
+// After that, a program that has not touched its GPU is taken to use none, until it does.
+constexpr double kSecondsToShowGpuUse = 30;
 
 // Peaks are sampled, and differ a little from run to run.
 std::int64_t with_margin(std::int64_t bytes) { return bytes + bytes / 16; }
@@ -22,7 +22,9 @@ std::int64_t with_margin(std::int64_t bytes) { return bytes + bytes / 16; }
 }  // namespace
 
 bool Admission::heeds_gpus() const {
-  return resources_.gpus || ledger_.gpu_use() != Ledger::GpuUse::kNone;
+  const Ledger::GpuUse use = ledger_.gpu_use();
+  return resources_.gpus || use == Ledger::GpuUse::kSome ||
+         (use == Ledger::GpuUse::kUnknown && ledger_.experience(kGpu, now_) < kSecondsToShowGpuUse);
 }
 
 bool Admission::is_packed(const Pool& pool) const {
@@ -98,27 +100,14 @@ bool Admission::is_too_small(const Ledger::Holding& holding, const Need& need) c
   const Pool& pool = *holding.pool;
   if (pool.kind != kGpu || !heeds_memory(pool) || pool.without_us() >= wanted(holding, need))
     return false;
-  std::int64_t roomiest = 0;
-  for (const auto& [id, worker] : ledger_.workers()) {
-    for (const auto& gpu : worker.gpus) roomiest = std::max(roomiest, gpu->without_us());
-  }
-  // One of several ranks may have to make do with less than the roomiest.
-  const std::int64_t hoped_for =
-      resources_.ranks > 1 || resources_.gpus > 1
-          ? 0
-          : std::min(wanted(holding, need), roomiest - negligible_part_of(roomiest));
-  return pool.without_us() <
-         std::max(hoped_for, std::min(need.least * holding.ranks, ledger_.most_gpu_memory()));
+  if (!prospects_) prospects_ = find_prospects_();
+  return pool.without_us() < std::max(std::min(wanted(holding, need), prospects_->now),
+                                      std::min(need.least * holding.ranks, prospects_->ever));
 }
 
 Bottleneck Admission::limit_on_sharing(const Pool& pool, int busy) const {
   if (!is_packed(pool)) return Bottleneck::kNone;
-  if (pool.gpu.is_exclusive && pool.total - pool.without_us() > kLeastCudaProcess) {
-    return Bottleneck::kOtherProcesses;
-  }
-  if ((pool.gpu.is_exclusive && busy > 0) || (pool.mps != Mps::kNone && busy >= kMostMpsClients)) {
-    return Bottleneck::kDriver;
-  }
+  if (pool.takes_one_process() && busy > 0) return Bottleneck::kExclusive;
   const ShareTuner& tuner = ledger_.tuner(pool);
   if (ledger_.gpu_use() != Ledger::GpuUse::kSome ||
       busy < tuner.width(ledger_.experience(kGpu, now_))) {
@@ -130,7 +119,7 @@ Bottleneck Admission::limit_on_sharing(const Pool& pool, int busy) const {
 Admission::Answer Admission::consider(const Ledger::Holding& holding, const Need& need,
                                       const Ledger::Group* own) const {
   const Pool& pool = *holding.pool;
-  if (pool.total == 0 && !is_packed(pool) && !ledger_.forecast(pool.kind).has_run_out()) return {};
+  if (pool.total == 0 && pool.kind == kHost && !ledger_.forecast(kHost).has_run_out()) return {};
   const int busy = pool.busy_groups();
   const bool is_taken = std::ranges::any_of(pool.groups, [&](const Ledger::Group* group) {
     return group->attempt && (need.alone || group->attempt->needs.at(pool.kind).alone);
@@ -145,7 +134,7 @@ Admission::Answer Admission::consider(const Ledger::Holding& holding, const Need
     return {is_clear ? Bottleneck::kGpuMemory : Bottleneck::kOtherProcesses};
   }
   Answer answer;
-  if (need.alone || (is_packed(pool) && pool.gpu.is_exclusive)) {
+  if (need.alone || (is_packed(pool) && pool.takes_one_process())) {
     for (const Ledger::Group* group : pool.groups) {
       if (group != own) answer.in_the_way.push_back(group->id);
     }
@@ -162,7 +151,6 @@ Admission::Answer Admission::consider(const Ledger::Holding& holding, const Need
 }
 
 void Admission::reserve(const Ledger::Holding& holding, const Need& need) {
-  if (is_too_small(holding, need)) return;
   const Pool* pool = holding.pool.get();
   if (need.alone) reserved_whole_.insert(pool);
   reserved_[pool] += wanted(holding, need);
@@ -180,7 +168,8 @@ bool Admission::can_warm(const Ledger::Holding& holding) const {
   }
   if (!is_packed(pool)) return true;
   const int width = ledger_.tuner(pool).width(ledger_.experience(kGpu, now_));
-  return !pool.gpu.is_exclusive && std::ssize(pool.groups) < std::max(kWarmGroupsPerGpu, 2 * width);
+  return !pool.takes_one_process() &&
+         std::ssize(pool.groups) < std::max(kWarmGroupsPerGpu, 2 * width);
 }
 
 std::vector<GroupId> Admission::crowding(const Pool& pool) const {

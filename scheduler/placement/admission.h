@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "scheduler/placement/ledger.h"
 #include "scheduler/spec/sweep_spec.h"
 
@@ -18,9 +20,16 @@ class Admission {
     std::vector<GroupId> in_the_way;  // Groups without a trial, which must have closed first.
   };
 
-  // The references must outlive it.
-  Admission(const SweepSpec::Resources& resources, const Ledger& ledger, double now)
-      : resources_(resources), ledger_(ledger), now_(now) {}
+  // The memory that a trial can hope for on each of its GPUs, with none of ours in its way.
+  struct Prospects {
+    std::int64_t now = 0;
+    std::int64_t ever = 0;  // Once other people's jobs have ended.
+  };
+
+  // The references must outlive it. `prospects` is called at most once, and only if need be.
+  Admission(const SweepSpec::Resources& resources, const Ledger& ledger, double now,
+            std::function<Prospects()> prospects)
+      : resources_(resources), ledger_(ledger), now_(now), find_prospects_(std::move(prospects)) {}
 
   // `own` is the idle group that the trial would run in, if it would not need a new one.
   Answer consider(const Ledger::Holding& holding, const Need& need, const Ledger::Group* own) const;
@@ -50,6 +59,8 @@ class Admission {
   const SweepSpec::Resources& resources_;
   const Ledger& ledger_;
   double now_;
+  std::function<Prospects()> find_prospects_;
+  mutable std::optional<Prospects> prospects_;
   std::map<const Pool*, std::int64_t> reserved_;
   std::set<const Pool*> reserved_whole_;
 };

@@ -7,6 +7,8 @@ namespace {
 
 // Of an epoch's neighbours. With more of them starting, it says little of how the GPU is shared.
 constexpr double kMostStarters = 0.4;
+constexpr double kSecondsOfDoubt = 0.5;
+constexpr std::int64_t kLeastCudaProcess = 256 << 20;
 
 bool is_training(const Ledger::Group* group) { return group->attempt && group->is_ready; }
 
@@ -24,7 +26,7 @@ int Ledger::Pool::busy_groups() const {
 std::int64_t Ledger::Pool::without_us() const {
   std::int64_t room = free;
   for (const Group* group : groups) room += group->in(*this).current;
-  return std::min(room, total);
+  return takes_one_process() && total - room > kLeastCudaProcess ? 0 : std::min(room, total);
 }
 
 const Ledger::Holding& Ledger::Group::in(const Pool& pool) const {
@@ -89,7 +91,8 @@ void Ledger::on_group_usage(WorkerId worker, const Usage::Group& usage) {
                       : on_gpu != usage.gpu_memory.end() ? on_gpu->second
                                                          : 0;
     if (is_of_attempt) {
-      holding.peak = std::max({holding.peak, holding.current, is_host ? usage.peak_memory : 0});
+      holding.peak = std::max(holding.peak, holding.current);
+      if (is_host) raise_host_peak(holding, usage);
       if (group.attempt->epochs > 0 && !holding.first) holding.first = holding.peak;
     } else if (is_host && group.attempts == 0 && group.is_ready) {
       idle_rank_memory_ = std::max(idle_rank_memory_.value_or(0), holding.current / holding.ranks);
@@ -98,12 +101,20 @@ void Ledger::on_group_usage(WorkerId worker, const Usage::Group& usage) {
   if (is_of_attempt) learn_from(group);
 }
 
-void Ledger::on_peak(WorkerId worker, GroupId group, std::int64_t memory) {
-  const auto found = groups_.find(group);
+void Ledger::raise_host_peak(Holding& holding, const Usage::Group& usage) const {
+  holding.peak = std::max(holding.peak, usage.memory);
+  holding.most_mapped = std::max(holding.most_mapped, usage.mapped_memory);
+  holding.most_resident = std::max(holding.most_resident, usage.peak_memory);
+  // A mapped file that passed for a spike would narrow the sweep for good, so spikes count only
+  // once they may have done harm.
+  if (forecasts_[kHost].has_run_out()) holding.peak = holding.peak_with_spikes();
+}
+
+void Ledger::on_glance(WorkerId worker, const Usage::Group& usage) {
+  const auto found = groups_.find(usage.id);
   if (found == groups_.end() || !found->second.attempt) return;
   for (Holding& holding : found->second.holdings) {
-    if (holding.worker == worker && holding.pool->kind == kHost)
-      holding.peak = std::max(holding.peak, memory);
+    if (holding.worker == worker && holding.pool->kind == kHost) raise_host_peak(holding, usage);
   }
 }
 
@@ -130,14 +141,6 @@ Ledger::GpuUse Ledger::gpu_use() const {
   const MemoryForecast& gpu = forecasts_[kGpu];
   if (gpu.most_seen() > 0 || gpu.has_run_out()) return GpuUse::kSome;
   return gpu.has_measured() ? GpuUse::kNone : GpuUse::kUnknown;
-}
-
-std::int64_t Ledger::most_gpu_memory() const {
-  std::int64_t most = 0;
-  for (const auto& [id, worker] : workers_) {
-    for (const auto& gpu : worker.gpus) most = std::max(most, gpu->total);
-  }
-  return most - negligible_part_of(most);
 }
 
 void Ledger::note_company(const Pool& pool) {
@@ -202,7 +205,7 @@ void Ledger::on_start(GroupId id, TrialId trial, Json config, double now) {
   ++busy_;
   idle_.erase(id);
   for (Holding& holding : group.holdings) {
-    holding.peak = 0;
+    holding.peak = holding.most_mapped = holding.most_resident = 0;
     holding.first.reset();
     note_company(*holding.pool);
   }
@@ -221,9 +224,10 @@ void Ledger::on_epoch(GroupId id, double now) {
   const double seconds = now - began.time;
   const bool amid_starts =
       gpu->clock.share_of_starters - began.share_of_starters > kMostStarters * seconds;
-  // A script's first epoch may be reported only once the second shows that its metrics are
-  // complete.
-  const bool came_with_first = attempt.epochs == 2 && seconds < attempt.last_epoch.seconds / 50;
+  // A script's first report may wait for a save, or for the second to show that it is complete. The
+  // second epoch then looks shorter than it was.
+  const bool came_with_first =
+      attempt.epochs == 2 && seconds < std::max(kSecondsOfDoubt, attempt.last_epoch.seconds / 50);
   attempt.last_epoch = {.trial = attempt.trial,
                         .seconds = seconds,
                         .cost = gpu->clock.share - began.share,
@@ -232,8 +236,9 @@ void Ledger::on_epoch(GroupId id, double now) {
   if (gpu_use() != GpuUse::kNone) tuners_.at(tuner_key(*gpu)).on_epoch(attempt.last_epoch);
 }
 
-bool Ledger::on_out_of_memory(GroupId id, Kind kind) {
+bool Ledger::on_out_of_memory(GroupId id, Kind kind, std::int64_t most_gpu_memory) {
   Group& group = groups_.at(id);
+  if (group.main_gpu() == nullptr) kind = kHost;
   std::int64_t peak = 0, room = INT64_MAX, without_us = INT64_MAX, total = 0;
   for (const Holding& holding : group.holdings) {
     if (holding.pool->kind != kind) continue;
@@ -243,7 +248,6 @@ bool Ledger::on_out_of_memory(GroupId id, Kind kind) {
     without_us = holding.pool->without_us();
     total = holding.pool->total;
   }
-  if (room == INT64_MAX) return false;  // It had no such memory.
   MemoryForecast& forecast = forecasts_.at(kind);
   // There is no waiting for others to leave a host, so they are an excuse only until the last try.
   const bool is_host_taken =
@@ -252,7 +256,7 @@ bool Ledger::on_out_of_memory(GroupId id, Kind kind) {
     forecast.on_crowded(group.attempt->trial, peak, room);
     return true;
   }
-  if (kind == kHost || total == 0 || without_us >= most_gpu_memory()) return false;
+  if (kind == kHost || total == 0 || without_us >= most_gpu_memory) return false;
   forecast.on_too_small(group.attempt->trial, without_us + negligible_part_of(total));
   return true;
 }
@@ -266,7 +270,7 @@ Peaks Ledger::on_end(GroupId id, bool ended_well, double now) {
     if (holding.pool->kind == kGpu) {
       peaks.gpu_memory = std::max(peaks.gpu_memory.value_or(0), holding.peak);
     } else if (holding.peak > 0) {
-      peaks.memory = peaks.memory.value_or(0) + holding.peak;
+      peaks.memory = peaks.memory.value_or(0) + holding.peak_with_spikes();
     }
   }
   if (peaks.memory || peaks.gpu_memory) learn_from(group);

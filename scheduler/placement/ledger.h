@@ -18,9 +18,10 @@ struct Usage {
   };
   struct Group {
     GroupId id = 0;
-    int attempts = 0;  // How many it had begun.
-    std::int64_t memory = 0;
-    std::int64_t peak_memory = 0;
+    int attempts = 0;         // How many it had begun.
+    std::int64_t memory = 0;  // Without mapped files.
+    std::int64_t mapped_memory = 0;
+    std::int64_t peak_memory = 0;  // Of both together.
     std::map<int, std::int64_t> gpu_memory;
   };
 
@@ -55,6 +56,8 @@ class Ledger {
     ShareClock clock;
 
     int busy_groups() const;
+    // Under the site's MPS, the one process of an exclusive GPU is the server.
+    bool takes_one_process() const { return gpu.is_exclusive && mps != Mps::kSite; }
     // What a trial would have if none of this sweep's groups were there.
     std::int64_t without_us() const;
   };
@@ -67,6 +70,11 @@ class Ledger {
     std::int64_t current = 0;
     std::int64_t peak = 0;              // In the latest attempt,
     std::optional<std::int64_t> first;  // and as of that one's first epoch.
+    std::int64_t most_mapped = 0;
+    std::int64_t most_resident = 0;
+
+    // Spikes between two measurements included. So are files that were mapped only then.
+    std::int64_t peak_with_spikes() const { return std::max(peak, most_resident - most_mapped); }
   };
 
   struct Attempt {
@@ -106,7 +114,8 @@ class Ledger {
   // Its groups stay until they have closed.
   void remove_worker(WorkerId worker) { workers_.erase(worker); }
   void on_usage(WorkerId worker, const Usage& usage);
-  void on_peak(WorkerId worker, GroupId group, std::int64_t memory);
+  // Of the host's memory alone, in the group's present attempt.
+  void on_glance(WorkerId worker, const Usage::Group& usage);
 
   void on_open(GroupId id, const Allocation& allocation);
   void on_ready(GroupId id, double now);
@@ -114,7 +123,9 @@ class Ledger {
   void on_epoch(GroupId id, double now);
   // Call it before `on_end`. Returns whether the trial would have had more room anywhere, had no
   // other process been in its way; it is then given more.
-  bool on_out_of_memory(GroupId id, Kind kind);
+  bool on_out_of_memory(GroupId id, Kind kind, std::int64_t most_gpu_memory);
+  // From now on the trial shares no GPU, until an attempt ends well.
+  void isolate(TrialId trial) { forecasts_[kGpu].isolate(trial); }
   Peaks on_end(GroupId id, bool ended_well, double now);
   void on_closing(GroupId id);
   void on_closed(GroupId id, WorkerId worker);
@@ -135,14 +146,13 @@ class Ledger {
   double experience(Kind kind, double now) const { return now - began_.at(kind).value_or(now); }
   // The most host memory that a rank has held between trials, if any has been measured so.
   std::optional<std::int64_t> idle_rank_memory() const { return idle_rank_memory_; }
-  // The most memory that any GPU has for a trial, less what a desktop or the like may hold.
-  std::int64_t most_gpu_memory() const;
 
  private:
   using TunerKey = std::pair<std::string, bool>;
   static TunerKey tuner_key(const Pool& gpu) { return {gpu.gpu.model, gpu.mps != Mps::kNone}; }
 
   void on_group_usage(WorkerId worker, const Usage::Group& usage);
+  void raise_host_peak(Holding& holding, const Usage::Group& usage) const;
   void learn_from(Group& group);
   void begin_training(Group& group, double now);
   static void advance_clocks(const Group& group, double now);

@@ -49,6 +49,10 @@ void MemoryForecast::on_crowded(TrialId trial, std::int64_t peak, std::int64_t r
   shortage.times_crowded += shortage.wanted > 0 ? 1 : kTimesCrowdedBeforeAlone;
 }
 
+void MemoryForecast::isolate(TrialId trial) {
+  shortages_[trial].times_crowded = kTimesCrowdedBeforeAlone;
+}
+
 void MemoryForecast::on_too_small(TrialId trial, std::int64_t least) {
   has_run_out_ = true;
   Shortage& shortage = shortages_[trial];

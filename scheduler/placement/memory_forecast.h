@@ -32,6 +32,8 @@ class MemoryForecast {
   void on_crowded(TrialId trial, std::int64_t peak, std::int64_t room);
   // It ran out by itself, where there was less than `least`.
   void on_too_small(TrialId trial, std::int64_t least);
+  // It is to run alone.
+  void isolate(TrialId trial);
   // An attempt of the trial has ended well.
   void on_success(TrialId trial) { shortages_.erase(trial); }
 

@@ -7,8 +7,7 @@ namespace {
 
 // Each costs all the trials on the GPU their work since the last checkpoint.
 constexpr int kGpuFaultsBeforeNoMps = 3;
-// After that, a program that has not touched its GPU is taken to run as well on a host without.
-constexpr double kSecondsToShowGpuUse = 30;
+constexpr int kMostMpsClients = 48;  // NVIDIA's limit.
 
 bool shares_a_seat(const Allocation& one, const Allocation& other) {
   return std::ranges::any_of(one.parts, [&](const Allocation::Part& part) {
@@ -83,7 +82,7 @@ std::vector<GroupId> Placer::groups_without_daemon() const {
 
 void Placer::begin_round(double now) {
   now_ = now;
-  admission_.emplace(spec_.resources, ledger_, now);
+  admission_.emplace(spec_.resources, ledger_, now, [this] { return prospects(); });
   bottleneck_ = Bottleneck::kNone;
 }
 
@@ -98,26 +97,59 @@ bool Placer::is_at_limit() const {
 
 // A program that uses a GPU is not sent to a host without, while there are some with.
 bool Placer::suits(const Allocation& allocation) const {
-  if (!is_usable_(allocation)) return false;
-  if (allocation.has_gpus() || !has_gpus_) return true;
-  const Ledger::GpuUse use = ledger_.gpu_use();
-  return use == Ledger::GpuUse::kNone ||
-         (use == Ledger::GpuUse::kUnknown &&
-          ledger_.experience(Ledger::kGpu, now_) > kSecondsToShowGpuUse);
+  return is_usable_(allocation) &&
+         (allocation.has_gpus() || !has_gpus_ || !admission_->heeds_gpus());
+}
+
+Admission::Prospects Placer::prospects() const {
+  std::vector<Allocation::Part> all;
+  for (const auto& [id, group] : ledger_.groups())
+    std::ranges::copy(group.allocation.parts, std::back_inserter(all));
+  Admission::Prospects best;
+  for (const Allocation& allocation : seating_.options(is_usable_, all)) {
+    if (!allocation.has_gpus()) continue;
+    std::int64_t now = INT64_MAX, total = INT64_MAX;
+    for (const Ledger::Holding& holding : ledger_.holdings_for(allocation)) {
+      if (holding.pool->kind != Ledger::kGpu) continue;
+      now = std::min(now, holding.pool->without_us());
+      total = std::min(total, holding.pool->total);
+    }
+    best.now = std::max(best.now, now - negligible_part_of(now));
+    best.ever = std::max(best.ever, total - (others_stay_ ? total / 4 : negligible_part_of(total)));
+  }
+  return best;
+}
+
+bool Placer::on_out_of_memory(GroupId id, Ledger::Kind kind) {
+  return ledger_.on_out_of_memory(id, kind, prospects().ever);
 }
 
 bool Placer::takes_mps(const Allocation& allocation) const {
+  const bool needs_several = allocation.parts.size() > 1 || allocation.parts[0].gpus().size() > 1;
   for (const Allocation::Part& part : allocation.parts) {
     for (const int gpu : part.gpus()) {
-      const Mps mps = ledger_.workers().at(part.worker).gpus.at(gpu)->mps;
+      const Ledger::Pool& pool = *ledger_.workers().at(part.worker).gpus.at(gpu);
+      if (pool.mps == Mps::kNone || (pool.mps == Mps::kPrivate && needs_several)) return false;
+      if (pool.gpu.is_exclusive) continue;  // There is no other way onto it.
+      auto clients = std::ssize(part.seats);
+      for (const Ledger::Group* group : pool.groups)
+        clients += group->allocation.mps ? group->in(pool).ranks : 0;
       const auto faults = gpu_faults_.find({part.worker, gpu});
-      const bool needs_others = allocation.parts.size() > 1 || part.gpus().size() > 1;
-      if (mps == Mps::kNone || (mps == Mps::kPrivate && needs_others) ||
+      if (clients > kMostMpsClients ||
           (faults != gpu_faults_.end() && faults->second >= kGpuFaultsBeforeNoMps))
         return false;
     }
   }
   return allocation.has_gpus();
+}
+
+void Placer::keep_from_mps(GroupId id) {
+  const Ledger::Group& group = ledger_.groups().at(id);
+  if (!group.attempt) return;
+  outside_mps_.insert(group.attempt->trial);
+  // An exclusive GPU has no outside, but a trial that is alone there harms no other.
+  const Ledger::Pool* gpu = group.main_gpu();
+  if (gpu != nullptr && gpu->gpu.is_exclusive) ledger_.isolate(group.attempt->trial);
 }
 
 Placer::Option Placer::consider(Allocation allocation, const Ledger::Group* group,
@@ -222,9 +254,11 @@ Placer::Decision Placer::place(TrialId trial, const Json& config,
   if (!option) return {};
   if (option->lacking) {
     const Ledger::Holding& holding = option->holdings[*option->lacking];
-    admission_->reserve(holding, request.needs.at(holding.pool->kind));
+    const Need& need = request.needs.at(holding.pool->kind);
+    const bool awaits_others = admission_->is_too_small(holding, need);
+    if (!awaits_others) admission_->reserve(holding, need);
     if (bottleneck_ == Bottleneck::kNone) bottleneck_ = option->answer.bottleneck;
-    return {};
+    return {.is_out_of_the_way = awaits_others && ledger_.forecast(Ledger::kGpu).has_measured()};
   }
   if (!option->answer.in_the_way.empty())
     return {.in_the_way = std::move(option->answer.in_the_way)};
@@ -297,7 +331,11 @@ Bottleneck Placer::bottleneck_on(WorkerId worker, std::optional<int> gpu) const 
 }
 
 bool Placer::leaves_gpus_idle() const {
-  return !admission_->heeds_gpus() && ledger_.most_gpu_memory() > 0;
+  const auto is_measured = [](const auto& worker) {
+    return std::ranges::any_of(worker.second.gpus, [](const auto& gpu) { return gpu->total > 0; });
+  };
+  return has_gpus_ && !admission_->heeds_gpus() &&
+         std::ranges::any_of(ledger_.workers(), is_measured);
 }
 
 std::vector<DeviceRecord> Placer::devices() const {

@@ -21,17 +21,25 @@ class Placer {
     std::optional<GroupId> group;  // An idle one.
     std::optional<Allocation> new_group;
     std::vector<GroupId> in_the_way;  // Close these, and ask again when they have gone.
+    // It waits for other people's processes, while trials that need less can run.
+    bool is_out_of_the_way = false;
   };
 
   // `spec` must outlive it.
   Placer(const SweepSpec& spec, Options options);
+  Placer(const Placer&) = delete;
+  Placer& operator=(const Placer&) = delete;
 
   void add_worker(WorkerId worker, const Host& host);
   void remove_worker(WorkerId worker);
   void on_open(GroupId id, const Allocation& allocation);
   void on_closed(GroupId id, WorkerId worker);
-  // The trial was a client of MPS when some client had a fatal fault.
-  void keep_from_mps(TrialId trial) { outside_mps_.insert(trial); }
+  // Call it before the ledger's `on_end`. Returns whether the trial is to be given more room.
+  bool on_out_of_memory(GroupId id, Ledger::Kind kind);
+  // From now on, a trial that has three quarters of a GPU has all that it will get.
+  void expect_others_to_stay() { others_stay_ = true; }
+  // The group's trial, if it has one, was a client of MPS when some client had a fatal fault.
+  void keep_from_mps(GroupId id);
   // Returns the groups that a fatal fault in this one has reached, itself included.
   std::vector<GroupId> on_gpu_fault(GroupId id);
   // Those whose MPS daemon has gone.
@@ -78,6 +86,7 @@ class Placer {
   Request smallest_request() const;
   bool is_at_limit() const;
   bool suits(const Allocation& allocation) const;
+  Admission::Prospects prospects() const;
   bool takes_mps(const Allocation& allocation) const;
   Option consider(Allocation allocation, const Ledger::Group* group, const Request& request) const;
   void add_replacements(const Request& request, std::vector<Option>& options) const;
@@ -93,6 +102,7 @@ class Placer {
   std::map<std::pair<WorkerId, int>, int> gpu_faults_;
   std::set<GroupId> faulted_;
   std::set<WorkerId> not_to_warm_;
+  bool others_stay_ = false;
 
   // Of this round.
   double now_ = 0;

@@ -62,8 +62,7 @@ void ShareTuner::on_epoch(const Epoch& epoch) {
   // The earliest trials are the likeliest to have run at other levels too.
   if (costs.size() > kMostTrialsPerLevel)
     costs.erase(std::next(costs.begin(), kMostTrialsPerLevel / 2));
-  level.gpu_seconds += epoch.cost;
-  if (is_sample(epoch)) ++level.samples;
+  if (is_sample(epoch)) level.count(epoch);
   choose();
 }
 
@@ -71,7 +70,7 @@ void ShareTuner::on_end(int epochs, const Epoch& last) {
   if (last.cost <= 0) return;
   ++attempts_;
   later_epochs_ += epochs - 1;
-  if (!is_sample(last)) ++level_of(last).samples;
+  if (!is_sample(last)) level_of(last).count(last);
   // A measurement may have been unlucky, or another user's job may have gone since.
   if (has_settled_ &&
       ++attempts_since_settling_ >= (kRoundsBeforeSecondLook << second_looks_ << *level_)) {

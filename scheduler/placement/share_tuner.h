@@ -40,7 +40,12 @@ class ShareTuner {
     // By trial, of later epochs and of first ones.
     std::array<std::map<TrialId, Moments>, 2> costs;
     int samples = 0;
-    double gpu_seconds = 0;
+    double gpu_seconds = 0;  // Of those samples.
+
+    void count(const Epoch& sample) {
+      ++samples;
+      gpu_seconds += sample.cost;
+    }
   };
 
   Level& level_of(const Epoch& epoch);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace rung {
 
@@ -33,13 +34,22 @@ std::string SlotNames::gpus(const Allocation& allocation) const {
 
 std::string SlotNames::suspect(const Allocation& allocation) {
   if (!gpus_vary_ || !allocation.has_gpus()) return slot(allocation);
-  const std::string name = fmt::format("{}/gpu{}", host_of(allocation), gpus(allocation));
-  return *gpu_names_[allocation.parts.front().worker].insert(name).first;
+  std::string& name = gpu_names_[{allocation.parts.front().worker, gpus(allocation)}];
+  // Two jobs on one node may each know their own GPU as number 0.
+  for (int count = 1; name.empty(); ++count) {
+    const std::string next = fmt::format("{}/gpu{}{}", host_of(allocation), gpus(allocation),
+                                         count > 1 ? fmt::format("#{}", count) : "");
+    if (std::ranges::count(gpu_names_ | std::views::values, next) == 0) name = next;
+  }
+  return name;
 }
 
 std::set<std::string> SlotNames::forget(WorkerId worker) {
-  std::set<std::string> names = std::move(gpu_names_[worker]);
-  gpu_names_.erase(worker);
+  std::set<std::string> names;
+  std::erase_if(gpu_names_, [&](const auto& entry) {
+    if (entry.first.first == worker) names.insert(entry.second);
+    return entry.first.first == worker;
+  });
   std::erase_if(slots_, [&](const auto& entry) {
     if (std::ranges::count(entry.first, worker, &Seats::value_type::first) == 0) return false;
     names.insert(entry.second.second);

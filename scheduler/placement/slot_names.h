@@ -31,7 +31,7 @@ class SlotNames {
   const Ledger& ledger_;
   bool gpus_vary_;
   std::map<Seats, std::pair<int, std::string>> slots_;  // With their numbers.
-  std::map<WorkerId, std::set<std::string>> gpu_names_;
+  std::map<std::pair<WorkerId, std::string>, std::string> gpu_names_;
 };
 
 }  // namespace rung

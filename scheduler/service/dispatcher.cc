@@ -12,8 +12,9 @@ namespace rung {
 namespace {
 
 // Smaller trials go ahead of so many that are waiting for room, and no more are made for that.
-constexpr std::size_t kMostPassedOver = 8;
+constexpr int kMostPassedOver = 8;
 constexpr double kSecondsToMentionStall = 2;
+constexpr double kSecondsToWaitForLittle = 30;  // Such as what a desktop holds.
 constexpr double kSecondsToWaitForGpus = 600;
 
 }  // namespace
@@ -138,7 +139,8 @@ bool Dispatcher::is_set_aside(const Allocation& allocation) {
 // The next trial is chosen only once there is room for one, so that the choice is as well informed
 // as it can be.
 bool Dispatcher::launch_trials() {
-  for (std::set<TrialId> waiting; waiting.size() < kMostPassedOver;) {
+  std::set<TrialId> waiting;
+  for (int in_line = 0; in_line < kMostPassedOver;) {
     const std::int64_t passed_over = std::ssize(waiting);
     if (controller_.launchable(passed_over + 1) <= passed_over || !placer_.has_room() ||
         !controller_.prepare(waiting))
@@ -155,6 +157,7 @@ bool Dispatcher::launch_trials() {
       start(decision.group ? *decision.group : open_group(*decision.new_group), std::move(next));
     } else {
       waiting.insert(next.trial);
+      if (!decision.is_out_of_the_way) ++in_line;
     }
   }
   return true;
@@ -194,7 +197,9 @@ void Dispatcher::unpin_where_memory_is_short() {
 }
 
 void Dispatcher::watch_for_stalemate() {
-  if (ledger_.busy_groups() > 0 || placer_.bottleneck() != Bottleneck::kOtherProcesses) {
+  const Bottleneck bottleneck = placer_.bottleneck();
+  if (ledger_.busy_groups() > 0 ||
+      (bottleneck != Bottleneck::kOtherProcesses && bottleneck != Bottleneck::kGpuMemory)) {
     has_mentioned_stall_ = false;
     return stalled_since_.reset();
   }
@@ -207,6 +212,7 @@ void Dispatcher::watch_for_stalemate() {
         "other processes hold GPU memory that the next trial needs; waiting for them, for up to {}",
         format_duration(kSecondsToWaitForGpus)));
   }
+  if (now_ - *stalled_since_ > kSecondsToWaitForLittle) placer_.expect_others_to_stay();
   if (now_ - *stalled_since_ > kSecondsToWaitForGpus) {
     controller_.halt(SweepState::kLimited,
                      "other processes hold GPU memory that its remaining trials need");
@@ -295,8 +301,8 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
       return on_ready(id, message.ready());
     case v1::Message::kUsage:
       return on_usage(id, message.usage());
-    case v1::Message::kPeak:
-      return ledger_.on_peak(id, message.peak().group(), message.peak().memory());
+    case v1::Message::kGlance:
+      return ledger_.on_glance(id, from_message(message.glance()));
     case v1::Message::kGroupReady:
       if (const Group* group = find(message.group_ready().group(), id))
         ledger_.on_ready(group->id, now_);
@@ -331,7 +337,9 @@ void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
   Group* group = find(ended.group(), id);
   if (group == nullptr || !group->attempt || group->leader() != id) return;
   AttemptEnd end = from_message(ended, *group->attempt);
-  if (ended.mishap() == v1::GPU_FAULT) {
+  if (ended.mishap() != v1::NO_MISHAP && group->excuse) {
+    end.cause = *group->excuse;
+  } else if (ended.mishap() == v1::GPU_FAULT) {
     const std::vector<GroupId> reached = placer_.on_gpu_fault(group->id);
     if (!reached.empty()) {
       notices_.push_back(fmt::format(
@@ -340,9 +348,9 @@ void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
           group->venue.gpus, name_of_worker(id)));
     }
     on_gpu_fault(reached);
-  } else if (ended.mishap() != v1::NO_MISHAP && !group->excuse) {
+  } else if (ended.mishap() != v1::NO_MISHAP) {
     end.cause = Cause::kOutOfMemory;
-    end.was_crowded = ledger_.on_out_of_memory(
+    end.was_crowded = placer_.on_out_of_memory(
         group->id, ended.mishap() == v1::OUT_OF_GPU_MEMORY ? Ledger::kGpu : Ledger::kHost);
   }
   // Across hosts, a lost peer or a broken network shows first as an exception in a healthy rank.
@@ -355,7 +363,7 @@ void Dispatcher::on_gpu_fault(const std::vector<GroupId>& reached) {
   for (const GroupId id : reached) {
     Group& group = groups_.at(id);
     group.excuse = group.excuse.value_or(Cause::kGpuFault);
-    if (group.attempt) placer_.keep_from_mps(group.attempt->trial);
+    placer_.keep_from_mps(id);
     close(id);
   }
 }

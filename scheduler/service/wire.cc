@@ -137,18 +137,22 @@ Host to_host(const v1::Hello& hello, const v1::Ready& ready) {
   return host;
 }
 
+Usage::Group from_message(const v1::Usage::OfGroup& group) {
+  return {.id = group.group(),
+          .attempts = group.attempts(),
+          .memory = group.memory(),
+          .mapped_memory = group.mapped_memory(),
+          .peak_memory = group.peak_memory(),
+          .gpu_memory = {group.gpu_memory().begin(), group.gpu_memory().end()}};
+}
+
 Usage from_message(const v1::Usage& usage) {
   Usage result{.free_memory = usage.free_memory()};
   for (const v1::Usage::OfGpu& gpu : usage.gpus()) {
     result.gpus.push_back({gpu.free_memory(), static_cast<Mps>(gpu.mps())});
   }
-  for (const v1::Usage::OfGroup& group : usage.groups()) {
-    result.groups.push_back({group.group(),
-                             group.attempts(),
-                             group.memory(),
-                             group.peak_memory(),
-                             {group.gpu_memory().begin(), group.gpu_memory().end()}});
-  }
+  for (const v1::Usage::OfGroup& group : usage.groups())
+    result.groups.push_back(from_message(group));
   return result;
 }
 

@@ -22,6 +22,7 @@ std::vector<v1::OpenGroup> to_layouts(const Allocation& allocation,
 std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers);
 
 Host to_host(const v1::Hello& hello, const v1::Ready& ready);
+Usage::Group from_message(const v1::Usage::OfGroup& group);
 Usage from_message(const v1::Usage& usage);
 Report from_message(const v1::Report& report);
 AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt);

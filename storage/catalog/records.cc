@@ -43,7 +43,7 @@ const Names& names(Bottleneck /*tag*/) {
   static const Names all = {
       "",           "cpus",       "resources",       "concurrent",  "measuring",
       "throughput", "gpu_memory", "other_processes", "host_memory", "trial_alone",
-      "driver"};
+      "exclusive"};
   return all;
 }
 

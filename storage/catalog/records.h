@@ -48,7 +48,7 @@ enum class Bottleneck {
   kOtherProcesses,
   kHostMemory,
   kTrialAlone,
-  kDriver,  // The GPU is in exclusive mode, or MPS takes no more clients.
+  kExclusive,  // The GPU takes one process at a time.
 };
 
 // The names that the catalog and the JSON use.

@@ -158,6 +158,16 @@ def test_after_a_fatal_fault_all_that_it_reached_run_again_outside_mps(tmp_path,
     assert under_mps == [[True, False]] * 3 + [[True]]
 
 
+def test_the_sites_daemon_shares_an_exclusive_gpu_where_suspects_run_alone(tmp_path, monkeypatch):
+    host = pretend(tmp_path, monkeypatch, cards=[{"compute_mode": "Exclusive_Process"}])
+    sweep = ScriptSweep(
+        tmp_path, [SMALL, {**SMALL, "fault_at": 2}], length=12, limits={"retries": 0}
+    )
+    with sites_daemon(host):
+        sweep.run()
+    assert [sweep.causes(0), sweep.causes(1)] == [["gpu_fault", "finished"], ["gpu_fault", "error"]]
+
+
 def test_trials_go_on_without_a_daemon_that_has_died(tmp_path, monkeypatch):
     host = pretend(tmp_path, monkeypatch, cards=2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")

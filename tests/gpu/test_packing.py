@@ -11,7 +11,7 @@ import pytest
 
 from gpu.pretended import ScriptSweep, pretend
 from harness import ROOT, rung, rung_json, wait_until
-from sweeps.toy import TRAINER
+from sweeps.toy import TRAINER, Sweep, epochs
 
 HOG = """
 import sys
@@ -71,6 +71,40 @@ def test_an_exclusive_gpu_takes_one_trial_at_a_time(tmp_path, monkeypatch):
     assert not any(run["mps"] for run in sweep.runs())
 
 
+def test_an_exclusive_gpu_that_is_taken_holds_up_only_a_program_that_uses_it(tmp_path, monkeypatch):
+    pretend(tmp_path, monkeypatch, cards=[{"compute_mode": "Exclusive_Process"}])
+    sweep = ScriptSweep(tmp_path, [{"gib": 1}])
+    with other_process(1) as hog:
+        Sweep(tmp_path, "on-cpu", trials=3).run()
+        with sweep.running() as scheduler:
+            assert any("other processes hold GPU memory" in line for line in scheduler.stdout)
+            hog.kill()
+            assert scheduler.wait() == 0
+    assert sweep.states() == ["completed"]
+
+
+RESUMABLE = """
+import sys
+def main():
+    import torch
+    torch.backends.cudnn.benchmark = True
+    assert torch.are_deterministic_algorithms_enabled() and not torch.backends.cudnn.benchmark
+    assert sys.site_was_customized
+    print("val_loss: 1")
+main()
+"""
+
+
+def test_a_script_is_checked_for_pauses_with_deterministic_algorithms(tmp_path, monkeypatch):
+    pretend(tmp_path, monkeypatch)
+    (tmp_path / "train.py").write_text(RESUMABLE)
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.site_was_customized = True")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    script = {"run": [sys.executable, "train.py"], "resume": ["--resume"]}
+    sweep = Sweep(tmp_path, script=script, scheduler=epochs(1))
+    assert "is repeatable" in rung("check", sweep.file, "--pause").stdout
+
+
 def test_limits_concurrent_holds_with_and_without_gpus(tmp_path, monkeypatch):
     pretend(tmp_path, monkeypatch)
     sweep = ScriptSweep(tmp_path, [{"gib": 1}] * 3 + [{}] * 3, limits={"concurrent": 2})
@@ -115,7 +149,7 @@ def test_only_a_trial_that_runs_out_of_memory_alone_has_failed(tmp_path, monkeyp
 
 def test_status_and_progress_say_what_holds_the_number_of_trials(tmp_path, monkeypatch):
     pretend(tmp_path, monkeypatch)
-    sweep = ScriptSweep(tmp_path, [{"gib": 30}] * 3, length=1000)
+    sweep = ScriptSweep(tmp_path, [{"gib": 30}] * 3, length=120)
     words = "2 trials under MPS; no more fit in the GPU's memory"
     with sweep.running(cpus=4) as scheduler:
         assert any(words in line for line in scheduler.stdout)

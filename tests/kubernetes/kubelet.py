@@ -91,7 +91,9 @@ class Pod:
                     )
         steps.append(["exec", *self._container["command"]])
         script = " && ".join(shlex.join(map(str, step)) for step in steps)
-        variables = {entry["name"]: entry["value"] for entry in self._container.get("env", [])}
+        variables = {
+            entry["name"]: entry.get("value", "") for entry in self._container.get("env", [])
+        }
         with open(self._folder / "log", "w") as log:
             self._process = subprocess.Popen(
                 ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script],

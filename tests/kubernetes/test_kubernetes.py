@@ -83,7 +83,7 @@ def test_jobs_grow_and_shrink_with_the_trials_and_nothing_is_left(cluster, new_s
     (pod,), (secret,) = cluster.objects("pods"), cluster.objects("secrets")
     (container,) = pod["spec"]["containers"]
     assert pod["metadata"]["labels"]["team"] == "vision"
-    assert container["env"] == template["spec"]["containers"][0]["env"]
+    assert container["env"][:1] == template["spec"]["containers"][0]["env"]
     assert container["resources"] == {
         "limits": {"memory": "900Mi"},
         "requests": {"cpu": "1", "memory": "900Mi"},

@@ -33,6 +33,27 @@ def test_memory_that_a_script_shares_with_its_forks_counts_once(tmp_path):
     assert peaks_in_mib(sweep) == pytest.approx([230], abs=30)
 
 
+MAPS_A_FILE = """
+import mmap, time, rung
+
+def train(trial):
+    with open("data", "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        data.find(b"x")
+        time.sleep(1)
+    return 1
+
+rung.main(train)
+"""
+
+
+def test_a_mapped_file_does_not_count(tmp_path):
+    (tmp_path / "data").write_bytes(bytes(200 << 20))
+    sweep = Sweep(tmp_path, command=[sys.executable, "-c", MAPS_A_FILE])
+    sweep.run()
+    (tmp_path / "data").unlink()
+    assert peaks_in_mib(sweep)[0] < 50
+
+
 @pytest.mark.system
 def test_no_more_run_than_fit_under_the_limit_and_they_are_not_pinned(tmp_path):
     sweep = ScriptSweep(tmp_path, [{"host_mib": 250}] * 7, length=4)

@@ -16,6 +16,8 @@ TEST(Mishaps, AreToldByWhatLibrariesSay) {
        v1::OUT_OF_HOST_MEMORY},
       {"RuntimeError: CUDA error: device-side assert triggered", v1::GPU_FAULT},
       {"CUDA error: the MPS client has been terminated by the server", v1::GPU_FAULT},
+      {"java.lang.OutOfMemoryError: Java heap space", v1::OUT_OF_HOST_MEMORY},
+      {"ClientError: 429 RESOURCE_EXHAUSTED", v1::NO_MISHAP},
       {"ValueError: the batch is empty", v1::NO_MISHAP}};
   for (const auto& [text, mishap] : cases) {
     EXPECT_EQ(mishap_in(text, ""), mishap) << text;

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <csignal>
 #include <sstream>
 #include <thread>
 
@@ -15,6 +16,7 @@ namespace rung {
 namespace {
 
 constexpr double kSecondsForMps = 4;
+constexpr double kSecondsForTurn = 10;
 
 std::vector<pid_t> process_ids_in(const std::optional<std::string>& answer) {
   std::vector<pid_t> ids;
@@ -25,38 +27,44 @@ std::vector<pid_t> process_ids_in(const std::optional<std::string>& answer) {
 
 }  // namespace
 
-std::optional<std::string> MpsControl::ask(const std::string& command, double deadline) const try {
-  // A question that is asked beside another may get an empty answer.
-  const Descriptor turn(::open(pipes_.c_str(), O_RDONLY | O_CLOEXEC));
-  while (turn && ::flock(turn.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    if (monotonic_seconds() > deadline) return std::nullopt;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  ProcessResult result =
+std::optional<std::string> MpsControl::ask(const std::string& command, double seconds) const try {
+  const ProcessResult result =
       run_process({.command = {kMpsProgram}, .environment = {{"CUDA_MPS_PIPE_DIRECTORY", pipes_}}},
-                  command + '\n', deadline - monotonic_seconds());
-  return result.status.ok() ? std::optional(std::move(result.output)) : std::nullopt;
+                  command + '\n', seconds);
+  return result.status.ok() ? std::optional(result.output) : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
 }
 
+Descriptor MpsControl::take_turn() const {
+  const double deadline = monotonic_seconds() + kSecondsForTurn;
+  Descriptor turn(::open(pipes_.c_str(), O_RDONLY | O_CLOEXEC));
+  while (turn && ::flock(turn.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+         monotonic_seconds() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return turn;
+}
+
 bool MpsControl::is_up(double seconds_to_answer) const {
-  return ask("get_server_list", monotonic_seconds() + seconds_to_answer).has_value();
+  const Descriptor turn = take_turn();
+  return ask("get_server_list", seconds_to_answer).has_value();
 }
 
 void MpsControl::terminate_clients(const std::vector<pid_t>& processes) const {
-  const auto ask_soon = [this](const std::string& command) {
-    return ask(command, monotonic_seconds() + kSecondsForMps);
-  };
-  for (const pid_t server : process_ids_in(ask_soon("get_server_list"))) {
-    for (const pid_t client : process_ids_in(ask_soon(fmt::format("get_client_list {}", server)))) {
-      if (std::ranges::count(processes, client) > 0)
-        ask_soon(fmt::format("terminate_client {} {}", server, client));
+  const Descriptor turn = take_turn();
+  for (const pid_t server : process_ids_in(ask("get_server_list", kSecondsForMps))) {
+    for (const pid_t client :
+         process_ids_in(ask(fmt::format("get_client_list {}", server), kSecondsForMps))) {
+      if (std::ranges::count(processes, client) == 0) continue;
+      ::kill(client,
+             SIGCONT);  // A script may be frozen, and the server may need an answer from it.
+      ask(fmt::format("terminate_client {} {}", server, client), kSecondsForMps);
     }
   }
 }
 
-void MpsControl::quit() const { ask("quit", monotonic_seconds() + kSecondsForMps); }
+void MpsControl::quit() const { ask("quit", kSecondsForMps); }
 
 bool is_under_mps() { return std::getenv(kMpsVariable) != nullptr; }
 

@@ -31,8 +31,11 @@ class MpsControl {
   void quit() const;
 
  private:
-  // Nothing if there is no answer by the deadline.
-  std::optional<std::string> ask(const std::string& command, double deadline) const;
+  // Nothing if there is no answer in time.
+  std::optional<std::string> ask(const std::string& command, double seconds) const;
+  // A question that is asked beside another may get an empty answer, so rung's processes take
+  // turns. One lasts until the descriptor closes.
+  Descriptor take_turn() const;
 
   Path pipes_;
 };

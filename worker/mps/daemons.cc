@@ -87,7 +87,7 @@ bool MpsDaemons::comes_up(const Daemon& daemon, double deadline) {
 }
 
 MpsDaemons::Kind MpsDaemons::kind_on(int gpu) const {
-  if (site_) return allowed_ && !gpus_[gpu].is_exclusive ? Kind::kSite : Kind::kNone;
+  if (site_) return allowed_ ? Kind::kSite : Kind::kNone;
   const auto found = daemons_.find(gpu);
   const bool is_running =
       found != daemons_.end() && found->second.lease && !found->second.guard->ends_within(0);

@@ -96,8 +96,7 @@ void ScriptProcess::leave_mps() {
     if (child != id_ && !bystanders_.contains(child))
       std::ranges::copy(family_of(child), std::back_inserter(processes));
   }
-  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
-  signal_all(SIGCONT);  // The server may need an answer from it.
+  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);  // Its output no longer stops it.
   release_from_mps(processes);
 }
 

@@ -25,13 +25,23 @@ constexpr std::array kTorchrunVariables = {"RANK",
                                            "ROLE_NAME",
                                            "TORCHELASTIC_RUN_ID"};
 
+// Writes the files that rung-script carries under `prefix` into `target`, and puts `home` first on
+// the path of the script's Python.
+void provide_python(std::string_view prefix, const Path& target, const Path& home) {
+  for (const auto& [name, source] : embedded_python()) {
+    if (!name.starts_with(prefix)) continue;
+    const Path file = target / name.substr(prefix.size());
+    Disk().make_folder(file.parent_path());
+    if (!std::filesystem::exists(file)) write_file_atomically(file, source);
+  }
+  const char* others = std::getenv("PYTHONPATH");
+  ::setenv("PYTHONPATH",
+           (home.string() + (others != nullptr ? std::string(":") + others : "")).c_str(), 1);
+}
+
 // Puts rung's stand-in for the wandb package ahead of any real one.
 void provide_wandb(const Path& folder) {
-  for (const auto& [name, source] : embedded_python()) {
-    if (!name.starts_with("wandb/")) continue;
-    Disk().make_folder((folder / name).parent_path());
-    if (!std::filesystem::exists(folder / name)) write_file_atomically(folder / name, source);
-  }
+  provide_python("wandb/", folder / "wandb", folder);
   // Loggers ask for the installed version before they import the package.
   Disk().make_folder(folder / "wandb-0.25.0.dist-info");
   if (const Path metadata = folder / "wandb-0.25.0.dist-info/METADATA";
@@ -41,9 +51,6 @@ void provide_wandb(const Path& folder) {
   // For whatever reaches the real one all the same, such as `python -I`.
   ::setenv("WANDB_MODE", "offline", 1);
   ::setenv("WANDB_ERROR_REPORTING", "false", 1);
-  const char* others = std::getenv("PYTHONPATH");
-  ::setenv("PYTHONPATH",
-           (folder.string() + (others != nullptr ? std::string(":") + others : "")).c_str(), 1);
 }
 
 bool resumes(const ScriptSpec& spec, const Json& trial) {
@@ -76,7 +83,10 @@ ScriptRunner::ScriptRunner(const Json& sweep)
   }
   ::setenv("RUNG_IN_TRIAL", "1", 1);
   ::setenv("RUNG_SWEEP_NAME", sweep.at("script").at("sweep").get<std::string>().c_str(), 1);
-  if (sweep.at("deterministic")) ::setenv("RUNG_DETERMINISTIC", "1", 1);
+  if (sweep.at("deterministic")) {
+    const Path folder = sweep_.scratch() / "deterministic";
+    provide_python("deterministic/", folder, folder);
+  }
   if (spec_.wandb) provide_wandb(sweep_.scratch() / "python");
   if (leads_) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
 }

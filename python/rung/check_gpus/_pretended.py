@@ -138,6 +138,9 @@ class PretendedContext:
             if daemon.clients():
                 raise RuntimeError("CUDA error: MPS server is not ready to accept new MPS clients")
             (self._pipes / "fault").unlink(missing_ok=True)
+        is_taken = any(each["gpu"] == self.gpu for each in host.processes().values())
+        if is_taken and self._card["compute_mode"] == "Exclusive_Process" and not self._pipes:
+            raise RuntimeError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
         self._take(_CONTEXT_MIB, "CUDA error: out of memory")
 
     def hold(self, size: int) -> None:

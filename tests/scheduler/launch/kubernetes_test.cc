@@ -20,6 +20,18 @@ TEST(KubernetesJob, AsksForWhatOneTrialNeeds) {
       {"requests": {"cpu": "6", "memory": "1.5G"}, "limits": {"memory": "1.5G", "nvidia.com/gpu": "2"}})"));
 }
 
+TEST(KubernetesJob, SeesNoGpuUnlessItAsksForOne) {
+  const auto variables = [](const std::string& keys) {
+    return pod_for(keys)["spec"]["containers"][0]["env"];
+  };
+  EXPECT_EQ(variables(R"("cpus": 2)"),
+            Json::parse(R"([{"name": "CUDA_VISIBLE_DEVICES", "value": ""}])"));
+  EXPECT_EQ(variables(R"("gpus": 1)"), Json());
+  EXPECT_EQ(variables(R"("pod_template": {"spec": {"containers": [
+      {"resources": {"limits": {"nvidia.com/mig-1g.5gb": 1}}}]}})"),
+            Json());
+}
+
 TEST(KubernetesJob, MergesTheTemplateByName) {
   const Json pod = pod_for(R"("pod_template": {
       "metadata": {"labels": {"team": "a", "app.kubernetes.io/instance": "mine"}},

@@ -150,6 +150,19 @@ TEST_F(DispatcherTest, AWorkerThatLeavesCostsNoRetryAndIsThenDismissed) {
   EXPECT_EQ(sweep_->catalog.trial(0).retries, 0);
 }
 
+TEST_F(DispatcherTest, ATrialThatRunsOutOfMemoryAsItsWorkerLeavesIsNotBlamed) {
+  begin("trials: 1");
+  join(1, 1);
+  turn(1);
+  from(1).mutable_leaving();
+  v1::AttemptEnded& ended = *from(1).mutable_attempt_ended();
+  ended.set_group(1);
+  ended.set_cause(v1::AttemptEnded::ERROR);
+  ended.set_mishap(v1::OUT_OF_HOST_MEMORY);
+  turn(1);
+  EXPECT_EQ(first_cause(), Cause::kPreempted);
+}
+
 TEST_F(DispatcherTest, AWorkerFoundDeadAfterTheSchedulersOwnAbsenceCostsNoRetry) {
   begin("trials: 1");
   join(1, 1);

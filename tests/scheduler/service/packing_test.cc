@@ -181,6 +181,42 @@ TEST(Packing, MovesATrialThatIsTooLargeForOneGpuToALargerOne) {
   EXPECT_EQ(sweep.catalog.trials_by_state().at(TrialState::kCompleted), 6);
 }
 
+TEST(Packing, FailsATrialThatNoGpuOfItsRanksCouldHold) {
+  Program program = kTransformer.program();
+  program.behaviour = [](const Json&) { return Behaviour{.gpu_memory = 16}; };
+  SimulatedSweep sweep(straight(1, 2, "resources: {ranks: 2}"), program, {{.gpus = {24, 12}}});
+  sweep.run_to_end(0.2);
+  EXPECT_EQ(sweep.states(), "failed@0");
+}
+
+TEST(Packing, FinishesBesideADesktopAlthoughManyTrialsAreTooLarge) {
+  Program program = kTransformer.program();
+  program.behaviour = [](const Json& config) { return Behaviour{.gpu_memory = config.at("gib")}; };
+  SimulatedSweep sweep(straight(40, 2, "space: {gib: {choice: [2, 200]}}"), program);
+  sweep.workers[0]->others = {5};
+  sweep.run_to_end(0.2);
+  EXPECT_EQ(sweep.catalog.progress().state, SweepState::kFinished);
+  for (const TrialRecord& trial : sweep.catalog.trials()) {
+    EXPECT_EQ(trial.state == TrialState::kFailed, sweep.catalog.config(trial.id).at("gib") == 200);
+  }
+}
+
+TEST(Packing, DoesNotHoldUpAProgramThatUsesNoGpuForAFullOne) {
+  Program program;
+  program.behaviour = [](const Json&) { return Behaviour{.steps = 1000, .gpu_memory = 0}; };
+  SimulatedSweep sweep(straight(16, 1), program);
+  sweep.workers[0]->others = {78.5};
+  while (sweep.now < 45) sweep.step(0.1);
+  EXPECT_EQ(sweep.workers[0]->trials(), 16);
+}
+
+TEST(Packing, GivesMpsNoMoreClientsThanItTakes) {
+  SimulatedSweep sweep(straight(64, 200, "resources: {gpus: 0.015625}"), kMlp.program(),
+                       {{.cpus = 64, .memory = 4096}});
+  for (int turn = 0; turn < 20; ++turn) sweep.step(1);
+  EXPECT_EQ(sweep.workers[0]->mps_clients(), 48);
+}
+
 TEST(Packing, StopsResumablyIfOthersNeverLeaveRoom) {
   Program program = kTransformer.program();
   program.behaviour = [](const Json&) { return Behaviour{.gpu_memory = 30}; };

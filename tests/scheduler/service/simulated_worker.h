@@ -65,6 +65,11 @@ class SimulatedWorker : public ServerStream {
         groups_, [](const auto& entry) { return entry.second.start.has_value(); }));
   }
 
+  std::int64_t mps_clients() const {
+    return std::ranges::count_if(groups_,
+                                 [](const auto& entry) { return entry.second.layout.mps(); });
+  }
+
   void send(v1::Packet packet) override {
     for (const v1::Message& message : link_.receive(std::move(packet))) obey(message);
   }

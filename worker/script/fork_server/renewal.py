@@ -78,8 +78,6 @@ def renew_libraries(generators: list[random.Random], old_folder: str) -> None:
         numpy.seed()
     if torch := sys.modules.get("torch"):
         torch.default_generator.seed()
-        if os.environ.get("RUNG_DETERMINISTIC"):  # Under `rung check --pause`, on a GPU.
-            torch.use_deterministic_algorithms(True, warn_only=True)
     if (dynamo := sys.modules.get("torch._dynamo.config")) and hasattr(dynamo, "debug_dir_root"):
         root = "debug_dir_root"
         if getattr(dynamo, root) == os.path.join(old_folder, "torch_compile_debug"):
