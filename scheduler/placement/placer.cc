@@ -181,14 +181,18 @@ Placer::Option Placer::consider(Allocation allocation, const Ledger::Group* grou
 
 // New groups on the seats of idle ones, which have the wrong GPUs or the wrong use of MPS.
 void Placer::add_replacements(const Request& request, std::vector<Option>& options) const {
+  std::vector<Allocation::Part> vacated;
   for (const auto& [id, group] : ledger_.groups()) {
-    if (group.attempt) continue;
-    for (Allocation& allocation :
-         seating_.options(std::bind_front(&Placer::suits, this), group.allocation.parts)) {
-      if (!shares_a_seat(allocation, group.allocation)) continue;
-      options.push_back(consider(std::move(allocation), nullptr, request));
-      options.back().answer.in_the_way.push_back(id);
+    if (!group.attempt) std::ranges::copy(group.allocation.parts, std::back_inserter(vacated));
+  }
+  for (Allocation& allocation : seating_.options(std::bind_front(&Placer::suits, this), vacated)) {
+    std::vector<GroupId> replaced;
+    for (const auto& [id, group] : ledger_.groups()) {
+      if (!group.attempt && shares_a_seat(allocation, group.allocation)) replaced.push_back(id);
     }
+    if (replaced.empty()) continue;
+    Option& option = options.emplace_back(consider(std::move(allocation), nullptr, request));
+    std::ranges::copy(replaced, std::back_inserter(option.answer.in_the_way));
   }
 }
 
