@@ -22,6 +22,8 @@ if(RUNG_WARNINGS_AS_ERRORS)
 endif()
 if(RUNG_SANITIZE)
   include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
+else()
+  add_compile_options(-ffunction-sections -fdata-sections)  # So that the linker can drop the unused.
 endif()
 
 add_custom_target(generated)   # Sources that must exist before clang-tidy runs.
