@@ -22,7 +22,8 @@ class Snapshot:
         self._pickled = None if "torch" in sys.modules else _pickled(state)
         # Tied weights stay tied, and are stored once.
         originals = {_place(tensor): tensor.detach() for tensor in _plain_tensors_in(state)}
-        self._tensors = _copies_of([*originals.values()], recycled._tensors if recycled else [])
+        spare: list[Any] = recycled._tensors if recycled else []
+        self._tensors: list[Any] = _copies_of([*originals.values()], spare)
         self._digests = {
             id(copied): digest_of(original)
             for original, copied in zip(originals.values(), self._tensors)

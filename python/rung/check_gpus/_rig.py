@@ -48,6 +48,7 @@ class Outcome:
         return [attempt for trial in self.sweep.trials() for attempt in trial["attempts"]]
 
     def most_at_once(self) -> int:
+        spans: list[tuple[float, float]]
         spans = [(note["began"], note["ended"]) for note in self.notes if "ended" in note]
         return max(sum(began <= moment < ended for began, ended in spans) for moment, _ in spans)
 

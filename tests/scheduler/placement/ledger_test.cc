@@ -18,7 +18,10 @@ TEST(Ledger, DoesNotTakeALateFirstReportForAQuickSecondEpoch) {
   start(0, 0);
   double now = 0.5;
   ledger.on_epoch(0, 0.47);
-  for (; tuner.width(now) == 1; now += 0.25) ledger.on_epoch(0, now);
+  while (tuner.width(now) == 1) {
+    ledger.on_epoch(0, now);
+    now += 0.25;
+  }
   start(1, now - 0.25);
   for (int epoch = 0; epoch < 10; ++epoch, now += 0.25) {
     for (const GroupId group : {0, 1}) ledger.on_epoch(group, now);

@@ -270,7 +270,9 @@ class SimulatedWorker : public ServerStream {
     if (!group.start || group.awaits_verdict) return;
     if (group.steps_left <= 0) begin_epoch(group);
     group.starting -= seconds;
-    if (!group.computes() || (group.steps_left -= seconds * steps_per_second(group)) > 0) return;
+    if (!group.computes()) return;
+    group.steps_left -= seconds * steps_per_second(group);
+    if (group.steps_left > 0) return;
     v1::Report& report = *link_.add().mutable_report();
     report.set_group(group.layout.group());
     report.set_trial(group.start->trial());
