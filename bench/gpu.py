@@ -76,9 +76,8 @@ class Bench:
         ours = stalls([sys.executable, script, "rung", *sizes], sweep)
         least = median(stalls([sys.executable, script, "pinned", *sizes]))
         note = f"the first took {ours[0]:.2f} s"
-        return [
-            Row("stall for 4.8 GB", median(ours), "s", "a pinned copy", least, 1 / 1.5, note=note)
-        ]
+        name = "stall for a small model" if self._quick else "stall for 4.8 GB"
+        return [Row(name, median(ours), "s", "a pinned copy", least, 1 / 1.5, note=note)]
 
     def _sweep(
         self, workload: str, trials: int, steps: int, epochs: int, resources: dict[str, Any]
