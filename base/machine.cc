@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "base/errors.h"
+#include "base/process.h"
 
 namespace rung {
 namespace {
@@ -45,11 +46,7 @@ std::vector<int> allowed_cpus() {
 void share_our_cpus_with(pid_t process) {
   cpu_set_t set;
   if (::sched_getaffinity(0, sizeof set, &set) != 0) return;
-  std::error_code gone;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", process), gone), end;
-       !gone && task != end; task.increment(gone)) {
-    ::sched_setaffinity(std::stoi(task->path().filename()), sizeof set, &set);
-  }
+  for (const pid_t thread : threads_of(process)) ::sched_setaffinity(thread, sizeof set, &set);
 }
 
 std::vector<Path> cgroup_folders() {

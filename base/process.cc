@@ -193,12 +193,20 @@ ProcessResult run_process(ProcessOptions options, std::string_view input,
   return {process.wait(), contents_of(out), contents_of(errors), timed_out};
 }
 
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", process), gone), end;
+       !gone && task != end; task.increment(gone)) {
+    threads.push_back(std::stoi(task->path().filename()));
+  }
+  return threads;
+}
+
 std::vector<pid_t> children_of(pid_t parent) {
   std::vector<pid_t> children;
-  std::error_code gone;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", parent), gone), end;
-       !gone && task != end; task.increment(gone)) {
-    std::ifstream list(task->path() / "children");
+  for (const pid_t thread : threads_of(parent)) {
+    std::ifstream list(fmt::format("/proc/{}/task/{}/children", parent, thread));
     for (pid_t child = 0; list >> child;) children.push_back(child);
   }
   return children;
@@ -209,6 +217,12 @@ std::vector<pid_t> family_of(pid_t root) {
   for (std::size_t i = 0; i < family.size(); ++i) {
     std::ranges::copy(children_of(family[i]), std::back_inserter(family));
   }
+  return family;
+}
+
+std::vector<pid_t> descendants_of(pid_t root) {
+  std::vector<pid_t> family = family_of(root);
+  family.erase(family.begin());
   return family;
 }
 

@@ -66,9 +66,12 @@ struct ProcessResult {
 ProcessResult run_process(ProcessOptions options, std::string_view input = {},
                           std::optional<double> timeout = std::nullopt);
 
+// Empty for a process that has gone.
+std::vector<pid_t> threads_of(pid_t process);
 std::vector<pid_t> children_of(pid_t parent);
 // A process and all its descendants.
 std::vector<pid_t> family_of(pid_t root);
+std::vector<pid_t> descendants_of(pid_t root);
 
 // The path of one of rung's programs, which are installed side by side.
 Path sibling_program(std::string_view name);

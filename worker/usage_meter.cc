@@ -14,13 +14,6 @@ namespace {
 // Walking every page of every process takes about a hundredth of the worker's CPUs.
 constexpr double kRestPerWalk = 100;
 
-// Without the guard, which holds next to nothing.
-std::vector<pid_t> processes_of(const UsageMeter::Rank& rank) {
-  std::vector<pid_t> family = family_of(rank.guard);
-  family.erase(family.begin());
-  return family;
-}
-
 ProcessMemory largest_of(const std::vector<pid_t>& processes) {
   ProcessMemory largest;
   for (const pid_t process : processes) {
@@ -49,7 +42,7 @@ v1::Usage::OfGroup glance_at(const UsageMeter::Subject& subject, bool reset_peak
   v1::Usage::OfGroup group;
   group.set_group(subject.group);
   for (const UsageMeter::Rank& rank : subject.ranks) {
-    const std::vector<pid_t> processes = processes_of(rank);
+    const std::vector<pid_t> processes = descendants_of(rank.guard);
     add_to(group, largest_of(processes));
     if (reset_peaks) std::ranges::for_each(processes, reset_peak_memory);
   }
@@ -119,7 +112,7 @@ v1::Usage UsageMeter::measure(const std::vector<Subject>& subjects) {
     group.set_attempts(subject.attempts);
     Families families;
     for (const Rank& rank : subject.ranks) {
-      for (const pid_t process : families.emplace_back(processes_of(rank))) {
+      for (const pid_t process : families.emplace_back(descendants_of(rank.guard))) {
         const auto row = use_.processes.find(process);
         if (row == use_.processes.end() || row->second == 0) continue;
         knows_our_processes_ = true;

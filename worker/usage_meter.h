@@ -11,7 +11,7 @@ namespace rung {
 class UsageMeter {
  public:
   struct Rank {
-    pid_t guard = 0;
+    pid_t guard = 0;  // Only its descendants count, since it holds next to nothing.
     std::vector<int> gpus;
   };
 

@@ -24,7 +24,7 @@ std::string mean_text(const RepeatSummary& repeats, const std::string& metric);
 // "EPOCH" or "STEP".
 std::string unit_heading(const Cadence& cadence);
 std::string_view bottleneck_text(Bottleneck bottleneck);
-// "GPU 0 on node7 (NVIDIA H100): 4 trials under MPS; no more fit in its memory".
+// "GPU 0 on node7 (NVIDIA H100): 4 trials under MPS; no more fit in the GPU's memory".
 std::string device_text(const DeviceRecord& device);
 std::string job_text(const JobRecord& job);
 // Relative to the working directory if it lies below it.

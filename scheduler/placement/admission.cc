@@ -51,6 +51,10 @@ std::int64_t Admission::wanted(const Ledger::Holding& holding, const Need& need)
                   static_cast<std::int64_t>(static_cast<double>(at_first) / std::exp2(halvings)));
 }
 
+std::int64_t Admission::wanted_while_idle(const Ledger::Holding& holding) const {
+  return ledger_.idle_rank_memory().value_or(kGuessOfIdleRank) * holding.ranks;
+}
+
 // What a group holds, or is about to.
 std::int64_t Admission::footprint(const Ledger::Group& group, const Pool& pool) const {
   const Ledger::Holding& holding = group.in(pool);
@@ -62,7 +66,7 @@ std::int64_t Admission::footprint(const Ledger::Group& group, const Pool& pool) 
   } else if (group.attempt) {
     bytes = std::max(holding.peak, wanted(holding, group.attempt->needs.at(pool.kind)));
   } else if (pool.kind == kHost && !group.is_ready && !group.is_closing) {
-    bytes = ledger_.idle_rank_memory().value_or(kGuessOfIdleRank) * holding.ranks;
+    bytes = wanted_while_idle(holding);
   }
   return std::max(bytes, holding.current);
 }
@@ -162,9 +166,7 @@ bool Admission::can_warm(const Ledger::Holding& holding) const {
   const Bottleneck bottleneck = consider(holding, need, nullptr).bottleneck;
   if (bottleneck != Bottleneck::kNone && bottleneck != Bottleneck::kMeasuring) return false;
   if (pool.kind == kHost) {
-    return pool.total == 0 ||
-           room(pool, nullptr, true) >=
-               ledger_.idle_rank_memory().value_or(kGuessOfIdleRank) * holding.ranks;
+    return pool.total == 0 || room(pool, nullptr, true) >= wanted_while_idle(holding);
   }
   if (!is_packed(pool)) return true;
   const int width = ledger_.tuner(pool).width(ledger_.experience(kGpu, now_));

@@ -50,6 +50,7 @@ class Admission {
   bool heeds_memory(const Pool& pool) const;
   Bottleneck limit_on_sharing(const Pool& pool, int busy) const;
   std::int64_t wanted(const Ledger::Holding& holding, const Need& need) const;
+  std::int64_t wanted_while_idle(const Ledger::Holding& holding) const;
   std::int64_t footprint(const Ledger::Group& group, const Pool& pool) const;
   // What is left once every trial has reached its peak.
   std::int64_t room(const Pool& pool, const Ledger::Group* own, bool with_guesses) const;

@@ -91,9 +91,7 @@ Placer::Request Placer::smallest_request() const {
            ledger_.forecast(Ledger::kGpu).smallest_need()}};
 }
 
-bool Placer::is_at_limit() const {
-  return ledger_.busy_groups() >= spec_.limits.concurrent.value_or(INT32_MAX);
-}
+bool Placer::is_at_limit() const { return ledger_.busy_groups() >= spec_.limits.concurrent; }
 
 // A program that uses a GPU is not sent to a host without, while there are some with.
 bool Placer::suits(const Allocation& allocation) const {
@@ -278,8 +276,7 @@ void Placer::stop_warming_near(const std::vector<GroupId>& groups) {
 }
 
 std::optional<Allocation> Placer::group_to_warm() const {
-  if (std::ssize(ledger_.groups()) >= spec_.limits.concurrent.value_or(INT32_MAX))
-    return std::nullopt;
+  if (std::ssize(ledger_.groups()) >= spec_.limits.concurrent) return std::nullopt;
   std::optional<Allocation> best;
   std::size_t fewest = SIZE_MAX;
   for (Allocation& allocation : seating_.options(std::bind_front(&Placer::suits, this))) {

@@ -97,6 +97,7 @@ class Placer {
   const SweepSpec& spec_;
   Seating::Filter is_usable_;
   Seating seating_;
+  bool has_gpus_ = false;  // What `seating_` says, which would walk every host each time.
   Ledger ledger_;
   std::set<TrialId> outside_mps_;
   std::map<std::pair<WorkerId, int>, int> gpu_faults_;
@@ -106,7 +107,6 @@ class Placer {
 
   // Of this round.
   double now_ = 0;
-  bool has_gpus_ = false;
   std::optional<Admission> admission_;
   Bottleneck bottleneck_ = Bottleneck::kNone;
 };

@@ -52,8 +52,7 @@ bool Seating::gives_any_gpus() const {
 }
 
 int Seating::most_ranks_of_a_group(const Worker& host) const {
-  const bool one_each = !resources_.gpus && gives_gpus(host);
-  return one_each ? std::min(host.seats, static_cast<int>(host.gpus.size())) : host.seats;
+  return chooses_gpus(host) ? std::min(host.seats, static_cast<int>(host.gpus.size())) : host.seats;
 }
 
 int Seating::all_seats() const {
@@ -93,7 +92,7 @@ void Seating::add_whole_groups(WorkerId worker, const std::set<int>& free, const
                                std::vector<Allocation>& options) const {
   const Worker& host = hosts_.at(worker);
   const int ranks = resources_.ranks, gpus = static_cast<int>(host.gpus.size());
-  const bool chooses = !resources_.gpus && gives_gpus(host);
+  const bool chooses = chooses_gpus(host);
   const int choices = chooses ? gpus / std::gcd(gpus, ranks) : 1;
   std::set<std::vector<int>> offered;
   for (const int first : free) {
@@ -128,9 +127,8 @@ Allocation::Part Seating::loose_part(WorkerId worker, std::set<int> free) const 
       return std::ranges::count(part.seats, fixed_gpus(host, seat), &Seat::gpus) == 0;
     });
     const int seat = free.extract(apart == free.end() ? free.begin() : apart).value();
-    const bool chooses = !resources_.gpus && gives_gpus(host);
-    part.seats.push_back(
-        {seat, chooses ? std::vector{emptiest[part.seats.size()]} : fixed_gpus(host, seat)});
+    part.seats.push_back({seat, chooses_gpus(host) ? std::vector{emptiest[part.seats.size()]}
+                                                   : fixed_gpus(host, seat)});
   }
   return part;
 }

@@ -55,6 +55,8 @@ class Seating {
   };
 
   bool gives_gpus(const Worker& host) const;
+  // Whether each rank there gets one GPU, which may be any.
+  bool chooses_gpus(const Worker& host) const { return !resources_.gpus && gives_gpus(host); }
   int most_ranks_of_a_group(const Worker& host) const;
   std::vector<int> fixed_gpus(const Worker& host, int seat) const;
   void add_whole_groups(WorkerId worker, const std::set<int>& free, const Filter& is_usable,

@@ -62,8 +62,8 @@ void Dispatcher::on_ready(WorkerId id, const v1::Ready& ready) {
   placer_.add_worker(id, host);
   on_usage(id, ready.usage());
   const Seating& seating = placer_.seating();
-  controller_.on_capacity(std::min(seating.all_seats() / spec_.resources.ranks,
-                                   spec_.limits.concurrent.value_or(INT32_MAX)));
+  controller_.on_capacity(
+      std::min(seating.all_seats() / spec_.resources.ranks, spec_.limits.concurrent));
   news_.push_back(fmt::format("worker {} joined, with room for {}", name_of_worker(id),
                               counted(seating.seats_on(id), "rank")));
   std::ranges::move(gpu_notices(spec_.resources, hello, ready, seating.gives_gpus(id)),
@@ -437,7 +437,7 @@ std::vector<GroupId> Dispatcher::groups_on(WorkerId id) const {
 }
 
 Demand Dispatcher::demand(std::int64_t most) const {
-  const std::int64_t allowed = spec_.limits.concurrent.value_or(INT32_MAX) - ledger_.busy_groups();
+  const std::int64_t allowed = spec_.limits.concurrent - ledger_.busy_groups();
   const std::int64_t waiting = controller_.launchable(std::min(most, allowed));
   const Seating& seating = placer_.seating();
   // Seats that the placer will not fill are no use to a waiting trial.

@@ -44,7 +44,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   const SweepSpec::Resources& resources = spec.resources;
   const std::int64_t most_ranks =
       resources.ranks * std::min<std::int64_t>(settings.trials * spec.criteria.repeats.value_or(1),
-                                               spec.limits.concurrent.value_or(INT32_MAX));
+                                               spec.limits.concurrent);
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
   welcome.set_pin(resources.pin && most_ranks >= seats);
   welcome.set_allows_mps(resources.mps);

@@ -145,8 +145,7 @@ SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
                       "epoch_timeout", "heartbeat_timeout"});
   SweepSpec::Limits limits;
   limits.retries = count_or(section, "retries", limits.retries, 0, kMostEpochs);
-  if (const auto most = section.find("concurrent"))
-    limits.concurrent = most->integer(1, kMostProcesses);
+  limits.concurrent = count_or(section, "concurrent", limits.concurrent, 1, kMostProcesses);
   if (const auto time = section.find("time")) limits.time = parse_duration(*time);
   if (const auto other = section.find(cadence.in_steps() ? "total_epochs" : "total_steps")) {
     other->fail(fmt::format("the sweep is counted in {0}s; write total_{0}s.", cadence.unit()));

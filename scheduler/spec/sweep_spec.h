@@ -32,7 +32,7 @@ struct SweepSpec {
 
   struct Limits {  // Times are in seconds.
     int retries = 2;
-    std::optional<int> concurrent;
+    int concurrent = INT32_MAX;
     std::optional<double> time;
     std::optional<std::int64_t> total_epochs;
     std::optional<double> epoch_timeout;

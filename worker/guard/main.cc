@@ -82,10 +82,7 @@ void kill_descendants() {
 }
 
 void release_descendants_from_mps() {
-  if (!rung::is_under_mps()) return;
-  std::vector<pid_t> family = rung::family_of(::getpid());
-  family.erase(family.begin());
-  rung::release_from_mps(family);
+  if (rung::is_under_mps()) rung::release_from_mps(rung::descendants_of(::getpid()));
 }
 
 int await_rank(pid_t rank, const sigset_t& signals) {

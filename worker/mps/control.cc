@@ -29,7 +29,7 @@ std::vector<pid_t> process_ids_in(const std::optional<std::string>& answer) {
 
 std::optional<std::string> MpsControl::ask(const std::string& command, double seconds) const try {
   const ProcessResult result =
-      run_process({.command = {kMpsProgram}, .environment = {{"CUDA_MPS_PIPE_DIRECTORY", pipes_}}},
+      run_process({.command = {kMpsProgram}, .environment = {{kPipesVariable, pipes_}}},
                   command + '\n', seconds);
   return result.status.ok() ? std::optional(result.output) : std::nullopt;
 } catch (const Error&) {

@@ -14,6 +14,7 @@
 namespace rung {
 
 inline constexpr const char* kMpsProgram = "nvidia-cuda-mps-control";
+inline constexpr const char* kPipesVariable = "CUDA_MPS_PIPE_DIRECTORY";
 // Set for a rank that is a client of MPS, to the folder of its daemon's pipes.
 inline constexpr const char* kMpsVariable = "RUNG_MPS_PIPES";
 // A guard holds this open for as long as its rank may need the worker's own daemon.

@@ -15,7 +15,6 @@ namespace {
 
 constexpr double kSecondsToComeUp = 2;
 constexpr double kSecondsToGo = 5;
-constexpr const char* kPipesVariable = "CUDA_MPS_PIPE_DIRECTORY";
 constexpr const char* kUsualPipes = "/tmp/nvidia-mps";
 constexpr const char* kNoPipes = "/nonexistent";  // A process that finds no daemon goes without.
 

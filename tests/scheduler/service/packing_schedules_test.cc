@@ -100,7 +100,7 @@ class PackingSchedule {
         EXPECT_LE(worker->trials_on(gpu) * *sweep_.spec.resources.gpus, 1);
       }
     }
-    EXPECT_LE(trials, sweep_.spec.limits.concurrent.value_or(INT32_MAX));
+    EXPECT_LE(trials, sweep_.spec.limits.concurrent);
   }
 
   void disturb() {
