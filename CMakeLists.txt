@@ -7,6 +7,7 @@ option(RUNG_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(RUNG_SANITIZE OFF CACHE STRING "address for ASan and UBSan, or thread for ThreadSanitizer")
 
 include(cmake/targets.cmake)
+include(cmake/embed_python.cmake)
 include(cmake/arrows.cmake)
 include(cmake/dependencies.cmake)
 

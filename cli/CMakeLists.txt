@@ -4,7 +4,7 @@ rung_library(rung_export SOURCES export/*.cc
 
 # The program is built twice: rung-grpc has every command, and rung those that need no gRPC.
 # Completion goes with the first, since it lists all the others.
-set(with_grpc grpc_main.cc live_progress.cc pause_report.cc sweep_run.cc
+set(with_grpc grpc_main.cc live_progress.cc pause_report.cc sweep_run.cc trial_run.cc
   commands/check.cc commands/completion.cc commands/rerun.cc commands/resume.cc commands/revoke.cc
   commands/run.cc commands/tune.cc commands/worker.cc)
 rung_library(rung_commands OBJECT SOURCES *.cc commands/*.cc EXCEPT main.cc ${with_grpc}

@@ -159,7 +159,9 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   } else if (!ranking.trials.empty()) {
     if (has_test_rows(spec))
       text += fmt::format("On the test rows: rung predict {} --test\n", here);
-    const bool saved = ranking.trials[0].weights(folder).has_value();
+    const auto weights = ranking.trials[0].weights(folder);
+    const bool saved = weights && !is_for_from_pretrained(*weights) &&
+                       !ranking.trials[0].measured(folder).is_one_of_several;
     text += saved ? fmt::format("Next: rung best {} --out model.pt\n", here)
             : ranking.trials[0].checkpoint ? fmt::format("Next: rung best {} --out model/\n", here)
                                            : fmt::format("Next: rung trials {}\n", here);
@@ -167,7 +169,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   if (failures && ranking.trials.empty() && !for_python) print_first_failure(catalog, here);
   if (summary == Summary::kAlways) {
     fmt::print("{}", printable(text));
-  } else if (unfinished) {
+  } else if (unfinished && (progress.state != SweepState::kFailed || failures)) {
     tell_user(text.substr(0, text.size() - 1));
   }
 

@@ -136,7 +136,8 @@ Json SweepAnswers::checkpoints(TrialId id) const {
     entry["metrics"] = to_json(checkpoint.metrics);
     entry["bytes"] = checkpoint.bytes();
     entry["folder"] = sweep_.relative(sweep_.folder.checkpoint(checkpoint.id));
-    entry["weights"] = checkpoint.model_file() != nullptr;
+    const auto measured = MeasuredWeights::of(checkpoint, sweep_.folder.checkpoint(checkpoint.id));
+    entry["weights"] = !measured.file.empty() && !measured.is_one_of_several;
   }
   return all;
 }

@@ -93,9 +93,26 @@ std::string hydra_literal(const Json& value) {
   return quoted.append(backslashes, '\\') + '\'';
 }
 
-std::string word_for(const Json& value, bool wandb) {
-  if (value.is_string()) return value.get<std::string>();
-  return wandb ? python_literal(value) : to_text(value);
+const std::vector<std::string>* spelling_of(const std::string& name, const Json& value,
+                                            const WordValues& values) {
+  const auto parameter = values.spellings.find(name);
+  if (parameter == values.spellings.end()) return nullptr;
+  const auto found = parameter->second.find(spelling_key(value));
+  return found == parameter->second.end() ? nullptr : &found->second;
+}
+
+std::string word_for(const std::string& name, const Json& value, const WordValues& values) {
+  if (const auto* words = spelling_of(name, value, values))
+    return fmt::format("{}", fmt::join(*words, " "));
+  return values.wandb && !value.is_string() ? python_literal(value) : spelling_key(value);
+}
+
+// Nothing unless the word is one parameter and no more, and its value has a spelling.
+const std::vector<std::string>* spelt_words(std::string_view word, const WordValues& values) {
+  const std::vector<WordPiece> pieces = pieces_of(word, values.config);
+  if (pieces.size() != 1 || !pieces[0].is_name) return nullptr;
+  const Json* value = find_dotted(values.config, pieces[0].text);
+  return value == nullptr ? nullptr : spelling_of(pieces[0].text, *value, values);
 }
 
 // Nothing unless the word is one of those that stand for every value.
@@ -109,9 +126,10 @@ std::optional<std::vector<std::string>> all_values(std::string_view word,
     if (switches && value.is_boolean()) {
       if (value.get<bool>()) words.push_back("--" + name);
     } else if (overrides) {
-      words.push_back(name + '=' + (values.wandb ? word_for(value, true) : hydra_literal(value)));
+      words.push_back(name + '=' +
+                      (values.wandb ? word_for(name, value, values) : hydra_literal(value)));
     } else {
-      words.push_back(fmt::format("--{}={}", name, word_for(value, values.wandb)));
+      words.push_back(fmt::format("--{}={}", name, word_for(name, value, values)));
     }
   }
   return words;
@@ -137,7 +155,7 @@ std::optional<std::string> expand_word(std::string_view word, const WordValues& 
     } else if (piece.text.starts_with(kTrialPrefix)) {
       text += trial_value(piece.text, values);
     } else if (const Json* value = find_dotted(values.config, piece.text)) {
-      text += word_for(*value, values.wandb);
+      text += word_for(piece.text, *value, values);
     } else {
       return std::nullopt;
     }
@@ -147,6 +165,10 @@ std::optional<std::string> expand_word(std::string_view word, const WordValues& 
 
 }  // namespace
 
+std::string spelling_key(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
 std::vector<std::string> expand_words(const std::vector<std::string>& words,
                                       const WordValues& values) {
   std::vector<std::string> expanded;
@@ -154,6 +176,8 @@ std::vector<std::string> expand_words(const std::vector<std::string>& words,
   for (const std::string& word : words) {
     if (const auto all = all_values(word, values)) {
       expanded.insert(expanded.end(), all->begin(), all->end());
+    } else if (const auto* spelt = spelt_words(word, values)) {
+      expanded.insert(expanded.end(), spelt->begin(), spelt->end());
     } else if (auto text = expand_word(word, values)) {
       expanded.push_back(std::move(*text));
     } else if (after_flag && word.starts_with('$')) {

@@ -10,14 +10,19 @@ namespace rung {
 struct WordValues {
   Json config;
   std::map<std::string, std::string> trial;  // $trial.dir and the like, without the prefix.
-  bool wandb = false;                        // Spell values as W&B's agent does.
+  Spellings spellings;
+  bool wandb = false;  // Spell values as W&B's agent does.
 };
 
 // The words with every $name replaced. A word is left out if it names a parameter that this
-// configuration lacks, and so is a flag just before it. No shell is involved, so a value is always
-// one word. Throws InputError for a malformed reference, or an unknown $trial.name.
+// configuration lacks, and so is a flag just before it. No shell is involved, so a value is
+// one word unless it is spelt as several, or none. Throws InputError for a malformed reference, or
+// an unknown $trial.name.
 std::vector<std::string> expand_words(const std::vector<std::string>& words,
                                       const WordValues& values);
+
+// A value as it is passed if it has no spelling, which is also its key among the spellings.
+std::string spelling_key(const Json& value);
 
 // The parameters that a word refers to, in order. `config` settles where a name with dots ends.
 std::vector<std::string> parameters_in(std::string_view word, const Json& config);

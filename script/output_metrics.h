@@ -5,30 +5,47 @@
 #include <set>
 
 #include "script/output_lines.h"
+#include "script/pattern_advice.h"
+#include "script/printed_values.h"
 #include "script/script_spec.h"
-#include "storage/checkpoints/ranker.h"
 
 namespace rung {
 
-// Finds epochs in a program's output. Each line that shows the sweep's metric is one.
+// A value of the sweep's metric as a program showed it, with the other metrics that go with it.
+struct Shown {
+  enum class Source {
+    kLine,
+    kBar,  // Which is drawn when it pleases.
+    kFile,
+    kFramework,
+  };
+
+  Metrics metrics;
+  Source source = Source::kLine;
+  std::string text;             // The line, or where else it came from.
+  double tolerance = 0;         // How far it may have been rounded.
+  bool counts_batches = false;  // So it may be only the mean so far.
+};
+
+// Finds the values of the sweep's metric in a program's output.
 class OutputMetrics {
  public:
-  // Throws InputError for a pattern that cannot be used. `spec` must outlive it.
-  OutputMetrics(const ScriptSpec& spec, std::string metric, int max_epochs);
+  // `wanted` are the metrics that the sweep ranks by, its own first. Throws InputError for a
+  // pattern that cannot be used. `spec` must outlive it.
+  OutputMetrics(const ScriptSpec& spec, const std::vector<std::string>& wanted, int max_epochs);
   ~OutputMetrics();
 
   void feed(std::string_view bytes) { lines_.feed(bytes); }
   void finish();
+  // From now on each new value of a validation metric in a progress bar counts, since the caller
+  // can tell which of them are epochs.
+  void show_every_bar() { shows_every_bar_ = MetricName(metric_).of_validation(); }
 
-  const std::vector<Metrics>& epochs() const { return epochs_; }
-  // False while further lines may add metrics to the latest epoch.
+  const std::vector<Shown>& shown() const { return shown_; }
+  // False while further lines may add metrics to the latest.
   bool is_latest_complete() const { return !latest_open_; }
-  // False once an epoch has come from a progress bar, which shows things when it pleases.
-  bool is_timely() const { return timely_; }
 
-  // The last few lines of output.
-  std::string last_lines() const;
-  // The error for a program that has ended without an epoch.
+  // The error for a program that has ended without showing the metric.
   std::string no_metric_error() const;
   // The last line of a Python traceback, or else the last line.
   std::string last_words() const;
@@ -37,7 +54,8 @@ class OutputMetrics {
   struct Regexes;
 
   void on_line(const OutputLine& line);
-  Metrics metrics_in(const std::string& text) const;
+  void note_any_exception(const std::string& line);
+  PrintedValues::Line read(const std::string& text);
   bool counts(const OutputLine& line, double value);
   bool is_summary(const std::string& text, double value) const;
   void add(const Metrics& found);
@@ -46,20 +64,18 @@ class OutputMetrics {
   std::string metric_;
   int max_epochs_;
   std::unique_ptr<Regexes> regexes_;
+  PrintedValues usual_;
   OutputLines lines_;
-  std::vector<Metrics> epochs_;
+  std::vector<Shown> shown_;
   Metrics upcoming_;
   std::set<std::string> expected_;  // The metrics that an epoch usually has.
   bool latest_open_ = false;
-  bool timely_ = true;
+  bool shows_every_bar_ = false;
   std::optional<double> last_drawn_;
   bool bar_was_left_ = false;
   std::deque<std::string> recent_;
   std::string exception_;
   bool in_traceback_ = false;
 };
-
-// The numbers in a JSON object, under dotted names. Empty if `text` is no such thing.
-Metrics metrics_in_json(std::string_view text);
 
 }  // namespace rung

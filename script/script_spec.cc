@@ -34,7 +34,8 @@ Path parse_private_path(const Field& field) {
 }  // namespace
 
 ScriptSpec ScriptSpec::parse(const Field& section) {
-  section.allow_keys({"run", "metrics", "weights", "holds", "saves", "resume", "style", "fork"});
+  section.allow_keys(
+      {"run", "metrics", "weights", "holds", "saves", "resume", "spell", "style", "fork"});
   ScriptSpec spec{.run = parse_words(section.at("run"))};
   if (spec.run.empty() || spec.run[0].empty()) {
     section.at("run").expected("a command, such as [python, train.py, --lr, $lr]");
@@ -44,6 +45,12 @@ ScriptSpec ScriptSpec::parse(const Field& section) {
   } else if (metrics) {
     for (const Field& member : metrics->members())
       spec.patterns.push_back({member.name(), member.text()});
+  }
+  if (const auto spell = section.find("spell")) {
+    for (const Field& parameter : spell->members()) {
+      for (const Field& value : parameter.members())
+        spec.spellings[parameter.name()][value.name()] = parse_words(value);
+    }
   }
   if (const auto weights = section.find("weights")) spec.weights = parse_private_path(*weights);
   if (const auto holds = section.find("holds")) {

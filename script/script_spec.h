@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,13 @@
 #include "base/files.h"
 
 namespace rung {
+
+// Under `rung check`, the trial's note that lists each value shown: its `text`, and either its
+// `epoch` and that epoch's `files`, or `why` it is none.
+inline constexpr const char* kSeenNote = "seen";
+
+// By a parameter's name and the text of its value, the words that stand for that value.
+using Spellings = std::map<std::string, std::map<std::string, std::vector<std::string>>>;
 
 // A sweep file's `script` section: how to run a program that knows nothing of rung, and where to
 // find its results. docs/guides/scripts.md describes every key.
@@ -28,6 +36,7 @@ struct ScriptSpec {
 
   std::vector<std::string> run;
   std::vector<std::string> resume;
+  Spellings spellings;
   std::vector<Pattern> patterns;  // If there are none, output is searched for the usual forms.
   Path metrics_file;              // May hold wildcards. If empty, metrics come from the output.
   Path weights;  // If empty, whatever the script writes that is named like weights.

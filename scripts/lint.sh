@@ -17,7 +17,7 @@ ruff format --check --quiet
 ruff check --quiet
 
 echo "lint: mypy"
-files 'python/*.py' 'bench/*.py' 'packaging/*.py' 'scripts/*.py' 'worker/*.py' | xargs mypy
+files 'python/*.py' 'bench/*.py' 'packaging/*.py' 'script/*.py' 'scripts/*.py' 'worker/*.py' | xargs mypy
 # One run for each example, since their scripts share names.
 for example in $(files 'examples/*.py'); do mypy "$example"; done
 

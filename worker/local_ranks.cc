@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/machine.h"
 #include "base/network.h"
+#include "script/python_site.h"
 #include "worker/trainer_message.h"
 
 namespace rung {
@@ -62,8 +63,14 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
                                .environment = seats_.environment,
                                .cpus = seats_.ranks[local_rank].cpus,
                                .mps_lease = seats_.mps_lease};
-  if (options.command.empty()) options.command = {sibling_program("rung-trainer")};
-  if (!sweep_.script().empty()) options.command = {sibling_program("rung-script")};
+  if (options.command.empty()) {
+    options.command = {sibling_program("rung-trainer")};
+  } else {
+    options.environment.merge(provide_site(folder_));
+    options.command = sweep_.script().empty()
+                          ? as_when_run_began(options.command, options.workdir, folder_)
+                          : std::vector{sibling_program("rung-script").string()};
+  }
   auto& environment = options.environment;
   const auto set = [&](std::initializer_list<const char*> names, std::int64_t value) {
     for (const char* name : names) environment[name] = std::to_string(value);

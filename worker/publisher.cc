@@ -13,12 +13,16 @@ CheckpointId checkpoint_of(const v1::Report& report) {
 
 std::vector<v1::Report*> Publisher::worth_keeping(std::vector<v1::Report>& reports) {
   for (const v1::Report& report : reports) {
-    if (!report.attached().empty() || transport_.discard_if_empty(checkpoint_of(report))) continue;
+    if (report.disowns()) held_.clear();
+    if (report.disowns() || !report.attached().empty() ||
+        transport_.discard_if_empty(checkpoint_of(report)))
+      continue;
     held_.push_back({checkpoint_of(report), {report.metrics().begin(), report.metrics().end()}});
   }
   apply_retention(held_, criteria_);
   std::vector<v1::Report*> kept;
   for (v1::Report& report : reports) {
+    if (report.disowns()) continue;
     if (!report.attached().empty())
       transport_.store().stage_from(report.attached(), checkpoint_of(report));
     if (!report.attached().empty() ||

@@ -179,10 +179,16 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
       if (message.value("storage", false)) {
         room_wanted_ = kRoomToRefuteBlame + message.value("freed", std::uint64_t{0});
       }
+      const std::string stops = message.value("stops_sweep", "");
+      if (!stops.empty()) stops_sweep_ = stops == "always" ? Cause::ALWAYS : Cause::IF_FIRST;
       return end(Cause::ERROR, message.at("error").get<std::string>(), event.log_tail());
     }
     if (outcome_) return;
     if (type == "attach") return accept_attachment(message);
+    if (type == "disown") {
+      backlog_.emplace_back(new_report(epoch_)).set_disowns(true);
+      return move_on();
+    }
     if (type == "written") return on_written(message.at("epoch"));
     if (type == "note") return accept_note(message.at("notes"));
     if (type == "warning") {
@@ -291,6 +297,7 @@ void SupervisedAttempt::accept_report(const std::vector<Json>& messages) {
   copy_remarks(message, "warnings", *report.mutable_warnings());
   copy_remarks(message, "unsaved", *report.mutable_unsaved());
   report.set_last(message.value("last", false));
+  report.set_ahead(message.value("ahead", false));
   report.set_step(early_step(message));
   ++epoch_;
   for (const Json& each : messages) {
@@ -435,6 +442,7 @@ void SupervisedAttempt::end(Cause::Cause cause, std::string_view error,
   outcome_->set_error(shortened(error, kLongestError));
   outcome_->set_log_tail(log_tail);
   outcome_->set_config_unseen(config_unseen_);
+  outcome_->set_stops_sweep(stops_sweep_);
   if (!by_trainer) return;
   // Libraries report a full disk in many ways, and some crash. But only the sweep's own disk may
   // stop the sweep, and the trainer may have been writing to any.

@@ -114,6 +114,7 @@ class SupervisedAttempt {
   std::optional<v1::AttemptEnded> outcome_;
   double settled_at_ = 0;
   bool config_unseen_ = false;
+  v1::AttemptEnded::StopsSweep stops_sweep_ = v1::AttemptEnded::NEVER;
   std::uint64_t room_wanted_ = 0;  // On the sweep's disk, for a failure not to be put down to it.
   std::vector<bool> gave_error_;
 };

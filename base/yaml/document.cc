@@ -52,8 +52,9 @@ bool spells_non_finite(std::string_view text) {
 // Turns yaml-cpp's graph, in which aliases share nodes and may form cycles, into a bounded tree.
 class YamlConverter {
  public:
-  YamlConverter(const std::string& file_name, std::map<std::string, std::string>& places)
-      : file_name_(file_name), places_(places) {}
+  YamlConverter(const std::string& file_name, std::map<std::string, std::string>& places,
+                std::map<std::string, std::string>& spellings)
+      : file_name_(file_name), places_(places), spellings_(spellings) {}
 
   Json convert(const YAML::Node& node, const std::string& pointer, int depth) {
     if (depth > kMaxYamlDepth) {
@@ -70,7 +71,10 @@ class YamlConverter {
     places_.try_emplace(pointer, place(node));
     if (node.IsMap()) return mapping(node, pointer, depth);
     if (node.IsSequence()) return sequence(node, pointer, depth);
-    return node.IsScalar() ? scalar(node) : Json();
+    if (!node.IsScalar()) return {};
+    Json value = scalar(node);
+    if (!value.is_string() && to_text(value) != node.Scalar()) spellings_[pointer] = node.Scalar();
+    return value;
   }
 
  private:
@@ -145,6 +149,7 @@ class YamlConverter {
 
   const std::string& file_name_;
   std::map<std::string, std::string>& places_;
+  std::map<std::string, std::string>& spellings_;
   int values_ = 0;
   std::size_t bytes_ = 0;
   std::size_t pointer_bytes_ = 0;
@@ -272,7 +277,7 @@ YamlDocument YamlDocument::parse(std::string text, std::string file_name) {
   document.file_name_ = std::move(file_name);
   document.text_ = without_invisible_changes(decode_text(std::move(text)));
   refuse_misleading_lines(document.text_, document.file_name_);
-  document.json_ = YamlConverter(document.file_name_, document.places_)
+  document.json_ = YamlConverter(document.file_name_, document.places_, document.spellings_)
                        .convert(load_single_document(document.text_, document.file_name_), "", 0);
   return document;
 }
@@ -301,9 +306,17 @@ void YamlDocument::set(std::string_view assignment) {
     pointer = pointer_to(pointer, key);
     places_.try_emplace(pointer, origin);
   }
-  *target = parse(std::string(assignment.substr(equals + 1)), origin).json();
+  const YamlDocument value = parse(std::string(assignment.substr(equals + 1)), origin);
+  *target = value.json();
+  std::erase_if(spellings_,
+                [&](const auto& old) { return (old.first + '/').starts_with(pointer + '/'); });
+  for (const auto& [below, spelling] : value.spellings_) spellings_[pointer + below] = spelling;
   std::erase_if(places_, [&](const auto& place) { return place.first.starts_with(pointer + '/'); });
   places_[pointer] = origin;
+}
+
+void YamlDocument::put(const std::string& pointer, const Json& value) {
+  json_[Json::json_pointer(pointer)] = value;
 }
 
 InputError YamlDocument::locate(const FieldError& error) const {

@@ -27,9 +27,15 @@ class YamlDocument {
   // The file's text, as UTF-8 and without any override.
   const std::string& text() const { return text_; }
 
+  // By JSON pointer, the numbers and booleans that are not written as JSON has them: 1e-3, True.
+  const std::map<std::string, std::string>& spellings() const { return spellings_; }
+
   // Applies an override of the form `a.b=VALUE`, where VALUE is YAML and `b` may index a list.
   // It also finds a key that is itself spelt `a.b`.
   void set(std::string_view assignment);
+
+  // Puts a value at a JSON pointer, without any override to blame for it.
+  void put(const std::string& pointer, const Json& value);
 
   // The same error, its message led by "file:line: " or by the override at fault.
   InputError locate(const FieldError& error) const;
@@ -41,6 +47,7 @@ class YamlDocument {
   std::string text_;
   std::string file_name_;
   std::map<std::string, std::string> places_;  // By JSON pointer.
+  std::map<std::string, std::string> spellings_;
 };
 
 // YAML that YamlDocument reads back as `value`.

@@ -18,6 +18,8 @@ struct BestArguments {
   std::vector<std::string> where;
   std::optional<std::int64_t> top;
   std::optional<std::string> out;
+  std::optional<std::string> file;
+  std::optional<std::string> key;
   std::optional<std::int64_t> trial;
   bool pareto = false;
   bool force = false;
@@ -27,10 +29,10 @@ struct BestArguments {
 
 ProgramFiles files_to_load(const RankedTrial& best, const SweepFolder& folder,
                            const BestArguments& arguments) {
-  ProgramFiles files{require_weights(best, folder), folder.preprocessing()};
   // A copy outlasts the checkpoint, but torch.load cannot read .safetensors.
   const bool copied =
       arguments.out && !arguments.out->ends_with(".safetensors") && !arguments.out->ends_with('/');
+  ProgramFiles files{copied ? Path() : require_weights(best, folder), folder.preprocessing()};
   if (!copied && files.weights.filename() != kWeightsFile) {
     throw Error(
         "trial {} saved {} in a form of its own; add --out model.pt to get a plain state dict that "
@@ -67,6 +69,9 @@ int show_best(const BestArguments& arguments) {
     throw InputError(
         "--out writes one trial's weights; leave out --top, or name a .onnx file for them all.");
   }
+  if ((arguments.file || arguments.key) &&
+      (!arguments.out || as_onnx || (arguments.key && arguments.out->ends_with('/'))))
+    throw InputError("--file and --key say what --out takes, as in --out model.pt --key ema.");
   if (as_onnx && arguments.code)
     throw InputError("--code prints a program for PyTorch, which needs no .onnx file; choose one.");
   if (arguments.code && (arguments.json || arguments.top > 1)) {
@@ -90,7 +95,11 @@ int show_best(const BestArguments& arguments) {
   Ranking ranking = as_onnx ? write_onnx(catalog, folder, query, {*arguments.out, arguments.force})
                             : require_ranking(catalog, folder, query);
   while (arguments.out && !as_onnx &&
-         !export_weights(catalog, folder, ranking.trials[0], {*arguments.out, arguments.force})) {
+         !export_weights(catalog, folder, ranking.trials[0],
+                         {.path = *arguments.out,
+                          .force = arguments.force,
+                          .file = arguments.file,
+                          .key = arguments.key})) {
     ranking = require_ranking(catalog, folder, query);
   }
   print_notes(ranking.notes);
@@ -123,6 +132,9 @@ void define_best(Command& command) {
   command.option("--trial", "ID", arguments.trial, "Take this trial's best epoch");
   command.option("--out", "FILE", arguments.out,
                  "Write a .pt, .safetensors or .onnx file, or all files to FOLDER/");
+  command.option("--file", "NAME", arguments.file,
+                 "With --out: which of the checkpoint's files to take");
+  command.option("--key", "KEY", arguments.key, "With --out: where in that file the weights are");
   command.flag("--force", arguments.force, "Let --out replace a file");
   command.flag("--code", arguments.code, "Print a Python program that loads the weights");
   command.flag("--json", arguments.json, "Print JSON");

@@ -5,6 +5,7 @@
 #include "cli/render/sweep_tables.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
+#include "cli/trial_run.h"
 #include "scheduler/setup/new_sweep.h"
 
 namespace rung::cli {
@@ -13,6 +14,7 @@ namespace {
 struct CheckArguments {
   std::string file;
   std::vector<std::string> overrides;
+  bool run = false;
   bool pause = false;
   std::optional<std::int64_t> epochs;
   WorkerArguments workers;
@@ -37,10 +39,11 @@ std::string as_comments(std::string_view lines) {
 }
 
 int check_sweep(const CheckArguments& arguments) {
-  if (arguments.epochs &&
-      (!arguments.pause || *arguments.epochs < 1 || *arguments.epochs > kMostEpochs)) {
-    throw InputError("--epochs says how long --pause trains, as in --pause --epochs 3.");
+  if (arguments.epochs && (!(arguments.pause || arguments.run) || *arguments.epochs < 1 ||
+                           *arguments.epochs > kMostEpochs)) {
+    throw InputError("--epochs says how long --run or --pause trains, as in --pause --epochs 3.");
   }
+  if (arguments.run && arguments.pause) throw InputError("choose one of --run and --pause.");
   if (arguments.pause && arguments.workers.invite) {
     throw InputError(
         "--invite cannot go with --pause, which runs three sweeps; check on this host instead.");
@@ -50,6 +53,7 @@ int check_sweep(const CheckArguments& arguments) {
                         .workers = arguments.workers.supply()});
   print_notes(sweep.warnings());
   if (arguments.pause) return rehearse_pauses(sweep, arguments);
+  if (arguments.run) return show_trial_run(sweep, arguments.epochs, arguments.workers.supply());
   const SweepSpec& spec = sweep.spec();
   std::string text = fmt::format("{} is valid.\nSweep {}: {}, to {}\n", arguments.file,
                                  sweep.name(), size_text(spec), aim_text(spec.criteria));
@@ -66,9 +70,12 @@ void define_check(Command& command) {
   auto& arguments = command.make_options<CheckArguments>();
   command.required("FILE", "", arguments.file, "The sweep file");
   command.option("--set", "KEY=VALUE", arguments.overrides, "Override a key of the file");
+  command.flag("--run", arguments.run,
+               "Train one trial briefly, and show its epochs and their files");
   command.flag("--pause", arguments.pause,
                "Train one trial, to see whether pausing it changes anything");
-  command.option("--epochs", "N", arguments.epochs, "With --pause: how long (default: max_epochs)");
+  command.option("--epochs", "N", arguments.epochs,
+                 "How long --run trains (default: 3), or --pause (default: max_epochs)");
   arguments.workers.define(command);
   command.action([&arguments] { return check_sweep(arguments); });
 }

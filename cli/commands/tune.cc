@@ -1,9 +1,11 @@
 #include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
+#include "cli/trial_run.h"
 #include "scheduler/setup/tuned_command.h"
 #include "scheduler/setup/tuned_table.h"
 #include "scheduler/spec/criteria_parser.h"
+#include "script/metric_names.h"
 
 namespace rung::cli {
 namespace {
@@ -23,6 +25,7 @@ struct TuneArguments {
   std::optional<std::int64_t> trials;
   std::optional<std::string> dir;
   std::vector<std::string> overrides;
+  bool check = false;
   WorkerArguments workers;
 };
 
@@ -70,6 +73,7 @@ int tune_table(const TuneArguments& arguments) {
     throw InputError("every trial reads {}, so it cannot be a pipe; save it.", table.string());
   require_utf8(absolute(table));
   auto sweep = plan_for_table(table, arguments);
+  if (arguments.check) return show_trial_run(*sweep, std::nullopt, arguments.workers.supply());
   const SweepFolder folder(arguments.dir ? Path(*arguments.dir) : unused_folder(sweep->name()));
   require_unused(folder);
   print_notes({fmt::format("wrote {}, which you can edit and give to `rung run`.",
@@ -90,14 +94,19 @@ int tune_command(const TuneArguments& arguments) {
       .file = "the command", .overrides = arguments.overrides, .workers = workers};
   options.contents.emplace(std::move(contents));
   auto sweep = std::make_unique<NewSweep>(options);
+  if (arguments.check) return show_trial_run(*sweep, std::nullopt, workers);
   const SweepFolder folder(arguments.dir ? Path(*arguments.dir) : unused_folder(sweep->name()));
   return start_and_summarise(std::move(sweep), folder, workers);
 }
 
-int tune_either(const TuneArguments& arguments) {
+int tune_either(TuneArguments arguments) {
   if (arguments.metric && needs_mode(*arguments.metric) && arguments.mode.empty()) {
-    throw InputError("say which way {} is better: add --mode min or --mode max.",
-                     *arguments.metric);
+    const std::optional<Mode> usual = MetricName(*arguments.metric).usual_mode();
+    if (!usual) {
+      throw InputError("say which way {} is better: add --mode min or --mode max.",
+                       *arguments.metric);
+    }
+    arguments.mode = usual == Mode::kMin ? "min" : "max";
   }
   const bool of_table =
       !arguments.targets.empty() || !arguments.ignored.empty() || !arguments.task.empty();
@@ -117,13 +126,15 @@ void define_tune(Command& command) {
                  "What the target is (default: by its values)");
   command.option("--metric", "NAME", arguments.metric,
                  "What to rank by; a program prints it as NAME=VALUE (default: val_loss)");
-  command.choice("--mode", {"min", "max"}, arguments.mode, "Which way is better");
+  command.choice("--mode", {"min", "max"}, arguments.mode,
+                 "Which way is better (default: by a well-known name)");
   command.option("--trials", "N", arguments.trials,
                  "How many configurations to try (default: 32; for a table, a minute's worth)");
   command.option("--dir", "DIR", arguments.dir,
                  "The folder to make for the sweep (default: runs/NAME)");
   command.option("--set", "KEY=VALUE", arguments.overrides,
                  "Set any key of a sweep file, as in scheduler.type=none");
+  command.flag("--check", arguments.check, "Only train one trial briefly, and show what rung sees");
   arguments.workers.define(command);
   command.action([&arguments] { return tune_either(arguments); });
 }

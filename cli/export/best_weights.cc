@@ -11,6 +11,7 @@
 #include "deploy/onnx_model.h"
 #include "storage/checkpoints/disk.h"
 #include "weights/convert.h"
+#include "weights/selection.h"
 
 namespace rung::cli {
 namespace {
@@ -33,6 +34,7 @@ std::vector<FileRecord> files_to_copy(const CheckpointRecord& checkpoint) {
   constexpr std::array<std::string_view, 5> kTraining = {kMark, "optimizer.pt", "scheduler.pt",
                                                          "scaler.pt", "trainer_state.json"};
   std::vector<FileRecord> files = checkpoint.files;
+  std::erase_if(files, [](const FileRecord& file) { return file.name == kMeasuredFile; });
   if (std::ranges::count(files, kMark, &FileRecord::name) > 0) {
     std::erase_if(files,
                   [&](const FileRecord& file) { return std::ranges::count(kTraining, file.name); });
@@ -40,12 +42,46 @@ std::vector<FileRecord> files_to_copy(const CheckpointRecord& checkpoint) {
   return files;
 }
 
+std::string names_in(const CheckpointRecord& checkpoint) {
+  std::vector<std::string> names;
+  for (const FileRecord& file : files_to_copy(checkpoint)) names.push_back(file.name);
+  return shortened(fmt::format("{}", fmt::join(names, ", ")), 300);
+}
+
+void require_file(const CheckpointRecord& checkpoint, const std::string& name) {
+  if (std::ranges::count(checkpoint.files, name, &FileRecord::name) > 0) return;
+  throw InputError("--file is {}, but the checkpoint has only {}.", name, names_in(checkpoint));
+}
+
+std::optional<std::string> key_to_take(const MeasuredWeights& measured, const Path& source,
+                                       const WeightsDestination& to) {
+  if (to.key || to.file.value_or(measured.file) != measured.file) return to.key;
+  if (!measured.is_one_of_several) return measured.key.empty() ? to.key : measured.key;
+  const weights::Checkpoint saved = weights::read_checkpoint(source);
+  std::vector<std::string> keys;
+  for (const weights::Candidate& each : weights::survey_weights(saved).candidates)
+    keys.push_back("--key " + shell_quoted(each.place));
+  throw InputError(
+      "the script ran several of the models in {} for that metric. Choose one with {}, or copy the "
+      "file with --out model/.",
+      measured.file, fmt::join(keys, " or "));
+}
+
 // The copy appears whole, with every file's checksum verified, or not at all.
 bool copy_checkpoint(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                      const WeightsDestination& to) {
   const CheckpointRecord& checkpoint = require_checkpoint(best, folder);
-  const std::vector<FileRecord> files = files_to_copy(checkpoint);
-  const Path source = folder.checkpoint(checkpoint.id);
+  std::vector<FileRecord> files = files_to_copy(checkpoint);
+  Path source = folder.checkpoint(checkpoint.id);
+  // from_pretrained reads the folder that the script saved to, and not one above it.
+  if (const Path weights = to.file.value_or(best.measured(folder).file);
+      weights.has_parent_path() && is_for_from_pretrained(source / weights)) {
+    const Path below = weights.parent_path();
+    std::erase_if(files,
+                  [&](const FileRecord& file) { return Path(file.name).parent_path() != below; });
+    for (FileRecord& file : files) file.name = Path(file.name).filename();
+    source /= below;
+  }
   const Path out = std::filesystem::absolute(to.path).lexically_normal().parent_path();
   if (std::filesystem::exists(out) && !std::filesystem::is_empty(out)) {
     throw InputError("{} is not empty; name a new folder.", out.string());
@@ -105,25 +141,25 @@ bool write_with_preprocessing(const SweepFolder& folder, const WeightsDestinatio
 
 Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
   if (const auto weights = best.weights(folder)) return *weights;
-  const CheckpointRecord& checkpoint = require_checkpoint(best, folder);
-  std::vector<std::string> names;
-  names.reserve(checkpoint.files.size());
-  for (const FileRecord& file : checkpoint.files) names.push_back(file.name);
   throw Error(
-      "trial {} saved no single file of weights, but {}. To copy them all, give --out a folder, as "
-      "in --out model/.",
-      best.trial, shortened(fmt::format("{}", fmt::join(names, ", ")), 300));
+      "trial {} saved no single file of weights, but {}. Choose one with --file, or to copy them "
+      "all, give --out a folder, as in --out model/.",
+      best.trial, names_in(require_checkpoint(best, folder)));
 }
 
 bool export_weights(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                     const WeightsDestination& to) {
+  if (to.file) require_file(require_checkpoint(best, folder), *to.file);
   if (!to.path.has_filename()) return copy_checkpoint(catalog, folder, best, to);
-  const Path source = require_weights(best, folder);
+  const Path source =
+      to.file ? folder.checkpoint(best.checkpoint->id) / *to.file : require_weights(best, folder);
+  const std::optional<std::string> key = key_to_take(best.measured(folder), source, to);
   return write_with_preprocessing(folder, to, [&] {
     try {
       weights::ConvertOptions options;
       options.force = to.force;
       options.keep_keys = true;
+      options.key = key;
       weights::convert(source, to.path, options);
     } catch (const std::exception&) {
       if (!was_replaced(catalog, best.checkpoint->id)) throw;

@@ -8,9 +8,12 @@ struct WeightsDestination {
   Path path;
   bool force = false;  // Replace what is there.
   bool quiet = false;  // Do not say what was written.
+  // Which of the checkpoint's files to take, and where in it, if not what was measured.
+  std::optional<std::string> file;
+  std::optional<std::string> key;
 };
 
-// The trial's weights.pt, or else the one file among those it saved that is named like weights.
+// The file of the trial's checkpoint that holds the weights that were measured.
 // Throws Error, saying what it did save, if there is no such file.
 Path require_weights(const RankedTrial& best, const SweepFolder& folder);
 

@@ -15,6 +15,9 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
       {"weights", text_or_null(ranked.weights(folder).value_or("").string())},
       {"checkpoint",
        ranked.checkpoint ? Json(folder.checkpoint(ranked.checkpoint->id).string()) : Json()}};
+  if (const MeasuredWeights measured = ranked.measured(folder);
+      measured.is_one_of_several || !measured.key.empty())
+    json["weights_key"] = text_or_null(measured.key);
   if (const auto shards = ranked.shards(); !shards.empty()) json["shards"] = shards;
   if (ranked.cadence.in_steps()) json["step"] = ranked.reached;
   if (!ranked.notes.empty()) json["notes"] = ranked.notes;

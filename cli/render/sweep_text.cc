@@ -162,7 +162,9 @@ std::string best_text(const RankedTrial& best, const SweepObjective& objective,
   const Path output = folder.output(best.trial);
   const bool has_output = std::filesystem::exists(output);
   if (const auto weights = best.weights(folder)) {
-    text += fmt::format("  weights  {}\n", path_text(*weights));
+    const std::string key = best.measured(folder).key;
+    text += fmt::format("  weights  {}{}\n", path_text(*weights),
+                        key.empty() || key == "." ? "" : ", under " + key);
   } else if (best.checkpoint) {
     const Path files = folder.checkpoint(best.checkpoint->id);
     const bool single = best.checkpoint->files.size() == 1;

@@ -1,15 +1,20 @@
-"""Acts on PyTorch and NumPy as soon as the user imports them, without importing them ourselves."""
+"""Acts on a library as soon as the user imports it, without importing it ourselves.
+
+script/site/ links to this file, so it must need nothing else of the package, and load quickly.
+"""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any, Callable
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+    from typing import Any
 
-Action = Callable[[Any], object]
+    Action = Callable[[Any], object]
 
 
 class _ImportWatcher:
@@ -21,7 +26,8 @@ class _ImportWatcher:
     def find_spec(self, name: str, *where: Any) -> ModuleSpec | None:
         if name not in self.waiting:
             return None
-        specs = (finder.find_spec(name, *where) for finder in sys.meta_path if finder is not self)
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, *where) for finder in later)
         spec = next(filter(None, specs), None)
         if spec is None or spec.loader is None:
             return spec

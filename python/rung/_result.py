@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from ._config import readable_both_ways
 from ._errors import RungError
 from ._metrics import from_json
 from ._objects import Objects
+from ._program import options, output_of
 from ._sharded_merge import files_to_hold, merged_state_dict
 
 
@@ -37,6 +39,8 @@ class Result:
     """Under PBT: the `trial`, `from_epoch`, `to_epoch` and `config` of each stretch of training."""
     step: int | None = None
     """In a sweep of steps, the one at which the metrics were measured."""
+    _key: str | None = field(default="", repr=False, compare=False)
+    """Where in a script's file the measured weights are; None if in several places."""
     _descriptors: dict[str, int] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -52,6 +56,9 @@ class Result:
             return merged_state_dict(self.weights, self._descriptors)
         import torch
 
+        if self._key != "" or not self.weights.name.endswith(("weights.pt", ".safetensors")):
+            with tempfile.TemporaryDirectory() as folder:
+                return dict(torch.load(self._plain_copy(self.weights, folder), weights_only=True))
         source: Any = self.weights
         if self._descriptors and not self.weights.exists():
             with open(self._descriptors[self.weights.name], "rb", closefd=False) as file:
@@ -64,6 +71,18 @@ class Result:
         except FileNotFoundError:
             raise RungError(f"{self.weights} has been replaced; ask the sweep again") from None
         return state
+
+    def _plain_copy(self, weights: Path, folder: str) -> str:
+        """A script's file may hold much else, in classes that are not safe to load."""
+        if self._key is None:
+            raise RungError(f"{weights} holds several models; choose with sweep.save(..., key=...)")
+        held = self._descriptors.get(weights.name)
+        source = weights if held is None or weights.exists() else f"/proc/{os.getpid()}/fd/{held}"
+        copy = os.path.join(folder, "weights.pt")
+        output_of(
+            "weights", "convert", source, copy, "--keep-keys", *options(key=self._key or None)
+        )
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_descriptors": {}}  # A copy may outlive them.
@@ -90,6 +109,7 @@ def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:
         checkpoint=Path(entry["checkpoint"]) if entry["checkpoint"] else None,
         notes=entry.get("notes") or {},
         step=entry.get("step"),
+        _key=entry.get("weights_key", ""),
         repeats=repeats and {**repeats, **{key: _spread(repeats[key]) for key in ("mean", "std")}},
         ancestry=ancestry and [{**stretch, "config": config_of(stretch)} for stretch in ancestry],
     )

@@ -299,10 +299,13 @@ class Sweep:
         *,
         where: Where = None,
         trial: int | None = None,
+        file: str | None = None,
+        key: str | None = None,
         force: bool = False,
     ) -> Path:
         """Copies the best weights to a file, or with a final slash their whole checkpoint."""
         query = options(metric=metric, mode=mode, where=where, trial=trial, force=force)
+        query += options(file=file, key=key)
         output_of("best", self.folder, f"--out={os.path.expanduser(out)}", *query)
         return _absolute(out)
 

@@ -33,6 +33,14 @@ void CheckpointKeeper::remove(const CheckpointRecord& checkpoint) {
   bytes_ -= checkpoint.bytes();
 }
 
+Holdings CheckpointKeeper::drop_those_of(AttemptId attempt) {
+  for (const CheckpointRecord& checkpoint : catalog_.checkpoints(attempt.trial)) {
+    if (checkpoint.id.attempt == attempt) remove(checkpoint);
+  }
+  mark_folder_stale(attempt.trial);
+  return changed_.at(attempt.trial);
+}
+
 void CheckpointKeeper::lose(CheckpointId id) {
   catalog_.lose_checkpoint(id);
   bytes_ = catalog_.checkpoint_bytes();

@@ -17,6 +17,8 @@ class CheckpointKeeper {
   void add(const CheckpointRecord& checkpoint, Holdings& held);
   // Drops those of `held` that are no longer needed.
   void review(TrialId trial, Holdings& held);
+  // Drops the checkpoints that an attempt made, and returns what its trial then holds.
+  Holdings drop_those_of(AttemptId attempt);
   // The checkpoint is missing or damaged.
   void lose(CheckpointId id);
   // The trial's folder may hold something that the catalog does not.

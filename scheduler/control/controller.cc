@@ -143,7 +143,7 @@ int Controller::grant(const TrialRecord& trial, const OpenAttempt& attempt) cons
 }
 
 std::int64_t Controller::launchable(std::int64_t most) const {
-  if (is_halted()) return 0;
+  if (is_halted() || doubt_) return 0;
   if (options_.request) return board_.is_due(options_.request->trial) ? 1 : 0;
   return board_.available(std::min(most, epochs_left()));
 }
@@ -213,9 +213,11 @@ Verdict Controller::on_report(const Report& report, double now) {
   }
   OpenAttempt& attempt = found->second;
   if (report.attached) attach(attempt, report);
+  if (report.disowns) attempt.holdings = keeper_.drop_those_of(report.id.attempt);
   if (report.id.epoch <= attempt.epoch) return attempt.verdict;
   if (report.id.epoch != attempt.epoch + 1 || report.id.epoch > attempt.verdict.until) return {};
 
+  doubt_.reset();
   ++attempt.epoch;
   ++progress_.epochs;
   std::int64_t step = 0;
@@ -290,13 +292,13 @@ TrialRecord Controller::advance(TrialRecord trial, const OpenAttempt& attempt,
     if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
     trial.state = TrialState::kCompleted;
   } else if (trial.epochs == trial.goal) {
-    trial = board_.judge(trial, ranker_.score(report.metrics));
+    trial = board_.judge(trial, ranker_.score(report.metrics), {.is_ahead = report.ahead});
   }
   const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
   if (report.last) {
     trial.state = TrialState::kCompleted;
     trial.reason = StopReason::kNone;
-  } else if (undecided && trial.epochs >= patience_ends(trial, attempt) &&
+  } else if (undecided && !report.ahead && trial.epochs >= patience_ends(trial, attempt) &&
              trial.epochs == attempt.verdict.until) {
     return stopped(trial, StopReason::kPatience);
   }
@@ -325,6 +327,10 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
   }
   if (spec_.criteria.breeds && end.cause == Cause::kFinished) require_heritage(id);
+  using enum AttemptEnd::StopsSweep;
+  if (end.stops_sweep == kAlways) halt(SweepState::kFailed, end.error);
+  if (end.stops_sweep == kIfFirst && progress_.epochs == 0 && !doubt_) doubt_ = end.error;
+  if (doubt_ && open_.empty()) halt(SweepState::kFailed, *doubt_);
 }
 
 void Controller::require_heritage(TrialId id) {
@@ -462,8 +468,31 @@ void Controller::on_maybe_finished(const TrialRecord& trial) {
   }
   if (!spec_.criteria.waits_for_end()) return;
   const auto contender = contender_of(catalog_, trial.id);
+  if (contender && spec_.script && spec_.repeat_seed) require_chance(trial, *contender);
   if (!contender || contender->maturity != Contender::kMature) return;
   offer_as_leader({contender->best().trial, contender->best().epoch, contender->loss});
+}
+
+// A rerun is to show how much is chance, which it cannot if the script fixes its own seed.
+void Controller::require_chance(const TrialRecord& trial, const Contender& repeats) {
+  const ScriptSpec& script = *spec_.script;
+  if (script.mentions("trial.seed") || script.mentions("trial.repeat")) return;
+  const auto curve_of = [this](TrialId id) {
+    std::vector<std::optional<double>> losses;
+    catalog_.visit_reports(
+        id, [&](const ReportRecord& each) { losses.push_back(ranker_.loss(each.metrics)); });
+    return losses;
+  };
+  const auto is_the_same = [&](const BestEpoch& other) {
+    return other.trial != trial.id && curve_of(other.trial) == curve_of(trial.id);
+  };
+  if (repeats.results.size() != 2 || std::ranges::none_of(repeats.results, is_the_same)) return;
+  Json words = script.run;
+  words.insert(words.end(), {"--seed", "$trial.seed"});
+  halt(SweepState::kFailed,
+       fmt::format("two repeats gave the very same {}, so the script seems to fix its own seed.\n"
+                   "Pass it each repeat's, by whatever option it has for that, as in:\n  --set {}",
+                   ranker_.metric(), shell_quoted("script.run=" + to_text(words))));
 }
 
 void Controller::offer_as_leader(const BestEpoch& result) {

@@ -6,6 +6,7 @@
 #include "scheduler/control/improvement.h"
 #include "scheduler/control/slot_health.h"
 #include "scheduler/control/trial_board.h"
+#include "storage/catalog/contenders.h"
 
 namespace rung {
 
@@ -105,6 +106,7 @@ class Controller {
   void offer_as_leader(const BestEpoch& result);
   void on_maybe_finished(const TrialRecord& trial);
   void require_heritage(TrialId id);
+  void require_chance(const TrialRecord& trial, const Contender& repeats);
   void release_bequests();
   void keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt);
   void attach(OpenAttempt& attempt, const Report& report);
@@ -131,6 +133,8 @@ class Controller {
   std::map<AttemptId, OpenAttempt> open_;
   SlotHealth slots_;
   CommonFault common_fault_;
+  // A failure that stops the sweep, unless a trial that is already running finishes an epoch.
+  std::optional<std::string> doubt_;
   std::set<std::string> topics_mentioned_;
   std::vector<std::string> notices_;
   std::vector<std::string> unsaved_;

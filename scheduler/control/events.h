@@ -40,6 +40,8 @@ struct Report {
       unsaved;            // State that it found outside its checkpoint, if asked to look.
   bool attached = false;  // No new epoch, but the files of one that was reported without any.
   std::int64_t step = 0;  // If it came before the step at which it was due.
+  bool ahead = false;     // The trainer has already trained past it, so a stop would save nothing.
+  bool disowns = false;   // No new epoch: the attempt's checkpoints may be of other epochs.
 };
 
 struct Verdict {
@@ -56,6 +58,9 @@ struct Verdict {
 };
 
 struct AttemptEnd {
+  // Whether the failure is one that other trials would meet too.
+  enum class StopsSweep { kNever, kIfFirst, kAlways };
+
   AttemptId attempt;
   Cause cause = Cause::kFinished;
   std::string error;
@@ -63,6 +68,7 @@ struct AttemptEnd {
   bool config_unseen = false;  // The trainer failed before it was given any configuration.
   bool was_crowded = false;    // With kOutOfMemory: it will be given more room.
   Peaks peaks;
+  StopsSweep stops_sweep = StopsSweep::kNever;
 };
 
 // What may be done now that a commit is durable.

@@ -222,7 +222,7 @@ TrialId TrialBoard::create_child(const Policy::Assignment& birth) {
                 plan_.breeding()->mutation.apply(spec_.space, catalog_.config(parent), seed));
 }
 
-TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score) {
+TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score, Judging judging) {
   if (origin(trial.id).repeat > 0) {
     trial.state = TrialState::kCompleted;
     return trial;
@@ -235,6 +235,7 @@ TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score) {
       trial.state = TrialState::kCompleted;
       return trial;
     case Policy::Decision::kStop:
+      if (judging.is_ahead && trial.epochs < spec_.max_epochs()) break;
       trial.state = TrialState::kStopped;
       trial.reason = StopReason::kRanked;
       return trial;

@@ -45,9 +45,13 @@ class TrialBoard {
   // be `available`.
   TrialId take(const std::set<TrialId>& passed_over);
 
+  struct Judging {
+    bool is_ahead = false;  // It has already trained further, and goes on whatever the policy says.
+  };
+
   // Has the policy judge a running trial that has reached its goal. Returns it as it should be now:
   // running with a higher goal, or not running.
-  TrialRecord judge(TrialRecord trial, const Score& score);
+  TrialRecord judge(TrialRecord trial, const Score& score, Judging judging);
 
  private:
   void restore_searcher();

@@ -274,7 +274,8 @@ void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
   (*roster_.message_to(id).mutable_verdict() = to_message(verdict)).set_group(message.group());
   if (verdict.action == Verdict::Action::kRefuse) return;
   const Group* group = find(message.group(), id);
-  if (group != nullptr && group->attempt && !report.attached) ledger_.on_epoch(group->id, now_);
+  if (group != nullptr && group->attempt && !report.attached && !report.disowns)
+    ledger_.on_epoch(group->id, now_);
   if (depot_ == nullptr) return;
   if (is_invited(id) && verdict.action != Verdict::Action::kStop) {
     if (!report.files.empty()) keepers_[trial] = id;

@@ -5,88 +5,11 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "scheduler/service/rehearsal.h"
 #include "weights/state_dict.h"
 
 namespace rung {
 namespace {
-
-// Takes one trial to the last milestone, restarting it at each one before.
-class RestartingPlan : public PolicyPlan {
- public:
-  explicit RestartingPlan(std::vector<int> milestones) : PolicyPlan(std::move(milestones)) {}
-
-  std::unique_ptr<Policy> start() const override {
-    return std::make_unique<Restarting>(milestones().back());
-  }
-  double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
-    return arrivals;
-  }
-
- private:
-  class Restarting : public Policy {
-   public:
-    explicit Restarting(int last) : last_(last) {}
-    Decision on_result(const RungResult& result) override {
-      return result.epoch == last_ ? Decision::kComplete : Decision::kRestart;
-    }
-
-   private:
-    int last_;
-  };
-};
-
-// What one run of the trial came to.
-struct Rehearsal : SweepObserver {
-  void on_notice(const std::string& text) override { notices.push_back(text); }
-  void on_tick(const Catalog& /*catalog*/) override {}
-  void on_unsaved_state(const std::vector<std::string>& things) override { unsaved = things; }
-
-  bool interrupted = false;
-  std::string error;
-  std::vector<Metrics> epochs;
-  bool saved = false;
-  std::optional<Path> final_weights;
-  std::vector<std::string> notices;
-  std::vector<std::string> unsaved;
-};
-
-Rehearsal rehearse(const NewSweep& sweep, const SweepFolder& folder, std::vector<int> milestones,
-                   const WorkerSupply& workers) {
-  SweepSpec spec = sweep.spec();
-  spec.policy = std::make_shared<RestartingPlan>(std::move(milestones));
-  if (spec.criteria.repeats) spec.criteria.repeats = 1;
-  spec.checkpoint_every = 1;
-  spec.max_checkpoint_bytes.reset();
-  spec.patience.reset();
-  spec.target.reset();
-  spec.limits.time.reset();
-  spec.limits.total_epochs.reset();
-  spec.reuse_processes = false;  // What survives a pause only in memory is lost by a crash.
-  spec.audit = true;
-  sweep.create(folder);
-  CatalogWriter catalog = CatalogWriter::open(folder);
-  SweepSettings settings = catalog.settings();
-  settings.trials = 1;
-  catalog.set_settings(settings);
-
-  Rehearsal run;
-  const SweepProgress end = run_scheduler(folder, catalog, spec, {.workers = workers}, run);
-  run.interrupted = end.state == SweepState::kInterrupted;
-  if (run.interrupted) return run;
-  if (end.state == SweepState::kFailed) throw Error(end.note);
-  if (const TrialRecord trial = catalog.trial(0); trial.state == TrialState::kFailed) {
-    run.error = fmt::format("{}\n{}", trial.error, catalog.attempts(0).back().log_tail);
-  }
-  catalog.visit_reports(0,
-                        [&](const ReportRecord& report) { run.epochs.push_back(report.metrics); });
-  const std::vector<CheckpointRecord> checkpoints = catalog.checkpoints(0);
-  run.saved = !checkpoints.empty();
-  if (run.saved && checkpoints.back().model_file() != nullptr) {
-    run.final_weights =
-        folder.checkpoint(checkpoints.back().id) / checkpoints.back().model_file()->name;
-  }
-  return run;
-}
 
 bool has_same(const Metrics& metrics, const std::string& name, double value) {
   const auto found = metrics.find(name);
@@ -160,11 +83,7 @@ PauseCheck check_pauses(const NewSweep& sweep, std::optional<int> epochs,
     throw InputError(
         "the script has no `resume` words, so it is never paused, and there is nothing to check.");
   }
-  // Workers on other hosts cannot see this one's temporary files.
-  const bool remote = address_to_listen_on(sweep.spec(), workers).has_value();
-  const auto scratch = temporary_folder(
-      (remote ? std::filesystem::current_path() : std::filesystem::temp_directory_path()) /
-      ".rung-check-XXXXXX");
+  const auto scratch = rehearsal_room(sweep, workers);
   const int last = epochs.value_or(sweep.spec().max_epochs());
   const std::string& metric = sweep.spec().objective().metric;
   const auto run = [&](const char* name, std::vector<int> milestones) {
@@ -180,13 +99,13 @@ PauseCheck check_pauses(const NewSweep& sweep, std::optional<int> epochs,
   const Rehearsal again = run("again", {last});
   if (again.interrupted) return {kInterrupted};
   PauseCheck check{.epochs = static_cast<int>(straight.epochs.size()),
-                   .saves_checkpoints = straight.saved,
+                   .saves_checkpoints = !straight.files.empty(),
                    .unsaved = straight.unsaved,
                    .ignored = unsteady_metrics(straight, again, metric)};
   auto divergence = compare(straight, again, metric, check.ignored);
   if (divergence) {
     check.outcome = kNotRepeatable;
-  } else if (straight.saved) {
+  } else if (check.saves_checkpoints) {
     std::vector<int> every_epoch(check.epochs);
     std::iota(every_epoch.begin(), every_epoch.end(), 1);
     every_epoch.back() = last;  // Scripts set their schedules by it.

@@ -10,6 +10,7 @@
 #include "scheduler/service/janitor.h"
 #include "scheduler/service/worker_server.h"
 #include "scheduler/setup/code_snapshot.h"
+#include "scheduler/setup/frozen_code.h"
 #include "storage/catalog/recovery.h"
 
 namespace rung {
@@ -53,6 +54,7 @@ class Scheduler {
         launchers_(make_launchers(spec, options.workers, launch_site())),
         jobs_(catalog.jobs()),
         devices_(catalog.devices()) {
+    freeze_code(folder, spec, catalog.settings().workdir);
     for (const std::string& notice : recovery_.notices) observer_.on_notice(notice);
     for (const TrialId trial : recovery_.untidy) controller_.mark_folder_stale(trial);
     if (options.workers.listen) observer_.on_notice(server_.instructions());

@@ -21,6 +21,7 @@ v1::File to_file(const FileRecord& record) {
 // The enumerations list the same things in the same order.
 static_assert(static_cast<int>(Cause::kStorage) == v1::AttemptEnded::STORAGE);
 static_assert(static_cast<int>(Verdict::Action::kRefuse) == v1::Verdict::REFUSE);
+static_assert(static_cast<int>(AttemptEnd::StopsSweep::kAlways) == v1::AttemptEnded::ALWAYS);
 static_assert(static_cast<int>(Mps::kSite) == v1::Usage::SITE);
 
 v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats, int gpus) {
@@ -54,8 +55,14 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_gpus_optional(!resources.gpus);
   if (spec.script) {
     welcome.mutable_command()->DeleteSubrange(1, welcome.command_size() - 1);
-    welcome.set_script(to_text(
-        {{"section", spec.script_section}, {"sweep", settings.name}, {"inputs", spec.inputs}}));
+    Json objectives = Json::array();
+    for (const v1::Objective& each : welcome.objectives())
+      objectives.push_back({{"metric", each.metric()}, {"maximise", each.maximise()}});
+    welcome.set_script(to_text({{"section", spec.script_section},
+                                {"sweep", settings.name},
+                                {"inputs", spec.inputs},
+                                {"objectives", objectives},
+                                {"rules", welcome.criteria()}}));
   }
   for (const FileRecord& input : settings.inputs) *welcome.add_inputs() = to_file(input);
   welcome.set_audit(spec.audit);
@@ -163,7 +170,9 @@ Report from_message(const v1::Report& report) {
                 .warnings = {report.warnings().begin(), report.warnings().end()},
                 .unsaved = {report.unsaved().begin(), report.unsaved().end()},
                 .attached = !report.attached().empty(),
-                .step = report.step()};
+                .step = report.step(),
+                .ahead = report.ahead(),
+                .disowns = report.disowns()};
   for (const v1::File& file : report.files()) {
     result.files.push_back({file.name(), file.size(), file.checksum()});
   }
@@ -172,8 +181,12 @@ Report from_message(const v1::Report& report) {
 
 AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt) {
   const bool known = v1::AttemptEnded::Cause_IsValid(ended.cause());
-  return {attempt, known ? static_cast<Cause>(ended.cause()) : Cause::kCrash, ended.error(),
-          ended.log_tail(), ended.config_unseen()};
+  return {.attempt = attempt,
+          .cause = known ? static_cast<Cause>(ended.cause()) : Cause::kCrash,
+          .error = ended.error(),
+          .log_tail = ended.log_tail(),
+          .config_unseen = ended.config_unseen(),
+          .stops_sweep = static_cast<AttemptEnd::StopsSweep>(ended.stops_sweep())};
 }
 
 }  // namespace rung

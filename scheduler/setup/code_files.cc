@@ -48,7 +48,7 @@ class CodeFinder {
 
 }  // namespace
 
-std::vector<FileRecord> record_code(const std::vector<std::string>& command, const Path& workdir) {
+std::set<Path> find_code(const std::vector<std::string>& command, const Path& workdir) {
   CodeFinder finder(workdir);
   for (std::size_t i = 0; i < command.size(); ++i) {
     if (i > 0 && command[i - 1] == "-m") {
@@ -59,8 +59,12 @@ std::vector<FileRecord> record_code(const std::vector<std::string>& command, con
       if (i > 0 && !finder.files().empty()) break;
     }
   }
+  return finder.files();
+}
+
+std::vector<FileRecord> record_code(const std::vector<std::string>& command, const Path& workdir) {
   std::vector<FileRecord> records;
-  for (const Path& file : finder.files()) {
+  for (const Path& file : find_code(command, workdir)) {
     records.push_back(sample_file(workdir, file.lexically_relative(workdir)));
   }
   return records;

@@ -11,6 +11,7 @@
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
 #include "scheduler/spec/precedents.h"
+#include "scheduler/spec/sweep_document.h"
 
 namespace rung {
 namespace {
@@ -97,7 +98,9 @@ void require_same_data(const SweepSettings& settings) {
 
 bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
   try {
-    return YamlDocument::load(folder.sweep_file()).json() != catalog.sweep_file_as_written();
+    const YamlDocument file = YamlDocument::load(folder.sweep_file());
+    const Json stored = catalog.sweep_file_as_written();
+    return file.json() != stored && SweepDocument(file, "", {}).json() != stored;
   } catch (const InputError&) {
     return std::filesystem::exists(folder.sweep_file());
   }
@@ -111,6 +114,7 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
     require_changeable(assignment);
     document.set(assignment);
   }
+  keep_spellings(document);
   settings.workdir = find_workdir(folder, settings, options.workdir);
   require_utf8(folder.root());
   require_utf8(settings.workdir);

@@ -55,19 +55,12 @@ std::vector<FieldError> check_script(const Field& section, const SweepSpec& spec
       check_word(word, probes, key == "resume", spec.cadence, used);
   }
   try {
-    const OutputMetrics compiled(script, spec.objective().metric, 0);
+    const OutputMetrics compiled(script, {spec.objective().metric}, 0);
   } catch (const InputError& error) {
     section.at("metrics").fail(error.what());
   }
 
   std::vector<FieldError> warnings;
-  const bool needs_every_save = spec.criteria.by_last || !spec.criteria.constraints.empty();
-  if (needs_every_save && script.holds != ScriptSpec::Holds::kLast && !script.can_pause()) {
-    warnings.emplace_back(
-        section.pointer(),
-        "rung keeps a script's weights only when its metric improves, and with `rank_by` or "
-        "`constraints` another epoch may win. If it saves every epoch, say so with `holds: last`.");
-  }
   if (spec.criteria.breeds) {
     warnings.emplace_back(
         section.pointer(),

@@ -1,10 +1,12 @@
 #include "scheduler/setup/tuned_command.h"
 
 #include <array>
+#include <cstring>
 
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "scheduler/search/space.h"
+#include "script/command_words.h"
 
 namespace rung {
 namespace {
@@ -18,19 +20,89 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kCallName
      {"normal", "normal"},
      {"choice", "choice"}}};
 
+struct Distribution {
+  Json json;
+  Json spellings = Json::object();
+  std::string switch_name;  // If its options are flags.
+};
+
+// Cuts at the separators that lie outside brackets and quotes, and trims the pieces.
+std::vector<std::string> split_outside_brackets(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  int depth = 0;
+  char quote = 0;
+  for (const char c : text) {
+    const bool may_open =
+        pieces.back().empty() || std::strchr(" ([{,:=", pieces.back().back()) != nullptr;
+    if (quote != 0) {
+      quote = c == quote ? '\0' : quote;
+    } else if ((c == '"' || c == '\'') && may_open) {
+      quote = c;
+    } else if (c == separator && depth == 0) {
+      pieces.emplace_back();
+      continue;
+    } else {
+      depth +=
+          (c == '(' || c == '[' || c == '{' ? 1 : 0) - (c == ')' || c == ']' || c == '}' ? 1 : 0);
+    }
+    if (c != ' ' || !pieces.back().empty()) pieces.back() += c;
+  }
+  for (std::string& piece : pieces) piece.erase(piece.find_last_not_of(' ') + 1);
+  return pieces;
+}
+
+// A number, a boolean, a list or quoted text as YAML reads it, and anything else as it stands.
+Json value_of_option(const std::string& option) {
+  if (option.empty() || option.starts_with('(')) return option;
+  try {
+    Json value = YamlDocument::parse(option, option).json();
+    const bool is_marked = std::strchr("[{\"'", option[0]) != nullptr;
+    if (is_marked || value.is_number() || value.is_boolean() || option == "null") return value;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): then it is text.
+  }
+  return option;
+}
+
+bool is_flag(const std::string& option) {
+  return option.size() > 1 && option[0] == '-' && std::strchr("0123456789.", option[1]) == nullptr;
+}
+
+Distribution choice_of(std::string_view list) {
+  std::vector<std::string> options = split_outside_brackets(list, ',');
+  Distribution choice{{{"choice", Json::array()}}};
+  if (const auto flag = std::ranges::find_if(options, is_flag); flag != options.end())
+    choice.switch_name = flag->substr(0, flag->find_first_of(" ="));
+  if (options.back().empty() && choice.switch_name.empty()) options.pop_back();
+  Json& values = choice.json["choice"];
+  for (const std::string& option : options) {
+    Json value = value_of_option(option);
+    if (std::ranges::count(values, value) > 0) value = option;  // As with 3.1 and 3.10.
+    std::vector<std::string> words = split_outside_brackets(option, ' ');
+    std::erase(words, "");
+    for (std::string& word : words) {
+      if (word[0] == '"' || word[0] == '\'') word = spelling_key(value_of_option(word));
+    }
+    if (value == "" && !choice.switch_name.empty()) words.clear();
+    if (words != std::vector{spelling_key(value)}) choice.spellings[spelling_key(value)] = words;
+    values.push_back(std::move(value));
+  }
+  return choice;
+}
+
 // Nothing unless `text` is a call such as uniform(0,1).
-std::optional<Json> distribution_in(const std::string& text) {
+std::optional<Distribution> distribution_in(const std::string& text) {
   const std::size_t open = text.find('(');
   if (open == std::string::npos || !text.ends_with(')')) return std::nullopt;
-  const std::string name = text.substr(0, open);
+  const std::string name = text.substr(0, open),
+                    list = text.substr(open + 1, text.size() - open - 2);
+  if (name == "choice") return choice_of(list);
   std::vector<std::string_view> known;
   for (const auto& [call, key] : kCallNames) {
     known.push_back(call);
     if (call != name) continue;
-    const std::string list = '[' + text.substr(open + 1, text.size() - open - 2) + ']';
-    Json distribution = {{key, YamlDocument::parse(list, text).json()}};
-    if (name == "logint") distribution["log"] = true;
-    return std::optional<Json>(std::in_place, std::move(distribution));
+    Distribution distribution{{{key, YamlDocument::parse('[' + list + ']', text).json()}}};
+    if (name == "logint") distribution.json["log"] = true;
+    return distribution;
   }
   if (const auto meant = name == "randint" ? "int" : nearest(name, known);
       meant && name.size() > 4) {
@@ -60,11 +132,11 @@ std::string with_plain_dollars(const std::string& word) {
 }  // namespace
 
 Json sweep_for_command(const std::vector<std::string>& words, std::optional<std::int64_t> trials) {
-  Json space = Json::object(), run = Json::array();
+  Json space = Json::object(), spellings = Json::object(), run = Json::array();
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const std::size_t value = word.find('=') < word.find('(') ? word.find('=') + 1 : 0;
-    const std::optional<Json> distribution =
+    const std::optional<Distribution> distribution =
         i == 0 ? std::nullopt : distribution_in(word.substr(value));
     if (!distribution) {
       run.push_back(with_plain_dollars(word));
@@ -73,10 +145,12 @@ Json sweep_for_command(const std::vector<std::string>& words, std::optional<std:
     const bool after_flag =
         words[i - 1].starts_with('-') && words[i - 1].find('=') == std::string::npos;
     std::string name = value > 0 ? word.substr(0, value - 1) : after_flag ? words[i - 1] : "";
+    if (value == 0 && !distribution->switch_name.empty()) name = distribution->switch_name;
     name.erase(0, name.find_first_not_of("-+"));
     if (name.empty() || space.contains(name))
       name = fmt::format("{}{}", name.empty() ? "arg" : name + '_', i);
-    space[name] = *distribution;
+    space[name] = distribution->json;
+    if (!distribution->spellings.empty()) spellings[name] = distribution->spellings;
     run.push_back(fmt::format("{}${{{}}}", with_plain_dollars(word.substr(0, value)), name));
   }
   if (space.empty()) {
@@ -90,6 +164,7 @@ Json sweep_for_command(const std::vector<std::string>& words, std::optional<std:
                 {"space", space},
                 {"script", {{"run", run}}},
                 {"scheduler", {{"type", "auto"}}}};
+  if (!spellings.empty()) sweep["script"]["spell"] = spellings;
   if (trials) sweep["trials"] = *trials;
   try {
     const auto size = Space::parse(Field(space)).size();

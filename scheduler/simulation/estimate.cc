@@ -26,7 +26,7 @@ std::map<int, std::int64_t> play_sweep(const SweepSpec& spec, Random& random) {
     trial.state = TrialState::kRunning;
     for (board.update(trial); trial.state == TrialState::kRunning; board.update(trial)) {
       trial.epochs = trial.goal;
-      trial = board.judge(trial, qualities[trial.id] + kNoisePerMilestone * random.normal());
+      trial = board.judge(trial, qualities[trial.id] + kNoisePerMilestone * random.normal(), {});
     }
   }
   return catalog.rung_counts();

@@ -39,9 +39,32 @@ SweepDocument::SweepDocument(YamlDocument file, const std::string& file_name,
     translate(file_name, overrides);
   } else {
     for (const std::string& assignment : overrides) document_.set(assignment);
+    keep_spellings(document_);
   }
   // An adopted document, as a translation is, has no text of its own.
   text_ = overrides.empty() && !document_.text().empty() ? document_.text() : to_yaml(json());
+}
+
+void keep_spellings(YamlDocument& document) {
+  const Json& file = document.json();
+  if (!file.is_object() || !file.value("script", Json()).is_object()) return;
+  Json spell = file["script"].value("spell", Json::object());
+  for (const auto& [pointer, spelling] : document.spellings()) {
+    Json::json_pointer place(pointer);
+    if (!file.contains(place)) continue;
+    if (pointer.starts_with("/script/run/") || pointer.starts_with("/script/resume/")) {
+      document.put(pointer, spelling);
+    } else if (pointer.starts_with("/space/") && place.parent_pointer().back() == "choice") {
+      const std::string value = to_text(file[place]);
+      std::string name;
+      for (place = place.parent_pointer().parent_pointer(); !place.parent_pointer().empty();
+           place.pop_back())
+        name = place.back() + (name.empty() ? "" : ".") + name;
+      if (spell.is_object() && spell.emplace(name, Json::object()).first->is_object())
+        spell[name].emplace(value, Json::array({spelling}));
+    }
+  }
+  if (!spell.empty()) document.put("/script/spell", spell);
 }
 
 void SweepDocument::translate(const std::string& file_name,

@@ -9,6 +9,10 @@
 
 namespace rung {
 
+// Has a script be given its words and choices as the file spells them. It may want True where JSON
+// has true, or 007 where it has 7.
+void keep_spellings(YamlDocument& document);
+
 // A sweep file in rung's own terms, with its overrides applied: a file of W&B's is translated.
 class SweepDocument {
  public:

@@ -214,9 +214,15 @@ void explain_unmet_constraints(const Catalog& catalog) {
 
 }  // namespace
 
+MeasuredWeights RankedTrial::measured(const SweepFolder& folder) const {
+  return checkpoint ? MeasuredWeights::of(*checkpoint, folder.checkpoint(checkpoint->id))
+                    : MeasuredWeights();
+}
+
 std::optional<Path> RankedTrial::weights(const SweepFolder& folder) const {
-  if (!checkpoint || checkpoint->model_file() == nullptr) return std::nullopt;
-  const Path file = folder.checkpoint(checkpoint->id) / checkpoint->model_file()->name;
+  const std::string name = measured(folder).file;
+  if (name.empty()) return std::nullopt;
+  const Path file = folder.checkpoint(checkpoint->id) / name;
   return is_sharded(*checkpoint) ? file.parent_path() : file;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "storage/catalog/contenders.h"
+#include "storage/checkpoints/measured_weights.h"
 
 namespace rung {
 
@@ -40,6 +41,7 @@ struct RankedTrial {
   std::int64_t reached = 0;  // `epoch`, in the sweep's unit.
 
   std::optional<Path> weights(const SweepFolder& folder) const;
+  MeasuredWeights measured(const SweepFolder& folder) const;
   // If its weights are a folder, the names of the files in it.
   std::vector<std::string> shards() const;
 };

@@ -56,6 +56,10 @@ class SweepFolder {
 
   // Where scripts run. Nothing in it outlasts a run.
   Path scratch() const { return root_ / ".scratch"; }
+  // The user's code as it was when the run began, each file under its whole path.
+  Path frozen_code() const { return scratch() / "code"; }
+  // The Python that rung adds to trials.
+  Path own_python() const { return scratch() / "python"; }
 
   Path trials() const { return root_ / "trials"; }
   Path trial(TrialId id) const;

@@ -11,7 +11,8 @@ bool is_named_like_weights(const Path& name) {
   constexpr std::array kOtherState = {"state.", "optim",   "scheduler",    "rng",
                                       "scaler", "sampler", "training_args"};
   const std::string file = name.filename();
-  return std::ranges::count(kEndings, name.extension().string()) > 0 &&
+  const Path plain = name.extension() == ".tar" ? name.stem() : name;
+  return std::ranges::count(kEndings, plain.extension().string()) > 0 &&
          std::ranges::none_of(kOtherState,
                               [&](const char* start) { return file.starts_with(start); });
 }

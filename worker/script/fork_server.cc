@@ -9,7 +9,7 @@
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/json.h"
-#include "worker/script/embedded_python.h"
+#include "script/python_site.h"
 
 namespace rung {
 namespace {
@@ -23,12 +23,9 @@ bool is_plain_flag(const std::string& word) {
 }
 
 Json server_sources() {
-  constexpr std::string_view kPackage = "fork_server/";
-  Json sources;
-  for (const auto& [path, text] : embedded_python()) {
-    if (path.starts_with(kPackage)) sources[std::string(path.substr(kPackage.size()))] = text;
-  }
-  return sources;
+  return PythonFiles{
+#include "fork_server_sources.inc"
+  };
 }
 
 void mention_any_refusal(const Json& answer) {
@@ -37,10 +34,6 @@ void mention_any_refusal(const Json& answer) {
 }
 
 }  // namespace
-
-bool is_python(const std::string& program) {
-  return Path(program).filename().string().starts_with("python");
-}
 
 ForkServer::ForkServer(const std::vector<std::string>& words, const Path& workdir) {
   if (!is_python(words[0])) return;

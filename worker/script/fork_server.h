@@ -35,6 +35,4 @@ class ForkServer {
   std::optional<Process> server_;
 };
 
-bool is_python(const std::string& program);
-
 }  // namespace rung

@@ -59,6 +59,10 @@ Json outcome_of(std::optional<ScriptRunner>& runner, const Json& sweep, TrialLin
       outcome.update({{"storage", true}, {"freed", peak_bytes_of_descendants()}});
     }
     return outcome;
+  } catch (const NoMetric& error) {
+    return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "if_first"}};
+  } catch (const SharedSave& error) {
+    return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "always"}};
   } catch (const std::exception& error) {
     return {{"type", "failed"},
             {"error", error.what()},

@@ -3,36 +3,43 @@
 #include <vector>
 
 #include "base/files.h"
-#include "storage/checkpoints/ranker.h"
+#include "script/output_metrics.h"
 
 namespace rung {
 
-// Follows the CSV, JSON Lines or TensorBoard files that a script writes. Each row, line or step
-// that has the sweep's metric is an epoch.
+// Follows the CSV, JSON or TensorBoard files that a script writes, whatever their names. Each row,
+// line or step that has the sweep's metric is a value. A file may grow, or be written anew.
 class MetricsFile {
  public:
-  // `pattern` may hold wildcards, and a folder stands for the TensorBoard files below it.
-  MetricsFile(const Path& folder, const Path& pattern, std::string metric);
+  // `pattern` may hold wildcards, and a folder stands for the TensorBoard files below it. If it is
+  // empty, see `discover`. `wanted` are the metrics that the sweep ranks by, its own first.
+  MetricsFile(Path folder, Path pattern, std::vector<std::string> wanted);
 
-  // Reads the files again if they have changed. What is half-written waits, unless the script has
-  // `ended`; only then does it throw InputError for a file that makes no sense.
-  void refresh(bool ended);
+  // Without a pattern: takes the first of these that is named like a table and has the metric.
+  void discover(const std::vector<Path>& written);
+  // Reads the files that have changed. A last line without its end waits, unless `is_whole`.
+  void refresh(bool is_whole);
 
-  const std::vector<Metrics>& epochs() const { return epochs_; }
-  // The error for a script that has ended without an epoch.
+  const std::vector<Shown>& shown() const { return shown_; }
+  // Whether rows like the others follow the last value, with no value in them.
+  bool goes_on() const { return goes_on_; }
+  // The error for a script that has ended without a value.
   std::string no_metric_error() const;
 
  private:
   std::vector<Path> find_files() const;
+  void read(const Path& file, bool is_whole);
+  std::vector<Metrics> tensorboard_rows(const Path& file) const;
 
   Path folder_;
   Path pattern_;
-  std::string metric_;
-  std::string state_seen_;
-  std::string state_read_;
-  double read_at_ = 0;
-  std::vector<Metrics> epochs_;
-  std::vector<std::string> names_;  // Of all the metrics found.
+  Path discovered_;
+  std::vector<std::string> wanted_;
+  std::map<Path, std::string> versions_;
+  std::map<Path, std::vector<std::string>> rows_;  // Of each file, and of all TensorBoard's as one.
+  std::vector<Shown> shown_;
+  std::set<std::string> names_;  // Of all the metrics found.
+  bool goes_on_ = false;
 };
 
 // What a pattern with wildcards matches, from a folder whose own name is taken as it is.

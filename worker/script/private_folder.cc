@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <re2/re2.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -37,13 +38,10 @@ constexpr std::array kResultFolders = {"checkpoints", "checkpoint",   "ckpt",   
                                        "results",     "save",         "out"};
 constexpr std::array kNeverWritten = {".pyc", ".ipynb", ".md", ".so"};
 constexpr const char* kParent = "parent_folder";
+constexpr const char* kElsewhere = "elsewhere";
 
 bool is_among(const auto& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
-}
-
-bool is_within(const Path& path, const Path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 // The highest folder that is mirrored.
@@ -70,11 +68,13 @@ std::int64_t count_up_to(const Path& folder, std::int64_t most) {
 
 }  // namespace
 
+bool is_within(const Path& path, const Path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 bool looks_like_saved_model(const Path& path) {
-  constexpr std::array kEndings = {".pt", ".pth",   ".ckpt", ".safetensors", ".bin",    ".onnx",
-                                   ".h5", ".keras", ".pkl",  ".joblib",      ".msgpack"};
-  return std::ranges::count(kEndings, path.extension().string()) > 0 ||
-         path.string().ends_with(".pth.tar");
+  return std::ranges::any_of(kModelEndings,
+                             [&](const char* ending) { return path.native().ends_with(ending); });
 }
 
 void clone_file(const Path& from, const Path& to) {
@@ -122,6 +122,10 @@ Path PrivateFolder::own_path_for(const Path& users) const {
   return (path_ / users.lexically_relative(rules_.workdir)).lexically_normal();
 }
 
+Path PrivateFolder::frozen_copy_of(const Path& users) const {
+  return SweepFolder(rules_.sweep).frozen_code() / users.relative_path();
+}
+
 Path PrivateFolder::stored_name(const Path& own) const {
   if (is_within(own, path_)) return own.lexically_relative(path_);
   return kParent / own.lexically_relative(path_.parent_path());
@@ -130,6 +134,24 @@ Path PrivateFolder::stored_name(const Path& own) const {
 Path PrivateFolder::path_of(const Path& folder, const Path& stored_name) {
   if (*stored_name.begin() != kParent) return folder / stored_name;
   return (folder.parent_path() / stored_name.lexically_relative(kParent)).lexically_normal();
+}
+
+std::string PrivateFolder::with_private_output(const std::string& before, const std::string& word,
+                                               const Path& folder) {
+  static const RE2 names_output(
+      R"((?i)(?:^|[-+._])(?:(?:out|output|save|log|logging)s?(?:[-_]?(?:dir|folder|path|file|root|to))?|)"
+      R"((?:ckpt|checkpoint|result|work|exp|experiment|run)s?[-_.]?(?:dir|folder|root))$)");
+  const std::size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
+  const Path path = Path(word.substr(start)).lexically_normal();
+  const std::string flag = start > 0                 ? word.substr(0, start - 1)
+                           : before.starts_with('-') ? before
+                                                     : "";
+  if (!path.is_absolute() || is_within(path, "/dev") || !RE2::PartialMatch(flag, names_output))
+    return word;
+  const Path own = folder / kElsewhere / path.relative_path();
+  std::error_code absent;
+  Disk().make_folder(fs::is_directory(path, absent) ? own : own.parent_path());
+  return word.substr(0, start) + own.string();
 }
 
 bool PrivateFolder::leads_to_a_rule(const Path& path) const {
@@ -143,8 +165,9 @@ bool PrivateFolder::leads_to_a_rule(const Path& path) const {
 bool PrivateFolder::should_rebuild(const Entry& folder, int depth) {
   const Path& path = folder.path();
   const std::string name = path.filename();
-  const bool shared =
-      name.starts_with('.') || is_among(kSharedFolders, name) || folder.is_symlink();
+  // Results are often sent to a larger disk through a link.
+  const bool shared = name.starts_with('.') || is_among(kSharedFolders, name) ||
+                      (folder.is_symlink() && !is_among(kResultFolders, name));
   const auto lies_below = [&](const Path& other) {
     return other != path && is_within(other, path);
   };
@@ -191,6 +214,14 @@ void PrivateFolder::mirror(const Path& folder, int depth, bool emptied) {
     if (path != rules_.sweep && path != rules_.workdir && (wanted || leads_to_a_rule(path)))
       entries.push_back(*entry);
   }
+  // What has been deleted since the run began.
+  for (fs::directory_iterator entry(frozen_copy_of(folder), unreadable), end;
+       !emptied && depth >= 0 && !unreadable && entry != end; entry.increment(unreadable)) {
+    const Path users = folder / entry->path().filename();
+    if (exists(fs::symlink_status(users))) continue;
+    fs::copy(entry->path(), made_.emplace_back(own_path_for(users)), fs::copy_options::recursive);
+    copies_[made_.back()] = fs::last_write_time(made_.back());
+  }
   // Files first, so that the limits go to those nearest the script.
   std::ranges::sort(entries, {}, [](const Entry& entry) {
     std::error_code broken;
@@ -221,12 +252,14 @@ void PrivateFolder::mirror_entry(const Entry& entry, int depth, bool emptied) {
     return;
   } else if (entry.is_regular_file(broken)) {
     const auto modified = entry.last_write_time();
-    const bool copied = should_copy(entry, depth);
+    const Path frozen = frozen_copy_of(path);
+    const bool is_frozen = !rules_.inputs.contains(path) && fs::is_regular_file(frozen, broken);
+    const bool copied = is_frozen || should_copy(entry, depth);
     if (looks_like_saved_model(path) ||
         (!copied && depth >= 0 && !is_among(kNeverWritten, path.extension())))
       watched_[path] = modified;
     if (copied) {
-      clone_file(path, made_.emplace_back(own));
+      clone_file(is_frozen ? frozen : path, made_.emplace_back(own));
       fs::last_write_time(own, modified);
       copies_[own] = fs::last_write_time(own);
       return;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "base/files.h"
 
@@ -13,7 +15,7 @@ namespace rung {
 //
 // Small folders and those that usually hold results are rebuilt, and small files and saved models
 // copied, since the script may write to them. All else is a link. The usual folders of outputs
-// start empty.
+// start empty. Code is as it was when the run began.
 class PrivateFolder {
  public:
   struct Rules {
@@ -30,6 +32,11 @@ class PrivateFolder {
   // Fills in the folders further up, which all attempts share. Safe to repeat, also at the same
   // time.
   static void mirror_surroundings(const Path& scratch, const Path& workdir);
+
+  // If a word gives an absolute path for output, as in `--save-dir /big/out`, has it lead below
+  // `folder` instead, and makes room there. `before` is the word before it.
+  static std::string with_private_output(const std::string& before, const std::string& word,
+                                         const Path& folder);
 
   PrivateFolder(Path path, Rules rules);
 
@@ -49,6 +56,7 @@ class PrivateFolder {
   using Entry = std::filesystem::directory_entry;
 
   Path own_path_for(const Path& users) const;
+  Path frozen_copy_of(const Path& users) const;
   void mirror(const Path& folder, int depth, bool emptied);
   void mirror_entry(const Entry& entry, int depth, bool emptied);
   bool should_rebuild(const Entry& folder, int depth);
@@ -65,7 +73,12 @@ class PrivateFolder {
   std::map<Path, std::filesystem::file_time_type> watched_;  // The user's.
 };
 
-// By its ending, for any of the usual libraries.
+bool is_within(const Path& path, const Path& folder);
+
+// Those that the usual libraries give to a saved model.
+inline constexpr std::array kModelEndings = {".pt",          ".pth", ".pth.tar", ".pt.tar", ".ckpt",
+                                             ".safetensors", ".bin", ".onnx",    ".h5",     ".hdf5",
+                                             ".keras",       ".pkl", ".joblib",  ".msgpack"};
 bool looks_like_saved_model(const Path& path);
 
 // A copy that shares its blocks where the file system can, with the same mode.

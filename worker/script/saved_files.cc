@@ -5,13 +5,33 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 namespace rung {
 
 namespace fs = std::filesystem;
 
-SavedFiles::SavedFiles(const PrivateFolder& folder, Path weights)
-    : folder_(folder), weights_(std::move(weights)) {
+namespace {
+
+constexpr std::int64_t kNanoseconds = 1'000'000'000;
+
+// torch.save writes an archive whose first member has this name.
+bool is_pytorch_archive(const Path& path) {
+  std::string start(512, '\0');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  return start.starts_with("PK") && start.find("/data.pkl") != std::string::npos;
+}
+
+std::string without_any_number(std::string name) {
+  std::erase_if(name, [](unsigned char c) { return std::isdigit(c) != 0 || c == '.' || c == '-'; });
+  return name;
+}
+
+}  // namespace
+
+SavedFiles::SavedFiles(const PrivateFolder& folder, const Path& weights)
+    : folder_(folder),
+      weights_(weights.empty() ? weights : (folder.path() / weights).lexically_normal()) {
   for (const Path& path : list()) {
     if (const auto version = version_of(path)) versions_[path] = *version;
   }
@@ -25,31 +45,40 @@ std::optional<SavedFiles::Version> SavedFiles::version_of(const Path& path) {
 }
 
 std::vector<Path> SavedFiles::list() const {
-  const Path place = weights_.empty() ? folder_.path().parent_path()
-                                      : (folder_.path() / weights_).lexically_normal();
-  if (!weights_.empty() && settles_by_itself()) return {place};
+  constexpr std::array kNeitherWeightsNorMetrics = {".py", ".pyc", ".png", ".jpg", ".yaml", ".md"};
   std::vector<Path> paths;
   std::error_code gone;  // The script may be deleting as we go.
-  for (fs::recursive_directory_iterator entry(place, gone), end; !gone && entry != end;
-       entry.increment(gone)) {
-    if (!weights_.empty() || looks_like_saved_model(entry->path())) paths.push_back(entry->path());
+  for (fs::recursive_directory_iterator entry(folder_.path().parent_path(), gone), end;
+       !gone && entry != end; entry.increment(gone)) {
+    std::error_code vanished;
+    if (entry->is_symlink(vanished) || !entry->is_regular_file(vanished)) continue;
+    const Path& path = entry->path();
+    if (std::ranges::count(kNeitherWeightsNorMetrics, path.extension().native()) == 0 ||
+        (!weights_.empty() && holds_weights(path)))
+      paths.push_back(path);
   }
   return paths;
 }
 
-bool SavedFiles::settles_by_itself() const {
+bool SavedFiles::holds_weights(const Path& path) const {
+  if (!weights_.empty()) return is_within(path, weights_);
+  return looks_like_saved_model(path) || path.native().ends_with(".index.json") ||
+         is_pytorch_archive(path);
+}
+
+bool SavedFiles::is_whole_once_closed() const {
   std::error_code absent;
-  return weights_.empty() || !fs::is_directory(folder_.path() / weights_, absent);
+  return weights_.empty() || !fs::is_directory(weights_, absent);
 }
 
 void SavedFiles::on_change(const Path& path, Version& version, bool is_open) {
-  repeated_ = repeated_ || finished_.contains(path) || disregarded_.contains(path);
-  const double modified = static_cast<double>(version.modified) / kNanoseconds;
-  if (changed_.empty()) unkept_.clear();
-  last_saved_ = std::max(last_saved_, modified);
-  changed_.try_emplace(path, modified);
-  unkept_.insert(path);
-  kept_.erase(path);
+  written_.insert(path);
+  copied_.erase(path);
+  whole_weights_.erase(path);
+  if (!holds_weights(path)) return;
+  Save& save = saves_[weights_.empty() ? without_any_number(name_in_copy(path)) : ""];
+  save.files.insert(path);
+  save.is_repeated = save.is_repeated || finished_.erase(path) > 0;
   if (is_open) return;
   // The kernel's clock ticks in milliseconds, so a rewrite could leave the same time. Not this one.
   const timespec marked = {version.modified / kNanoseconds, (version.modified % kNanoseconds) ^ 1};
@@ -58,69 +87,78 @@ void SavedFiles::on_change(const Path& path, Version& version, bool is_open) {
   version = version_of(path).value_or(version);
 }
 
-bool SavedFiles::look(const std::set<Path>& open) {
+void SavedFiles::look(const std::set<Path>& open) {
   std::map<Path, Version> versions;
-  bool any = false;
-  being_written_ = false;
+  std::map<std::uint64_t, Version> marked;  // Hard links share their time.
   for (const Path& path : list()) {
     std::optional<Version> version = version_of(path);
     if (!version) continue;
-    const bool is_open = open.contains(path);
-    being_written_ = being_written_ || is_open;
-    if (const auto before = versions_.find(path);
-        before == versions_.end() || before->second != version) {
-      any = true;
-      on_change(path, *version, is_open);
+    const auto before = versions_.find(path);
+    if (before == versions_.end() || before->second != version) {
+      on_change(path, *version, open.contains(path));
+      marked[version->inode] = *version;
     }
-    if (!is_open && changed_.contains(path) && version->size > 0) finished_.insert(path);
     versions[path] = *version;
   }
-  // A file that is written under another name and then renamed was never a save.
-  std::erase_if(changed_, [&](const auto& entry) { return !versions.contains(entry.first); });
-  std::erase_if(unkept_, [&](const Path& path) { return !versions.contains(path); });
-  versions_ = std::move(versions);
-  return any;
-}
-
-std::optional<WeightsPairing::Save> SavedFiles::save() const {
-  if (changed_.empty()) return std::nullopt;
-  const auto first =
-      std::ranges::min_element(changed_, {}, [](const auto& entry) { return entry.second; });
-  return {{first->second, last_saved_, repeated_}};
-}
-
-void SavedFiles::begin_next_save(bool same_epoch) {
-  changed_.clear();
-  repeated_ = false;
-  if (!same_epoch) finished_.clear();
-}
-
-void SavedFiles::disregard_save() {
-  for (const auto& [path, time] : changed_) disregarded_.insert(path);
-  begin_next_save(false);
-}
-
-std::optional<double> SavedFiles::unkept_since() const {
-  return unkept_.empty() ? std::nullopt : std::optional(last_saved_);
-}
-
-void SavedFiles::copy_to(const Path& target) {
-  kept_.clear();  // The checkpoints that hold the earlier ones may be dropped.
-  for (const auto& [path, version] : versions_) {
-    if (weights_.empty() && !unkept_.contains(path)) continue;
-    const Path copy = target / folder_.stored_name(path);
-    fs::create_directories(copy.parent_path());
-    clone_file(path, copy);
-    // What merely came along with the weights, such as a scaler, is also wanted beside other
-    // epochs'.
-    if (!weights_.empty() || unkept_.size() == 1) kept_.insert(path);
+  for (auto& [path, version] : versions) {
+    if (const auto found = marked.find(version.inode); found != marked.end())
+      version = found->second;
   }
-  unkept_.clear();
+  versions_ = std::move(versions);
+  // A file that is written under another name and then renamed was never a save.
+  const auto is_gone = [this](const Path& path) { return !versions_.contains(path); };
+  std::erase_if(written_, is_gone);
+  std::erase_if(whole_weights_, [&](const auto& entry) { return is_gone(entry.first); });
+  for (auto& [name, save] : saves_) {
+    std::erase_if(save.files, is_gone);
+    save.is_open = false;
+    for (const Path& path : save.files) {
+      save.is_open = save.is_open || open.contains(path);
+      if (open.contains(path) || versions_.at(path).size == 0) continue;
+      finished_.insert(path);
+      whole_weights_[path] = versions_.at(path);
+    }
+  }
+  std::erase_if(saves_, [](const auto& entry) { return entry.second.files.empty(); });
 }
 
-void SavedFiles::remove_kept() const {
+SavedFiles::Saves SavedFiles::take_saves() {
+  finished_.clear();
+  Saves taken = std::exchange(saves_, {});
+  // What is still being written goes on into the next gap.
+  std::ranges::copy_if(taken, std::inserter(saves_, saves_.end()),
+                       [](const auto& entry) { return entry.second.is_open; });
+  return taken;
+}
+
+std::vector<Path> SavedFiles::other_files() const {
+  std::vector<Path> files;
+  std::ranges::copy_if(written_, std::back_inserter(files),
+                       [this](const Path& path) { return !whole_weights_.contains(path); });
+  return files;
+}
+
+void SavedFiles::copy(const std::set<Path>& files, const Path& target) {
+  // The checkpoints that hold the earlier ones may be dropped.
+  if (std::exchange(latest_copy_, target) != target) copied_.clear();
+  std::set<Path> all = files;
+  for (const auto& [path, version] : versions_) {
+    if (!weights_.empty() && is_within(path, weights_)) all.insert(path);
+  }
+  for (const Path& path : all) {
+    const Path copy = target / name_in_copy(path);
+    fs::create_directories(copy.parent_path());
+    fs::remove(copy);
+    clone_file(path, copy);
+    copied_.insert(path);
+  }
+}
+
+void SavedFiles::remove_copied() const {
+  // What merely came along with the weights, such as a scaler, is also wanted beside other epochs'.
+  if (weights_.empty() && copied_.size() > 1) return;
   std::error_code gone;
-  for (const Path& path : kept_) fs::remove(path, gone);
+  for (const Path& path : copied_) fs::remove(path, gone);
 }
 
 }  // namespace rung

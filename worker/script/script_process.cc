@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "script/python_site.h"
 #include "worker/mps/control.h"
 
 namespace rung {
@@ -45,6 +46,8 @@ ScriptProcess::ScriptProcess(ProcessOptions options, ForkServer* forks, bool in_
   auto [ours, theirs] = make_pipe();
   output_ = std::move(ours);
   lifeline_ = make_pipe();
+  options.environment["RUNG_WITNESS_OUTPUT"] =
+      fmt::format("/proc/{}/fd/{}", ::getpid(), output_.get());
   // A full pipe holds the program's first write back until we know whom the kernel is to stop.
   std::string filler(::fcntl(output_.get(), F_SETPIPE_SZ, 1), '\0');
   write_all(theirs, filler, "a pipe");
@@ -131,10 +134,10 @@ std::string ScriptProcess::read_output() {
   return bytes;
 }
 
-std::string ScriptProcess::wait(double seconds, int also_watch) {
-  if (also_watch >= 0) loop_.watch(also_watch, POLLIN, [] {});
+std::string ScriptProcess::wait(double seconds, const std::vector<int>& also_watch) {
+  for (const int descriptor : also_watch) loop_.watch(descriptor, POLLIN, [] {});
   if (!status_ && !(forks_ != nullptr && forks_->has_exit_status())) loop_.run_once(seconds);
-  loop_.unwatch(also_watch);
+  for (const int descriptor : also_watch) loop_.unwatch(descriptor);
   if (forks_ != nullptr && !status_ && forks_->has_exit_status()) {
     loop_.unwatch(forks_->descriptor());
     status_ = forks_->take_exit_status();
@@ -180,12 +183,13 @@ std::set<Path> ScriptProcess::open_files() const {
   return files;
 }
 
-void ScriptProcess::terminate() {
+void ScriptProcess::terminate(const std::function<void()>& once_asked) {
   in_step_ = frozen_ = false;
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   leave_mps();
   signal_all(SIGTERM);
   signal_all(SIGCONT);
+  once_asked();
   const double deadline = monotonic_seconds() + kSecondsToLeave;
   while (!status_ && monotonic_seconds() < deadline) wait(deadline - monotonic_seconds());
   signal_all(SIGKILL);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <set>
 
 #include "base/event_loop.h"
@@ -21,9 +22,9 @@ class ScriptProcess {
   ScriptProcess& operator=(const ScriptProcess&) = delete;
   ~ScriptProcess();
 
-  // Waits for output, the program's end, `also_watch` to be readable, or `seconds`; and returns any
-  // output. Once `status` is set, all of it has been returned.
-  std::string wait(double seconds, int also_watch = -1);
+  // Waits for output, the program's end, one of `also_watch` to be readable, or `seconds`; and
+  // returns any output. Once `status` is set, all of it has been returned.
+  std::string wait(double seconds, const std::vector<int>& also_watch = {});
   const std::optional<ExitStatus>& status() const { return status_; }
 
   // In step mode: stops the program, as its own output would. Returns any that came first.
@@ -33,7 +34,8 @@ class ScriptProcess {
   std::set<Path> open_files() const;
 
   // Asks it to end, and kills it if it has not done so within a few seconds.
-  void terminate();
+  // `once_asked` is called when the signal has been sent.
+  void terminate(const std::function<void()>& once_asked = [] {});
 
  private:
   std::string read_output();

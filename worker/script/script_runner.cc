@@ -1,12 +1,14 @@
 #include "worker/script/script_runner.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "script/command_words.h"
+#include "script/python_site.h"
 #include "storage/checkpoints/checkpoint_store.h"
-#include "worker/script/embedded_python.h"
+#include "storage/checkpoints/measured_weights.h"
 #include "worker/script/script_watch.h"
 
 namespace rung {
@@ -25,29 +27,16 @@ constexpr std::array kTorchrunVariables = {"RANK",
                                            "ROLE_NAME",
                                            "TORCHELASTIC_RUN_ID"};
 
-// Writes the files that rung-script carries under `prefix` into `target`, and puts `home` first on
-// the path of the script's Python.
-void provide_python(std::string_view prefix, const Path& target, const Path& home) {
-  for (const auto& [name, source] : embedded_python()) {
-    if (!name.starts_with(prefix)) continue;
-    const Path file = target / name.substr(prefix.size());
-    Disk().make_folder(file.parent_path());
-    if (!std::filesystem::exists(file)) write_file_atomically(file, source);
-  }
-  const char* others = std::getenv("PYTHONPATH");
-  ::setenv("PYTHONPATH",
-           (home.string() + (others != nullptr ? std::string(":") + others : "")).c_str(), 1);
-}
-
 // Puts rung's stand-in for the wandb package ahead of any real one.
-void provide_wandb(const Path& folder) {
-  provide_python("wandb/", folder / "wandb", folder);
+void provide_wandb(const SweepFolder& sweep) {
   // Loggers ask for the installed version before they import the package.
-  Disk().make_folder(folder / "wandb-0.25.0.dist-info");
-  if (const Path metadata = folder / "wandb-0.25.0.dist-info/METADATA";
-      !std::filesystem::exists(metadata)) {
-    write_file_atomically(metadata, "Metadata-Version: 2.1\nName: wandb\nVersion: 0.25.0\n");
-  }
+  PythonFiles files = {
+      {"wandb-0.25.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: wandb\nVersion: 0.25.0\n"}};
+  for (const auto& [name, text] : PythonFiles{
+#include "wandb_sources.inc"
+       })
+    files["wandb/" + name] = text;
+  ::setenv("PYTHONPATH", provide_python(files, sweep.own_python() / "stand-ins").c_str(), 1);
   // For whatever reaches the real one all the same, such as `python -I`.
   ::setenv("WANDB_MODE", "offline", 1);
   ::setenv("WANDB_ERROR_REPORTING", "false", 1);
@@ -64,16 +53,43 @@ Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const P
   for (const auto& entry : std::filesystem::recursive_directory_iterator(checkpoint)) {
     if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(checkpoint));
   }
+  if (std::erase(files, kMeasuredFile) > 0 && files.size() > 1) std::erase(files, kWeightsFile);
   if (files.size() == 1) return PrivateFolder::path_of(folder, files[0]);
   throw Error(
       "the script saved several files, so $trial.checkpoint is unclear; name the one to resume "
       "from with `weights`.");
 }
 
+Criteria criteria_in(const Json& script) {
+  std::vector<SweepObjective> indexed;
+  for (const Json& objective : script.at("objectives"))
+    indexed.push_back({objective.at("metric"), objective.at("maximise") ? Mode::kMax : Mode::kMin});
+  return Criteria::restore(indexed, script.at("rules").get<std::string>());
+}
+
+// See guard.py.
+void add_guard(ProcessOptions& launch, const SweepFolder& sweep, const Path& refusal) {
+  launch.environment.insert(
+      {{"RUNG_GUARD_PRIVATE", canonical(sweep.root()) / ""},
+       {"RUNG_GUARD_CLAIMS", sweep.scratch() / "claims"},
+       {"RUNG_GUARD_ENDINGS", fmt::format("{}", fmt::join(kModelEndings, " "))},
+       {"RUNG_GUARD_REFUSAL", refusal}});
+}
+
+void throw_any_refusal(const Path& refusal) {
+  if (!exists(refusal)) return;
+  throw SharedSave(
+      "the script was about to overwrite {}, which is yours or another trial's, and was stopped "
+      "first. Have it save under a relative path, or under $trial.dir, which each trial has to "
+      "itself.",
+      read_file(refusal));
+}
+
 }  // namespace
 
 ScriptRunner::ScriptRunner(const Json& sweep)
     : spec_(ScriptSpec::parse(Field(sweep.at("script").at("section")))),
+      criteria_(criteria_in(sweep.at("script"))),
       inputs_(sweep.at("script").at("inputs")),
       leads_(sweep.at("rank") == 0),
       workdir_(std::filesystem::current_path()),
@@ -83,11 +99,9 @@ ScriptRunner::ScriptRunner(const Json& sweep)
   }
   ::setenv("RUNG_IN_TRIAL", "1", 1);
   ::setenv("RUNG_SWEEP_NAME", sweep.at("script").at("sweep").get<std::string>().c_str(), 1);
-  if (sweep.at("deterministic")) {
-    const Path folder = sweep_.scratch() / "deterministic";
-    provide_python("deterministic/", folder, folder);
-  }
-  if (spec_.wandb) provide_wandb(sweep_.scratch() / "python");
+  ::setenv("RUNG_SCRIPT", "1", 1);
+  if (sweep.at("deterministic")) ::setenv("RUNG_DETERMINISTIC", "1", 1);
+  if (spec_.wandb) provide_wandb(sweep_);
   if (leads_) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
 }
 
@@ -143,6 +157,7 @@ ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places)
                               {"seed", to_text(trial.at("seed"))},
                               {"repeat", to_text(trial.value("repeat", Json(0)))},
                               {"max_epochs", to_text(trial.at("max_epochs"))}},
+                    .spellings = spec_.spellings,
                     .wandb = spec_.wandb};
   values.config = trial.at("config");
   for (const char* name : {"max_steps", "report_every"}) {
@@ -169,6 +184,18 @@ ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places)
   return launch;
 }
 
+// A path that the user has made differ between trials stays where it is.
+void ScriptRunner::keep_outputs_private(ProcessOptions& launch, const Places& places) const {
+  const auto is_fixed = [this](const std::string& word) {
+    return std::ranges::count(spec_.run, word) > 0;
+  };
+  for (std::size_t i = 1; i < launch.command.size(); ++i) {
+    if (is_fixed(launch.command[i]))
+      launch.command[i] = PrivateFolder::with_private_output(launch.command[i - 1],
+                                                             launch.command[i], places.folder);
+  }
+}
+
 ForkServer* ScriptRunner::fork_server_for(const ProcessOptions& launch) {
   if (!spec_.fork) return nullptr;
   if (!forks_) forks_.emplace(launch.command, workdir_);
@@ -187,26 +214,39 @@ void ScriptRunner::run(TrialLink& link) {
 
 void ScriptRunner::lead(TrialLink& link, const Places& places) {
   const Json& trial = link.trial();
-  const ProcessOptions launch = launch_for(trial, places);
+  ProcessOptions launch = launch_for(trial, places);
   ForkServer* forks = fork_server_for(launch);
   const PrivateFolder folder(places.folder, folder_rules(launch.command));
+  keep_outputs_private(launch, places);
   if (resumes(spec_, trial)) {
     folder.overlay(places.output);
     folder.overlay(trial.at("resume_dir").get<std::string>());
   }
   SavedFiles files(folder, spec_.weights);
   // A script that cannot resume starts again, and its epochs count once they are new.
-  ScriptWatch watch(spec_, link, files, places.folder, places.own,
-                    resumes(spec_, trial) ? link.epoch() : 0);
+  EpochReporter epochs(link, {.criteria = criteria_,
+                              .drafts = places.own,
+                              .first_epoch = resumes(spec_, trial) ? link.epoch() : 0,
+                              .can_pause = spec_.can_pause()});
+  OutputMetrics output(spec_, epochs.wanted_metrics(), trial.at("max_epochs"));
+  MetricsFile table(places.folder, spec_.metrics_file, epochs.wanted_metrics());
+  WitnessLink witness;
+  launch.environment.merge(witness.environment());
+  const Path refusal = places.own / "refused";
+  add_guard(launch, sweep_, refusal);
   link.give_cue(TrialLink::Cue::kBegin);
   try {
     ScriptProcess script(launch, forks, spec_.metrics_file.empty());
-    watch.follow(script);
+    ScriptWatch({spec_, script, output, table, files, epochs}, witness, trial.at("world_size") > 1)
+        .follow();
+    throw_any_refusal(refusal);  // The script may have caught the error.
+    epochs.tell_what_was_seen();
     link.give_cue(TrialLink::Cue::kEnd);
     // The second is taken once the other ranks' scripts have ended.
     link.give_cue(TrialLink::Cue::kEnd);
   } catch (...) {
     folder.keep_outputs(places.output);
+    throw_any_refusal(refusal);
     throw;
   }
   for (const Path& path : folder.written_through()) {
@@ -216,35 +256,36 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
         path.string()));
   }
   files.look({});
-  files.remove_kept();
+  files.remove_copied();
   folder.keep_outputs(places.output);
 }
 
 void ScriptRunner::follow(TrialLink& link, const Places& places) {
-  const ProcessOptions launch = launch_for(link.trial(), places);
+  ProcessOptions launch = launch_for(link.trial(), places);
   ForkServer* forks = fork_server_for(launch);
   link.ask_for_cue();
   link.take_cue();
+  keep_outputs_private(launch, places);
   ScriptProcess script(launch, forks, false);
-  OutputMetrics output(spec_, link.trial().at("metric"), 0);
-  const auto watch_while = [&](const auto& condition, int descriptor) {
-    while (!script.status() && condition()) output.feed(script.wait(1, descriptor));
+  OutputMetrics output(spec_, {criteria_.objectives.front().metric}, 0);
+  const auto watch_while = [&](const auto& condition, const std::vector<int>& descriptors) {
+    while (!script.status() && condition()) output.feed(script.wait(1, descriptors));
     output.finish();
     if (script.status() && !script.status()->ok() && !link.is_over())
       throw ScriptFailed{*script.status(), output.last_words()};
   };
   while (!link.is_over()) {
     link.ask_for_cue();
-    watch_while([&] { return !link.has_cue(); }, link.descriptor());
+    watch_while([&] { return !link.has_cue(); }, {link.descriptor()});
     if (link.take_cue() == TrialLink::Cue::kEnd) {
-      watch_while([] { return true; }, -1);
+      watch_while([] { return true; }, {});
       link.ask_for_cue();
       link.take_cue();
       return;
     }
-    link.report({});
+    link.report({}, {});
   }
-  if (link.epoch() == link.trial().at("max_epochs")) watch_while([] { return true; }, -1);
+  if (link.epoch() == link.trial().at("max_epochs")) watch_while([] { return true; }, {});
   script.terminate();
 }
 

@@ -8,6 +8,12 @@
 
 namespace rung {
 
+// The script was stopped from saving over a file that all trials share.
+class SharedSave : public Error {
+ public:
+  using Error::Error;
+};
+
 // One rank of a `script` sweep: runs the user's program for trial after trial.
 class ScriptRunner {
  public:
@@ -31,11 +37,13 @@ class ScriptRunner {
   Places places_for(const Json& trial) const;
   PrivateFolder::Rules folder_rules(const std::vector<std::string>& words) const;
   ProcessOptions launch_for(const Json& trial, const Places& places) const;
+  void keep_outputs_private(ProcessOptions& launch, const Places& places) const;
   ForkServer* fork_server_for(const ProcessOptions& launch);
   void lead(TrialLink& link, const Places& places);
   void follow(TrialLink& link, const Places& places);
 
   ScriptSpec spec_;
+  Criteria criteria_;
   std::vector<std::string> inputs_;
   bool leads_;
   Path workdir_;

@@ -1,10 +1,6 @@
 #pragma once
 
-#include "script/output_metrics.h"
-#include "worker/script/metrics_file.h"
-#include "worker/script/saved_files.h"
-#include "worker/script/script_process.h"
-#include "worker/script/trial_link.h"
+#include "worker/script/witnessed_watch.h"
 
 namespace rung {
 
@@ -14,45 +10,44 @@ struct ScriptFailed {
   std::string last_words;
 };
 
+// The script ended well without showing the metric, as it most likely will in every trial.
+class NoMetric : public Error {
+ public:
+  using Error::Error;
+};
+
 // Follows a running script as rank 0: reports its epochs, each with the weights that belong to it,
 // and ends the script when the trial is paused or stopped.
+//
+// Each value that it shows is an epoch, until its witness has seen it train. From then on a
+// WitnessedWatch decides.
 class ScriptWatch {
  public:
-  // `drafts` is a folder on the sweep's disk for checkpoints on their way. `first_epoch` is the
-  // trial's epoch before the script's first. The references must outlive it.
-  ScriptWatch(const ScriptSpec& spec, TrialLink& link, SavedFiles& files, const Path& folder,
-              Path drafts, int first_epoch);
+  // The references must outlive it.
+  ScriptWatch(const ScriptView& script, WitnessLink& witness, bool has_other_ranks);
 
-  // Returns when the script is gone. Throws ScriptFailed, or Error if it showed no metric.
-  void follow(ScriptProcess& script);
+  // Returns when the script is gone. Throws ScriptFailed, NoMetric or Error.
+  void follow();
 
  private:
-  const std::vector<Metrics>& epochs() const { return file_ ? file_->epochs() : output_.epochs(); }
-  void on_new_epochs(ScriptProcess& script);
-  void on_tick(ScriptProcess& script);
-  void on_exit(ScriptProcess& script);
-  void look_at_files(const ScriptProcess& script);
-  void keep(const WeightsPairing::Answer& answer, bool at_exit = false);
-  void report_up_to(int epoch);
-  bool must_wait() const;
+  bool reads_table() const { return !script_.spec.metrics_file.empty(); }
+  void hear_witness();
+  void take_values();
+  void on_tick();
+  void report();
+  bool awaits_more() const;
+  void on_exit();
 
-  const ScriptSpec& spec_;
-  TrialLink& link_;
-  SavedFiles& files_;
-  Path drafts_;
-  int first_epoch_;
-  int already_reported_;  // By earlier attempts.
-  Ranker ranker_;
-  OutputMetrics output_;
-  std::optional<MetricsFile> file_;
-  WeightsPairing pairing_;
-  int seen_ = 0;
-  std::map<int, Path> weights_;  // By the trial's epoch, for those not yet reported.
+  ScriptView script_;
+  WitnessLink& witness_;
+  bool has_other_ranks_;
+  std::optional<WitnessedWatch> witnessed_;
+  PairingByOrder pairing_;
+  double started_;
   double next_tick_ = 0;
-  double last_change_ = 0;
-  double last_epoch_ = 0;
-  bool warned_ = false;
-  bool has_ended_ = false;
+  double first_value_ = 0;
+  double last_value_ = 0;
+  int ahead_ = 0;  // The script had trained past so many epochs when it showed them.
 };
 
 }  // namespace rung

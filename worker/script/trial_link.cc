@@ -37,11 +37,14 @@ TrialLink::Cue TrialLink::take_cue() {
   return static_cast<Cue>(receive().at("metrics").at("cue").get<double>());
 }
 
-void TrialLink::report(const Metrics& metrics, const Path& weights) {
-  if (!weights.empty()) Disk().rename(weights, checkpoint_dir_);
+void TrialLink::report(const Metrics& metrics, const Particulars& particulars) {
+  if (!particulars.weights.empty()) Disk().rename(particulars.weights, checkpoint_dir_);
   Json values = Json::object();
   for (const auto& [name, value] : metrics) values[name] = number_to_json(value);
-  send({{"type", "report"}, {"epoch", ++epoch_}, {"metrics", values}});
+  send({{"type", "report"},
+        {"epoch", ++epoch_},
+        {"metrics", values},
+        {"ahead", particulars.is_ahead}});
   const Json decision = receive();
   over_ = decision.at("action") != "continue";
   checkpoint_dir_ = decision.value("checkpoint_dir", "");
@@ -50,6 +53,10 @@ void TrialLink::report(const Metrics& metrics, const Path& weights) {
 void TrialLink::attach(int epoch, const Path& weights) {
   send({{"type", "attach"}, {"epoch", epoch}, {"folder", weights.string()}});
 }
+
+void TrialLink::disown() { send({{"type", "disown"}}); }
+
+void TrialLink::note(const Json& notes) { send({{"type", "note"}, {"notes", notes}}); }
 
 void TrialLink::warn(const std::string& text) {
   tell_user("rung: " + text);

@@ -32,10 +32,18 @@ class TrialLink {
   bool has_cue() const { return socket_.is_ready(); }
   Cue take_cue();
 
-  // Ends the next epoch. `weights`, unless empty, is a folder that becomes its checkpoint.
-  void report(const Metrics& metrics, const Path& weights = {});
+  struct Particulars {
+    Path weights;           // Unless empty, a folder that becomes the epoch's checkpoint.
+    bool is_ahead = false;  // The script has already trained past it.
+  };
+
+  // Ends the next epoch.
+  void report(const Metrics& metrics, const Particulars& particulars);
   // Makes a folder the checkpoint of an epoch that was reported without one.
   void attach(int epoch, const Path& weights);
+  // Takes back every checkpoint of this attempt.
+  void disown();
+  void note(const Json& notes);
   // Shows the user a warning, and puts it in the log.
   void warn(const std::string& text);
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 
 STANDARD_LIBRARY = os.path.dirname(random.__file__) + os.sep
+NOT_USERS = (STANDARD_LIBRARY, os.environ.get("RUNG_OWN_PYTHON", STANDARD_LIBRARY))
 
 
 class Onlooker:
@@ -43,6 +44,6 @@ def is_installed(path: str) -> bool:
 def is_users(spec: ModuleSpec) -> bool:
     """Editable installs count as the user's, since they may change while a sweep runs."""
     return not all(
-        is_installed(place) or place.startswith(STANDARD_LIBRARY) or "/lib-dynload/" in place
+        is_installed(place) or place.startswith(NOT_USERS) or "/lib-dynload/" in place
         for place in places_of(spec)
     )

@@ -249,7 +249,11 @@ class Server:
         file = os.path.join(os.getcwd(), words[0])
         loader = SourceFileLoader("__main__", file)
         names.update(__file__=file, __cached__=None, __loader__=loader)
-        code = compile(read_file(file), file, "exec", dont_inherit=True)
+        frozen = sys.modules.get("_rung_site.frozen")
+        source = frozen.source_before_edit(file) if frozen else None
+        code = compile(
+            read_file(file) if source is None else source, file, "exec", dont_inherit=True
+        )
         return functools.partial(exec, code, names)
 
     def end_trial(self, status: int | None) -> None:

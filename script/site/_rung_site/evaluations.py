@@ -1,0 +1,159 @@
+"""Which evaluation a value that the script has shown came from. Knows nothing of PyTorch."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Known = Sequence[tuple[float, int]]
+"""The numbers in the script's variables, each with the phase in which it came to be."""
+
+_MOST_UNCLAIMED = 2000
+_MOST_IN_A_ROUND = 32
+
+
+@dataclasses.dataclass(eq=False)
+class Evaluation:
+    """One set of weights being run without training. A round is all those between two steps."""
+
+    phase: int
+    steps: int
+    path: tuple[Any, ...]
+    """The calls that led to it: for each, the function, the line and the instruction."""
+    looks: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    """By each part that ran, what its weights were."""
+    is_distinct: bool = True
+    """Its results were worked out before the next of its round began."""
+    copy: Any = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Value:
+    number: float
+    tolerance: float = 0
+    others: Sequence[float] = ()
+    """The numbers that were shown with it."""
+    is_timely: bool = True
+    """It reached rung as it was written, and not through a file, a bar or a buffer."""
+    is_repeated: bool = False
+    """An earlier epoch had the same."""
+    of_validation: bool = False
+    of_training: bool = False
+    """By the metric's name."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    steps: int | None
+    """Taken by the time that the value was measured. None if it is no new measurement."""
+    evaluations: Sequence[Evaluation] = ()
+    """Several if it may be of any of them, and none if the weights are not known."""
+    is_of_training: bool = False
+    """It is of no evaluation, but of the model as training has just left it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Now:
+    steps: int
+    phase: int
+    is_closing: bool
+    """The script is ending, so what it has just shown may be a summary."""
+    known: Callable[[], Known]
+
+
+def _phases_of(number: float, tolerance: float, known: Known) -> set[int]:
+    return {
+        phase
+        for held, phase in known
+        if abs(held - number) <= tolerance or abs(100 * held - number) <= tolerance
+    }
+
+
+def _choose_among(rivals: list[Evaluation], value: Value, now: Now) -> list[Evaluation]:
+    if len(rivals) == 1 or not all(each.is_distinct for each in rivals):
+        return rivals
+    phases = _phases_of(value.number, value.tolerance, now.known())
+
+    def agreement(evaluation: Evaluation) -> int:
+        shown = (_phases_of(other, value.tolerance, now.known()) for other in value.others)
+        return sum(evaluation.phase in phases for phases in shown)
+
+    sources = [each for each in rivals if each.phase in phases]
+    return [max(sources, key=agreement)] if sources else rivals
+
+
+class History:
+    """The evaluations since the one that the latest epoch came from."""
+
+    def __init__(self) -> None:
+        self.unclaimed: list[Evaluation] = []
+        self.skipped_at: int | None = None
+        """The steps taken by the latest of them that was not looked at, if there was one."""
+        self._habit: tuple[Any, ...] | None = None
+
+    def add(self, evaluation: Evaluation) -> None:
+        self.unclaimed.append(evaluation)
+        del self.unclaimed[:-_MOST_UNCLAIMED]
+
+    def latest(self) -> list[Evaluation]:
+        return self.unclaimed[-_MOST_IN_A_ROUND:]
+
+    def round_at(self, steps: int) -> list[Evaluation]:
+        return [each for each in self.latest() if each.steps == steps]
+
+    def claim(self, steps: int) -> None:
+        """An epoch has come of the round after so many steps."""
+        if claimed := self.round_at(steps):
+            self._habit = claimed[0].path
+        self.unclaimed = [each for each in self.unclaimed if each.steps > steps]
+        if self.skipped_at is not None and self.skipped_at <= steps:
+            self.skipped_at = None
+
+    def trace(self, values: Sequence[Value], now: Now) -> list[Origin]:
+        origins = [self._origin_of(value, now, is_alone=len(values) == 1) for value in values]
+        # Values that come late or all at once, and cannot be traced, take the rounds in order.
+        rounds = {each.steps for each in self.unclaimed if each.steps}
+        if all(value.is_timely for value in values) and not (now.is_closing and len(values) > 1):
+            rounds = set()
+        elif not all(value.is_timely for value in values) and len(rounds) < len(values):
+            rounds = set(range(max(1, now.steps - len(values) + 1), now.steps))
+        left = sorted(rounds - {each.steps for each in origins if each})
+        return [each or Origin(left.pop(0) if left else now.steps) for each in origins]
+
+    def _origin_of(self, value: Value, now: Now, *, is_alone: bool) -> Origin | None:
+        latest = self.round_at(now.steps)
+        # A line that is shown as soon as a model has been evaluated is about that. So is anything
+        # else, if there has been no other evaluation that it could be about.
+        rounds = {each.steps for each in self.unclaimed if each.steps or not value.is_timely}
+        is_prompt = value.is_timely and not now.is_closing
+        is_only = len(rounds) <= 1 and self.skipped_at is None and (value.is_timely or is_alone)
+        if not latest or not (is_prompt or is_only):
+            return self._origin_by_birth(value, now)
+        if value.is_repeated:
+            phases = _phases_of(value.number, value.tolerance, now.known())
+            if not any(phase >= latest[0].phase for phase in phases):
+                if latest[0].path != self._habit:
+                    return Origin(None)
+                if phases:  # It may be the best so far, or a tie.
+                    return Origin(now.steps)
+        return Origin(now.steps, _choose_among(latest, value, now))
+
+    def _origin_by_birth(self, value: Value, now: Now) -> Origin | None:
+        phases = _phases_of(value.number, value.tolerance, now.known())
+        if sources := [each for each in self.unclaimed if each.phase in phases]:
+            # A summary may have made a new number out of an old one.
+            source = sources[0 if now.is_closing or not value.is_timely else -1]
+            rivals = [each for each in self.unclaimed if each.steps == source.steps]
+            return Origin(source.steps, _choose_among(rivals, value, now))
+        is_new = now.phase in phases
+        if value.is_repeated and not is_new and (now.is_closing or not self.unclaimed):
+            if phases or self._habit:
+                return Origin(None)
+        if not value.is_timely or self.skipped_at == now.steps:
+            return None
+        if self.unclaimed or self.skipped_at is not None:
+            is_sure = value.of_training or (is_new and not value.of_validation)
+        else:
+            is_sure = is_new or not phases or not now.is_closing
+        return Origin(now.steps, is_of_training=True) if is_sure else None

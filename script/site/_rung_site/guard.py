@@ -1,0 +1,104 @@
+"""Keeps a script's saves from replacing the user's files, or another trial's.
+
+RUNG_GUARD_PRIVATE  The folder below which all is this trial's.
+RUNG_GUARD_CLAIMS   Where trials note which new files elsewhere are theirs.
+RUNG_GUARD_ENDINGS  The endings of saved models, with spaces between.
+RUNG_GUARD_REFUSAL  The file in which to leave the path of a save that was refused.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .imports import when_imported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Trials share these on purpose, for what they download or prepare before they train.
+_SHARED_FOLDERS = {"data", "dataset", "datasets", "cache"}
+_WORDS_FOR_WEIGHTS = ("model", "ckpt", "checkpoint", "weight", "best", "last")
+
+has_trained = False
+
+
+def _is_prepared_data(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    if any(folder.startswith(".") or "cache" in folder for folder in folders):
+        return True
+    is_like_weights = has_trained or any(word in name for word in _WORDS_FOR_WEIGHTS)
+    return not is_like_weights and not _SHARED_FOLDERS.isdisjoint(folders)
+
+
+def _claim(path: str, owner: str) -> bool:
+    """A file is a trial's if it did not exist, and no other trial got there first."""
+    claim = f"{os.environ['RUNG_GUARD_CLAIMS']}{path}.claim"
+    if not os.path.lexists(claim) and not (os.path.isfile(path) and os.path.getsize(path) > 0):
+        os.makedirs(os.path.dirname(claim), exist_ok=True)
+        try:
+            os.symlink(owner, claim)
+        except FileExistsError:
+            return os.readlink(claim) == owner
+    return os.path.lexists(claim) and os.readlink(claim) == owner
+
+
+def before_writing(target: Any, *, is_save: bool = False, replaces: bool = True) -> None:
+    private = os.environ.get("RUNG_GUARD_PRIVATE")
+    if private is None or not isinstance(target, (str, bytes, os.PathLike)):
+        return
+    folder, name = os.path.split(os.fsdecode(target))
+    path = os.path.join(os.path.realpath(folder), name)
+    if path.startswith(private) and os.path.islink(path) and replaces:
+        if not os.path.realpath(path).startswith(private) and os.path.isfile(path):
+            os.unlink(path)  # The script gets a file of its own, and the user's stays.
+        return
+    if not is_save and not name.endswith(tuple(os.environ["RUNG_GUARD_ENDINGS"].split())):
+        return
+    path = os.path.realpath(path)
+    if path.startswith((private, "/dev/")) or _is_prepared_data(path):
+        return
+    if not _claim(path, os.environ["RUNG_TRIAL_ID"]):
+        with open(os.environ["RUNG_GUARD_REFUSAL"], "wb") as refusal:
+            refusal.write(os.fsencode(path))
+        raise PermissionError(f"rung has kept this trial from overwriting {path}")
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if arguments[2] & (os.O_TRUNC | os.O_EXCL):
+            before_writing(arguments[0], replaces=not arguments[2] & os.O_EXCL)
+    elif event == "os.rename":
+        _before_replacing(arguments[1])
+    elif event == "os.remove" and arguments[1] in (None, -1):
+        _before_replacing(arguments[0])
+
+
+def _before_replacing(entry: Any) -> None:
+    """Renaming and deleting act on a link itself, and not on the file that it leads to."""
+    if not os.path.islink(entry):
+        before_writing(entry)
+
+
+def _guard_saver(owners: list[Any], name: str, keyword: str) -> None:
+    """For a library that writes from C++ or Rust, where no audit event is raised."""
+    import functools
+
+    save = getattr(owners[0], name)
+
+    @functools.wraps(save)
+    def guarded(*arguments: Any, **options: Any) -> Any:
+        before_writing(arguments[1] if len(arguments) > 1 else options.get(keyword), is_save=True)
+        return save(*arguments, **options)
+
+    for owner in owners:
+        setattr(owner, name, guarded)
+
+
+def install() -> None:
+    sys.addaudithook(_audit)
+    when_imported("torch", "guard", lambda m: _guard_saver([m.serialization, m], "save", "f"))
+    when_imported(
+        "safetensors.torch", "guard", lambda m: _guard_saver([m], "save_file", "filename")
+    )

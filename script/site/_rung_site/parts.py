@@ -1,0 +1,69 @@
+"""The modules that a script calls itself, and what part each plays."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable
+
+import torch
+from torch.nn import Module
+
+from .models import Part
+
+
+class Parts:
+    def __init__(self) -> None:
+        self.in_training: dict[int, Part] = {}
+        """By their modules' ids, those that have been called to be trained."""
+        self.optimizers: weakref.WeakSet[torch.optim.Optimizer] = weakref.WeakSet()
+        self._all: dict[int, Part] = {}
+
+    def of(self, module: Module) -> Part | None:
+        """None for a module without parameters."""
+        key = id(module)
+        if key not in self._all:
+
+            def forget(_: object) -> None:
+                self._all.pop(key, None)
+                self.in_training.pop(key, None)
+
+            # A lazy layer has no shape until it has run.
+            if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+                return None
+            self._all[key] = Part(module, forget)
+        return self._all[key] if self._all[key].signature else None
+
+    def is_trained(self, part: Part) -> bool:
+        parameters = list(part.module.parameters()) if part.module is not None else []
+        groups = [group for each in self.optimizers for group in each.param_groups]
+        stepped = {id(parameter) for group in groups for parameter in group["params"]}
+        if stepped and not stepped.isdisjoint(map(id, parameters)):
+            return True
+        is_called = any(id(part.module) in each.members for each in self.in_training.values())
+        return is_called and any(parameter.requires_grad for parameter in parameters)
+
+    def are_rivals(self, part: Part, other: Part) -> bool:
+        """As a model and its average are. Two that are both trained work together."""
+        if part is other:
+            return True
+        if part.signature != other.signature or part.is_frozen or other.is_frozen:
+            return False
+        return not (self.is_trained(part) and self.is_trained(other))
+
+    def subjects_among(self, parts: Iterable[Part]) -> list[Part]:
+        """Those whose weights are the point: the ones that learn, and averages of them."""
+        learners = [each.signature for each in self.in_training.values()]
+        return [
+            part
+            for part in parts
+            if self.is_trained(part) or (part.signature in learners and not part.is_frozen)
+        ]
+
+    def are_whole(self) -> bool:
+        """False if each of several ranks may have only a piece of the model."""
+        distributed = torch.distributed
+        if not distributed.is_available() or not distributed.is_initialized():
+            return True
+        trained = (part.module for part in self.in_training.values())
+        has_copies = any(isinstance(m, torch.nn.parallel.DistributedDataParallel) for m in trained)
+        return has_copies or distributed.get_world_size() == 1

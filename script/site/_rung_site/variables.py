@@ -1,0 +1,109 @@
+"""Notes when each number in the script's variables came to be.
+
+A printed value says nothing of where it came from. But if a variable holds it, and that very
+object first appeared during some evaluation, then it is that evaluation's.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import sys
+import weakref
+from collections.abc import Iterable, Iterator
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+_DEEPEST = 3
+_MOST_REMEMBERED = 20_000
+_CO_OPTIMIZED = 1
+_TIME_OF_DAY = 1e9
+_UNTELLING = (str, int, type, type(None), bytes, ModuleType, FunctionType, Module)
+
+
+def named_values(*starts: FrameType | None) -> list[tuple[str, object]]:
+    """The variables of these frames and their callers, innermost first, and the script's globals."""
+    found: list[tuple[str, object]] = []
+    frames = set()
+    for frame in starts:
+        while frame is not None and frame not in frames:
+            frames.add(frame)
+            is_ours = frame.f_globals.get("__package__") == __package__
+            if frame.f_code.co_flags & _CO_OPTIMIZED and not is_ours:
+                names = frame.f_locals
+                found += list(names.items())
+                if (
+                    type(names) is dict
+                ):  # Before Python 3.13 a copy, which would keep tensors alive.
+                    names.clear()
+            frame = frame.f_back
+    return found + list(vars(sys.modules["__main__"]).items())
+
+
+def _contents(thing: Any, kind: type, most: int) -> Iterable[object]:
+    """Runs none of the script's own code. Lists grow at their ends, so those come first."""
+    if issubclass(kind, dict):
+        return list(itertools.islice(reversed(dict.values(thing)), 8 * most))
+    if kind in (list, tuple, collections.deque):
+        return list(itertools.islice(reversed(thing), most))
+    if kind.__dictoffset__ and not kind.__module__.startswith(("torch.", "argparse", "logging")):
+        return _contents(object.__getattribute__(thing, "__dict__"), dict, most)
+    return ()
+
+
+def _numbers_in(values: list[tuple[str, object]], most: int) -> Iterator[Any]:
+    level = [value for name, value in values if not str(name).startswith("__")]
+    for depth in range(_DEEPEST + 1):
+        below: list[object] = []
+        for thing in level[: 128 * most]:
+            kind = type(thing)
+            if issubclass(kind, _UNTELLING):
+                continue
+            if kind is torch.Tensor:
+                if thing.numel() == 1:  # type: ignore[attr-defined]
+                    yield thing
+            elif issubclass(kind, float) or kind.__name__ == "float32":
+                if not abs(thing) > _TIME_OF_DAY:  # type: ignore[arg-type]
+                    yield thing
+            elif depth < _DEEPEST:
+                below += _contents(thing, kind, most)
+        level = below
+
+
+class Births:
+    """Phases are whatever the caller counts: here, stretches of training and of evaluation."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[object, int]] = {}
+
+    def _phase_of(self, number: object) -> int | None:
+        held, phase = self._seen.get(id(number), (None, None))
+        is_same = held is number or (isinstance(held, weakref.ref) and held() is number)
+        return phase if is_same else None
+
+    def note(self, values: list[tuple[str, object]], phase: int) -> bool:
+        """Gives the numbers that are new to `phase`, and returns whether there were any."""
+        new = [number for number in _numbers_in(values, 8) if self._phase_of(number) is None]
+        for number in new:
+            # A tensor may hold a whole graph. A float is kept so that no other takes its address.
+            held = weakref.ref(number) if isinstance(number, torch.Tensor) else number
+            self._seen[id(number)] = (held, phase)
+        if len(self._seen) > 2 * _MOST_REMEMBERED:
+            self._seen = dict(list(self._seen.items())[-_MOST_REMEMBERED:])
+        return bool(new)
+
+    def known(self, values: list[tuple[str, object]]) -> list[tuple[float, int]]:
+        """Every number that the variables hold now, with its phase."""
+        numbers = ((each, self._phase_of(each)) for each in _numbers_in(values, 2000))
+        return [(as_float(each), phase) for each, phase in numbers if phase is not None]
+
+
+def as_float(number: Any) -> float:
+    """NaN for what is no single real number."""
+    try:
+        return float(number.detach() if isinstance(number, torch.Tensor) else number)
+    except (TypeError, ValueError, RuntimeError):
+        return float("nan")

@@ -1,0 +1,134 @@
+#include "worker/script/epoch_reporter.h"
+
+#include <algorithm>
+
+#include "storage/checkpoints/disk.h"
+#include "storage/checkpoints/measured_weights.h"
+
+namespace rung {
+namespace {
+
+constexpr std::size_t kMostValuesTold = 40;
+constexpr std::size_t kMostFilesTold = 6;
+
+std::vector<std::string> metrics_of(const Criteria& criteria) {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  for (const SweepObjective& objective : criteria.indexed()) add(objective.metric);
+  for (const Constraint& constraint : criteria.constraints) add(constraint.metric);
+  return names;
+}
+
+}  // namespace
+
+EpochReporter::EpochReporter(TrialLink& link, Options options)
+    : link_(link),
+      options_(std::move(options)),
+      wanted_(metrics_of(options_.criteria)),
+      ranker_(options_.criteria.objectives.front()),
+      reported_before_(reported()),
+      is_audited_(link.trial().at("audit")) {}
+
+void EpochReporter::pass_over(const Shown& shown, std::string_view why) {
+  if (is_audited_ && passed_over_.size() < kMostValuesTold)
+    passed_over_.emplace(count(), std::pair(shown.text, std::string(why)));
+}
+
+void EpochReporter::replace_latest(const Shown& shown, std::string_view why) {
+  const Shown replaced = epochs_.back();
+  epochs_.pop_back();
+  if (!why.empty()) pass_over(replaced, why);
+  add(shown);
+}
+
+bool EpochReporter::start_over(std::string_view why) {
+  if (reported() > reported_before_) return false;
+  for (const Shown& shown : std::exchange(epochs_, {})) pass_over(shown, why);
+  disown();
+  last_kept_ = 0;
+  return true;
+}
+
+int EpochReporter::best() const {
+  const Shown* best = ranker_.best_of(epochs_);
+  return best == nullptr ? 0 : static_cast<int>(best - epochs_.data()) + 1;
+}
+
+bool EpochReporter::can_keep(int epoch) const {
+  if (epoch <= reported_before_ || (link_.is_over() && epoch > reported())) return false;
+  return epoch > last_kept_ || waiting_.contains(epoch);
+}
+
+bool EpochReporter::wants(int epoch) const {
+  if (!can_keep(epoch)) return false;
+  if (options_.can_pause || options_.criteria.by_last || is_audited_ || epoch == last_kept_)
+    return true;
+  std::vector<CheckpointRecord> with_it = kept_;
+  with_it.push_back({{.epoch = epoch}, (*this)[epoch].metrics});
+  return is_a_best(with_it.back(), with_it, options_.criteria);
+}
+
+bool EpochReporter::has_weights(int epoch) const {
+  return std::ranges::any_of(kept_, [&](const auto& kept) { return kept.id.epoch == epoch; });
+}
+
+void EpochReporter::keep(int epoch) {
+  if (!has_weights(epoch)) {
+    kept_.push_back({{.epoch = epoch}, (*this)[epoch].metrics});
+    for (const CheckpointId& id : apply_retention(kept_, options_.criteria)) {
+      if (!is_audited_ && waiting_.erase(id.epoch) > 0) Disk().remove(draft_for(id.epoch));
+    }
+  }
+  last_kept_ = std::max(last_kept_, epoch);
+  if (is_audited_) {
+    std::vector<std::string>& names = files_[epoch] = {};
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(draft_for(epoch))) {
+      if (entry.is_regular_file() && entry.path().filename() != kMeasuredFile)
+        names.push_back(entry.path().lexically_relative(draft_for(epoch)));
+    }
+    std::ranges::sort(names);
+    names.resize(std::min(names.size(), kMostFilesTold));
+  }
+  if (epoch > reported()) {
+    waiting_.insert(epoch);
+  } else {
+    link_.attach(options_.first_epoch + epoch, draft_for(epoch));
+  }
+}
+
+void EpochReporter::disown() {
+  if (!kept_.empty() && reported() > reported_before_) link_.disown();
+  for (const int epoch : std::exchange(waiting_, {})) Disk().remove(draft_for(epoch));
+  kept_.clear();
+  files_.clear();
+}
+
+void EpochReporter::report_up_to(int epoch, bool is_ahead) {
+  while (!link_.is_over() && reported() < epoch) {
+    const int next = reported() + 1;
+    link_.give_cue(TrialLink::Cue::kReport);
+    link_.report((*this)[next].metrics,
+                 {.weights = waiting_.erase(next) > 0 ? draft_for(next) : Path(),
+                  .is_ahead = is_ahead && !options_.can_pause});
+  }
+}
+
+bool EpochReporter::must_end_script() const {
+  return link_.is_over() && !(is_at_its_end() && count() == reported());
+}
+
+void EpochReporter::tell_what_was_seen() {
+  if (!is_audited_) return;
+  Json seen = Json::array();
+  for (int epoch = 0; epoch <= std::min<int>(reported(), kMostValuesTold); ++epoch) {
+    if (epoch > 0 && epoch <= count())
+      seen.push_back({{"text", (*this)[epoch].text}, {"epoch", epoch}, {"files", files_[epoch]}});
+    for (auto [each, end] = passed_over_.equal_range(epoch); each != end; ++each)
+      seen.push_back({{"text", each->second.first}, {"why", each->second.second}});
+  }
+  link_.note({{kSeenNote, seen}});
+}
+
+}  // namespace rung
