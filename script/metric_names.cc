@@ -8,6 +8,7 @@ namespace rung {
 namespace {
 
 constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"vali", "val"},
     {"valid", "val"},
     {"validation", "val"},
     {"validate", "val"},

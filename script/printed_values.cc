@@ -41,14 +41,18 @@ bool is_in_a_path(std::string_view before, std::string_view name, std::string_vi
          name.find("/.") != name.npos;
 }
 
-// The line is headed as "Validation set: loss 0.3, accuracy 0.9" or "val Loss: 0.3 Acc: 0.9" is.
-bool is_all_of_validation(std::string_view line) {
+// The data that a whole line is about, if it is headed as "Test set: loss 0.3, accuracy 0.9" or
+// "val Loss: 0.3 Acc: 0.9" is, and names no other.
+std::string split_of_line(std::string_view line) {
   static const RE2 heading(
-      R"re((?i)(?:^\W*|[|\]-] +|\d:? +)(?:val|valid|validation|eval|evaluation|dev)(?: set| results)?)re"
-      R"re((?: *[:|\]-] +|: *| +[a-z]+ *[:=] *\S+,? +[a-z]+ *[:=]))re",
+      R"re((?i)(?:^\W*|[|\]-] +|\d:? +)(val|valid|validation|eval|evaluation|dev|test))re"
+      R"re((?: set| results?| set results)?(?: *[:|\]-] +|: *| +[a-z]+ *[:=] *\S+,? +[a-z]+ *[:=]))re",
       output_regex());
-  static const RE2 of_others("(?i)train|test", output_regex());
-  return RE2::PartialMatch(line, heading) && !RE2::PartialMatch(line, of_others);
+  static const RE2 two_splits(R"re((?i)train|test.*\b(?:val|dev)|\b(?:val|dev).*test)re",
+                              output_regex());
+  std::string split;
+  return RE2::PartialMatch(line, heading, &split) && !RE2::PartialMatch(line, two_splits) ? split
+                                                                                          : "";
 }
 
 }  // namespace
@@ -175,6 +179,8 @@ PrintedValues::Line PrintedValues::read(const std::string& text) {
     }
   }
   const std::vector<Pair> pairs = pairs_in(text);
+  if (pairs.empty()) return {};
+  const std::string heading = split_of_line(text);
   Line line;
   for (const std::string& name : wanted_) {
     const MetricName meant(name);
@@ -186,8 +192,7 @@ PrintedValues::Line PrintedValues::read(const std::string& text) {
       if (MetricName(pair.split + ' ' + pair.name) == meant) return 2;
       const bool is_it =
           pair.split.empty()
-              ? meant.has("val") && MetricName("val " + pair.name) == meant &&
-                    is_all_of_validation(text)
+              ? !heading.empty() && MetricName(heading + ' ' + pair.name) == meant
               : MetricName(pair.name) == meant && !MetricName(pair.split).of_training();
       return is_it ? 1 : 0;
     };

@@ -27,5 +27,13 @@ TEST(CommandWords, TakeValuesAsTheTableSays) {
   }
 }
 
+TEST(CommandWords, SpellAValueAsSeveralWordsOrNone) {
+  WordValues values{
+      .spellings = {{"a", {{"true", {"True"}}}}, {"b", {{"x", {"1", "2"}}}}, {"c", {{"", {}}}}}};
+  values.config = Json::parse(R"({"a": true, "b": "x", "c": ""})");
+  EXPECT_EQ(expand_words({"--a=$a", "$b", "-b=$b", "-v", "$c"}, values),
+            (Words{"--a=True", "1", "2", "-b=1 2", "-v"}));
+}
+
 }  // namespace
 }  // namespace rung

@@ -7,12 +7,12 @@ namespace {
 
 // Fed a byte at a time, since output may be cut anywhere.
 std::string epochs_in(std::string_view output, const ScriptSpec& spec = {}) {
-  OutputMetrics metrics(spec, "loss", 5);
+  OutputMetrics metrics(spec, {"loss"}, 5);
   for (const char c : output) metrics.feed({&c, 1});
   metrics.finish();
   std::string text;
-  for (const Metrics& epoch : metrics.epochs()) {
-    for (const auto& [name, value] : epoch) text += fmt::format("{}={} ", name, value);
+  for (const Shown& shown : metrics.shown()) {
+    for (const auto& [name, value] : shown.metrics) text += fmt::format("{}={} ", name, value);
     text += "| ";
   }
   return text;
@@ -49,9 +49,11 @@ TEST(OutputMetrics, GivesOtherLinesMetricsToTheRightEpoch) {
 
 TEST(OutputMetrics, SuggestsAPatternThatMatches) {
   for (const std::string output :
-       {"| epoch 1 | valid loss  0.5 | ppl 7\ndone in 3 s\n", "Val. Loss: 0.5\n", "0.5\n"}) {
+       {"| epoch 1 | valid loss  0.5 | ppl 7\ndone in 3 s\n", "Val. Loss: 0.5\n", "0.5\n",
+        "valid | epoch 001 | loss 0.5 | nll_loss 5.1\n", "Loss at step 10: 0.5\n",
+        "best loss 0.1, loss (mean) 0.5\n"}) {
     const ScriptSpec plain;
-    OutputMetrics metrics(plain, "loss", 5);
+    OutputMetrics metrics(plain, {"loss"}, 5);
     metrics.feed(output);
     const std::string error = metrics.no_metric_error();
     const std::size_t start = error.find("{loss: '") + 8;
@@ -63,9 +65,10 @@ TEST(OutputMetrics, SuggestsAPatternThatMatches) {
 
 TEST(OutputMetrics, TakesTheErrorFromATraceback) {
   const ScriptSpec plain;
-  OutputMetrics metrics(plain, "loss", 5);
+  OutputMetrics metrics(plain, {"loss"}, 5);
   metrics.feed(
-      "Traceback (most recent call last):\n  File \"a.py\"\n    f()\nKeyError: 'x'\n\nSet "
+      "\r 0%| | 0/40Traceback (most recent call last):\n  File \"a.py\"\n    f()\nKeyError: "
+      "'x'\n\nSet "
       "HYDRA_FULL_ERROR=1\n");
   EXPECT_EQ(metrics.last_words(), "KeyError: 'x'");
 }

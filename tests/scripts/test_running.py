@@ -42,7 +42,7 @@ def test_tune_needs_no_file_and_no_edit(tmp_path):
         (["--", "python", "train.py", "--x", "logunifrom(1,2)"], "did you mean 'loguniform'"),
         (["--", "python", "train.py", "--x", "uniform(2,1)"], "x: the range [2, 1] is reversed"),
         (["--", "python", "absent.py", "--x", "int(1,2)"], "absent.py does not exist"),
-        (["--metric", "acc", "--", "python", "train.py", "--x", "int(1,2)"], "--mode"),
+        (["--metric", "score", "--", "python", "train.py", "--x", "int(1,2)"], "--mode"),
     ],
 )
 def test_tune_refuses_with_the_fix(tmp_path, arguments, words):
@@ -168,7 +168,7 @@ def test_an_exception_is_the_trials_error_and_is_not_retried(tmp_path):
 
 
 def test_the_pattern_offered_for_a_script_without_a_metric_works(tmp_path):
-    sweep = inline(tmp_path, "print('| end of epoch 1 | valid loss  5.25 | ppl 190 |')")
+    sweep = inline(tmp_path, "print('| end of epoch 1 | valid loss (mean)  5.25 | ppl 190 |')")
     told = sweep.run(status=1).stderr
     assert "| end of epoch 1 |" in told
     option = next(line for line in told.splitlines() if line.startswith("  --set "))

@@ -121,16 +121,16 @@ for loss in (0.2, 0.5):
 @pytest.mark.parametrize(
     ("body", "kept"),
     [
-        ("sleep(0.2); show(); epoch < 2 and save()", ["0"]),  # It saves by another measure.
-        ("sleep(0.15); save(); sleep(0.15); show()", []),  # In mid-epoch.
-        ("epoch or open('scaler.pkl', 'w'); sleep(0.2); show(); epoch == 2 and save()", ["2"]),
+        ("show(); epoch < 2 and save()", ["0"]),  # It saves by another measure.
+        ("save(); sleep(0.5); save(); show()", []),  # Every so many steps.
+        ("show(); epoch == 2 and save()", []),  # It may have trained on, or saved its best.
     ],
 )
 def test_no_save_is_given_to_an_epoch_that_it_does_not_belong_to(tmp_path, body, kept):
     (tmp_path / "train.py").write_text(f"""
 from time import sleep
 def save(): open("model.pt", "w").write(str(epoch))
-def show(): print("val_loss:", [0.5, 0.6, 0.3][epoch])
+def show(): print("val_loss:", [0.5, 0.6, 0.3][epoch], "acc:", [1, 2, 0][epoch])
 for epoch in range(3):
     {body}
 """)

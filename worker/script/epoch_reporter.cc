@@ -47,7 +47,6 @@ bool EpochReporter::start_over(std::string_view why) {
   if (reported() > reported_before_) return false;
   for (const Shown& shown : std::exchange(epochs_, {})) pass_over(shown, why);
   disown();
-  last_kept_ = 0;
   return true;
 }
 
@@ -63,7 +62,7 @@ bool EpochReporter::can_keep(int epoch) const {
 
 bool EpochReporter::wants(int epoch) const {
   if (!can_keep(epoch)) return false;
-  if (options_.can_pause || options_.criteria.by_last || is_audited_ || epoch == last_kept_)
+  if (options_.can_pause || options_.criteria.by_last || is_audited_ || waiting_.contains(epoch))
     return true;
   std::vector<CheckpointRecord> with_it = kept_;
   with_it.push_back({{.epoch = epoch}, (*this)[epoch].metrics});
@@ -71,15 +70,14 @@ bool EpochReporter::wants(int epoch) const {
 }
 
 bool EpochReporter::has_weights(int epoch) const {
-  return std::ranges::any_of(kept_, [&](const auto& kept) { return kept.id.epoch == epoch; });
+  return waiting_.contains(epoch) ||
+         std::ranges::any_of(kept_, [&](const auto& kept) { return kept.id.epoch == epoch; });
 }
 
 void EpochReporter::keep(int epoch) {
   if (!has_weights(epoch)) {
     kept_.push_back({{.epoch = epoch}, (*this)[epoch].metrics});
-    for (const CheckpointId& id : apply_retention(kept_, options_.criteria)) {
-      if (!is_audited_ && waiting_.erase(id.epoch) > 0) Disk().remove(draft_for(id.epoch));
-    }
+    apply_retention(kept_, options_.criteria);
   }
   last_kept_ = std::max(last_kept_, epoch);
   if (is_audited_) {
@@ -102,6 +100,7 @@ void EpochReporter::disown() {
   if (!kept_.empty() && reported() > reported_before_) link_.disown();
   for (const int epoch : std::exchange(waiting_, {})) Disk().remove(draft_for(epoch));
   kept_.clear();
+  last_kept_ = std::min(last_kept_, std::max(reported(), 0));
   files_.clear();
 }
 

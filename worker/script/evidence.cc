@@ -34,6 +34,7 @@ std::optional<std::string_view> Evidence::reason_to_replace(const Shown& shown,
 
 Evidence::Ruling Evidence::on_value(const Shown& shown, const Provenance& origin) {
   using enum Ruling::Kind;
+  was_latest_taken_ = false;
   if (origin.steps == 0)
     return {kNone, weights_.empty() ? "nothing had been trained" : "it repeats an earlier value"};
   if (shown.counts_batches && origin.is_of_training && !of_training_)
@@ -53,7 +54,7 @@ Evidence::Ruling Evidence::on_value(const Shown& shown, const Provenance& origin
   weights_.push_back(weights);
   source_ = shown.source;
   latest_ = origin;
-  is_open_ = true;
+  is_open_ = was_latest_taken_ = true;
   is_running_ = false;
   return ruling;
 }

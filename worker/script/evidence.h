@@ -29,8 +29,8 @@ class Evidence {
   explicit Evidence(const std::string& metric) : of_training_(MetricName(metric).of_training()) {}
 
   Ruling on_value(const Shown& shown, const Provenance& origin);
-  // The evaluation that showed the open epoch's value has not ended.
-  void on_evaluation_going_on() { is_running_ = true; }
+  // The evaluation that showed the latest value has not ended.
+  void on_evaluation_going_on() { is_running_ = was_latest_taken_; }
   void close() { is_open_ = false; }
 
   bool is_open() const { return is_open_; }
@@ -46,6 +46,7 @@ class Evidence {
   Shown::Source source_ = Shown::Source::kLine;
   Provenance latest_;
   bool is_open_ = false;
+  bool was_latest_taken_ = false;
   bool is_running_ = false;
 };
 

@@ -27,7 +27,8 @@ class OrderPairing {
     bool is_mistaken = false;  // Earlier answers may have been wrong, and no more will be given.
   };
 
-  // A program that `resumes` knows of a best that has not been shown here.
+  // A program that `resumes` knows of a best that has not been shown here, so only saving in every
+  // epoch can be recognised.
   OrderPairing(ScriptSpec::Saves stated, bool resumes);
 
   // `save` came since the line before.
@@ -39,6 +40,7 @@ class OrderPairing {
 
   // Whether a save now would be the latest epoch's.
   bool expects_a_save() const;
+  bool saves_before() const { return side_ == Side::kBefore; }
   bool is_settled() const { return side_ != Side::kNeither; }
 
  private:
@@ -51,21 +53,17 @@ class OrderPairing {
     std::optional<double> best;
     bool may_save = true;  // In the latest epoch. A tie may be a gain that was rounded away.
     bool may_skip = false;
-    bool fits_before = true;
-    bool fits_after = true;
 
     void advance(const Metrics& metrics);
   };
 
-  bool explains(const Habit& habit, const std::optional<Save>& save) const;
-  bool any_fits(Side side) const;
-  Answer give_up();
+  Answer answer_for(const std::optional<Save>& save, int epoch);
 
   bool is_stated_;
-  bool is_best_unknown_;
+  bool resumes_;
   Side side_;
   int lines_ = 0;
-  std::vector<Habit> habits_;
+  std::vector<Habit> habits_;  // Those that fit so far.
 };
 
 }  // namespace rung

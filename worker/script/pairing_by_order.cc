@@ -40,11 +40,33 @@ PairingByOrder::PairingByOrder(const ScriptSpec& spec, EpochReporter& epochs, Sa
 PairingByOrder::Series& PairingByOrder::series_named(const std::string& name, int epochs_before) {
   const auto [entry, is_new] =
       series_.try_emplace(name, Series{OrderPairing(spec_.saves, epochs_.resumes())});
+  if (is_new && epochs_before > 0) doubt_setup();
   OrderPairing& pairing = entry->second.pairing;
   for (int epoch = 1; is_new && epoch <= epochs_before && pairing.is_settled(); ++epoch)
     pairing.on_line(epochs_[epoch].metrics, std::nullopt);
   if (!has_order_) pairing.lose_order();
   return entry->second;
+}
+
+// The program saves something new. If all that it saved until now came before its first line, that
+// was more likely a vocabulary or untrained weights than the first epoch's.
+void PairingByOrder::doubt_setup() {
+  const auto all = std::views::values(series_);
+  const auto is_setup = [](const Series& series) { return series.has_come_first; };
+  const auto is_other = [&](const Series& series) {
+    return series.given_to > 0 && !is_setup(series);
+  };
+  if (std::ranges::any_of(all, is_other) || spec_.saves != ScriptSpec::Saves::kUnstated) return;
+  for (Series& series : all) {
+    if (!is_setup(series) || std::exchange(series.given_to, 0) == 0) continue;
+    series.pairing.lose_order();
+    disown();
+  }
+}
+
+void PairingByOrder::disown() {
+  epochs_.disown();
+  files_.forget_copy();
 }
 
 void PairingByOrder::lose_order() {
@@ -84,19 +106,18 @@ bool PairingByOrder::expects_a_save() const {
 void PairingByOrder::heed(Series& series, const OrderPairing::Answer& answer,
                           const SavedFiles::Save* save) {
   if (save != nullptr) {
-    ++series.saves;
+    series.has_come_first =
+        ++series.saves == 1 && answer.epoch == 1 && series.pairing.saves_before();
     series.files = save->files;
     if (answer.epoch && (series.given_to < *answer.epoch || save->is_repeated))
       give(*answer.epoch, series, save->files);
   }
   if (!answer.is_mistaken) return;
+  series.pairing.lose_order();
   // A file that is saved just once beside others, as a vocabulary is, does no harm where it is.
   const bool is_alone = std::ranges::none_of(
       std::views::values(series_), [](const Series& other) { return other.pairing.is_settled(); });
-  if (series.given_to > 0 && (is_alone || series.saves > 1)) {
-    epochs_.disown();
-    files_.forget_copy();
-  }
+  if (series.given_to > 0 && (is_alone || series.saves > 1)) disown();
   if (is_alone && series.saves > 1 && spec_.holds == ScriptSpec::Holds::kUnstated)
     warn_once(kUnclearOnTheWay);
 }

@@ -30,10 +30,13 @@ class PairingByOrder {
     std::set<Path> files;  // Of its latest save.
     std::uint64_t checksum = 0;
     int saves = 0;
-    int given_to = 0;  // The latest epoch that has been given one.
+    bool has_come_first = false;  // Its only save came before the first line.
+    int given_to = 0;             // The latest epoch that has been given one.
   };
 
   Series& series_named(const std::string& name, int epochs_before);
+  void doubt_setup();
+  void disown();
   void heed(Series& series, const OrderPairing::Answer& answer, const SavedFiles::Save* save);
   void give(int epoch, Series& series, const std::set<Path>& files);
   void give_what_is_left(int epoch);

@@ -68,12 +68,10 @@ Criteria criteria_in(const Json& script) {
 }
 
 // See guard.py.
-void add_guard(ProcessOptions& launch, const SweepFolder& sweep, const Path& refusal) {
-  launch.environment.insert(
-      {{"RUNG_GUARD_PRIVATE", canonical(sweep.root()) / ""},
-       {"RUNG_GUARD_CLAIMS", sweep.scratch() / "claims"},
-       {"RUNG_GUARD_ENDINGS", fmt::format("{}", fmt::join(kModelEndings, " "))},
-       {"RUNG_GUARD_REFUSAL", refusal}});
+void set_guard(const SweepFolder& sweep) {
+  ::setenv("RUNG_GUARD_PRIVATE", (canonical(sweep.root()) / "").c_str(), 1);
+  ::setenv("RUNG_GUARD_CLAIMS", (sweep.scratch() / "claims").c_str(), 1);
+  ::setenv("RUNG_GUARD_ENDINGS", fmt::format("{}", fmt::join(kModelEndings, " ")).c_str(), 1);
 }
 
 void throw_any_refusal(const Path& refusal) {
@@ -100,6 +98,7 @@ ScriptRunner::ScriptRunner(const Json& sweep)
   ::setenv("RUNG_IN_TRIAL", "1", 1);
   ::setenv("RUNG_SWEEP_NAME", sweep.at("script").at("sweep").get<std::string>().c_str(), 1);
   ::setenv("RUNG_SCRIPT", "1", 1);
+  set_guard(sweep_);
   if (sweep.at("deterministic")) ::setenv("RUNG_DETERMINISTIC", "1", 1);
   if (spec_.wandb) provide_wandb(sweep_);
   if (leads_) PrivateFolder::mirror_surroundings(sweep_.scratch(), workdir_);
@@ -176,6 +175,7 @@ ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places)
                         .folder = places.folder,
                         .environment = {{"PWD", places.folder},
                                         {"RUNG_TRIAL_CONFIG", config},
+                                        {"RUNG_GUARD_REFUSAL", places.own / "refused"},
                                         {"RUNG_TRIAL_ID", values.trial.at("id")}}};
   if (trial.at("world_size") > 1) {
     for (const auto& [name, value] : trial.at("environment").items())
@@ -232,8 +232,7 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
   MetricsFile table(places.folder, spec_.metrics_file, epochs.wanted_metrics());
   WitnessLink witness;
   launch.environment.merge(witness.environment());
-  const Path refusal = places.own / "refused";
-  add_guard(launch, sweep_, refusal);
+  const Path refusal = launch.environment.at("RUNG_GUARD_REFUSAL");
   link.give_cue(TrialLink::Cue::kBegin);
   try {
     ScriptProcess script(launch, forks, spec_.metrics_file.empty());

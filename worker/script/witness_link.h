@@ -9,8 +9,9 @@ namespace rung {
 // (script/site/_rung_site/witness.py). Each message is a line of JSON. The witness begins each
 // talk, and the script waits until rung says "go".
 //
-//   witness  {"at": "start", "evaluation", "training" or "exit", "steps": N}, perhaps with a
-//            framework's "metrics", or "goes_on" if the loop that last ran the model runs it again,
+//   witness  {"at": "start", "evaluation", "loading", "training" or "exit", "steps": N}, perhaps
+//   with a
+//            framework's "metrics", or "goes_on" if the evaluation goes on ("loop" or "again"),
 //            or "trains" if a step is about to be made. At "start" it is asked nothing
 //   rung     {"trace": [VALUE...]}   answered by an Provenance for each
 //            {"save": ID, "folder": PATH}   answered by what went wrong, or ""

@@ -164,9 +164,15 @@ void WitnessedWatch::on_talk(const Json& message) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return origins[i].steps; });
   for (const std::size_t i : order) on_value(values[i], origins[i]);
-  if (message.value("goes_on", false) && !values.empty()) evidence_.on_evaluation_going_on();
+  if (const Json goes_on = message.value("goes_on", Json());
+      goes_on.is_string() && !values.empty()) {
+    // The same calls again may be for the next batch, or for the test set.
+    const bool is_of_one_set = values.back().counts_batches ||
+                               MetricName(script_.epochs.ranker().metric()).of_validation();
+    if (goes_on == "loop" || is_of_one_set) evidence_.on_evaluation_going_on();
+  }
 
-  if (evidence_.is_open() && (moment == "training" || moment == "exit")) close_epoch();
+  if (evidence_.is_open() && moment != "evaluation") close_epoch();
   if (moment == "training") {
     // Of several that came at once, only the last says where the trial stands.
     if (values.size() > 1) script_.epochs.report_up_to(script_.epochs.count() - 1, true);

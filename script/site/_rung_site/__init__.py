@@ -4,7 +4,7 @@ It needs only the standard library. At start-up it imports no module that Python
 by then, since that would take time and hide the user's modules of the same name.
 
     RUNG_FROZEN_CODE    A folder with the user's code as it was when the run began.
-    RUNG_SCRIPT         Set in `script` sweeps. See channel.py and guard.py for what each trial adds.
+    RUNG_SCRIPT         Set in `script` sweeps. channel.py and guard.py list what comes with it.
     RUNG_DETERMINISTIC  Set under `rung check --pause` on a GPU.
 """
 

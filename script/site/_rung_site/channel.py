@@ -59,7 +59,7 @@ class Channel:
 
     @staticmethod
     def is_output_direct() -> bool:
-        """Whether what the script prints reaches rung at once, and not through a buffer or `tee`."""
+        """Whether what the script prints reaches rung at once, through no buffer or `tee`."""
         pipe = os.stat(os.environ["RUNG_WITNESS_OUTPUT"])
         is_prompt = any(getattr(sys.stdout, n, True) for n in ("write_through", "line_buffering"))
         return is_prompt and os.path.samestat(os.fstat(1), pipe)

@@ -130,13 +130,20 @@ class History:
         is_only = len(rounds) <= 1 and self.skipped_at is None and (value.is_timely or is_alone)
         if not latest or not (is_prompt or is_only):
             return self._origin_by_birth(value, now)
+        if not is_only:  # It may yet be a summary of evaluations that the script kept to itself.
+            phases = _phases_of(value.number, value.tolerance, now.known())
+            is_old = bool(phases) and max(phases) < latest[0].phase
+            if is_old and any(each.phase in phases for each in self.unclaimed):
+                return self._origin_by_birth(value, now)
+            if is_old and self.skipped_at is not None and value.of_validation:
+                return None
         if value.is_repeated:
             phases = _phases_of(value.number, value.tolerance, now.known())
-            if not any(phase >= latest[0].phase for phase in phases):
-                if latest[0].path != self._habit:
-                    return Origin(None)
-                if phases:  # It may be the best so far, or a tie.
-                    return Origin(now.steps)
+            is_fresh = any(phase >= latest[0].phase for phase in phases)
+            if latest[0].path != self._habit and (now.is_closing or not is_fresh):
+                return Origin(None)
+            if phases and not is_fresh:  # It may be the best so far, or a tie.
+                return Origin(now.steps)
         return Origin(now.steps, _choose_among(latest, value, now))
 
     def _origin_by_birth(self, value: Value, now: Now) -> Origin | None:
@@ -147,9 +154,9 @@ class History:
             rivals = [each for each in self.unclaimed if each.steps == source.steps]
             return Origin(source.steps, _choose_among(rivals, value, now))
         is_new = now.phase in phases
-        if value.is_repeated and not is_new and (now.is_closing or not self.unclaimed):
-            if phases or self._habit:
-                return Origin(None)
+        is_stale = value.is_repeated and not is_new and (now.is_closing or not self.unclaimed)
+        if is_stale and (phases or self._habit):
+            return Origin(None)
         if not value.is_timely or self.skipped_at == now.steps:
             return None
         if self.unclaimed or self.skipped_at is not None:

@@ -1,6 +1,6 @@
 """Keeps a script's saves from replacing the user's files, or another trial's.
 
-RUNG_GUARD_PRIVATE  The folder below which all is this trial's.
+RUNG_GUARD_PRIVATE  The folder below which all is the sweep's.
 RUNG_GUARD_CLAIMS   Where trials note which new files elsewhere are theirs.
 RUNG_GUARD_ENDINGS  The endings of saved models, with spaces between.
 RUNG_GUARD_REFUSAL  The file in which to leave the path of a save that was refused.
@@ -17,6 +17,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_PRIVATE = os.environ["RUNG_GUARD_PRIVATE"]
+_CLAIMS = os.environ["RUNG_GUARD_CLAIMS"]
+_ENDINGS = tuple(os.environ["RUNG_GUARD_ENDINGS"].split())
 # Trials share these on purpose, for what they download or prepare before they train.
 _SHARED_FOLDERS = {"data", "dataset", "datasets", "cache"}
 _WORDS_FOR_WEIGHTS = ("model", "ckpt", "checkpoint", "weight", "best", "last")
@@ -34,7 +37,7 @@ def _is_prepared_data(path: str) -> bool:
 
 def _claim(path: str, owner: str) -> bool:
     """A file is a trial's if it did not exist, and no other trial got there first."""
-    claim = f"{os.environ['RUNG_GUARD_CLAIMS']}{path}.claim"
+    claim = f"{_CLAIMS}{path}.claim"
     if not os.path.lexists(claim) and not (os.path.isfile(path) and os.path.getsize(path) > 0):
         os.makedirs(os.path.dirname(claim), exist_ok=True)
         try:
@@ -45,21 +48,21 @@ def _claim(path: str, owner: str) -> bool:
 
 
 def before_writing(target: Any, *, is_save: bool = False, replaces: bool = True) -> None:
-    private = os.environ.get("RUNG_GUARD_PRIVATE")
-    if private is None or not isinstance(target, (str, bytes, os.PathLike)):
+    if not isinstance(target, (str, bytes, os.PathLike)):
         return
     folder, name = os.path.split(os.fsdecode(target))
     path = os.path.join(os.path.realpath(folder), name)
-    if path.startswith(private) and os.path.islink(path) and replaces:
-        if not os.path.realpath(path).startswith(private) and os.path.isfile(path):
+    if path.startswith(_PRIVATE) and os.path.islink(path) and replaces:
+        if not os.path.realpath(path).startswith(_PRIVATE) and os.path.isfile(path):
             os.unlink(path)  # The script gets a file of its own, and the user's stays.
         return
-    if not is_save and not name.endswith(tuple(os.environ["RUNG_GUARD_ENDINGS"].split())):
+    if not is_save and not name.endswith(_ENDINGS):
         return
     path = os.path.realpath(path)
-    if path.startswith((private, "/dev/")) or _is_prepared_data(path):
+    if path.startswith((_PRIVATE, "/dev/")) or _is_prepared_data(path):
         return
-    if not _claim(path, os.environ["RUNG_TRIAL_ID"]):
+    trial = os.environ.get("RUNG_TRIAL_ID")  # A fork server has none.
+    if trial is not None and not _claim(path, trial):
         with open(os.environ["RUNG_GUARD_REFUSAL"], "wb") as refusal:
             refusal.write(os.fsencode(path))
         raise PermissionError(f"rung has kept this trial from overwriting {path}")

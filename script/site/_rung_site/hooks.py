@@ -37,14 +37,22 @@ def _watch_modules(witness: Witness) -> None:
         for name in ("on_call", "on_step", "on_backward"):
             setattr(witness, name, dynamo.disable(getattr(witness, name)))
 
+    load = torch.nn.Module.load_state_dict
+
+    @functools.wraps(load)
+    def tell_and_load(*arguments: Any, **options: Any) -> Any:
+        witness.on_loading()
+        return load(*arguments, **options)
+
     torch.nn.Module.__call__ = call
+    torch.nn.Module.load_state_dict = tell_and_load  # type: ignore[method-assign]
     when_imported("torch._dynamo", "witness", hide_from_the_compiler)
 
 
 def _watch_training(witness: Witness) -> None:
-    def before_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    def before_step(*_: object) -> None:
         if not _is_compiling():
-            witness.on_step(optimizer)
+            witness.on_step()
 
     def differentiating(original: Any) -> Any:
         @functools.wraps(original)
@@ -60,7 +68,7 @@ def _watch_training(witness: Witness) -> None:
     @functools.wraps(set_up)
     def set_up_and_tell(*arguments: Any, **options: Any) -> None:
         set_up(*arguments, **options)
-        witness.on_optimizer()
+        witness.on_optimizer(arguments[0])
 
     torch.optim.Optimizer.__init__ = set_up_and_tell  # type: ignore[method-assign]
     sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(before_step)
@@ -87,7 +95,7 @@ def _watch_graphs(witness: Witness) -> None:
 
     def replay_and_tell(graph: Any) -> None:
         if getattr(graph, "_trains", False):
-            witness.on_step(None)
+            witness.on_step()
         replay(graph)
 
     kind.capture_begin, kind.capture_end, kind.replay = capture_begin, capture_end, replay_and_tell

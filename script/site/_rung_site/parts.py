@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Iterable
 
@@ -33,14 +34,31 @@ class Parts:
             self._all[key] = Part(module, forget)
         return self._all[key] if self._all[key].signature else None
 
-    def is_trained(self, part: Part) -> bool:
-        parameters = list(part.module.parameters()) if part.module is not None else []
+    def look_again(self) -> None:
+        """What is trained may have changed."""
+        for name in ("_learning", "_learning_ids"):
+            vars(self).pop(name, None)
+
+    @functools.cached_property
+    def _learning(self) -> list[list[torch.nn.Parameter]]:
+        """For each module in training, the parameters that are updated."""
         groups = [group for each in self.optimizers for group in each.param_groups]
         stepped = {id(parameter) for group in groups for parameter in group["params"]}
-        if stepped and not stepped.isdisjoint(map(id, parameters)):
-            return True
-        is_called = any(id(part.module) in each.members for each in self.in_training.values())
-        return is_called and any(parameter.requires_grad for parameter in parameters)
+        modules = (part.module for part in self.in_training.values())
+        every = [list(module.parameters()) for module in modules if module is not None]
+        by_optimizers = [[p for p in parameters if id(p) in stepped] for parameters in every]
+        if any(by_optimizers) or not every:
+            return [*by_optimizers, *(group["params"] for group in groups)]
+        # There may be no optimizer, or one that updates copies in another precision.
+        return [[p for p in parameters if p.requires_grad] for parameters in every]
+
+    @functools.cached_property
+    def _learning_ids(self) -> set[int]:
+        return {id(parameter) for each in self._learning for parameter in each}
+
+    def is_trained(self, part: Part) -> bool:
+        parameters = part.module.parameters() if part.module is not None else ()
+        return not self._learning_ids.isdisjoint(map(id, parameters))
 
     def are_rivals(self, part: Part, other: Part) -> bool:
         """As a model and its average are. Two that are both trained work together."""
@@ -53,6 +71,7 @@ class Parts:
     def subjects_among(self, parts: Iterable[Part]) -> list[Part]:
         """Those whose weights are the point: the ones that learn, and averages of them."""
         learners = [each.signature for each in self.in_training.values()]
+        learners += [[tuple(p.shape) for p in each] for each in self._learning]
         return [
             part
             for part in parts

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any
 
@@ -20,8 +20,8 @@ from .variables import Births, named_values
 # A call that is made so many times at every step, with nothing shown, is a piece of training.
 _CALLS_TO_TELL_TRAINING = 32
 _MOST_STEPS_BETWEEN_THEM = 4
-# Some scripts swap an average in only while they validate, or show the value much later. Until it is
-# known whether this one does, small models are copied as they are evaluated.
+# Some scripts swap an average in only while they validate, or show the value much later. Until it
+# is known whether this one does, small models are copied as they are evaluated.
 _LARGEST_CAUTIOUS_COPY = 256 << 20
 _CAUTIOUS_COPIES = 2
 
@@ -35,12 +35,14 @@ class _Site:
     gives_values: bool = False
 
 
-def _path_of(frame: FrameType | None) -> tuple[Any, ...]:
-    calls = []
+def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
-        calls.append((frame.f_code, frame.f_lineno, frame.f_lasti))
+        yield frame
         frame = frame.f_back
-    return tuple(reversed(calls))
+
+
+def _path_of(frame: FrameType) -> tuple[Any, ...]:
+    return tuple((each.f_code, each.f_lineno, each.f_lasti) for each in _frames_from(frame))[::-1]
 
 
 def _is_same_statement(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
@@ -65,12 +67,15 @@ class Rounds:
         self._held: list[Module] = []
         self._caller: FrameType | None = None
         self._caller_place = -1
+        self._outer: FrameType | None = None  # Of the function that both trains and evaluates.
         self._copies_left = _CAUTIOUS_COPIES
         self._weights_move = False
 
-    def goes_on(self, caller: FrameType) -> bool:
-        """Whether the very loop that last ran a module runs one again."""
-        return caller is self._caller and caller.f_lasti == self._caller_place
+    def how_it_goes_on(self, caller: FrameType) -> str | None:
+        """How a call continues the evaluation: in the very `loop`, or by the same calls `again`."""
+        if caller is self._caller and caller.f_lasti == self._caller_place:
+            return "loop"
+        return "again" if self.open and self.open[-1].path == _path_of(caller) else None
 
     def on_call(self, part: Part, module: Module, caller: FrameType, steps: int) -> None:
         place = (id(module), caller.f_code, caller.f_lasti)
@@ -103,6 +108,8 @@ class Rounds:
 
     def _look_at(self, part: Part, caller: FrameType, steps: int) -> None:
         look = part.look()
+        if not self.open:
+            self._parts.look_again()
         if part.earlier and part.earlier[0] < steps:
             part.is_frozen = part.earlier[1] == look.marks and not self._parts.is_trained(part)
         part.earlier = (steps, look.marks)
@@ -112,10 +119,15 @@ class Rounds:
             self._begin_evaluation(caller, steps)
         evaluation = self.open[-1]
         evaluation.looks[part] = look
-        is_cautious = self._copies_left >= 0 and look.bytes <= _LARGEST_CAUTIOUS_COPY
-        if steps and (self._weights_move or is_cautious) and (owners := self._owners(evaluation)):
-            if not evaluation.copy or evaluation.copy.keys() != owners.keys():
+        is_cautious = self._copies_left > 0 and look.bytes <= _LARGEST_CAUTIOUS_COPY
+        if steps and (self._weights_move or is_cautious) and self._has_subject(evaluation):
+            owners = self._owners(evaluation)
+            if owners.keys() != (evaluation.copy or {}).keys():
                 evaluation.copy = models.states_of(owners, copy=True)
+
+    def _has_subject(self, evaluation: Evaluation) -> bool:
+        """False if only a teacher has run, or a frozen encoder."""
+        return not self._parts.in_training or bool(self._parts.subjects_among(evaluation.looks))
 
     def _begin_evaluation(self, caller: FrameType, steps: int) -> None:
         path = _path_of(caller)
@@ -124,8 +136,6 @@ class Rounds:
             earlier = self.open[-1]
             earlier.is_distinct &= has_results and not _is_same_statement(earlier.path, path)
             self._births.note(named_values(self._caller), self._phase)
-        elif steps:
-            self._copies_left -= 1
         self._phase += 1
         self.open.append(Evaluation(self._phase, steps, path))
         self._history.add(self.open[-1])
@@ -133,19 +143,23 @@ class Rounds:
     def close(self, steps: int) -> None:
         """Training goes on."""
         history = self._history
+        self._copies_left -= any(each.copy for each in self.open)
         if self.open and history.round_at(steps):
             self._births.note(self._variables(), self._phase)
-            if not any(self._parts.subjects_among(each.looks) for each in self.open):
-                if self._parts.in_training:  # It was a teacher, or a frozen encoder.
-                    del history.unclaimed[-len(self.open) :]
-        for evaluation in history.latest():
-            if evaluation.steps < steps:
-                evaluation.copy = None
+            if any(map(self._has_subject, self.open)):
+                for earlier in history.latest()[: -len(self.open)]:
+                    earlier.copy = None
+            else:
+                del history.unclaimed[-len(self.open) :]
+        if self._caller is not None:
+            running = set(_frames_from(sys._getframe()))
+            self._outer = next((f for f in _frames_from(self._caller) if f in running), None)
+        self._parts.look_again()
         self._phase += 1
         self.open, self._open_sites, self._held, self._caller = [], [], [], None
 
     def _variables(self) -> list[tuple[str, object]]:
-        return named_values(sys._getframe(), self._caller)
+        return named_values(sys._getframe(), self._caller, self._outer)
 
     def _subjects(self, evaluation: Evaluation) -> list[Part]:
         return self._parts.subjects_among(evaluation.looks) or [*evaluation.looks]

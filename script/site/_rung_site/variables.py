@@ -25,22 +25,22 @@ _UNTELLING = (str, int, type, type(None), bytes, ModuleType, FunctionType, Modul
 
 
 def named_values(*starts: FrameType | None) -> list[tuple[str, object]]:
-    """The variables of these frames and their callers, innermost first, and the script's globals."""
+    """The variables of these frames and their callers, innermost first, and then the globals."""
     found: list[tuple[str, object]] = []
     frames = set()
+    modules = {id(names): names for names in [vars(sys.modules["__main__"])]}
     for frame in starts:
         while frame is not None and frame not in frames:
             frames.add(frame)
-            is_ours = frame.f_globals.get("__package__") == __package__
-            if frame.f_code.co_flags & _CO_OPTIMIZED and not is_ours:
+            if not frame.f_code.co_flags & _CO_OPTIMIZED:
+                modules[id(frame.f_globals)] = frame.f_globals
+            elif frame.f_globals.get("__package__") != __package__:
                 names = frame.f_locals
                 found += list(names.items())
-                if (
-                    type(names) is dict
-                ):  # Before Python 3.13 a copy, which would keep tensors alive.
+                if type(names) is dict:  # Before Python 3.13 a copy, which keeps tensors alive.
                     names.clear()
             frame = frame.f_back
-    return found + list(vars(sys.modules["__main__"]).items())
+    return found + [entry for names in modules.values() for entry in list(names.items())]
 
 
 def _contents(thing: Any, kind: type, most: int) -> Iterable[object]:
@@ -58,10 +58,9 @@ def _numbers_in(values: list[tuple[str, object]], most: int) -> Iterator[Any]:
     level = [value for name, value in values if not str(name).startswith("__")]
     for depth in range(_DEEPEST + 1):
         below: list[object] = []
-        for thing in level[: 128 * most]:
+        telling = [thing for thing in level if not issubclass(type(thing), _UNTELLING)]
+        for thing in telling[: 128 * most]:
             kind = type(thing)
-            if issubclass(kind, _UNTELLING):
-                continue
             if kind is torch.Tensor:
                 if thing.numel() == 1:  # type: ignore[attr-defined]
                     yield thing

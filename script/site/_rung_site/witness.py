@@ -54,7 +54,7 @@ class Witness:
         self._channel: Channel | None = None
         self._attention: Any = b"\0"
         self._steps = 0
-        self._has_optimizer = self._has_stepped = False
+        self._has_stepped = False
         self._parts = Parts()
         self._rounds = Rounds(self._parts)
         self._traced: list[Origin] = []
@@ -69,15 +69,13 @@ class Witness:
         elif self._rounds.open or self._attention[0] or id(module) not in self._parts.in_training:
             self.on_training(module)
 
-    def on_step(self, optimizer: torch.optim.Optimizer | None) -> None:
+    def on_step(self) -> None:
         self._has_stepped, self.inside = True, False  # One module may hold the whole loop.
-        if optimizer is not None and optimizer not in self._parts.optimizers:
-            self._parts.optimizers.add(optimizer)
         self._count_step()
 
     def on_backward(self) -> None:
         """Without an optimizer, this is the only sign of training. But validation may need it."""
-        if not self._has_stepped and not (self._rounds.open and self._has_optimizer):
+        if not self._has_stepped and not (self._rounds.open and self._parts.optimizers):
             self._count_step()
 
     def _count_step(self) -> None:
@@ -94,8 +92,8 @@ class Witness:
         self._end_round("training", trains=True)
 
     @_harmless
-    def on_optimizer(self) -> None:
-        self._has_optimizer = True
+    def on_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        self._parts.optimizers.add(optimizer)
         if self._channel is None:
             self._talk("start")
 
@@ -114,11 +112,17 @@ class Witness:
         if part is None or torch._C._get_tracing_state():
             return
         if self._attention[0]:
-            self._talk("evaluation", goes_on=self._rounds.goes_on(caller))
+            self._talk("evaluation", goes_on=self._rounds.how_it_goes_on(caller))
         was_open = bool(self._rounds.open)
         self._rounds.on_call(part, module, caller, self._steps)
         if self._rounds.open and not was_open:
             self._talk("start")
+
+    @_harmless
+    def on_loading(self) -> None:
+        """The weights that were evaluated are about to go, as when a script restores its best."""
+        if self._rounds.open:
+            self._talk("loading")
 
     @_harmless
     def on_metrics(self, metrics: Mapping[str, Any]) -> None:

@@ -1,0 +1,43 @@
+"""A Trainer script that knows nothing of rung, under `rung tune`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from transformers import AutoModelForSequenceClassification
+
+SCRIPT = """
+import sys, torch
+from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
+torch.manual_seed(0)
+sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8)
+model = BertForSequenceClassification(BertConfig(vocab_size=9, **sizes))
+def rows(flip): return [{"input_ids": [i, i], "labels": int(i % 2 != flip(i))} for i in range(1, 9)]
+settings = TrainingArguments(
+    "out", learning_rate=float(sys.argv[1]), num_train_epochs=5, per_device_train_batch_size=1,
+    eval_strategy="epoch", save_strategy=sys.argv[2], use_cpu=True, report_to="none",
+)
+trainer = Trainer(model, settings, train_dataset=rows(lambda i: 0), eval_dataset=rows(lambda i: i > 5))
+trainer.train()
+trainer.save_model()
+print(trainer.evaluate())
+"""
+
+
+@pytest.mark.parametrize("saves", ["epoch", "no"])
+def test_the_best_epoch_comes_as_a_folder_that_from_pretrained_reads(tmp_path, saves):
+    def rung(*words):
+        return subprocess.check_output(["rung", *words], cwd=tmp_path, text=True)
+
+    (tmp_path / "train.py").write_text(SCRIPT)
+    rung("tune", "--dir", "s", "--", sys.executable, "train.py", "choice(0.03)", saves)
+    losses = [row["metrics"]["eval_loss"] for row in json.loads(rung("metrics", "s", "--json"))]
+    assert len(losses) == 5 and min(losses) < losses[-1]
+    rung("best", "s", "--out", "model/")
+    assert not (tmp_path / "model/optimizer.pt").exists()
+    model = AutoModelForSequenceClassification.from_pretrained(tmp_path / "model")
+    ids = torch.arange(1, 9)
+    loss = model(ids[:, None].expand(8, 2), labels=(ids % 2 != (ids > 5)).long()).loss
+    assert loss.item() == pytest.approx(min(losses), abs=1e-5)

@@ -1,0 +1,266 @@
+"""What rung knows of a PyTorch script from inside, judged by evaluating the weights that it gives."""
+
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import torch
+
+from harness import rung, rung_json
+from rung import Sweep as Results
+from sweeps.toy import Sweep, one_each
+
+# The loss of a weight w is (w - 1)², and each step multiplies it by (1 - 2 rate)².
+PRELUDE = """
+import copy, os, sys, torch
+model = torch.nn.Linear(1, 1, bias=False)
+torch.nn.init.zeros_(model.weight)
+optimizer = torch.optim.SGD(model.parameters(), 0.1)
+def loss_of(m): return (m(torch.ones(1)) - 1).square().sum()
+def train(rate=0.1, m=model):
+    optimizer.param_groups[0]["lr"] = rate
+    optimizer.zero_grad(); loss_of(m.train()).backward(); optimizer.step()
+def validate(m=model):
+    with torch.no_grad(): return loss_of(m.eval()).item()
+RATES = [0.1, 0.25, 2, 0.1]
+"""
+LOSSES = [0.64, 0.16, 1.44, 0.9216]
+LOOP = "for rate in RATES: train(rate); print(f'val_loss={validate():.6f}')\n"
+
+
+def sweep_of(home, body, *words, prelude=PRELUDE, run=None, script=None, **keys):
+    (home / "train.py").write_text(prelude + textwrap.dedent(body))
+    run = run or [sys.executable, "train.py", *words]
+    return Sweep(
+        home, script={"run": run, **(script or {})}, **{"scheduler": {"type": "none"}, **keys}
+    )
+
+
+def losses_of(sweep):
+    return pytest.approx([row["metrics"]["val_loss"] for row in sweep.metrics()], abs=1e-5)
+
+
+def loss_of_export(sweep, *options):
+    out = sweep.dir.parent / "out.pt"
+    rung("best", sweep.dir, "--out", out, "--force", *options)
+    (weight,) = torch.load(out).values()
+    return pytest.approx((weight.item() - 1) ** 2, abs=1e-5)
+
+
+@pytest.mark.parametrize("fork", [True, False])
+def test_a_script_that_saves_nothing_has_its_best_weights_saved(tmp_path, fork):
+    sweep = sweep_of(tmp_path, "print('val_loss:', validate())\n" + LOOP, script={"fork": fork})
+    sweep.run()
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+    assert "fresh Python" not in rung("logs", sweep.dir, 0).stdout
+
+
+def test_a_trial_is_stopped_on_a_trained_value_and_keeps_its_weights(tmp_path):
+    body = """
+    for epoch in range(9):
+        print(f"val loss {validate():.6f}")
+        train(float(sys.argv[1]))
+    torch.save(model.state_dict(), "model.pt")
+    """
+    sweep = sweep_of(tmp_path, body, "$x", scheduler={}, **one_each("x", [0.2, 0.1]))
+    sweep.run(cpus=1)
+    assert [(t["state"], t["epochs"]) for t in sweep.trials()] == [("completed", 8), ("stopped", 1)]
+    assert loss_of_export(sweep, "--trial", 1) == 0.64
+
+
+def test_watching_changes_no_result(tmp_path):
+    body = """
+    torch.manual_seed(0)
+    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout())
+    adam = torch.optim.Adam(net.parameters())
+    rows = torch.utils.data.DataLoader(torch.randn(32, 4), 8, shuffle=True, num_workers=1)
+    for epoch in range(3):
+        for batch in rows:
+            adam.zero_grad(); net.train()(batch).square().mean().backward(); adam.step()
+        with torch.no_grad(): print("val_loss:", net.eval()(torch.randn(8, 4)).square().mean().item())
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    plain = subprocess.check_output(
+        ["env", "OMP_NUM_THREADS=1", sys.executable, "train.py"], cwd=tmp_path, text=True
+    )
+    values = [row["metrics"]["val_loss"] for row in sweep.metrics()]
+    assert values == [float(line.split()[1]) for line in plain.splitlines()]
+
+
+@pytest.mark.parametrize("body", [
+    "seen = []\nfor rate in RATES:\n train(rate); seen.append(validate()); torch.save(model, f'{len(seen)}.pt')\n"
+    "for loss in sorted(seen): print({'val_loss': loss})",
+    "log = open('log.csv', 'w'); print('epoch,eval_loss', file=log)\n"
+    "for rate in RATES:\n train(rate); loss = validate(); print(0, loss, sep=',', file=log, flush=True)",
+    "compiled = torch.compile(model, backend='eager', fullgraph=True)\n"
+    "for rate in RATES: train(rate, compiled); print('val_loss:', validate(compiled))",
+    "for rate in RATES: train(rate); model.train(); print('val_loss:', loss_of(model).item())",
+    "for rate in RATES:\n train(rate); model.eval()\n for i in (3, 2, 1): print('val_loss:', i * loss_of(model).item())",
+], ids=["only a sorted summary", "a table", "compiled", "no eval()", "a running mean"])  # fmt: skip
+def test_other_ways_to_show_the_same_epochs(tmp_path, body):
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+
+
+def test_through_a_shell_and_tee(tmp_path):
+    body = """
+    print("val_loss:", validate())
+    for rate in RATES:
+        train(rate); loss = validate(); print("val_loss:", loss); __import__("time").sleep(0.1)
+    """
+    sweep = sweep_of(tmp_path, body, run=["sh", "-c", f"{sys.executable} train.py | tee log.txt"])
+    sweep.run()
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+
+
+def test_the_only_value_is_the_best_of_epochs_that_were_not_shown(tmp_path):
+    body = """
+    def main():
+        best = 9
+        for rate in RATES:
+            train(rate); loss = validate()
+            if loss < best: best = loss; torch.save(model.state_dict(), "best.pt")
+        torch.save(model.state_dict(), "last.pt")
+        print(f"val_loss={best:.4f}")
+        validate()
+    main()
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    assert losses_of(sweep) == [0.16] and loss_of_export(sweep) == 0.16
+
+
+def test_where_rung_cannot_know_which_model_was_meant_the_user_chooses(tmp_path):
+    body = """
+    other = copy.deepcopy(model)
+    train()
+    first, second = validate(model), validate(other)
+    print("val_loss:", first)
+    torch.save({"model": model.state_dict(), "ema": other.state_dict()}, "last.pth.tar")
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    assert sweep.best()["weights_key"] is None
+    told = rung("best", sweep.dir, "--out", tmp_path / "a.pt", status=2).stderr
+    assert "--key model or --key ema" in told
+    assert loss_of_export(sweep, "--key", "model") == 0.64
+    assert loss_of_export(sweep, "--file", "last.pth.tar", "--key", "ema") == 1
+    assert (
+        "has only last.pth.tar"
+        in rung("best", sweep.dir, "--out", "a.pt", "--file", "b", status=2).stderr
+    )
+    assert torch.load(Results(sweep.dir).save(tmp_path / "b.pt", key="ema"))["weight"] == 0
+
+
+def test_a_model_in_pieces_is_saved_whole(tmp_path):
+    body = """
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
+        def loss(self): return self.b(self.a(torch.ones(1))).square().sum()
+    net = Net()
+    sgd = torch.optim.SGD(net.parameters(), 0.1)
+    net.loss().backward(); sgd.step()
+    with torch.no_grad(): print("val_loss:", net.loss().item())
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    best = Results(sweep.dir).best()
+    w = best.state_dict()
+    own = (w["b.weight"] * (w["a.weight"] + w["a.bias"]) + w["b.bias"]).square().item()
+    assert own == pytest.approx(best.metrics["val_loss"], abs=1e-6)
+
+
+@pytest.mark.parametrize(("keys", "options", "loss"), [
+    ({"checkpoints": {"track": {"size": "max"}}}, ["--metric", "size"], 1.44),
+    ({"rank_by": "last"}, [], 0.9216),
+    ({"constraints": ["size >= 0.5"]}, [], 0.64),
+])  # fmt: skip
+def test_weights_are_kept_for_all_that_the_sweep_ranks_by(tmp_path, keys, options, loss):
+    body = "for rate in RATES: train(rate); v = validate(); print(f'val_loss={v} size={v}')"
+    sweep = sweep_of(tmp_path, body, **keys)
+    sweep.run()
+    assert loss_of_export(sweep, *options) == loss
+
+
+def test_a_resumed_script_validates_again_and_that_is_no_epoch(tmp_path):
+    body = """
+    done = 0
+    if sys.argv[1:]:
+        saved = torch.load(sys.argv[1]); model.load_state_dict(saved["model"]); done = saved["done"]
+        print("val_loss:", validate())
+    for done, rate in enumerate(RATES[done:], done + 1):
+        train(rate); print("val_loss:", validate())
+        torch.save({"model": model.state_dict(), "done": done}, "last.pt")
+    """
+    keys = {"scheduler": {"type": "none", "max_epochs": 4}, "limits": {"total_epochs": 2}}
+    sweep = sweep_of(tmp_path, body, script={"resume": ["$trial.checkpoint"]}, **keys)
+    sweep.run()
+    rung("resume", sweep.dir, "--set", "limits.total_epochs=9")
+    assert [attempt["from_epoch"] for attempt in sweep.trials()[0]["attempts"]] == [0, 2]
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+    assert "resumes exactly" in rung("check", sweep.file, "--pause").stdout
+
+
+def test_two_ranks(tmp_path):
+    body = """
+    torch.distributed.init_process_group("gloo")
+    both = torch.nn.parallel.DistributedDataParallel(model)
+    for rate in RATES: train(rate, both); print("val_loss:", validate(both))
+    torch.distributed.destroy_process_group()
+    """
+    sweep = sweep_of(tmp_path, body, resources={"ranks": 2})
+    sweep.run()
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+
+
+@pytest.mark.parametrize("saves", [True, False])
+def test_lightning_gives_its_metrics_without_any_bar(tmp_path, saves):
+    body = f"""
+    import lightning
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.zeros(1))
+        def training_step(self, *_):
+            self.optimizers().param_groups[0]["lr"] = RATES[self.current_epoch]
+            self.log("epochs", self.current_epoch + 1.0, on_step=False, on_epoch=True)
+            return (self.weight - 1).square().sum()
+        def validation_step(self, *_): self.log("val/loss", (self.weight - 1).square().sum())
+        def configure_optimizers(self): return torch.optim.SGD(self.parameters())
+    rows, module = torch.utils.data.DataLoader(torch.ones(1)), Module()
+    trainer = lightning.Trainer(max_epochs=4, enable_progress_bar=False, enable_checkpointing={saves})
+    trainer.fit(module, rows, rows)
+    trainer.validate(module, rows)
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+    assert sweep.best()["metrics"]["epochs"] == 2
+    assert sweep.best()["weights"].endswith(".ckpt" if saves else "weights.pt")
+
+
+def test_a_check_shows_what_counts_and_leaves_nothing(tmp_path):
+    body = "print('val_loss:', validate())\n" + LOOP.rstrip() + "; torch.save(model, 'm.pt')"
+    sweep = sweep_of(tmp_path, body)
+    command = ["--", sys.executable, "train.py", "uniform(0,1)"]
+    told = rung("tune", "--check", *command, cwd=tmp_path).stdout
+    assert told == rung("check", sweep.file, "--run").stdout
+    assert [" ".join(line.split()) for line in told.splitlines()][:4] == [
+        "No epoch val_loss: 1.0",
+        "since nothing had been trained",
+        "Epoch 1 val_loss=0.640000",
+        "with m.pt",
+    ]
+    assert not (tmp_path / "runs").exists() and "Epoch 4" not in told
+
+
+def test_a_script_with_a_model_that_it_never_trains_is_like_any_other(tmp_path):
+    sweep = sweep_of(tmp_path, "for shift in (2, 0, 1): print('val_loss:', validate() + shift)")
+    sweep.run()
+    assert losses_of(sweep) == [3, 1, 2]
+    assert rung_json("best", sweep.dir)["weights"] is None
