@@ -16,6 +16,7 @@ constexpr std::int64_t kMebibyte = 1 << 20;
 // A row of --query-gpu.
 struct Card {
   Gpu gpu;
+  int busy_percent = 0;
   bool is_divided = false;
   bool is_prohibited = false;
 };
@@ -60,6 +61,7 @@ std::vector<Card> query_cards() {
                              .memory = kMebibyte * leading_number(cells[4]) + free,
                              .free_memory = free,
                              .is_exclusive = cells[7].starts_with("Exclusive")},
+                     .busy_percent = static_cast<int>(leading_number(cells[6])),
                      .is_divided = cells[8] == "Enabled",
                      .is_prohibited = cells[7] == "Prohibited"});
   }
@@ -186,7 +188,10 @@ std::optional<GpuUse> query_gpu_use() try {
       use.processes[process] += kMebibyte * leading_number(line.substr(line.rfind(',') + 1));
     }
   }
-  for (const Card& card : query_cards()) use.free_memory[card.gpu.uuid] = card.gpu.free_memory;
+  for (const Card& card : query_cards()) {
+    use.free_memory[card.gpu.uuid] = card.gpu.free_memory;
+    use.busy_percent[card.gpu.uuid] = card.busy_percent;
+  }
   return use;
 } catch (const Error&) {
   return std::nullopt;

@@ -36,6 +36,7 @@ struct GpuUse {
   // Over all GPUs. In a container the ids may be the host's, or there may be none.
   std::map<pid_t, std::int64_t> processes;
   std::map<std::string, std::int64_t> free_memory;  // By UUID.
+  std::map<std::string, int> busy_percent;          // Of the last moment, in which any kernel ran.
 };
 
 // Takes some tens of milliseconds. Nothing if nvidia-smi fails.

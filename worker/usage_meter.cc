@@ -139,6 +139,7 @@ v1::Usage UsageMeter::measure(const std::vector<Subject>& subjects) {
     usage.add_gpus()->set_free_memory(gpus_[i].is_slice
                                           ? std::max<std::int64_t>(gpus_[i].memory - ours[i], 0)
                                           : use_.free_memory[gpus_[i].uuid]);
+    usage.mutable_gpus()->rbegin()->set_busy_percent(use_.busy_percent[gpus_[i].uuid]);
   }
   return usage;
 }

@@ -73,6 +73,7 @@ void Ledger::on_usage(WorkerId worker, const Usage& usage) {
     pool.free = usage.gpus[i].free_memory;
     pool.mps = usage.gpus[i].mps;
     note_company(pool);
+    if (pool.busy_groups() == 1) tuners_.at(tuner_key(pool)).on_alone(usage.gpus[i].busy_percent);
   }
 }
 

@@ -15,6 +15,7 @@ struct Usage {
   struct Gpu {
     std::int64_t free_memory = 0;
     Mps mps = Mps::kNone;
+    int busy_percent = 0;
   };
   struct Group {
     GroupId id = 0;

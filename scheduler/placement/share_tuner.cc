@@ -16,6 +16,8 @@ constexpr double kGpuSecondsToMeasure = 0.2;
 constexpr double kSecondsToWaitAlone = 30;  // For a first epoch, which may take hours.
 constexpr double kSecondsToOutweighStart = 10;
 constexpr int kWidthUnmeasured = 4;
+constexpr int kMostPercentOfAnIdleGpu = 50;
+constexpr int kLevelOfAnIdleGpu = 4;
 constexpr int kHighestLevel = 10;
 constexpr std::size_t kMostTrialsPerLevel = 64;
 constexpr int kRoundsBeforeSecondLook = 8;
@@ -54,7 +56,14 @@ ShareTuner::Level& ShareTuner::level_of(const Epoch& epoch) {
   return levels_[static_cast<int>(std::lround(std::log2(epoch.seconds / epoch.cost)))];
 }
 
+void ShareTuner::on_alone(int busy_percent) {
+  busiest_alone_ = std::max(busiest_alone_, busy_percent);
+  // The GPU is idle while a trial starts.
+  knows_how_busy_ = knows_how_busy_ || (has_seen_an_epoch_ && busy_percent > 0);
+}
+
 void ShareTuner::on_epoch(const Epoch& epoch) {
+  has_seen_an_epoch_ = true;
   if (epoch.cost <= 0 || (epoch.is_doubtful && !epoch.is_first)) return;
   Level& level = level_of(epoch);
   Costs& costs = level.costs.at(epoch.is_first);
@@ -117,7 +126,8 @@ void ShareTuner::choose() {
   if (measured.empty()) return;
   level_ = best;
   if (best == *measured.rbegin() && (best == 0 || gain > kGainToSkipLevel) && second_looks_ == 0) {
-    level_ = best + 2;
+    const bool is_idle = best == 0 && knows_how_busy_ && busiest_alone_ <= kMostPercentOfAnIdleGpu;
+    level_ = is_idle ? kLevelOfAnIdleGpu : best + 2;
   } else if (!measured.contains(best + 1)) {
     level_ = best + 1;
   } else if (best > 0 && best == *measured.begin()) {

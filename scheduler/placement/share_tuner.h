@@ -26,6 +26,9 @@ class ShareTuner {
   };
 
   void on_epoch(const Epoch& epoch);
+  // A GPU with one trial was busy for so much of the last moment. A high share says nothing, but a
+  // low one shows that there is room.
+  void on_alone(int busy_percent);
   // An attempt has ended well after so many epochs, the last of which was `last`.
   void on_end(int epochs, const Epoch& last);
 
@@ -55,6 +58,9 @@ class ShareTuner {
   std::map<int, Level> levels_;
   std::optional<int> level_;  // Absent until one has been measured.
   bool has_settled_ = false;
+  bool has_seen_an_epoch_ = false;
+  int busiest_alone_ = 0;
+  bool knows_how_busy_ = false;
   // Until attempts end, they are taken to have the usual max_epochs.
   double attempts_ = 1;
   double later_epochs_ = 8;

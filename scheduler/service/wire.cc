@@ -156,7 +156,7 @@ Usage::Group from_message(const v1::Usage::OfGroup& group) {
 Usage from_message(const v1::Usage& usage) {
   Usage result{.free_memory = usage.free_memory()};
   for (const v1::Usage::OfGpu& gpu : usage.gpus()) {
-    result.gpus.push_back({gpu.free_memory(), static_cast<Mps>(gpu.mps())});
+    result.gpus.push_back({gpu.free_memory(), static_cast<Mps>(gpu.mps()), gpu.busy_percent()});
   }
   for (const v1::Usage::OfGroup& group : usage.groups())
     result.groups.push_back(from_message(group));

@@ -58,6 +58,8 @@ class SweepFolder {
   Path scratch() const { return root_ / ".scratch"; }
   // The user's code as it was when the run began, each file under its whole path.
   Path frozen_code() const { return scratch() / "code"; }
+  // Which trial made each file of weights that a script has saved outside this folder.
+  Path claims() const { return runtime() / "claims"; }
   // The Python that rung adds to trials.
   Path own_python() const { return scratch() / "python"; }
 

@@ -19,7 +19,8 @@ settings = TrainingArguments(
     "out", learning_rate=float(sys.argv[1]), num_train_epochs=5, per_device_train_batch_size=1,
     eval_strategy="epoch", save_strategy=sys.argv[2], use_cpu=True, report_to="none",
 )
-trainer = Trainer(model, settings, train_dataset=rows(lambda i: 0), eval_dataset=rows(lambda i: i > 5))
+data = dict(train_dataset=rows(lambda i: 0), eval_dataset=rows(lambda i: i > 5))
+trainer = Trainer(model, settings, **data)
 trainer.train()
 trainer.save_model()
 print(trainer.evaluate())

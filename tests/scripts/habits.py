@@ -149,8 +149,9 @@ def plain_script(seed):
     closing = chance.choice(["pass", "save(loss)", "save(9)"]) if extra == "closing" else "pass"
     if when == "False" and opening == "save(9)":
         opening = "pass"
+    name = chance.choice(["'model.pt'", "f'm-{loss}.pt'"])
     return textwrap.dedent(f"""
-        def save(loss): open({chance.choice(["'model.pt'", "f'm-{loss}.pt'"])}, "w").write(str(loss))
+        def save(loss): open({name}, "w").write(str(loss))
         def show(loss): print("val_loss:", loss)
         best = 1
         {opening}

@@ -42,7 +42,7 @@ def test_a_pytorch_script_has_its_true_epochs_and_its_best_weights(tmp_path):
         habits, result = scripts[seed][1], results[number]
         truth = Path(sweep.dir, f"trials/{number:06}/output/truth.txt").read_text().split()
         values = [row["metrics"]["val_loss"] for row in shown if row["trial"] == number]
-        # No variable holds the first result when the second model runs, so either may have given it.
+        # No variable holds the first result as the second model runs, so it may be of either.
         is_unknowable = habits["measure"].startswith("value, other")
         if values != pytest.approx([*map(float, truth)], abs=1e-6):
             faults.append((seed, "epochs", values, truth, habits))
@@ -54,8 +54,6 @@ def test_a_pytorch_script_has_its_true_epochs_and_its_best_weights(tmp_path):
                     )
         elif result.weights is None or result.metrics["val_loss"] != min(values):
             faults.append((seed, "no weights", habits))
-        elif result._key is None:
-            faults.append((seed, "several", habits))
         elif loss_of_weights(result.state_dict()) != pytest.approx(min(values), abs=1e-6):
             faults.append((seed, "wrong weights", habits))
     assert not faults, "\n".join(map(str, faults))

@@ -52,7 +52,8 @@ def test_so_does_every_trial_of_a_command(tmp_path, flags):
     def train(trial):
         edit({str(tmp_path)!r})
         import lazy, data.loader
-        assert os.getcwd() == {str(tmp_path)!r} and ({bool(flags)} or os.path.dirname(__file__) == os.getcwd())
+        assert os.getcwd() == {str(tmp_path)!r}
+        assert {bool(flags)} or os.path.dirname(__file__) == os.getcwd()
         for _ in trial.epochs():
             trial.report(dict(val_loss=lazy.VALUE + data.loader.VALUE))
     rung.main(train)
@@ -92,12 +93,34 @@ def test_the_sweep_stops_before_a_shared_file_is_overwritten(tmp_path, statement
     assert not exists or shared.read_text() == "mine"
 
 
+@pytest.mark.parametrize("folder", ["data/me", ".work"])
+def test_no_folders_name_lets_a_script_replace_the_users_model(tmp_path, folder):
+    mine = tmp_path / folder / "clf.pkl"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    (tmp_path / "train.py").write_text(f"open({str(mine)!r}, 'w'); print('val_loss: 1')")
+    Sweep(tmp_path, script={"run": [sys.executable, "train.py"]}).run(status=1)
+    assert mine.read_text() == "mine"
+
+
+def test_a_trial_keeps_its_own_file_over_a_resume_and_reads_a_folder_of_inputs(tmp_path):
+    (tmp_path / "pretrained").mkdir()
+    statement = f"torch.save(1, f'{tmp_path}/model{{sys.argv[1]}}.pt'); open(sys.argv[3] + '/go')"
+    (tmp_path / "pretrained/params.txt").touch()
+    sweep = saving(tmp_path, statement, "--ckpt_dir", str(tmp_path / "pretrained"))
+    sweep.run(status=1)
+    (tmp_path / "pretrained/go").touch()
+    rung("resume", sweep.dir, "--retry-failed")
+    assert sweep.states() == ["completed"] * 3
+
+
 def test_an_output_option_and_linked_results_lead_to_the_trials_own_folder(tmp_path):
     disk = tmp_path / "disk"
     (disk / "results").mkdir(parents=True)
     for name in ("model.pt", "results/model.pt", "large.pt"):
         (disk / name).write_text("mine")
-    statement = "for name in (f'{sys.argv[3]}/model.pt', 'checkpoints/model.pt', 'large.pt'): open(name, 'w').write(sys.argv[1])"
+    statement = "for name in (f'{sys.argv[3]}/model.pt', 'checkpoints/model.pt', 'large.pt'):"
+    statement += " open(name, 'w').write(sys.argv[1])"
     sweep = saving(tmp_path, statement, "--output_dir", str(disk))
     (tmp_path / "work/checkpoints").symlink_to(disk / "results")
     (tmp_path / "work/large.pt").symlink_to(disk / "large.pt")
@@ -110,6 +133,9 @@ def test_an_output_option_and_linked_results_lead_to_the_trials_own_folder(tmp_p
 def test_trials_may_share_what_they_prepare_and_have_files_of_their_own_anywhere(tmp_path):
     (tmp_path / "work/data").mkdir(parents=True)
     own = f"torch.save(1, f'{tmp_path}/model{{sys.argv[1]}}.pt')"
-    sweep = saving(tmp_path, f"torch.save(1, 'data/train.pt'); {own}; {own}")
+    sweep = saving(
+        tmp_path,
+        f"torch.save(1, 'data/train.pt'); torch.save(1, '{tmp_path}/cora.pt'); {own}; {own}",
+    )
     sweep.run()
     assert sweep.states() == ["completed"] * 3

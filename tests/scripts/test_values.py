@@ -21,14 +21,23 @@ def inline(home, source, *words, script=None, **keys):
     return Sweep(home, script={"run": [*PYTHON, "train.py", *words], **(script or {})}, **keys)
 
 
-@pytest.mark.parametrize(("words", "given"), [
-    (["choice(1e-3,0.10,007,True,None,3.1,3.10)"], [["0.10"], ["007"], ["1e-3"], ["3.1"], ["3.10"], ["None"], ["True"]]),
-    (["-k", "choice((3,3),(5, 5),[1, 2])"], [["-k", "(3,3)"], ["-k", "(5, 5)"], ["-k", "[1, 2]"]]),
-    (["-l", "choice(64 64,32,'a b')"], [["-l", "32"], ["-l", "64", "64"], ["-l", "a b"]]),
-    (["-v", "choice(--norm,)"], [["-v"], ["-v", "--norm"]]),
-    (['choice(--opt adam,"")'], [[], ["--opt", "adam"]]),
-    (["--x=choice(a b,it's)"], [["--x=a b"], ["--x=it's"]]),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("words", "given"),
+    [
+        (
+            ["choice(1e-3,0.10,007,True,None,3.1,3.10)"],
+            [["0.10"], ["007"], ["1e-3"], ["3.1"], ["3.10"], ["None"], ["True"]],
+        ),
+        (
+            ["-k", "choice((3,3),(5, 5),[1, 2])"],
+            [["-k", "(3,3)"], ["-k", "(5, 5)"], ["-k", "[1, 2]"]],
+        ),
+        (["-l", "choice(64 64,32,'a b')"], [["-l", "32"], ["-l", "64", "64"], ["-l", "a b"]]),
+        (["-v", "choice(--norm,)"], [["-v"], ["-v", "--norm"]]),
+        (['choice(--opt adam,"")'], [[], ["--opt", "adam"]]),
+        (["--x=choice(a b,it's)"], [["--x=a b"], ["--x=it's"]]),
+    ],
+)
 def test_a_choice_reaches_the_script_as_it_was_spelt(tmp_path, words, given):
     (tmp_path / "train.py").write_text(ECHO)
     rung("tune", "--dir", "s", "--", *PYTHON, "train.py", *words, cwd=tmp_path)
@@ -37,7 +46,8 @@ def test_a_choice_reaches_the_script_as_it_was_spelt(tmp_path, words, given):
 
 def test_so_do_the_words_and_choices_of_a_file_which_stay_numbers_for_rung(tmp_path):
     (tmp_path / "train.py").write_text(ECHO)
-    text = f"search: grid\nspace: {{x: {{choice: [1e-3, 0.10]}}}}\nscript: {{run: [{sys.executable}, train.py, True, 007, $x]}}"
+    text = "search: grid\nspace: {x: {choice: [1e-3, 0.10]}}\n"
+    text += f"script: {{run: [{sys.executable}, train.py, True, 007, $x]}}"
     (tmp_path / "sweep.yaml").write_text(text)
     rung("run", "sweep.yaml", "--dir", "s", cwd=tmp_path)
     assert words_given(tmp_path / "s") == [["True", "007", "0.10"], ["True", "007", "1e-3"]]
@@ -72,16 +82,22 @@ lines = [f"val_loss={{x}}" for x in {{"0": [5, 4, 3], "1": [6, 5, 1]}}[sys.argv[
     assert sweep.states() == ["completed"] * 2 and sweep.best()["metrics"] == {"val_loss": 1}
 
 
-@pytest.mark.parametrize(("path", "write"), [
-    ("training.log", "open(path, 'a').write('epoch,val_loss\\n' * (e == 1) + f'{e},{v}\\n\\n{e},oops\\n1,2,3\\n')"),
-    ("m.csv", "open(path, 'w').write(f'epoch,val_loss\\n{e},{v}\\n')"),
-    ("m.csv", "rows.append(f'{e};{v}\\n'); open(path, 'w').write('epoch;val_loss\\n' + ''.join(rows))"),
-    ("m-*.json", "json.dump({'val_loss': v}, open(f'm-{e + 7}.json', 'w'), indent=2)"),
-    ("log", "open(path, 'a').write('{cut short\\n' + json.dumps({'val_loss': v}) + '\\n')"),
-    ("h.json", "rows.append({'val_loss': v}); json.dump(rows, open(path, 'w'))"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("path", "write"),
+    [
+        (
+            "training.log",
+            "open(path, 'a').write(head * (e == 1) + f'{e},{v}\\n\\n{e},oops\\n1,2,3\\n')",
+        ),
+        ("m.csv", "open(path, 'w').write(f'epoch,val_loss\\n{e},{v}\\n')"),
+        ("m.csv", "rows.append(f'{e},{v}\\n'); open(path, 'w').write(head + ''.join(rows))"),
+        ("m-*.json", "json.dump({'val_loss': v}, open(f'm-{e + 7}.json', 'w'), indent=2)"),
+        ("log", "open(path, 'a').write('{cut short\\n' + json.dumps({'val_loss': v}) + '\\n')"),
+        ("h.json", "rows.append({'val_loss': v}); json.dump(rows, open(path, 'w'))"),
+    ],
+)
 def test_a_metrics_file_however_it_is_written(tmp_path, path, write):
-    source = f"import json, time\npath, rows = {path!r}, []\n"
+    source = f"import json, time\npath, rows, head = {path!r}, [], 'epoch,val_loss\\n'\n"
     source += f"for e, v in enumerate([5, 2, 4], 1):\n    {write}\n    time.sleep(0.3)"
     sweep = inline(tmp_path, source, script={"metrics": path})
     sweep.run()
@@ -89,7 +105,8 @@ def test_a_metrics_file_however_it_is_written(tmp_path, path, write):
 
 
 def test_the_last_weights_are_not_those_of_the_last_row_with_a_value(tmp_path):
-    source = "open('log.csv', 'w').write('epoch,val_loss\\n1,0.5\\n2,\\n'); open('model.pt', 'w').write('2')"
+    source = "open('log.csv', 'w').write('epoch,val_loss\\n1,0.5\\n2,\\n')\n"
+    source += "open('model.pt', 'w').write('2')"
     sweep = inline(tmp_path, source, script={"metrics": "log.csv", "holds": "last"})
     sweep.run()
     assert sweep.best()["weights"] is None

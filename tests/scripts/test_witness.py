@@ -1,8 +1,9 @@
-"""What rung knows of a PyTorch script from inside, judged by evaluating the weights that it gives."""
+"""What rung knows of a PyTorch script from inside, judged by evaluating its weights."""
 
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 import torch
@@ -78,7 +79,7 @@ def test_watching_changes_no_result(tmp_path):
     for epoch in range(3):
         for batch in rows:
             adam.zero_grad(); net.train()(batch).square().mean().backward(); adam.step()
-        with torch.no_grad(): print("val_loss:", net.eval()(torch.randn(8, 4)).square().mean().item())
+        with torch.no_grad(): print("val_loss:", net.eval()(torch.randn(8, 4)).std().item())
     """
     sweep = sweep_of(tmp_path, body)
     sweep.run()
@@ -89,16 +90,62 @@ def test_watching_changes_no_result(tmp_path):
     assert values == [float(line.split()[1]) for line in plain.splitlines()]
 
 
-@pytest.mark.parametrize("body", [
-    "seen = []\nfor rate in RATES:\n train(rate); seen.append(validate()); torch.save(model, f'{len(seen)}.pt')\n"
-    "for loss in sorted(seen): print({'val_loss': loss})",
-    "log = open('log.csv', 'w'); print('epoch,eval_loss', file=log)\n"
-    "for rate in RATES:\n train(rate); loss = validate(); print(0, loss, sep=',', file=log, flush=True)",
-    "compiled = torch.compile(model, backend='eager', fullgraph=True)\n"
-    "for rate in RATES: train(rate, compiled); print('val_loss:', validate(compiled))",
-    "for rate in RATES: train(rate); model.train(); print('val_loss:', loss_of(model).item())",
-    "for rate in RATES:\n train(rate); model.eval()\n for i in (3, 2, 1): print('val_loss:', i * loss_of(model).item())",
-], ids=["only a sorted summary", "a table", "compiled", "no eval()", "a running mean"])  # fmt: skip
+OTHER_WAYS = {
+    "only a sorted summary": """
+        seen = []
+        for rate in RATES:
+            train(rate); seen.append(validate()); torch.save(model, f"{len(seen)}.pt")
+        for loss in sorted(seen): print({"val_loss": loss})
+    """,
+    "a table": """
+        log = open("log.csv", "w"); print("epoch,eval_loss", file=log)
+        for rate in RATES:
+            train(rate); loss = validate(); print(0, loss, sep=",", file=log, flush=True)
+    """,
+    "compiled": """
+        compiled = torch.compile(model, backend="eager", fullgraph=True)
+        for rate in RATES: train(rate, compiled); print("val_loss:", validate(compiled))
+    """,
+    "a compiled step": """
+        step = torch.compile(lambda: loss_of(model), backend="eager", fullgraph=True)
+        for rate in RATES:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.zero_grad(); step().backward()
+            torch.compile(optimizer.step, backend="eager")()
+            print("val_loss:", validate())
+    """,
+    "a placeholder on every line": """
+        shown = 0.0
+        for rate in RATES:
+            train(0); print("val_loss:", shown); train(rate); shown = validate()
+        train(0); print("val_loss:", shown)
+    """,
+    "from another process": """
+        if sys.argv[1:]:
+            model.load_state_dict(torch.load("m.pt")); print("val_loss:", validate()); sys.exit()
+        for rate in RATES:
+            train(rate); torch.save(model.state_dict(), "m.pt")
+            os.system(f"{sys.executable} train.py evaluate")
+    """,
+    "with its own locals()": """
+        def main(rates):
+            config = locals()
+            for rate in rates: train(rate); print("val_loss:", validate())
+            assert config == {"rates": RATES}
+        main(RATES)
+    """,
+    "no eval()": """
+        for rate in RATES: train(rate); print("val_loss:", loss_of(model).item())
+    """,
+    "a running mean": """
+        for rate in RATES:
+            train(rate); model.eval()
+            for i in (3, 2, 1): print("val_loss:", i * loss_of(model).item())
+    """,
+}
+
+
+@pytest.mark.parametrize("body", OTHER_WAYS.values(), ids=OTHER_WAYS)
 def test_other_ways_to_show_the_same_epochs(tmp_path, body):
     sweep = sweep_of(tmp_path, body)
     sweep.run()
@@ -131,6 +178,39 @@ def test_the_only_value_is_the_best_of_epochs_that_were_not_shown(tmp_path):
     sweep = sweep_of(tmp_path, body)
     sweep.run()
     assert losses_of(sweep) == [0.16] and loss_of_export(sweep) == 0.16
+
+
+@pytest.mark.parametrize(("summary", "has_weights"), [("sum(seen) / 4", False), ("loss", True)])
+def test_a_closing_mean_is_of_no_weights(tmp_path, summary, has_weights):
+    body = f"""
+    seen = []
+    for rate in RATES: train(rate); loss = validate(); seen.append(loss)
+    score = {summary}
+    print("val_loss:", score)
+    """
+    sweep = sweep_of(tmp_path, body)
+    sweep.run()
+    assert (sweep.best()["weights"] is not None) == has_weights
+    assert not has_weights or loss_of_export(sweep) == 0.9216
+
+
+@pytest.mark.parametrize("start", ["main()", "get_context('fork').Process(target=main).start()"])
+def test_the_last_epoch_of_a_model_that_trains_in_eval_mode_has_its_weights(tmp_path, start):
+    body = f"""
+    from multiprocessing import get_context
+    def main():
+        sgd = torch.optim.SGD(model.eval().parameters(), 0.001)
+        for epoch in range(2):
+            for _ in range(50): sgd.zero_grad(); loss_of(model).backward(); sgd.step()
+            print("val_loss:", validate())
+            open("model.onnx", "w").write(str(epoch))
+    {start}
+    """
+    prelude = PRELUDE.replace("optimizer = ", "# ")
+    sweep = sweep_of(tmp_path, body, prelude=prelude)
+    sweep.run()
+    assert loss_of_export(sweep) == 0.998**200
+    assert Path(sweep.best()["checkpoint"], "model.onnx").read_text() == "1"
 
 
 def test_where_rung_cannot_know_which_model_was_meant_the_user_chooses(tmp_path):
@@ -231,16 +311,18 @@ def test_lightning_gives_its_metrics_without_any_bar(tmp_path, saves):
             self.log("epochs", self.current_epoch + 1.0, on_step=False, on_epoch=True)
             return (self.weight - 1).square().sum()
         def validation_step(self, *_): self.log("val/loss", (self.weight - 1).square().sum())
+        def on_validation_end(self): print("val_loss:", ((self.weight - 1) ** 2).item(), "size: 7")
         def configure_optimizers(self): return torch.optim.SGD(self.parameters())
     rows, module = torch.utils.data.DataLoader(torch.ones(1)), Module()
-    trainer = lightning.Trainer(max_epochs=4, enable_progress_bar=False, enable_checkpointing={saves})
+    options = dict(max_epochs=4, enable_progress_bar=False, enable_checkpointing={saves})
+    trainer = lightning.Trainer(**options)
     trainer.fit(module, rows, rows)
     trainer.validate(module, rows)
     """
     sweep = sweep_of(tmp_path, body)
     sweep.run()
     assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
-    assert sweep.best()["metrics"]["epochs"] == 2
+    assert sweep.best()["metrics"]["epochs"] == 2 and sweep.best()["metrics"]["size"] == 7
     assert sweep.best()["weights"].endswith(".ckpt" if saves else "weights.pt")
 
 

@@ -112,7 +112,9 @@ bool PairingByValue::keep_own_save(int epoch, const Provenance& origin,
     Disk().remove(draft);
     return false;
   }
-  if (spec_.can_pause()) files_.copy(recent, draft);
+  std::set<Path> companions = companions_of({}, recent);
+  std::erase_if(companions, is_taken);
+  if (!companions.empty()) files_.copy(companions, draft);
   note_place(*match, match->files.begin()->filename(), draft);
   epochs_.keep(epoch);
   return true;

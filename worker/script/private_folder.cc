@@ -139,17 +139,21 @@ Path PrivateFolder::path_of(const Path& folder, const Path& stored_name) {
 std::string PrivateFolder::with_private_output(const std::string& before, const std::string& word,
                                                const Path& folder) {
   static const RE2 names_output(
-      R"((?i)(?:^|[-+._])(?:(?:out|output|save|log|logging)s?(?:[-_]?(?:dir|folder|path|file|root|to))?|)"
-      R"((?:ckpt|checkpoint|result|work|exp|experiment|run)s?[-_.]?(?:dir|folder|root))$)");
+      R"((?i)(?:^|[-+._])(?:out|output|save|log|logging)s?(?:[-_]?(?:dir|folder|path|file|root|to))?$)");
+  static const RE2 may_name_input(
+      R"((?i)(?:^|[-+._])(?:ckpt|checkpoint|result|work|exp|experiment|run)s?[-_.]?(?:dir|folder|root)$)");
   const std::size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
   const Path path = Path(word.substr(start)).lexically_normal();
   const std::string flag = start > 0                 ? word.substr(0, start - 1)
                            : before.starts_with('-') ? before
                                                      : "";
-  if (!path.is_absolute() || is_within(path, "/dev") || !RE2::PartialMatch(flag, names_output))
+  if (!path.is_absolute() || is_within(path, "/dev")) return word;
+  std::error_code absent;
+  const bool has_contents = fs::exists(path, absent) && !fs::is_empty(path, absent);
+  if (!RE2::PartialMatch(flag, names_output) &&
+      (has_contents || !RE2::PartialMatch(flag, may_name_input)))
     return word;
   const Path own = folder / kElsewhere / path.relative_path();
-  std::error_code absent;
   Disk().make_folder(fs::is_directory(path, absent) ? own : own.parent_path());
   return word.substr(0, start) + own.string();
 }

@@ -70,7 +70,7 @@ Criteria criteria_in(const Json& script) {
 // See guard.py.
 void set_guard(const SweepFolder& sweep) {
   ::setenv("RUNG_GUARD_PRIVATE", (canonical(sweep.root()) / "").c_str(), 1);
-  ::setenv("RUNG_GUARD_CLAIMS", (sweep.scratch() / "claims").c_str(), 1);
+  ::setenv("RUNG_GUARD_CLAIMS", sweep.claims().c_str(), 1);
   ::setenv("RUNG_GUARD_ENDINGS", fmt::format("{}", fmt::join(kModelEndings, " ")).c_str(), 1);
 }
 

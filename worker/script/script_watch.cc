@@ -48,6 +48,8 @@ void ScriptWatch::hear_witness() {
   const std::optional<Json> message = witness_.receive();
   if (!message) return;
   if (message->contains("error")) {
+    witness_.hang_up();
+    if (witnessed_) witnessed_->on_witness_lost();
     return script_.epochs.warn("rung could no longer watch the script from inside: " +
                                message->at("error").get<std::string>());
   }

@@ -42,8 +42,9 @@ void WitnessLink::accept_any() {
       peer.uid != ::geteuid())
     return;
   // A process that trains keeps the link. One that only starts others hands it on.
-  if (socket_ && steps_ > 0) return;
+  if (socket_ && trains_) return;
   socket_.emplace(std::move(caller));
+  trains_ = false;
   steps_before_ += std::exchange(steps_, 0);
 }
 
@@ -52,6 +53,7 @@ std::optional<Json> WitnessLink::receive() {
     std::optional<Json> message = socket_->receive();
     if (message) {
       steps_ = message->value("steps", steps_);
+      trains_ = trains_ || message->value("trains", false);
       return message;
     }
     socket_.reset();

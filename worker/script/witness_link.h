@@ -50,6 +50,7 @@ class WitnessLink {
   Descriptor attention_;
   bool is_called_ = false;
   std::optional<LineSocket> socket_;
+  bool trains_ = false;
   std::int64_t steps_before_ = 0;
   std::int64_t steps_ = 0;
 };

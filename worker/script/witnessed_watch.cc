@@ -31,6 +31,7 @@ WitnessedWatch::WitnessedWatch(const ScriptView& script, WitnessLink& witness)
       closed_spec_(for_closed_epochs(script.spec)),
       by_order_(closed_spec_, script.epochs, script.files),
       lines_taken_(script.output.shown().size()),
+      lines_closed_(lines_taken_),
       rows_taken_(script.table.shown().size()) {
   script.epochs.start_over("nothing had been trained");
   script.output.show_every_bar();
@@ -39,6 +40,7 @@ WitnessedWatch::WitnessedWatch(const ScriptView& script, WitnessLink& witness)
 }
 
 void WitnessedWatch::on_wake() {
+  if (is_alone_) return on_talk({{"at", "training"}});
   witness_.call_for_attention(
       script_.output.shown().size() > lines_taken_ ||
       (script_.table.shown().size() > rows_taken_ && evidence_.admits(Source::kFile)));
@@ -122,6 +124,10 @@ std::vector<Provenance> WitnessedWatch::trace(const std::vector<Shown>& values) 
   }
   // Without the witness, all that is known is how far training had got.
   std::vector<Provenance> origins(values.size(), {.steps = witness_.steps()});
+  if (is_alone_) {
+    std::int64_t steps = std::max(open_.steps, witness_.steps());
+    for (Provenance& origin : origins) origin.steps = ++steps;
+  }
   const Json answers = ask({{"trace", asked}}).value_or(Json::array());
   for (std::size_t i = 0; i < std::min(answers.size(), origins.size()); ++i) {
     const Json& answer = answers[i];
@@ -141,6 +147,7 @@ void WitnessedWatch::on_value(Shown shown, const Provenance& origin) {
   const auto [kind, why] = evidence_.on_value(shown, origin);
   if (kind == kNone) {
     if (epochs.count() == 0 && origin.steps > 0) of_batches_.push_back(shown);
+    if (origin.steps == open_.steps && epochs.count() == 1) ++values_after_first_;
     return epochs.pass_over(shown, why);
   }
   if (kind == kReplaces) {
@@ -178,20 +185,23 @@ void WitnessedWatch::on_talk(const Json& message) {
     if (values.size() > 1) script_.epochs.report_up_to(script_.epochs.count() - 1, true);
     script_.epochs.report_up_to(script_.epochs.count());
   }
-  on_wake();
+  if (!is_alone_) on_wake();
 }
 
 void WitnessedWatch::close_epoch() {
   EpochReporter& epochs = script_.epochs;
   evidence_.close();
-  // Lines that have come since may have given it more metrics.
+  // The lines that show the same value may have more metrics, or have been given more since.
   const std::vector<Shown>& lines = script_.output.shown();
-  if (Shown latest = epochs[epochs.count()];
-      lines_taken_ > 0 && lines[lines_taken_ - 1].text == latest.text) {
-    latest.metrics.insert(lines[lines_taken_ - 1].metrics.begin(),
-                          lines[lines_taken_ - 1].metrics.end());
-    epochs.replace_latest(latest);
+  const std::string& metric = epochs.ranker().metric();
+  Shown latest = epochs[epochs.count()];
+  for (std::size_t i = lines_closed_; i < lines_taken_; ++i) {
+    const double gap = std::abs(lines[i].metrics.at(metric) - latest.metrics.at(metric));
+    if (lines[i].source == Source::kLine && gap <= lines[i].tolerance + latest.tolerance)
+      latest.metrics.insert(lines[i].metrics.begin(), lines[i].metrics.end());
   }
+  lines_closed_ = lines_taken_;
+  epochs.replace_latest(latest);
   script_.files.look(script_.process.open_files());
   const SavedFiles::Saves saves = script_.files.take_saves();
   if (!open_.is_known || !open_.marks.empty()) by_order_.lose_order();
@@ -215,6 +225,12 @@ void WitnessedWatch::on_exit() {
   EpochReporter& epochs = script_.epochs;
   if (epochs.count() == 0) {
     for (const Shown& shown : of_batches_) epochs.add(shown);
+  }
+  if (epochs.count() == 1 && values_after_first_ > 1 &&
+      MetricName(epochs.ranker().metric()).of_validation()) {
+    epochs.warn(
+        "the script showed several values after PyTorch's last step, and only the first counts. If "
+        "it goes on to train something else, start Python with -E, so that each is an epoch.");
   }
   script_.files.look({});
   by_value_.on_exit();

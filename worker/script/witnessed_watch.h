@@ -29,6 +29,8 @@ class WitnessedWatch {
   void on_talk(const Json& message);
   // The script has written something, or some time has passed.
   void on_wake();
+  // The witness has given up. From now on each value is an epoch, without weights.
+  void on_witness_lost() { is_alone_ = true; }
   void on_exit();
 
  private:
@@ -46,9 +48,12 @@ class WitnessedWatch {
   ScriptSpec closed_spec_;
   PairingByOrder by_order_;  // For weights that cannot be known by their values.
   std::size_t lines_taken_;
+  std::size_t lines_closed_;
   std::size_t rows_taken_;
   Provenance open_;
   std::vector<Shown> of_batches_;  // The last resort of a script that shows nothing else.
+  int values_after_first_ = 0;
+  bool is_alone_ = false;
   bool needs_order_ = false;
 };
 

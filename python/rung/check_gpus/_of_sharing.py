@@ -20,7 +20,23 @@ class SharingChecks:
         self._rig = rig
 
     def all(self) -> list[Check]:
-        return [self.default, self.out_of_memory, self.other_processes, self.mps]
+        return [self.default, self.out_of_memory, self.other_processes, self.mps, self.watching]
+
+    def watching(self) -> str:
+        from ._unedited import EPOCHS, loss_of, make_model
+
+        device, ways = ("cpu", ["eager"]) if self._rig.on_cpu else ("cuda", ["eager", "graph"])
+        script = {"run": [sys.executable, "-m", "rung.check_gpus._unedited", device, "$way"]}
+        space = {"way": {"choice": ways}}
+        settings = {"script": script, "space": space, "scheduler": {"type": "none"}}
+        sweep = self._rig.sweep(settings, cpus=2).expect_no_failure().sweep
+        for trial in sweep.trials():
+            expect(trial["epochs"] == EPOCHS, f"{EPOCHS} epochs were counted as {trial['epochs']}")
+            result, model = sweep.best(trial=trial["trial"]), make_model().eval()
+            model.load_state_dict(result.state_dict())
+            own, shown = loss_of(model, "cpu").item(), result.metrics["val_loss"]
+            expect(abs(own - shown) < 1e-3, f"weights that give {own} were shown with {shown}")
+        return f"with {' and '.join(ways)} steps, rung saved the average that was validated"
 
     def default(self) -> str:
         count = len(self._rig.gpus)

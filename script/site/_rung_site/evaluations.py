@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
-
-Known = Sequence[tuple[float, int]]
-"""The numbers in the script's variables, each with the phase in which it came to be."""
+from typing import Any, NamedTuple
 
 _MOST_UNCLAIMED = 2000
 _MOST_IN_A_ROUND = 32
+
+
+class Held(NamedTuple):
+    """A number in one of the script's variables."""
+
+    number: float
+    phase: int
+    """In which it came to be."""
+    is_routine: bool
+    """The variable has had others before."""
+
+
+Known = Sequence[Held]
 
 
 @dataclasses.dataclass(eq=False)
@@ -65,7 +75,7 @@ class Now:
 def _phases_of(number: float, tolerance: float, known: Known) -> set[int]:
     return {
         phase
-        for held, phase in known
+        for held, phase, _ in known
         if abs(held - number) <= tolerance or abs(100 * held - number) <= tolerance
     }
 
@@ -121,13 +131,31 @@ class History:
         left = sorted(rounds - {each.steps for each in origins if each})
         return [each or Origin(left.pop(0) if left else now.steps) for each in origins]
 
+    def _may_be_derived(self, value: Value, now: Now) -> bool:
+        """As a mean over folds is, or a minimum over epochs, though it is new since the last."""
+        latest = self.round_at(now.steps)
+        if not latest or (self._habit is not None and not now.is_closing):
+            return False
+        if not any(
+            each.path == latest[0].path and 0 < each.steps < now.steps for each in self.unclaimed
+        ):
+            return False
+        phases = _phases_of(value.number, value.tolerance, now.known())
+        if any(each.phase in phases and each.steps < now.steps for each in self.unclaimed):
+            return False
+        routine = [each for each in now.known() if each.is_routine]
+        return not _phases_of(value.number, value.tolerance, routine)
+
     def _origin_of(self, value: Value, now: Now, *, is_alone: bool) -> Origin | None:
+        if self._may_be_derived(value, now):
+            return None
         latest = self.round_at(now.steps)
         # A line that is shown as soon as a model has been evaluated is about that. So is anything
         # else, if there has been no other evaluation that it could be about.
         rounds = {each.steps for each in self.unclaimed if each.steps or not value.is_timely}
         is_prompt = value.is_timely and not now.is_closing
-        is_only = len(rounds) <= 1 and self.skipped_at is None and (value.is_timely or is_alone)
+        is_usual = self.skipped_at is None or (bool(latest) and latest[0].path == self._habit)
+        is_only = len(rounds) <= 1 and is_usual and (value.is_timely or is_alone)
         if not latest or not (is_prompt or is_only):
             return self._origin_by_birth(value, now)
         if not is_only:  # It may yet be a summary of evaluations that the script kept to itself.
@@ -157,6 +185,14 @@ class History:
         is_stale = value.is_repeated and not is_new and (now.is_closing or not self.unclaimed)
         if is_stale and (phases or self._habit):
             return Origin(None)
+        if (
+            value.of_validation
+            and phases
+            and not is_new
+            and not self.unclaimed
+            and not now.is_closing
+        ):
+            return Origin(None)  # A placeholder, on a line about training.
         if not value.is_timely or self.skipped_at == now.steps:
             return None
         if self.unclaimed or self.skipped_at is not None:

@@ -66,7 +66,7 @@ def install() -> None:
         # The interpreter reads the main file itself, so it must start again without one.
         words = (_read("/proc/self/cmdline") or b"").split(b"\0")[: -len(sys.argv) - 1]
         program = f"import sys; sys.path[:0] = [{_OWN_FOLDER!r}]; import {__name__} as f; f.main()"
-        os.execv(sys.executable, [*words, "-c", program, *sys.argv])
+        os.execv(sys.executable, [*map(os.fsdecode, words), "-c", program, *sys.argv])
 
 
 def main() -> None:

@@ -21,7 +21,8 @@ _PRIVATE = os.environ["RUNG_GUARD_PRIVATE"]
 _CLAIMS = os.environ["RUNG_GUARD_CLAIMS"]
 _ENDINGS = tuple(os.environ["RUNG_GUARD_ENDINGS"].split())
 # Trials share these on purpose, for what they download or prepare before they train.
-_SHARED_FOLDERS = {"data", "dataset", "datasets", "cache"}
+_CACHE_FOLDERS = {".cache", "cache", "hub"}
+_DATA_FOLDERS = {"data", "dataset", "datasets"}
 _WORDS_FOR_WEIGHTS = ("model", "ckpt", "checkpoint", "weight", "best", "last")
 
 has_trained = False
@@ -29,15 +30,23 @@ has_trained = False
 
 def _is_prepared_data(path: str) -> bool:
     *folders, name = path.lower().split("/")
-    if any(folder.startswith(".") or "cache" in folder for folder in folders):
+    if not _CACHE_FOLDERS.isdisjoint(folders) and not has_trained:
         return True
-    is_like_weights = has_trained or any(word in name for word in _WORDS_FOR_WEIGHTS)
-    return not is_like_weights and not _SHARED_FOLDERS.isdisjoint(folders)
+    if has_trained or any(word in name for word in _WORDS_FOR_WEIGHTS):
+        return False
+    is_new = os.path.lexists(_claim_for(path))  # To this sweep, and so not the user's.
+    is_among_data = not _DATA_FOLDERS.isdisjoint(folders)
+    # Only of a PyTorch script is it known that it has yet to train.
+    return (is_new or is_among_data) if "torch" in sys.modules else (is_new and is_among_data)
+
+
+def _claim_for(path: str) -> str:
+    return f"{_CLAIMS}{path}.claim"
 
 
 def _claim(path: str, owner: str) -> bool:
     """A file is a trial's if it did not exist, and no other trial got there first."""
-    claim = f"{_CLAIMS}{path}.claim"
+    claim = _claim_for(path)
     if not os.path.lexists(claim) and not (os.path.isfile(path) and os.path.getsize(path) > 0):
         os.makedirs(os.path.dirname(claim), exist_ok=True)
         try:
@@ -59,10 +68,10 @@ def before_writing(target: Any, *, is_save: bool = False, replaces: bool = True)
     if not is_save and not name.endswith(_ENDINGS):
         return
     path = os.path.realpath(path)
-    if path.startswith((_PRIVATE, "/dev/")) or _is_prepared_data(path):
+    if path.startswith((_PRIVATE, "/dev/")):
         return
     trial = os.environ.get("RUNG_TRIAL_ID")  # A fork server has none.
-    if trial is not None and not _claim(path, trial):
+    if trial is not None and not _claim(path, trial) and not _is_prepared_data(path):
         with open(os.environ["RUNG_GUARD_REFUSAL"], "wb") as refusal:
             refusal.write(os.fsencode(path))
         raise PermissionError(f"rung has kept this trial from overwriting {path}")

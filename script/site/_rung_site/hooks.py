@@ -26,15 +26,17 @@ def _watch_modules(witness: Witness) -> None:
             return original(module, *arguments, **options)
         witness.inside = True
         try:
-            witness.on_call(module, sys._getframe(1))
+            witness.on_call(module)
             return original(module, *arguments, **options)
         finally:
             witness.inside = False
 
     def hide_from_the_compiler(dynamo: Any) -> None:
-        dynamo.eval_frame.skip_code(call.__code__)
-        # A compiled function may leave parts of itself to Python, and would compile what they call.
-        for name in ("on_call", "on_step", "on_backward"):
+        """A compiled function may leave pieces of itself to Python, and compiles what they call."""
+        quick = (call, Witness.on_call, Witness.on_step, Witness.on_backward)
+        for function in quick:
+            dynamo.eval_frame.skip_code(function.__code__)
+        for name in ("on_training", "on_evaluating", "before_step"):
             setattr(witness, name, dynamo.disable(getattr(witness, name)))
 
     load = torch.nn.Module.load_state_dict
@@ -44,7 +46,7 @@ def _watch_modules(witness: Witness) -> None:
         witness.on_loading()
         return load(*arguments, **options)
 
-    torch.nn.Module.__call__ = call
+    torch.nn.Module.__call__ = call  # type: ignore[method-assign]
     torch.nn.Module.load_state_dict = tell_and_load  # type: ignore[method-assign]
     when_imported("torch._dynamo", "witness", hide_from_the_compiler)
 
@@ -57,7 +59,7 @@ def _watch_training(witness: Witness) -> None:
     def differentiating(original: Any) -> Any:
         @functools.wraps(original)
         def run(*arguments: Any, **options: Any) -> Any:
-            if not _is_compiling():
+            if not witness.has_stepped and not _is_compiling():
                 witness.on_backward()
             return original(*arguments, **options)
 

@@ -120,7 +120,7 @@ class Look:
 
 def owners_of(parts: Iterable[Part]) -> dict[str, Module]:
     """The smallest model that holds all the parts; or else each part, by its variable's name."""
-    holders = [
+    holders: list[dict[str, Any]] = [
         {
             name: module
             for name, held in (part.holders or {}).items()

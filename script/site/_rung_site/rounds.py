@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any
 
+import torch
 from torch.nn import Module
 
 from . import models
@@ -66,19 +67,25 @@ class Rounds:
         # The script may have let go of its model and its variables by the time that it ends.
         self._held: list[Module] = []
         self._caller: FrameType | None = None
-        self._caller_place = -1
+        self._last_call: tuple[int, int] | None = None
         self._outer: FrameType | None = None  # Of the function that both trains and evaluates.
         self._copies_left = _CAUTIOUS_COPIES
         self._weights_move = False
 
-    def how_it_goes_on(self, caller: FrameType) -> str | None:
+    def is_next_batch(self, module: Module, caller: FrameType) -> bool:
+        return caller is self._caller and (id(module), caller.f_lasti) == self._last_call
+
+    def on_loading(self) -> None:
+        self._last_call = None
+
+    def how_it_goes_on(self, module: Module, caller: FrameType) -> str | None:
         """How a call continues the evaluation: in the very `loop`, or by the same calls `again`."""
-        if caller is self._caller and caller.f_lasti == self._caller_place:
+        if self.is_next_batch(module, caller):
             return "loop"
         return "again" if self.open and self.open[-1].path == _path_of(caller) else None
 
     def on_call(self, part: Part, module: Module, caller: FrameType, steps: int) -> None:
-        place = (id(module), caller.f_code, caller.f_lasti)
+        place = (id(module), caller.f_code, caller.f_lasti, torch.is_grad_enabled())
         site = self._sites.get(place) or self._sites.setdefault(place, _Site())
         if site.steps != steps:
             is_close = steps - site.steps <= _MOST_STEPS_BETWEEN_THEM
@@ -91,7 +98,7 @@ class Rounds:
             self._look_at(part, caller, steps)
             self._open_sites.append(site)
             self._held.append(module)
-        self._caller, self._caller_place = caller, caller.f_lasti
+        self._caller, self._last_call = caller, (id(module), caller.f_lasti)
 
     def _has_seen(self, part: Part) -> bool:
         for evaluation in reversed(self.open):
@@ -144,6 +151,8 @@ class Rounds:
         """Training goes on."""
         history = self._history
         self._copies_left -= any(each.copy for each in self.open)
+        if not steps and not self.open:
+            self._births.note(self._variables(), self._phase)
         if self.open and history.round_at(steps):
             self._births.note(self._variables(), self._phase)
             if any(map(self._has_subject, self.open)):

@@ -17,11 +17,27 @@ from typing import Any
 import torch
 from torch.nn import Module
 
+from .evaluations import Held
+
 _DEEPEST = 3
 _MOST_REMEMBERED = 20_000
 _CO_OPTIMIZED = 1
+_REFERENCES_OF_OURS = 3  # The frame's, a variable's and an argument's.
 _TIME_OF_DAY = 1e9
 _UNTELLING = (str, int, type, type(None), bytes, ModuleType, FunctionType, Module)
+
+
+def _locals_of(frame: FrameType) -> list[tuple[str, object]]:
+    if sys.version_info >= (3, 13):
+        return list(frame.f_locals.items())
+    # Before that, it is the very dict that locals() gives, and asking for it fills it anew.
+    if "locals" in frame.f_code.co_names:
+        return []
+    names = frame.f_locals
+    found = list(names.items())
+    if sys.getrefcount(names) <= _REFERENCES_OF_OURS:
+        names.clear()  # It would keep tensors alive.
+    return found
 
 
 def named_values(*starts: FrameType | None) -> list[tuple[str, object]]:
@@ -35,10 +51,7 @@ def named_values(*starts: FrameType | None) -> list[tuple[str, object]]:
             if not frame.f_code.co_flags & _CO_OPTIMIZED:
                 modules[id(frame.f_globals)] = frame.f_globals
             elif frame.f_globals.get("__package__") != __package__:
-                names = frame.f_locals
-                found += list(names.items())
-                if type(names) is dict:  # Before Python 3.13 a copy, which keeps tensors alive.
-                    names.clear()
+                found += _locals_of(frame)
             frame = frame.f_back
     return found + [entry for names in modules.values() for entry in list(names.items())]
 
@@ -54,22 +67,22 @@ def _contents(thing: Any, kind: type, most: int) -> Iterable[object]:
     return ()
 
 
-def _numbers_in(values: list[tuple[str, object]], most: int) -> Iterator[Any]:
-    level = [value for name, value in values if not str(name).startswith("__")]
+def _numbers_in(values: list[tuple[str, object]], most: int) -> Iterator[tuple[str, Any]]:
+    """Each with the variable that leads to it."""
+    level: list[tuple[str, Any]] = [each for each in values if not str(each[0]).startswith("__")]
     for depth in range(_DEEPEST + 1):
-        below: list[object] = []
-        telling = [thing for thing in level if not issubclass(type(thing), _UNTELLING)]
-        for thing in telling[: 128 * most]:
+        telling = [each for each in level if not issubclass(type(each[1]), _UNTELLING)]
+        level = []
+        for name, thing in telling[: 128 * most]:
             kind = type(thing)
             if kind is torch.Tensor:
-                if thing.numel() == 1:  # type: ignore[attr-defined]
-                    yield thing
+                if thing.numel() == 1:
+                    yield name, thing
             elif issubclass(kind, float) or kind.__name__ == "float32":
-                if not abs(thing) > _TIME_OF_DAY:  # type: ignore[arg-type]
-                    yield thing
+                if not abs(thing) > _TIME_OF_DAY:
+                    yield name, thing
             elif depth < _DEEPEST:
-                below += _contents(thing, kind, most)
-        level = below
+                level += [(name, inner) for inner in _contents(thing, kind, most)]
 
 
 class Births:
@@ -77,6 +90,7 @@ class Births:
 
     def __init__(self) -> None:
         self._seen: dict[int, tuple[object, int]] = {}
+        self._first_phases: dict[str, int] = {}  # In which each variable had a new number.
 
     def _phase_of(self, number: object) -> int | None:
         held, phase = self._seen.get(id(number), (None, None))
@@ -85,8 +99,9 @@ class Births:
 
     def note(self, values: list[tuple[str, object]], phase: int) -> bool:
         """Gives the numbers that are new to `phase`, and returns whether there were any."""
-        new = [number for number in _numbers_in(values, 8) if self._phase_of(number) is None]
-        for number in new:
+        new = [each for each in _numbers_in(values, 8) if self._phase_of(each[1]) is None]
+        for name, number in new:
+            self._first_phases.setdefault(name, phase)
             # A tensor may hold a whole graph. A float is kept so that no other takes its address.
             held = weakref.ref(number) if isinstance(number, torch.Tensor) else number
             self._seen[id(number)] = (held, phase)
@@ -94,10 +109,13 @@ class Births:
             self._seen = dict(list(self._seen.items())[-_MOST_REMEMBERED:])
         return bool(new)
 
-    def known(self, values: list[tuple[str, object]]) -> list[tuple[float, int]]:
-        """Every number that the variables hold now, with its phase."""
-        numbers = ((each, self._phase_of(each)) for each in _numbers_in(values, 2000))
-        return [(as_float(each), phase) for each, phase in numbers if phase is not None]
+    def known(self, values: list[tuple[str, object]]) -> list[Held]:
+        """Every number that the variables hold now."""
+        return [
+            Held(as_float(number), phase, self._first_phases.get(name, phase) < phase)
+            for name, number in _numbers_in(values, 2000)
+            if (phase := self._phase_of(number)) is not None
+        ]
 
 
 def as_float(number: Any) -> float:

@@ -49,45 +49,45 @@ class Witness:
         self.steps_captured: int | None = None
         """Counts in place of the steps while a CUDA graph is being captured."""
         self.tokenizer: Any = None
+        self.has_stepped = False
+        """An optimizer has, so that nothing else counts as a step."""
         self.is_off = False
         self.lock = threading.Lock()
         self._channel: Channel | None = None
         self._attention: Any = b"\0"
         self._steps = 0
-        self._has_stepped = False
         self._parts = Parts()
         self._rounds = Rounds(self._parts)
         self._traced: list[Origin] = []
 
     # These three come at every step, and mostly have nothing to do.
 
-    def on_call(self, module: Module, caller: FrameType) -> None:
+    def on_call(self, module: Module) -> None:
         if not (module._modules or module._parameters) or self.steps_captured is not None:
             return
         if not (module.training and torch.is_grad_enabled()):
-            self.on_evaluating(module, caller)
+            caller = sys._getframe(2)
+            if self._attention[0] or not self._rounds.is_next_batch(module, caller):
+                self.on_evaluating(module, caller)
         elif self._rounds.open or self._attention[0] or id(module) not in self._parts.in_training:
             self.on_training(module)
 
-    def on_step(self) -> None:
-        self._has_stepped, self.inside = True, False  # One module may hold the whole loop.
-        self._count_step()
-
-    def on_backward(self) -> None:
-        """Without an optimizer, this is the only sign of training. But validation may need it."""
-        if not self._has_stepped and not (self._rounds.open and self._parts.optimizers):
-            self._count_step()
-
-    def _count_step(self) -> None:
+    def on_step(self, *, by_optimizer: bool = True) -> None:
+        self.has_stepped, self.inside = by_optimizer, False  # One module may hold the whole loop.
         if self.steps_captured is not None:
             self.steps_captured += 1
             return
         if self._rounds.open or self._attention[0] or not self._steps:
-            self._before_step()
+            self.before_step()
         self._steps += 1
 
+    def on_backward(self) -> None:
+        """Without an optimizer, this is the only sign of training. But validation may need it."""
+        if not (self._rounds.open and self._parts.optimizers):
+            self.on_step(by_optimizer=False)
+
     @_harmless
-    def _before_step(self) -> None:
+    def before_step(self) -> None:
         guard.has_trained = True
         self._end_round("training", trains=True)
 
@@ -112,7 +112,7 @@ class Witness:
         if part is None or torch._C._get_tracing_state():
             return
         if self._attention[0]:
-            self._talk("evaluation", goes_on=self._rounds.how_it_goes_on(caller))
+            self._talk("evaluation", goes_on=self._rounds.how_it_goes_on(module, caller))
         was_open = bool(self._rounds.open)
         self._rounds.on_call(part, module, caller, self._steps)
         if self._rounds.open and not was_open:
@@ -123,6 +123,7 @@ class Witness:
         """The weights that were evaluated are about to go, as when a script restores its best."""
         if self._rounds.open:
             self._talk("loading")
+            self._rounds.on_loading()
 
     @_harmless
     def on_metrics(self, metrics: Mapping[str, Any]) -> None:
@@ -154,6 +155,9 @@ class Witness:
             if self._channel is None:
                 return self.switch_off()
             self._attention = self._channel.attention
+            # A forked child of multiprocessing runs these, and not atexit's.
+            if (process := sys.modules.get("multiprocessing.process")) and process.parent_process():
+                sys.modules["multiprocessing.util"].Finalize(None, self.on_exit, exitpriority=0)
         channel = self._channel
         channel.send({"at": moment, "steps": self._steps, **more})
         while (message := channel.receive()) is not None:

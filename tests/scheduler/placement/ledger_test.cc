@@ -29,5 +29,19 @@ TEST(Ledger, DoesNotTakeALateFirstReportForAQuickSecondEpoch) {
   EXPECT_GT(tuner.width(now), 2);
 }
 
+TEST(ShareTuner, GoesWideAtOnceOnlyOnAGpuThatOneTrialLeavesMostlyIdle) {
+  const auto width_after = [](int in_first_epoch, int in_second) {
+    ShareTuner tuner;
+    tuner.on_alone(in_first_epoch);
+    tuner.on_epoch({.seconds = 3, .cost = 3, .is_first = true});
+    tuner.on_alone(in_second);
+    tuner.on_epoch({.seconds = 1, .cost = 1});
+    return tuner.width(4);
+  };
+  EXPECT_EQ(width_after(5, 30), 16);
+  EXPECT_EQ(width_after(100, 30), 4);
+  EXPECT_EQ(width_after(5, 0), 4);  // Not known.
+}
+
 }  // namespace
 }  // namespace rung
