@@ -82,7 +82,7 @@ Distribution choice_of(std::string_view list) {
     for (std::string& word : words) {
       if (word[0] == '"' || word[0] == '\'') word = spelling_key(value_of_option(word));
     }
-    if (value == "" && !choice.switch_name.empty()) words.clear();
+    if (spelling_key(value).empty() && !choice.switch_name.empty()) words.clear();
     if (words != std::vector{spelling_key(value)}) choice.spellings[spelling_key(value)] = words;
     values.push_back(std::move(value));
   }

@@ -143,6 +143,7 @@ std::vector<Metrics> MetricsFile::tensorboard_rows(const Path& file) const {
                 fmt::join(sources, " and "), wanted_[0]);
   }
   std::vector<Metrics> rows;
+  rows.reserve(steps.size());
   for (auto& [step, metrics] : steps) rows.push_back(std::move(metrics));
   return rows;
 }
@@ -172,6 +173,7 @@ void MetricsFile::read(const Path& file, bool is_whole) {
   if (values.empty()) return;  // It may be about to be written anew.
   goes_on_ = goes_on;
   std::vector<std::string> marks;
+  marks.reserve(values.size());
   for (const Metrics& row : values) marks.push_back(mark_of(row, wanted_[0]));
   std::vector<std::string>& before = rows_[is_event_file(file) ? Path() : file];
   const std::string place = file.lexically_relative(folder_);

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <re2/re2.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -80,11 +81,13 @@ bool looks_like_saved_model(const Path& path) {
 void clone_file(const Path& from, const Path& to) {
   const Descriptor source = open_file(from, O_RDONLY);
   const int mode = static_cast<int>(fs::status(from).permissions() | fs::perms::owner_write);
-  if (::ioctl(open_file(to, O_WRONLY | O_CREAT | O_EXCL, mode).get(), FICLONE, source.get()) == 0)
-    return;
-  std::error_code error;
-  fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
-  if (error) throw_file_error("write", to, error.value());
+  Descriptor copy = open_file(to, O_WRONLY | O_CREAT | O_EXCL, mode);
+  if (::ioctl(copy.get(), FICLONE, source.get()) == 0) return;
+  // fs::copy_file would truncate it first, after which ext4 writes it out as it is closed.
+  while (const ssize_t sent = ::sendfile(copy.get(), source.get(), nullptr, kMostModelBytes)) {
+    if (sent < 0 && errno != EINTR) throw_file_error("write", to, errno);
+  }
+  copy.close_after_writing(to);
 }
 
 Path PrivateFolder::locate(const Path& scratch, const Path& workdir, const std::string& name) {

@@ -25,7 +25,8 @@ ScriptWatch::ScriptWatch(const ScriptView& script, WitnessLink& witness, bool ha
       witness_(witness),
       has_other_ranks_(has_other_ranks),
       pairing_(script.spec, script.epochs, script.files),
-      started_(monotonic_seconds()) {}
+      started_(monotonic_seconds()),
+      next_tick_(started_ + kLeastSecondsToEnd) {}
 
 void ScriptWatch::follow() {
   ScriptProcess& process = script_.process;
@@ -84,7 +85,8 @@ void ScriptWatch::take_values() {
     epochs.add(shown[epochs.count()]);
     pairing_.on_epoch(script_.files.take_saves());
   }
-  next_tick_ = std::min(next_tick_, monotonic_seconds() + kShortestTick);
+  next_tick_ = count == 1 ? last_value_ + kLeastSecondsToEnd
+                          : std::min(next_tick_, last_value_ + kShortestTick);
 }
 
 void ScriptWatch::on_tick() {

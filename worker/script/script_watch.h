@@ -44,7 +44,7 @@ class ScriptWatch {
   std::optional<WitnessedWatch> witnessed_;
   PairingByOrder pairing_;
   double started_;
-  double next_tick_ = 0;
+  double next_tick_;
   double first_value_ = 0;
   double last_value_ = 0;
   int ahead_ = 0;  // The script had trained past so many epochs when it showed them.

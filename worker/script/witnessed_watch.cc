@@ -214,9 +214,8 @@ void WitnessedWatch::close_epoch() {
 }
 
 void WitnessedWatch::save(const Provenance& origin, const Path& folder) {
-  const Json fault = ask({{"save", origin.id}, {"folder", folder.string()}}).value_or("");
-  if (fault == "") return;
-  script_.epochs.warn("rung could not save the model itself: " + fault.get<std::string>());
+  const std::string fault = ask({{"save", origin.id}, {"folder", folder.string()}}).value_or("");
+  if (!fault.empty()) script_.epochs.warn("rung could not save the model itself: " + fault);
 }
 
 void WitnessedWatch::on_exit() {
