@@ -167,7 +167,7 @@ def test_what_is_no_invitation_is_named_and_never_replaced(this_host, tmp_path):
 def test_tune_and_rerun_invite_workers_as_run_does(this_host, tmp_path):
     sweep = InvitingSweep(tmp_path)
     (sweep.project / "train.py").write_text("import sys\nprint('val_loss:', sys.argv[1])\n")
-    script = ["--", sys.executable, "-S", "train.py", "choice(3,2)"]
+    script = ["--", sys.executable, "-S", "train.py", "choice(3,2)", "$trial.seed"]
     for name, command, rest in [
         ("tuned", ["tune"], script),
         ("again", ["rerun", "tuned", "--seeds", 2], []),

@@ -101,7 +101,8 @@ def test_mps_false_goes_around_the_sites_daemon(tmp_path, monkeypatch):
 
 def test_a_script_that_is_stopped_early_leaves_mps_before_its_signal(tmp_path, monkeypatch):
     host = pretend(tmp_path, monkeypatch)
-    sweep = ScriptSweep(tmp_path, [SMALL] * 4, scheduler={"max_epochs": 3}, resources=HALVES)
+    slow = {**SMALL, "seconds": 0.8}  # So that none ends by itself as it is being stopped.
+    sweep = ScriptSweep(tmp_path, [slow] * 4, scheduler={"max_epochs": 3}, resources=HALVES)
     sweep.run()
     log = events(host)
     signalled = [words[1] for words in log if words[0] == "sigterm"]

@@ -154,7 +154,8 @@ def test_python_is_the_environment_s_and_gets_nothing_of_ours(rung, venv, tellin
     found = found_by_the_trial()
     assert found["prefix"] == str(venv)
     assert "-rung.so" not in found["maps"]
-    disturbing = re.compile("^LD_|GRPC|PROTO|SSL|PYTHON(PATH|HOME)")
+    disturbing = re.compile("^LD_|GRPC|PROTO|SSL|PYTHONHOME")
+    assert found["variables"]["PYTHONPATH"].endswith("/.scratch/python/site")
     assert not list(filter(disturbing.search, found["variables"]))
 
 

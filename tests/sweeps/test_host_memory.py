@@ -57,7 +57,7 @@ def test_a_mapped_file_does_not_count(tmp_path):
 @pytest.mark.system
 def test_no_more_run_than_fit_under_the_limit_and_they_are_not_pinned(tmp_path):
     sweep = ScriptSweep(tmp_path, [{"host_mib": 250}] * 7, length=4)
-    with memory_limit(800) as enter:
+    with memory_limit(700) as enter:
         sweep.run(cpus=7, preexec_fn=enter)
     assert sweep.all_causes() == ["finished"] * 7
     assert max(sweep.company()) == 2

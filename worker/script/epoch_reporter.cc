@@ -16,7 +16,11 @@ std::vector<std::string> metrics_of(const Criteria& criteria) {
   const auto add = [&](const std::string& name) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   };
-  for (const SweepObjective& objective : criteria.indexed()) add(objective.metric);
+  for (const SweepObjective& objective : criteria.objectives) add(objective.metric);
+  // Every sweep tracks val_loss in case it comes, which is no reason to look for other spellings.
+  for (const SweepObjective& tracked : criteria.tracked) {
+    if (tracked.metric != "val_loss") add(tracked.metric);
+  }
   for (const Constraint& constraint : criteria.constraints) add(constraint.metric);
   return names;
 }
