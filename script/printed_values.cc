@@ -85,6 +85,10 @@ std::optional<PrintedNumber> whole_number(std::string_view text) {
   return read;
 }
 
+double tolerance_of(double value) {
+  return whole_number(fmt::format("{}", value)).value_or(PrintedNumber()).tolerance;
+}
+
 Metrics metrics_in_json(std::string_view text) {
   Metrics metrics;
   // Python writes these three, which JSON lacks.
@@ -174,8 +178,7 @@ PrintedValues::Line PrintedValues::read(const std::string& text) {
       if (!has_come_as_spelt_ && MetricName(metric).of_validation())
         add_wanted_names(object, wanted_);
       if (!object.contains(metric)) return {};
-      const double value = object.at(metric);
-      return {object, whole_number(fmt::format("{}", value)).value_or(PrintedNumber()).tolerance};
+      return {object, tolerance_of(object.at(metric))};
     }
   }
   const std::vector<Pair> pairs = pairs_in(text);

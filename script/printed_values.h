@@ -20,6 +20,9 @@ struct PrintedNumber {
 // that would be only a piece of one, as in "1.2k", "3:25" and "0.5/0.4".
 std::optional<PrintedNumber> whole_number(std::string_view text);
 
+// The tolerance of a number whose text is not at hand, going by its shortest spelling.
+double tolerance_of(double value);
+
 // The numbers in a JSON object, under dotted names. Empty if `text` is no such thing.
 Metrics metrics_in_json(std::string_view text);
 

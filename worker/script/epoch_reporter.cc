@@ -4,6 +4,7 @@
 
 #include "storage/checkpoints/disk.h"
 #include "storage/checkpoints/measured_weights.h"
+#include "worker/script/private_folder.h"
 
 namespace rung {
 namespace {
@@ -47,11 +48,10 @@ void EpochReporter::replace_latest(const Shown& shown, std::string_view why) {
   add(shown);
 }
 
-bool EpochReporter::start_over(std::string_view why) {
-  if (reported() > reported_before_) return false;
+void EpochReporter::start_over(std::string_view why) {
+  if (reported() > reported_before_) return;
   for (const Shown& shown : std::exchange(epochs_, {})) pass_over(shown, why);
   disown();
-  return true;
 }
 
 int EpochReporter::best() const {
@@ -85,12 +85,8 @@ void EpochReporter::keep(int epoch) {
   }
   last_kept_ = std::max(last_kept_, epoch);
   if (is_audited_) {
-    std::vector<std::string>& names = files_[epoch] = {};
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(draft_for(epoch))) {
-      if (entry.is_regular_file() && entry.path().filename() != kMeasuredFile)
-        names.push_back(entry.path().lexically_relative(draft_for(epoch)));
-    }
-    std::ranges::sort(names);
+    std::vector<std::string>& names = files_[epoch] = files_below(draft_for(epoch));
+    std::erase(names, kMeasuredFile);
     names.resize(std::min(names.size(), kMostFilesTold));
   }
   if (epoch > reported()) {

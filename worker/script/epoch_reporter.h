@@ -32,7 +32,7 @@ class EpochReporter {
   // A value that was shown is no epoch. Only `rung check --run` hears of it.
   void pass_over(const Shown& shown, std::string_view why);
   // Forgets the epochs so far, unless one has been reported.
-  bool start_over(std::string_view why);
+  void start_over(std::string_view why);
   // The best so far by the sweep's metric; 0 if none is valid.
   int best() const;
 

@@ -181,8 +181,7 @@ void MetricsFile::read(const Path& file, bool is_whole) {
        ++at) {
     const double value = values[at].at(wanted_[0]);
     shown_.push_back({values[at], Shown::Source::kFile,
-                      fmt::format("{}: {}={}", place, wanted_[0], value),
-                      whole_number(fmt::format("{}", value)).value_or(PrintedNumber()).tolerance});
+                      fmt::format("{}: {}={}", place, wanted_[0], value), tolerance_of(value)});
   }
   before = std::move(marks);
 }

@@ -24,10 +24,7 @@ std::set<Path> files_of(const SavedFiles::Saves& saves) {
 // Says where the weights are, unless the names in `draft` do.
 void note_place(const SavedWeights::Match& match, const std::string& file, const Path& draft) {
   CheckpointRecord checkpoint;
-  for (const auto& entry : fs::recursive_directory_iterator(draft)) {
-    if (entry.is_regular_file())
-      checkpoint.files.push_back({entry.path().lexically_relative(draft)});
-  }
+  for (const std::string& name : files_below(draft)) checkpoint.files.push_back({name});
   const FileRecord* usual = checkpoint.model_file();
   if (match.is_usual_key && usual != nullptr && usual->name == file) return;
   const MeasuredWeights measured{match.files.size() == 1 ? file : "", match.key.value_or(""),

@@ -73,6 +73,15 @@ bool is_within(const Path& path, const Path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+std::vector<std::string> files_below(const Path& folder) {
+  std::vector<std::string> names;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) names.push_back(entry.path().lexically_relative(folder));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 bool looks_like_saved_model(const Path& path) {
   return std::ranges::any_of(kModelEndings,
                              [&](const char* ending) { return path.native().ends_with(ending); });

@@ -74,6 +74,8 @@ class PrivateFolder {
 };
 
 bool is_within(const Path& path, const Path& folder);
+// The names of the files in and below a folder, from there, sorted.
+std::vector<std::string> files_below(const Path& folder);
 
 // Those that the usual libraries give to a saved model.
 inline constexpr std::array kModelEndings = {".pt",          ".pth", ".pth.tar", ".pt.tar", ".ckpt",

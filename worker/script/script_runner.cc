@@ -49,10 +49,7 @@ bool resumes(const ScriptSpec& spec, const Json& trial) {
 // The weights in the script's folder, which is where it left them.
 Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const Path& folder) {
   if (!spec.weights.empty()) return (folder / spec.weights).lexically_normal();
-  std::vector<Path> files;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(checkpoint)) {
-    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(checkpoint));
-  }
+  std::vector<std::string> files = files_below(checkpoint);
   if (std::erase(files, kMeasuredFile) > 0 && files.size() > 1) std::erase(files, kWeightsFile);
   if (files.size() == 1) return PrivateFolder::path_of(folder, files[0]);
   throw Error(
