@@ -230,7 +230,10 @@ TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score, Judging jud
   const RungResult result{trial.id, trial.epochs, score};
   catalog_.add_rung_result(result);
   tell_searcher(result.trial, result.epoch, result.score);
-  switch (policy_->on_result(result)) {
+  Policy::Decision decision = policy_->on_result(result);
+  if (decision == Policy::Decision::kPause && judging.saves_nothing)
+    decision = policy_->instead_of_pause(trial.id);
+  switch (decision) {
     case Policy::Decision::kComplete:
       trial.state = TrialState::kCompleted;
       return trial;

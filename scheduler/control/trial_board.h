@@ -47,6 +47,7 @@ class TrialBoard {
 
   struct Judging {
     bool is_ahead = false;  // It has already trained further, and goes on whatever the policy says.
+    bool saves_nothing = false;  // After a pause it would have to train from the start.
   };
 
   // Has the policy judge a running trial that has reached its goal. Returns it as it should be now:

@@ -15,6 +15,7 @@ class AshaPlan : public PolicyPlan {
       : PolicyPlan(options.rungs), options_(std::move(options)) {}
 
   std::unique_ptr<Policy> start() const override { return std::make_unique<Asha>(options_); }
+  bool pauses() const override { return options_.pauses(); }
 
   double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
     return std::max(1.0, std::floor(arrivals / options_.reduction_factor));
@@ -106,9 +107,12 @@ Asha::Decision Asha::on_result(const RungResult& result) {
 
   if (index + 1 == options_.rungs.size()) return Decision::kComplete;
   if (rung.leads(result.trial)) return Decision::kContinue;
-  if (options_.pause) return Decision::kPause;
-  // A stop is final, so until a rung has a leader, the best so far gets the benefit of the doubt.
-  return rung.best(1) == std::vector{result.trial} ? Decision::kContinue : Decision::kStop;
+  return options_.pause ? Decision::kPause : instead_of_pause(result.trial);
+}
+
+// A stop is final, so until a rung has a leader, the best so far gets the benefit of the doubt.
+Asha::Decision Asha::instead_of_pause(TrialId trial) const {
+  return rungs_[latest_.at(trial).rung]->is_best(trial) ? Decision::kContinue : Decision::kStop;
 }
 
 void Asha::on_standing(TrialId trial, Standing standing) {

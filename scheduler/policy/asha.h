@@ -14,6 +14,8 @@ struct AshaOptions {
   std::vector<int> rungs;  // Epochs, rising. With only the last, no trial is ever held back.
   int reduction_factor = 3;
   bool pause = true;  // The promotion form. Otherwise a trial goes on, or stops for good.
+
+  bool pauses() const { return pause && rungs.size() > 1; }
 };
 
 // min_epochs * reduction_factor^k while that is below max_epochs, and then max_epochs.
@@ -29,6 +31,7 @@ class Asha : public Policy {
   explicit Asha(AshaOptions options);
 
   Decision on_result(const RungResult& result) override;
+  Decision instead_of_pause(TrialId trial) const override;
   void on_standing(TrialId trial, Standing standing) override;
 
   // A promotion, else a new trial, else the finalist.

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -48,27 +47,17 @@ class AutoPolicy : public Asha {
   }
 
  private:
-  struct Curve {
-    std::vector<double> losses;  // At each rung.
-    Score best;
-  };
-
   struct Gate {
     double share = 0;
     std::size_t next_survey = 0;  // When this rung and the next have so many results in all.
   };
 
-  // Unless last epochs are what counts, a trial is judged by its best rung so far. One that
-  // repeats another's curve digit for digit is that trial under another name, and is out.
+  // Unless last epochs are what counts, a trial is judged by its best rung so far.
   Score standing_of(const RungResult& result) {
-    if (!result.score.is_finite()) return result.score;
-    Curve& curve = curves_[result.trial];
-    if (by_last_ || curve.losses.empty() || !curve.best.dominates(result.score))
-      curve.best = result.score;
-    const bool has_moved = !curve.losses.empty() && curve.losses.front() != result.score.loss();
-    curve.losses.insert(curve.losses.end(), result.score.losses.begin(), result.score.losses.end());
-    if (!has_moved || seen_.insert(curve.losses).second) return curve.best;
-    return {std::vector(result.score.losses.size(), HUGE_VAL), result.score.excess};
+    if (by_last_ || !result.score.is_finite()) return result.score;
+    Score& best = bests_.try_emplace(result.trial, result.score).first->second;
+    if (!best.dominates(result.score)) best = result.score;
+    return best;
   }
 
   void review(std::span<const std::unique_ptr<Leaderboard>> rungs, std::size_t index) override {
@@ -105,8 +94,7 @@ class AutoPolicy : public Asha {
   double usual_share_;
   bool by_last_;
   std::vector<Gate> gates_;  // By rung.
-  std::unordered_map<TrialId, Curve> curves_;
-  std::set<std::vector<double>> seen_;
+  std::unordered_map<TrialId, Score> bests_;
 };
 
 class AutoPlan : public PolicyPlan {
@@ -117,6 +105,7 @@ class AutoPlan : public PolicyPlan {
   std::unique_ptr<Policy> start() const override {
     return std::make_unique<AutoPolicy>(options_, by_last_);
   }
+  bool pauses() const override { return options_.pauses(); }
 
   // The curves decide, and nothing is known of them yet.
   double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {

@@ -35,6 +35,10 @@ class LossLeaderboard : public Leaderboard {
 
   bool leads(TrialId trial) const override { return is_leader(entries_.at(trial)); }
 
+  bool is_best(TrialId trial) const override {
+    return entries_.at(trial).matches(*(leaders_.empty() ? others_ : leaders_).begin());
+  }
+
   std::vector<TrialId> waiting_leaders(std::size_t most) const override {
     std::vector<TrialId> trials;
     for (const Entry& entry : waiting_) {
@@ -65,6 +69,10 @@ class LossLeaderboard : public Leaderboard {
     TrialId trial;
 
     auto operator<=>(const Entry&) const = default;
+    // Whether it is finite, and at least as good.
+    bool matches(const Entry& other) const {
+      return std::isfinite(loss) && std::pair(excess, loss) <= std::pair(other.excess, other.loss);
+    }
   };
 
   void fill_quota() {
@@ -74,7 +82,7 @@ class LossLeaderboard : public Leaderboard {
   }
 
   bool is_leader(const Entry& entry) const {
-    return std::isfinite(entry.loss) && !leaders_.empty() && entry <= *leaders_.rbegin();
+    return !leaders_.empty() && entry.matches(*leaders_.rbegin());
   }
 
   int reduction_factor_;

@@ -10,7 +10,8 @@
 namespace rung {
 
 // The results at one rung, in order of merit. Of n results the best floor(n / reduction_factor)
-// lead, unless they are not finite. Ties go to the earlier.
+// lead, unless they are not finite. So does any that ties with one of them. Of equals, the earlier
+// is listed first.
 //
 // With several objectives the order is that of non-dominated sorting: front by front, and within a
 // front the ends first and then those with the most room around them.
@@ -27,6 +28,8 @@ class Leaderboard {
   // The rest need a trial that was added.
   virtual void set_waiting(TrialId trial, bool waiting) = 0;
   virtual bool leads(TrialId trial) const = 0;
+  // Whether it comes first, or ties with the one that does.
+  virtual bool is_best(TrialId trial) const = 0;
 
   // The leaders that wait, best first, up to `most`.
   virtual std::vector<TrialId> waiting_leaders(std::size_t most) const = 0;

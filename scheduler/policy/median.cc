@@ -46,21 +46,21 @@ class MedianRule : public Policy {
     History& own = trials_[result.trial];
     if (result.score.is_finite()) {
       own.best = std::min(own.best, result.score.loss());
-      own.sum += result.score.loss();
-      ++own.count;
+      // So that the mean of a flat curve is its very value, and a tie stays one.
+      own.mean += (result.score.loss() - own.mean) / ++own.count;
     }
     RunningMedian& others = means_[result.epoch];
     const bool behind = others.count() >= min_trials_ && own.best > others.value();
     // A trial that has only diverged would make the median lax, and one that breaks a constraint
     // would set a standard that others may not meet.
-    if (own.count > 0 && result.score.is_feasible()) others.add(own.sum / own.count);
+    if (own.count > 0 && result.score.is_feasible()) others.add(own.mean);
     return behind ? Decision::kStop : Decision::kContinue;
   }
 
  private:
   struct History {
     double best = HUGE_VAL;
-    double sum = 0;
+    double mean = 0;
     int count = 0;
   };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <unordered_map>
 
 #include "scheduler/policy/leaderboard.h"
@@ -42,11 +43,8 @@ class ParetoLeaderboard : public Leaderboard {
     entries_[indices_.at(trial)].is_waiting = waiting;
   }
 
-  bool leads(TrialId trial) const override {
-    return !first_among(quota(), 1, [&](const Entry& entry) {
-              return entry.trial == trial;
-            }).empty();
-  }
+  bool leads(TrialId trial) const override { return is_among(quota(), trial); }
+  bool is_best(TrialId trial) const override { return is_among(1, trial); }
 
   std::vector<TrialId> waiting_leaders(std::size_t most) const override {
     return first_among(quota(), most, [](const Entry& entry) { return entry.is_waiting; });
@@ -80,15 +78,26 @@ class ParetoLeaderboard : public Leaderboard {
     });
   }
 
-  // Of the best `places`, the first `most` that are wanted.
+  bool is_among(std::size_t places, TrialId trial) const {
+    return !first_among(places, 1, [&](const Entry& each) { return each.trial == trial; }).empty();
+  }
+
+  // Of the best `places` and those that tie with them, the first `most` that are wanted.
   template <typename Predicate>
   std::vector<TrialId> first_among(std::size_t places, std::size_t most, Predicate wanted) const {
     std::vector<TrialId> trials;
     for (Front& front : fronts_) {
+      if (places == 0 || trials.size() == most) break;
       if (!std::exchange(front.is_sorted, true)) sort_by_room(front.members);
-      for (const std::size_t index : front.members) {
-        if (places-- == 0 || trials.size() == most) return trials;
-        if (wanted(entries_[index])) trials.push_back(entries_[index].trial);
+      const auto placed = std::span(front.members).first(std::min(places, front.members.size()));
+      places -= placed.size();
+      for (std::size_t i = 0; i < front.members.size() && trials.size() < most; ++i) {
+        const Entry& entry = entries_[front.members[i]];
+        const auto ties = [&](std::size_t other) {
+          return entries_[other].score.losses == entry.score.losses;
+        };
+        if (wanted(entry) && (i < placed.size() || std::ranges::any_of(placed, ties)))
+          trials.push_back(entry.trial);
       }
     }
     return trials;

@@ -92,7 +92,9 @@ class Population : public Policy {
   // Children come first, while the checkpoints that they need are their parents' latest. They also
   // make up for the trials that failed or diverged.
   std::vector<Assignment> steps_from(const Generation& generation, int epoch) const {
-    const std::vector<TrialId> survivors = generation.results->best(size_ - replaced_);
+    std::vector<TrialId> survivors = generation.results->best(size_);
+    while (survivors.size() > size_ - replaced_ && !generation.results->is_best(survivors.back()))
+      survivors.pop_back();
     const std::set<TrialId> surviving(survivors.begin(), survivors.end());
     std::vector<TrialId> waiting, losers;
     for (const TrialId trial : survivors) {
@@ -130,6 +132,7 @@ class PopulationPlan : public PolicyPlan {
   std::unique_ptr<Policy> start() const override {
     return std::make_unique<Population>(breeding_.population, replaced_, milestones().back());
   }
+  bool pauses() const override { return true; }
   const Breeding* breeding() const override { return &breeding_; }
   std::string_view milestone_name() const override { return "round"; }
   double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {

@@ -56,6 +56,8 @@ class Policy {
 
   // A trial has reached a milestone for the first time. The score may not be finite.
   virtual Decision on_result(const RungResult& result) = 0;
+  // For a trial that `on_result` has just paused, but that has no checkpoint.
+  virtual Decision instead_of_pause(TrialId /*trial*/) const { return Decision::kPause; }
   // A trial has been created from a parent's checkpoint of `epoch`.
   virtual void on_birth(TrialId /*trial*/, int /*epoch*/) {}
   virtual void on_standing(TrialId /*trial*/, Standing /*standing*/) {}
@@ -94,6 +96,7 @@ class PolicyPlan {
   // Few enough to show to a person, with the first and the last among them.
   std::vector<int> milestones_to_show() const;
 
+  virtual bool pauses() const { return false; }
   // Null unless it creates trials from parents.
   virtual const Breeding* breeding() const { return nullptr; }
 

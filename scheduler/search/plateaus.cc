@@ -18,9 +18,12 @@ double squared_distance(const Row& a, const Row& b, double enough) {
   return std::min(sum, enough);
 }
 
-bool began_alike(const History::Trial& a, const History::Trial& b) {
-  return !a.results.empty() && !b.results.empty() &&
-         a.results.begin()->second.score.loss() == b.results.begin()->second.score.loss();
+// Curves may begin alike and part later, as when all start at chance.
+bool ends_alike(const History::Trial& trial, const History::Trial& other) {
+  if (trial.results.empty()) return false;
+  const auto& [epoch, result] = *trial.results.rbegin();
+  const auto same = other.results.find(epoch);
+  return same != other.results.end() && same->second.score.loss() == result.score.loss();
 }
 
 }  // namespace
@@ -33,7 +36,7 @@ Plateaus::Plateaus(const std::vector<const History::Trial*>& trials, const Evide
     const History::Trial& trial = *trials[index];
     double nearest = HUGE_VAL;
     for (const History::Trial* other : trials) {
-      if (other != &trial && began_alike(trial, *other)) {
+      if (other != &trial && ends_alike(trial, *other)) {
         nearest = squared_distance(trial.row, other->row, nearest);
       }
     }

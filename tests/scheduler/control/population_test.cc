@@ -18,6 +18,12 @@ TEST(Population, TheBestsChildReplacesTheWorst) {
   EXPECT_EQ(sweep.catalog.progress().epochs, 4 * 6);
 }
 
+TEST(Population, NoneThatTiesWithTheBestIsReplaced) {
+  MemorySweep sweep(kFour);
+  sweep.run([](TrialId trial, int epoch) { return epoch > 2 && trial == 0 ? 2.0 : 1.0; });
+  EXPECT_EQ(sweep.states(), "stopped@4 completed@6 completed@6 completed@6 completed@6");
+}
+
 TEST(Population, ChildrenMakeUpForThoseThatDiverge) {
   MemorySweep sweep(kFour);
   sweep.run([](TrialId trial, int) { return trial < 3 ? std::nan("") : 1.0; });

@@ -20,7 +20,7 @@ struct BruteForceAsha {
   std::map<TrialId, int> paused_at;
 
   // How many results at that rung come before the trial's; nothing if its own is not finite.
-  std::optional<std::size_t> rank(TrialId trial, int epoch) const {
+  std::optional<std::size_t> rank(TrialId trial, int epoch, bool ties_count = false) const {
     std::size_t own = 0;
     while (results[own].trial != trial || results[own].epoch != epoch) ++own;
     if (!std::isfinite(results[own].score.loss())) return std::nullopt;
@@ -28,7 +28,7 @@ struct BruteForceAsha {
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (results[i].epoch != epoch || !std::isfinite(results[i].score.loss())) continue;
       if (results[i].score.loss() < results[own].score.loss() ||
-          (results[i].score.loss() == results[own].score.loss() && i < own))
+          (ties_count && results[i].score.loss() == results[own].score.loss() && i < own))
         ++ahead;
     }
     return ahead;
@@ -42,9 +42,10 @@ struct BruteForceAsha {
     for (const int epoch : std::views::reverse(rungs)) {
       std::map<std::size_t, TrialId> by_rank;
       for (const auto& [trial, at] : paused_at) {
-        if (at == epoch) by_rank[rank(trial, at).value_or(SIZE_MAX)] = trial;
+        if (at == epoch) by_rank[rank(trial, at, true).value_or(SIZE_MAX)] = trial;
       }
-      if (!by_rank.empty() && by_rank.begin()->first < places(epoch))
+      if (!by_rank.empty() &&
+          rank(by_rank.begin()->second, epoch).value_or(SIZE_MAX) < places(epoch))
         return by_rank.begin()->second;
     }
     return std::nullopt;

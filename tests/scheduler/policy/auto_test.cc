@@ -90,11 +90,15 @@ TEST(AutoPolicy, OpensALaterRungThatMisleads) {
   EXPECT_GT(race.reached(9), race.reached(3) * 2 / 3);
 }
 
-TEST(AutoPolicy, StopsATrialThatRepeatsAnothersCurve) {
-  const AutoRace race("max_epochs: 27", 90,
-                      [](TrialId trial, int epoch) { return faithful(trial % 9, epoch); });
-  for (const auto& [trial, epoch] : race.epochs) EXPECT_LE(epoch, trial < 9 ? 27 : 3) << trial;
-  EXPECT_EQ(race.epochs.at(best_of_first(9)), 27);
+TEST(AutoPolicy, FindsTheBestOfCurvesThatBeginAlike) {
+  const auto late_to_part = [](TrialId trial, int epoch) {
+    return epoch < 9 ? Score(-epoch) : faithful(trial, epoch);
+  };
+  for (const std::string pause : {"true", "false"}) {
+    const AutoRace race("max_epochs: 27, pause: " + pause, 40, late_to_part);
+    EXPECT_EQ(race.reached(9), 40) << pause;
+    EXPECT_EQ(race.epochs.at(best_of_first(40)), 27) << pause;
+  }
 }
 
 TEST(AutoPolicy, NeverPassesADivergedTrial) {

@@ -36,8 +36,12 @@ TEST(Leaderboard, OrdersSeveralObjectivesFrontByFront) {
     }
     std::map<const Score*, int> known;
     std::vector<int> fronts;
+    const std::vector<TrialId> placed = board->best(40 / 3);
     for (const TrialId trial : board->best(40)) {
-      EXPECT_EQ(board->leads(trial), fronts.size() < 40 / 3);
+      EXPECT_EQ(board->leads(trial), std::ranges::any_of(placed, [&](TrialId other) {
+                  return !scores[other].precedes(scores[trial]) &&
+                         !scores[trial].precedes(scores[other]);
+                }));
       fronts.push_back(front_of(scores[trial], scores, known));
     }
     EXPECT_EQ(fronts.size(), 40);

@@ -37,6 +37,12 @@ TEST(Median, StopsATrialWhoseBestIsWorseThanTheMedianOfTheOthersMeans) {
   }
 }
 
+TEST(Median, ATieStopsNoTrial) {
+  for (const double flat : {0.1, 0.7, 2.302585}) {
+    EXPECT_THAT(ends_of(std::vector(5, std::vector(4, flat))), testing::Each(4)) << flat;
+  }
+}
+
 TEST(Median, DivergedTrialsDoNotShelterPoorOnes) {
   const std::vector<double> diverged(4, std::nan("")), good(4, 1), poor(4, 2);
   EXPECT_THAT(ends_of({diverged, diverged, diverged, good, good, poor}),
