@@ -7,6 +7,13 @@
 namespace rung {
 namespace {
 
+bool may_train(const Catalog& catalog, const Contender& contender) {
+  return std::ranges::any_of(contender.results, [&](const BestEpoch& result) {
+    const TrialState state = catalog.trial(result.trial).state;
+    return state == TrialState::kRunning || state == TrialState::kPaused;
+  });
+}
+
 // The front as it is, and as it may become: a trial that can still train may come to be worse on
 // some objective, so it displaces nobody for good.
 void keep_front(const Catalog& catalog, const std::set<TrialId>& holders,
@@ -15,9 +22,8 @@ void keep_front(const Catalog& catalog, const std::set<TrialId>& holders,
   std::vector<Score> settled;
   const auto note = [&](Contender contender) {
     const Score score = score_of(catalog, contender);
-    const TrialState state = catalog.trial(contender.best().trial).state;
-    const bool may_train = state == TrialState::kRunning || state == TrialState::kPaused;
-    if (contender.maturity == Contender::kMature && !may_train) settled.push_back(score);
+    if (contender.maturity == Contender::kMature && !may_train(catalog, contender))
+      settled.push_back(score);
     rivals.emplace_back(std::move(contender), score);
     return true;
   };
@@ -40,9 +46,11 @@ std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<Trial
   };
   for (const SweepObjective& objective : catalog.criteria().indexed()) {
     std::int64_t places = objective == catalog.objective() ? keep : 1;
+    const bool is_by_last = Ranker(catalog.criteria(), objective).is_by_last();
     const auto take = [&](const Contender& contender) {
       spare(contender);
-      return --places > 0;
+      // A last epoch may be followed by a worse one, so a trial takes its place only as it ends.
+      return (is_by_last && may_train(catalog, contender)) || --places > 0;
     };
     visit_contenders(catalog, objective, take, &holders);
   }

@@ -149,5 +149,27 @@ TEST(Controller, NeverPrunesWhatARunningOrPromotableTrialNeeds) {
   EXPECT_THAT(sweep.catalog.trials_with_checkpoints(), testing::ElementsAre(0, 1, 2));
 }
 
+TEST(Controller, KeepsTheWeightsOfWhoeverWinsIfTheLeadersLastEpochIsBad) {
+  for (const char* limit : {"keep_trials: 1", "max_size: 1kB"}) {
+    MemorySweep sweep(fmt::format(
+        "{{trials: 2, space: {{x: {{uniform: [0, 1]}}}}, rank_by: last, checkpoints: {{{}}}, "
+        "scheduler: {{max_epochs: 4, min_epochs: 2, pause: false}}}}",
+        limit));
+    Controller& controller = *sweep.controller;
+    const AttemptId leader = controller.launch("a", 0).attempt;
+    const AttemptId other = controller.launch("b", 0).attempt;
+    const auto report = [&](AttemptId attempt, int epoch, double loss) {
+      controller.on_report({{attempt, epoch}, {{"val_loss", loss}}, {{kWeightsFile, 1000}}}, 0);
+      controller.commit(0);
+    };
+    for (const int epoch : {1, 2, 3}) report(leader, epoch, 0.1);
+    for (const int epoch : {1, 2}) report(other, epoch, 0.6);
+    controller.on_end({other}, 0);
+    report(leader, 4, std::nan(""));
+    EXPECT_THAT(sweep.catalog.trials_with_checkpoints(), testing::ElementsAre(other.trial))
+        << limit;
+  }
+}
+
 }  // namespace
 }  // namespace rung
