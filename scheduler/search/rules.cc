@@ -15,8 +15,16 @@ namespace {
 constexpr std::size_t kMostFormulas = 100;
 // Lists of lists of earlier values could otherwise double with each formula.
 constexpr std::size_t kLargestDerivedValue = 10'000;
+constexpr int kDeepestDerivedValue = 32;
 
 using Keys = std::span<const std::string>;
+
+int depth_of(const Json& value) {
+  if (!value.is_structured()) return 0;
+  int deepest = 0;
+  for (const Json& member : value) deepest = std::max(deepest, depth_of(member));
+  return deepest + 1;
+}
 
 // A dotted key goes into the mapping that its first part names, if the configuration has one.
 void put_derived(Json& mapping, Keys path, Json value) {
@@ -134,6 +142,8 @@ Rules::Verdict Rules::apply(Json& config) const {
       if (value.is_structured() && to_text(value).size() > kLargestDerivedValue) {
         throw InputError("the value is over {} characters long", kLargestDerivedValue);
       }
+      if (depth_of(value) > kDeepestDerivedValue)
+        throw InputError("the value is nested over {} deep", kDeepestDerivedValue);
       put_derived(config, formula.path, std::move(value));
     });
   }

@@ -59,6 +59,9 @@ TEST(Rules, AreRefusedWithThePlaceAndTheCause) {
   EXPECT_THAT(error("{derived: {a: b + 1, b: 2}}"), HasSubstr("nor derived above"));
   EXPECT_THAT(error("{derived: {heads: 2}}"), HasSubstr("already defined"));
   EXPECT_THAT(error("{derived: {each: hidden / heads}}"), HasSubstr("where heads is 0 and"));
+  const std::string in = std::string(20, '['), out = std::string(20, ']');
+  EXPECT_THAT(error(fmt::format("{{derived: {{a: '{0}1{1}', b: '{0}a{1}'}}}}", in, out)),
+              HasSubstr("nested over 32 deep"));
   EXPECT_THAT(error("{require: [hidden + heads]}"), HasSubstr("neither true nor false"));
   EXPECT_THAT(error("{require: [x > 0, x < 1e-5]}", "{x: {uniform: [0, 1]}}"),
               HasSubstr("'x < 1e-5' rules out the most"));
