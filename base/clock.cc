@@ -1,21 +1,30 @@
 #include "base/clock.h"
 
 #include <algorithm>
-#include <chrono>
+#include <atomic>
+#include <ctime>
 #include <utility>
 
 namespace rung {
 namespace {
 
-template <typename Clock>
-double seconds_on() {
-  return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
+double seconds_on(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// CLOCK_BOOTTIME never jumps, but goes on while the host sleeps.
+std::atomic<double>& time_of_boot() {
+  static std::atomic<double> time = seconds_on(CLOCK_REALTIME) - seconds_on(CLOCK_BOOTTIME);
+  return time;
 }
 
 }  // namespace
 
-double monotonic_seconds() { return seconds_on<std::chrono::steady_clock>(); }
-double wall_seconds() { return seconds_on<std::chrono::system_clock>(); }
+double monotonic_seconds() { return seconds_on(CLOCK_MONOTONIC); }
+double wall_seconds() { return time_of_boot() + seconds_on(CLOCK_BOOTTIME); }
+void keep_wall_clock_past(double time) { time_of_boot() += std::max(0.0, time - wall_seconds()); }
 
 double AwakeClock::now() {
   const double time = monotonic_seconds();

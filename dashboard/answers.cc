@@ -6,7 +6,6 @@
 #include <ranges>
 #include <set>
 
-#include "base/clock.h"
 #include "scheduler/progress/progress_json.h"
 #include "storage/catalog/contenders.h"
 
@@ -59,7 +58,7 @@ SweepAnswers::SweepAnswers(const OpenSweep& sweep, const SweepResults& results)
 
 Json SweepAnswers::status() const {
   const SweepStatus status = read_status(catalog_, sweep_.folder);
-  const double now = status.live ? wall_seconds() : status.progress.updated;
+  const double now = status.now;
   Json json = progress_json(catalog_, spec_, status);
   json.update(criteria_json(catalog_.criteria()));
   json["title"] = sweep_.title;

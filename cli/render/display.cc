@@ -130,7 +130,7 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;
     lines.push_back({{"job     ", Ink::kFaint}, {job_text(job)}});
   }
-  std::vector<Laggard> laggards = find_laggards(catalog, status, wall_seconds());
+  std::vector<Laggard> laggards = find_laggards(catalog, status);
   laggards.resize(std::min<std::size_t>(laggards.size(), kMostLaggardLines));
   for (const Laggard& laggard : laggards)
     lines.push_back({{describe(laggard, spec.cadence), Ink::kAlarm}});
@@ -179,7 +179,7 @@ double ProgressDisplay::refresh() {
     if (std::exchange(last_counts_, counts) != counts) {
       terminal_.print(fmt::format("{}: {}", forecast_text(outlook), counts));
     }
-    for (const Laggard& laggard : find_laggards(*catalog_, status, wall_seconds())) {
+    for (const Laggard& laggard : find_laggards(*catalog_, status)) {
       if (mentioned_.emplace(laggard.trial, laggard.epoch).second)
         terminal_.print(describe(laggard, spec_.cadence));
     }

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <set>
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/render/display.h"
 #include "cli/render/sweep_text.h"
@@ -117,7 +116,7 @@ std::string status_text(const Catalog& catalog, const SweepFolder& folder,
   for (const JobRecord& job : status.jobs) {
     text += fmt::format("Job {}\n", job_text(job));
   }
-  for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
+  for (const Laggard& laggard : find_laggards(catalog, status)) {
     text += fmt::format("Note: {}\n", describe(laggard, catalog.cadence()));
   }
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});

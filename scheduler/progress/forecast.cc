@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
-
 namespace rung {
 namespace {
 
@@ -63,8 +61,7 @@ std::vector<int> milestones_shown(const SweepSpec& spec, const SweepStatus& stat
 
 Forecast forecast(const Catalog& catalog, const SweepSpec& spec, const SweepStatus& status) {
   const SweepProgress& progress = status.progress;
-  const double now = status.live ? wall_seconds() : progress.updated;
-  Forecast result{.done = 1, .elapsed = std::max(0.0, now - progress.started)};
+  Forecast result{.done = 1, .elapsed = std::max(0.0, status.now - progress.started)};
   if (progress.state == SweepState::kFinished) return result;
 
   const auto trained = static_cast<double>(progress.epochs);

@@ -43,12 +43,12 @@ std::optional<Laggard> check_attempt(const Catalog& catalog, AttemptId id, doubl
 
 }  // namespace
 
-std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& status, double now) {
+std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& status) {
   std::vector<Laggard> laggards;
   if (!status.live) return laggards;
   const Snapshot snapshot = catalog.snapshot();
   for (const AttemptId id : catalog.open_attempts()) {
-    if (const auto laggard = check_attempt(catalog, id, now)) laggards.push_back(*laggard);
+    if (const auto laggard = check_attempt(catalog, id, status.now)) laggards.push_back(*laggard);
   }
   return laggards;
 }

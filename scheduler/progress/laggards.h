@@ -13,7 +13,7 @@ struct Laggard {
 };
 
 // None unless the sweep is running. `now` is seconds since 1970.
-std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& status, double now);
+std::vector<Laggard> find_laggards(const Catalog& catalog, const SweepStatus& status);
 
 // "trial 7 is slow: ...".
 std::string describe(const Laggard& laggard, const Cadence& cadence);

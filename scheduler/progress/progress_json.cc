@@ -1,6 +1,5 @@
 #include "scheduler/progress/progress_json.h"
 
-#include "base/clock.h"
 #include "scheduler/progress/forecast.h"
 #include "scheduler/progress/laggards.h"
 
@@ -27,7 +26,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                        {"bottleneck", text_or_null(name_of(device.bottleneck))}});
   }
   Json slow = Json::array();
-  for (const Laggard& laggard : find_laggards(catalog, status, wall_seconds())) {
+  for (const Laggard& laggard : find_laggards(catalog, status)) {
     slow.push_back({{"trial", laggard.trial},
                     {"epoch", laggard.epoch ? Json(*laggard.epoch) : Json()},
                     {"seconds", laggard.seconds},

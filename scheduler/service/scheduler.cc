@@ -238,6 +238,7 @@ SweepProgress run_scheduler(const SweepFolder& folder, CatalogWriter& catalog,
                             const SweepSpec& spec, const SchedulerOptions& options,
                             SweepObserver& observer) {
   std::signal(SIGPIPE, SIG_IGN);  // A closed terminal must not end the sweep.
+  keep_wall_clock_past(catalog.progress().updated);
   return Scheduler(folder, catalog, spec, options, observer).run();
 }
 

@@ -1,5 +1,6 @@
 #include "storage/catalog/status.h"
 
+#include "base/clock.h"
 #include "storage/catalog/sweep_lock.h"
 
 namespace rung {
@@ -16,9 +17,11 @@ SweepStatus read_status(const Catalog& catalog, const SweepFolder& folder) {
   SweepStatus status{.progress = catalog.progress(),
                      .trials = catalog.trials_by_state(),
                      .rung_counts = catalog.rung_counts()};
+  status.now = status.progress.updated;
   if (status.progress.state != SweepState::kRunning) return status;
   status.live = locked || SweepLock::is_held(folder);
   if (status.live) {
+    status.now = std::max(status.now, wall_seconds());
     status.jobs = catalog.jobs();
     status.devices = catalog.devices();
     return status;

@@ -10,6 +10,7 @@ struct SweepStatus {
   // shown here as interrupted, its trials as paused or pending.
   bool live = false;
   SweepProgress progress;
+  double now = 0;  // Or the time of its last commit, if it is not live. Never earlier than that.
   std::map<TrialState, std::int64_t> trials;
   std::map<int, std::int64_t> rung_counts;  // Results by epoch.
   std::vector<JobRecord> jobs;

@@ -49,7 +49,9 @@ TEST(Laggards, AreFarSlowerThanBeforeOrStuckAfterTheirLoop) {
   train(sweep, 0);
   const auto at = [&](double now) {
     std::vector<std::string> lines;
-    for (const Laggard& laggard : find_laggards(sweep.catalog, status_of(sweep, true), now)) {
+    SweepStatus status = status_of(sweep, true);
+    status.now = now;
+    for (const Laggard& laggard : find_laggards(sweep.catalog, status)) {
       lines.push_back(describe(laggard, {}));
     }
     return lines;
