@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import gc
 import sys
+import time
+
+_SHARE_OF_TIME_FOR_FULL_COLLECTIONS = 0.02
 
 
 class Memory:
-    """Made before the first trial. What exists by then is never searched for garbage."""
+    """Made before the first trial.
+
+    Collecting garbage after each trial is quick only if the libraries' objects are frozen. But
+    that also freezes whatever a trial has left in a global, so from time to time all is searched.
+    """
 
     def __init__(self) -> None:
+        self._next_full_collection = 0.0
         self._freeze()
 
     def release(self) -> None:
         _forget_compiled_code()
         gc.collect()  # Python goes by the number of objects, and overlooks a few huge arrays.
-        if len(sys.modules) > self._modules:
-            self._freeze()
+        has_imported = len(sys.modules) > self._modules
+        if has_imported or time.monotonic() >= self._next_full_collection:
+            self._collect_all()
+        if has_imported:  # As the first trial does, whose leavings the second may replace.
+            self._next_full_collection = 0.0
         torch = sys.modules.get("torch")
         if torch is not None and torch.cuda.is_initialized():
             torch.cuda.empty_cache()  # Another process may share the GPU.
@@ -24,8 +35,16 @@ class Memory:
                 torch.cuda.reset_peak_memory_stats(device)
                 torch.cuda.reset_accumulated_memory_stats(device)
 
+    def _collect_all(self) -> None:
+        began = time.monotonic()
+        gc.unfreeze()
+        if gc.collect() == 0:  # Otherwise the next trial may well leave as much.
+            took = time.monotonic() - began
+            self._next_full_collection = began + took / _SHARE_OF_TIME_FOR_FULL_COLLECTIONS
+        self._freeze()
+
     def _freeze(self) -> None:
-        gc.freeze()  # Spares every later collection a walk through all of PyTorch.
+        gc.freeze()
         self._modules = len(sys.modules)
 
 

@@ -166,3 +166,25 @@ def test_cudas_cache_is_emptied_once_the_garbage_is_gone_and_only_if_in_use(monk
     finally:
         gc.unfreeze()
     assert events == ["collected", "emptied"]
+
+
+def test_a_model_that_outlived_its_trial_in_a_global_is_freed_once_replaced(run_script):
+    sweep = run_script(
+        """
+        import weakref
+        class Model: pass
+        made = []
+
+        def train(trial):
+            global latest
+            import decimal
+            alive = sum(each() is not None for each in made)
+            latest = Model()
+            latest.itself = latest
+            made.append(weakref.ref(latest))
+            trial.report({"val_loss": alive})
+        """,
+        trials=6,
+        space={"x": {"uniform": [0, 1]}},
+    )
+    assert [row["metrics"]["val_loss"] for row in sweep.metrics()] == [0, 1, 1, 1, 1, 1]
