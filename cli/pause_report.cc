@@ -32,8 +32,8 @@ std::string verdict_text(const PauseCheck& check) {
         detail, advice_on_state(check));
   }
   if (!check.saves_checkpoints) {
-    return "The script is repeatable, but saves no checkpoint, so a paused trial trains again from "
-           "epoch 1. Give its model to trial.epochs(...), or set `pause: false`.\n";
+    return "The script is repeatable, but saves no checkpoint, so it is stopped instead of "
+           "paused, and a kill sends it back to epoch 1. Give its model to trial.epochs(...).\n";
   }
   if (check.epochs == 1)
     return "The script is repeatable. With a single epoch, it is never paused.\n";

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/dotted_names.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@ namespace rung {
 namespace {
 
 constexpr std::string_view kTrialPrefix = "trial.";
+constexpr std::string_view kVariableOpening = "${env:";
 
 struct WordPiece {
   std::string text;
@@ -164,6 +166,33 @@ std::optional<std::string> expand_word(std::string_view word, const WordValues& 
 }
 
 }  // namespace
+
+std::string with_literal_dollars(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(c == '$' ? 2 : 1, c);
+  return escaped;
+}
+
+std::vector<std::string> with_variables(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    for (std::size_t at = 0; (at = word.find('$', at)) != std::string::npos;) {
+      const std::size_t first = at + kVariableOpening.size(), end = word.find('}', at);
+      if (word.compare(at, kVariableOpening.size(), kVariableOpening) != 0 ||
+          end == std::string::npos) {
+        at += 2;  // Past both signs of a $$.
+        continue;
+      }
+      const std::string name = word.substr(first, end - first);
+      const char* const found = std::getenv(name.c_str());
+      if (found == nullptr)
+        throw InputError("the variable {} is not set; export it for rung and its workers.", name);
+      const std::string value = with_literal_dollars(found);
+      word.replace(at, end + 1 - at, value);
+      at += value.size();
+    }
+  }
+  return words;
+}
 
 std::string spelling_key(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_text(value);

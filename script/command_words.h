@@ -14,6 +14,13 @@ struct WordValues {
   bool wandb = false;  // Spell values as W&B's agent does.
 };
 
+// The word that stands for `text`.
+std::string with_literal_dollars(std::string_view text);
+
+// The words with each ${env:NAME} replaced, which comes before all else. The result may hold
+// secrets, and must not be stored. Throws InputError for a variable that is not set.
+std::vector<std::string> with_variables(std::vector<std::string> words);
+
 // The words with every $name replaced. A word is left out if it names a parameter that this
 // configuration lacks, and so is a flag just before it. No shell is involved, so a value is
 // one word unless it is spelt as several, or none. Throws InputError for a malformed reference, or

@@ -16,7 +16,13 @@ constexpr std::size_t kRecentLines = 40;
 constexpr std::size_t kLinesShown = 3;
 constexpr std::size_t kLongestLineKept = 200;
 constexpr double kRounding = 2e-3;
-constexpr std::string_view kWandbMark = "wandb.log {";
+constexpr std::string_view kWandbMark = "wandb.log ";
+constexpr std::string_view kWandbSummaryMark = "wandb.summary ";
+
+Metrics row_after(std::string_view mark, const std::string& text) {
+  const std::size_t at = text.find(std::string(mark) + '{');
+  return at == std::string::npos ? Metrics() : metrics_in_json(text.substr(at + mark.size()));
+}
 
 }  // namespace
 
@@ -57,9 +63,10 @@ void OutputMetrics::finish() {
 
 PrintedValues::Line OutputMetrics::read(const std::string& text) {
   if (spec_.wandb) {
-    const std::size_t mark = text.find(kWandbMark);
-    if (mark == std::string::npos) return {};
-    Metrics row = metrics_in_json(text.substr(mark + kWandbMark.size() - 1));
+    if (const Metrics summary = row_after(kWandbSummaryMark, text); summary.contains(metric_))
+      summary_ = summary.at(metric_);
+    Metrics row = row_after(kWandbMark, text);
+    if (row.contains(metric_)) summary_.reset();
     if (metric_ != "_step") row.erase("_step");  // It is for sweeps that name no metric.
     return {row};
   }

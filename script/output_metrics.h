@@ -42,6 +42,8 @@ class OutputMetrics {
   void show_every_bar() { shows_every_bar_ = MetricName(metric_).of_validation(); }
 
   const std::vector<Shown>& shown() const { return shown_; }
+  // What a run of W&B's gave as its result, if that is not simply the latest value.
+  std::optional<double> summary() const { return summary_; }
   // False while further lines may add metrics to the latest.
   bool is_latest_complete() const { return !latest_open_; }
 
@@ -67,6 +69,7 @@ class OutputMetrics {
   PrintedValues usual_;
   OutputLines lines_;
   std::vector<Shown> shown_;
+  std::optional<double> summary_;
   Metrics upcoming_;
   std::set<std::string> expected_;  // The metrics that an epoch usually has.
   bool latest_open_ = false;

@@ -8,7 +8,7 @@
 
 namespace rung {
 
-Json reduce_metrics(const std::vector<Json>& messages) {
+Json reduce_metrics(const std::vector<Json>& messages, const std::string& ranked_by) {
   struct Sum {
     double total = 0;
     double samples = 0;
@@ -31,6 +31,12 @@ Json reduce_metrics(const std::vector<Json>& messages) {
       sum.total += samples * number_from_json(entry.at("value"));
       sum.samples += samples;
     }
+  }
+  if (sums.contains(ranked_by) && sums[ranked_by].samples == 0) {
+    throw Error(
+        "{} was reported with 0 samples, so it was measured on nothing. The second argument of "
+        "trial.report is the number of samples, and not the epoch, which rung counts itself.",
+        ranked_by);
   }
   Json means = Json::object();
   for (const auto& [name, sum] : sums) means[name] = number_to_json(sum.total / sum.samples);

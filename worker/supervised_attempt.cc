@@ -133,6 +133,8 @@ void SupervisedAttempt::begin() {
       {"repeat", start_.repeat()},
       {"parent", start_.has_parent() ? Json(start_.parent()) : Json()},
       {"inheritable", criteria_.breeds},
+      {"mutations", start_.resumes_parent() ? Json::parse(start_.mutations()) : Json::object()},
+      {"may_pause", sweep_.may_pause()},
       {"seed", start_.seed()},
       {"sweep_seed", sweep_.seed()},
       {"epoch", epoch_},
@@ -215,7 +217,7 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
 void SupervisedAttempt::on_round(const std::vector<Json>& messages) {
   const std::string type = messages[0]["type"];
   if (type == "done") return end(Cause::FINISHED, "");
-  if (type != "reduce" && type != "report") {
+  if (type != "reduce" && type != "share" && type != "report") {
     throw Error("the trainer sent the unknown message '{}'.", type);
   }
   if (concluded_) throw Error("the trainer reported after it was told to pause or stop.");
@@ -231,11 +233,12 @@ void SupervisedAttempt::on_round(const std::vector<Json>& messages) {
                 epoch_ + 1);
   }
   if (type == "report") return accept_report(messages);
-  answer_reduction(messages);
+  if (type == "reduce") return answer_reduction(messages);
+  host_.tell_ranks({{"type", "shared"}, {"value", messages[0].at("value")}});
 }
 
 void SupervisedAttempt::answer_reduction(const std::vector<Json>& messages) {
-  Json answer = {{"type", "reduced"}, {"metrics", reduce_metrics(messages)}};
+  Json answer = {{"type", "reduced"}, {"metrics", reduce_metrics(messages, sweep_.metric())}};
   if (!planner_.saves_every_epoch()) {
     Metrics metrics;
     for (const auto& [name, value] : answer["metrics"].items())

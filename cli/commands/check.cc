@@ -13,6 +13,7 @@ namespace {
 
 struct CheckArguments {
   std::string file;
+  std::optional<std::string> workdir;
   std::vector<std::string> overrides;
   bool run = false;
   bool pause = false;
@@ -50,6 +51,7 @@ int check_sweep(const CheckArguments& arguments) {
   }
   const NewSweep sweep({.file = arguments.file,
                         .overrides = arguments.overrides,
+                        .workdir = arguments.workdir,
                         .workers = arguments.workers.supply()});
   print_notes(sweep.warnings());
   if (arguments.pause) return rehearse_pauses(sweep, arguments);
@@ -70,6 +72,8 @@ void define_check(Command& command) {
   auto& arguments = command.make_options<CheckArguments>();
   command.required("FILE", "", arguments.file, "The sweep file");
   command.option("--set", "KEY=VALUE", arguments.overrides, "Override a key of the file");
+  command.option("--workdir", "DIR", arguments.workdir,
+                 "What paths are relative to (default: the file's folder)");
   command.flag("--run", arguments.run,
                "Train one trial briefly, and show its epochs and their files");
   command.flag("--pause", arguments.pause,

@@ -1,11 +1,10 @@
-"""For `rung check --pause`: finds what changes from epoch to epoch, but is in no checkpoint."""
+"""Finds what changes from epoch to epoch, but is in no checkpoint."""
 
 from __future__ import annotations
 
 import collections
 import enum
-import hashlib
-import pickle
+import functools
 import random
 import sys
 import types
@@ -13,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ._checkpoint import Checkpointed, is_module, state_of
+from ._digests import digest_of
 from ._seeds import generators_of, has_persistent_workers
 
 _MOST_LISTED = 10
@@ -46,8 +46,12 @@ class _Sighting(NamedTuple):
 class Audit:
     """Compares what the training function holds at the start and at the end of each epoch."""
 
-    def __init__(self, caller: types.CodeType) -> None:
-        """`caller` is the function that calls the training function."""
+    def __init__(self, caller: types.CodeType, *, only_sure: bool) -> None:
+        """`caller` is the function that calls the training function.
+
+        With `only_sure` it is quick, and finds only what no resumed trial can do without.
+        """
+        self.only_sure = only_sure
         self._caller = caller
         self._excused: list[Any] = []
         self._before_loop: set[str] | None = None
@@ -61,15 +65,15 @@ class Audit:
 
     def observe(self, objects: Checkpointed) -> None:
         """Must be called from within the training function, whose variables it reads."""
-        sightings = dict(_Survey(objects, self._excused).sightings(_variables(self._caller)))
+        survey = _SureSurvey(objects, []) if self.only_sure else _Survey(objects, self._excused)
+        sightings = dict(survey.sightings(_variables(self._caller)))
         for name, now in sightings.items():
             then = self._previous.get(name)
             if then is None or (now.digest is not None and now.digest == then.digest):
                 continue
             # What each epoch makes afresh, such as its loss, carries nothing over.
-            if name in (self._before_loop or ()) or (
-                now.kind < _Kind.NUMBER and now.thing is then.thing
-            ):
+            is_the_same = now.kind < _Kind.NUMBER and now.thing is then.thing
+            if is_the_same or (name in (self._before_loop or ()) and not self.only_sure):
                 self._found.setdefault(name, now)
         if self._before_loop is None:
             self._before_loop = set(sightings)
@@ -84,23 +88,25 @@ class _Survey:
     """One look at all that the script's running functions can reach."""
 
     def __init__(self, objects: Checkpointed, excused: list[Any]) -> None:
-        given = [each for each in (objects.model, *objects.others.values()) if each is not None]
-        self._given = set(map(id, given))
-        # Going by value finds what is saved as a part of something else, under any name.
-        self._saved: set[bytes] = set()
-        for thing in given:
-            for state in _states_saved_by(thing):
-                _digest(state, self._saved)
+        given = (objects.model, *objects.others.values())
+        self._given = {id(each): each for each in given if each is not None}
         self._seen = {id(each): each for each in (*excused, *_global_generators())}
+
+    @functools.cached_property
+    def _saved(self) -> set[bytes]:
+        """Going by value finds what is saved as a part of something else, under any name."""
+        saved: set[bytes] = set()
+        for thing in self._given.values():
+            for state in _states_saved_by(thing):
+                digest_of(state, saved)
+        return saved
 
     def sightings(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, _Sighting]]:
         # Breadth first, so that each thing goes by its shortest name.
         queue = collections.deque((name, thing, 0) for name, thing in variables.items())
         while queue:
             name, thing, depth = queue.popleft()
-            if isinstance(thing, (int, float)):
-                yield name, _sighting(_Kind.NUMBER, name, thing, thing)
-            elif id(thing) not in self._seen:
+            if isinstance(thing, (int, float)) or id(thing) not in self._seen:
                 self._seen[id(thing)] = thing
                 if sighting := self._judge(name, thing):
                     yield name, sighting
@@ -114,6 +120,8 @@ class _Survey:
     def _judge(self, name: str, thing: Any) -> _Sighting | None:
         if id(thing) in self._given or isinstance(thing, (type, types.ModuleType)):
             return None
+        if isinstance(thing, (int, float)):
+            return _sighting(_Kind.NUMBER, name, thing, thing)
         if _is_loader(thing):
             return self._judge_loader(name, thing)
         if (state := _generator_state(thing)) is not None:
@@ -127,7 +135,7 @@ class _Survey:
         else:
             return None
         parts = state.values() if is_module(thing) and state is not None else [state]
-        if all(_digest(part) in self._saved for part in parts) and kind is not _Kind.DATA:
+        if all(digest_of(part) in self._saved for part in parts) and kind is not _Kind.DATA:
             return None
         sighting = _sighting(kind, name, thing, state)
         return None if sighting.digest in self._saved else sighting
@@ -137,14 +145,43 @@ class _Survey:
         if has_persistent_workers(loader):
             return _Sighting(_Kind.LOADER, f"{name} ({kind} with persistent workers)", loader, None)
         states = [each.get_state() for each in generators_of(loader)]
-        if not states or all(_digest(state) in self._saved for state in states):
+        if not states or all(digest_of(state) in self._saved for state in states):
             return None
         description = f"{name} ({kind} with its own generator, which belongs in loaders=)"
-        return _Sighting(_Kind.LOADER, description, loader, _digest(states))
+        return _Sighting(_Kind.LOADER, description, loader, digest_of(states))
+
+
+class _SureSurvey(_Survey):
+    """Reads no state unless it meets an optimizer, a scheduler or a trained module not given."""
+
+    def _has_more(self, thing: Any) -> bool:
+        return not isinstance(thing, (int, float, str)) and not (
+            _is_stateful(thing) or _is_loader(thing)
+        )
+
+    @functools.cached_property
+    def _unsaved_parameters(self) -> set[int]:
+        given = self._given.values()
+        groups = [group for each in given for group in getattr(each, "param_groups", ())]
+        saved = [each for module in filter(is_module, given) for each in module.parameters()]
+        return {id(each) for group in groups for each in group["params"]} - set(map(id, saved))
+
+    def _judge(self, name: str, thing: Any) -> _Sighting | None:
+        if not _is_stateful(thing) or id(thing) in self._given:
+            return None
+        if is_module(thing):
+            is_sure = any(id(each) in self._unsaved_parameters for each in thing.parameters())
+        elif (kind := _kind_of_stateful(thing)) is _Kind.OPTIMIZER:
+            # Plain SGD has only its rate, which the script may set from the epoch.
+            has_momentum = any(group.get("momentum") for group in thing.param_groups)
+            is_sure = has_momentum or type(thing).__name__ != "SGD"
+        else:
+            is_sure = kind is _Kind.SCHEDULER
+        return super()._judge(name, thing) if is_sure else None
 
 
 def _sighting(kind: _Kind, name: str, thing: Any, state: Any) -> _Sighting:
-    return _Sighting(kind, f"{name} ({_with_article(thing)})", thing, _digest(state))
+    return _Sighting(kind, f"{name} ({_with_article(thing)})", thing, digest_of(state))
 
 
 def _with_article(thing: Any) -> str:
@@ -266,31 +303,3 @@ def _generator_state(thing: Any) -> Any:
     ):
         return thing.get_state()
     return None
-
-
-def _digest(state: Any, of_parts: set[bytes] | None = None) -> bytes:
-    """Adds the digests of the state and of all its parts to `of_parts`."""
-    digest = hashlib.sha256()
-    if isinstance(state, Mapping):
-        for key, value in state.items():
-            digest.update(repr(key).encode() + _digest(value, of_parts))
-    elif isinstance(state, (list, tuple)):
-        for value in state:
-            digest.update(_digest(value, of_parts))
-    else:
-        digest.update(_bytes_of(state))
-    if of_parts is not None:
-        of_parts.add(digest.digest())
-    return digest.digest()
-
-
-def _bytes_of(value: Any) -> Any:
-    torch = sys.modules.get("torch")
-    try:
-        if torch and isinstance(value, torch.Tensor):
-            from ._modules import bytes_of
-
-            return bytes_of(value)
-        return pickle.dumps(value)
-    except Exception:  # What cannot be read counts as unchanged.
-        return b""

@@ -11,6 +11,7 @@ from typing import Any, Callable, Protocol
 from ._errors import RungError
 from ._in_place import keeping_tensors
 from ._inheritance import inherited, settings_in
+from ._rank_state import read_rank_state
 from ._snapshot import Snapshot, size_of
 from ._state_files import back_on_devices, devices_in, has_state, read_state, write_state
 from ._writer import Writer
@@ -18,6 +19,7 @@ from ._writer import Writer
 _LAYOUT = "rung.layout"  # In state.pt, beside the objects, whose names are Python's identifiers.
 _BUILT_WITH = "rung.built_with"
 _DEVICES = "rung.devices"
+_BUFFERS = "rung.buffers"
 
 
 class Stateful(Protocol):
@@ -161,6 +163,22 @@ class Checkpointed:
         if states:
             self._writer.submit(lambda: write_state(states, folder, "state"), size)
 
+    def states_that_may_differ_by_rank(self) -> dict[str, Any]:
+        """All but the model's parameters and their optimizers, of which the ranks hold copies."""
+        states, copies = {}, set()
+        if is_module(self.model):
+            copies = set(map(id, self.model.parameters()))
+            with _bare(self.model) as bare:
+                saved = bare.state_dict().keys()
+                states[_BUFFERS] = {n: each for n, each in bare.named_buffers() if n in saved}
+        for name, thing in self.others.items():
+            trained = {id(p) for g in getattr(thing, "param_groups", ()) for p in g["params"]}
+            # ZeRO, and Lightning's Trainer, give their state to rank 0 alone.
+            gathers = hasattr(thing, "consolidate_state_dict") or hasattr(thing, "saved_parts")
+            if not gathers and not (trained and trained <= copies):
+                states[name] = state_of(thing)
+        return states
+
     def _about_the_objects(self) -> dict[str, Any]:
         notes: dict[str, Any] = {}
         if self._has_modules:
@@ -175,13 +193,17 @@ class Checkpointed:
         if self.model is not None:
             load_init_weights(self.model, weights)
 
-    def restore(self, folder: Path, device: str) -> None:
+    def restore(self, folder: Path, device: str, rank: int) -> None:
         if self.model is not None:
             # A module copies values into its own tensors, so none need pass through the GPU.
             restore_live_weights(self.model, folder, "cpu" if is_module(self.model) else device)
         wanted = self.others or (self._has_modules and has_state(folder, "state"))
         states = read_state(folder, "state", device) if wanted else {}
         states = back_on_devices(states, states.get(_DEVICES), device)
+        states.update(read_rank_state(folder, rank, device))
+        if _BUFFERS in states:
+            with _bare(self.model) as bare:
+                bare.load_state_dict(states[_BUFFERS], strict=False)
         self._restore_modules(states, folder)
         self._restore_the_rest(states)
 

@@ -20,6 +20,10 @@ class RungError(Exception):
     """A misuse of this package, or a `rung` command that failed. The message gives the fix."""
 
 
+class SweepFault(RungError):
+    """A mistake that would spoil every trial's result, and so stops the sweep."""
+
+
 def users_traceback(error: BaseException) -> str:
     """As Python would print it, from the first frame that is not this package's."""
     import traceback
@@ -97,6 +101,8 @@ def failure_message(error: Exception) -> dict[str, Any]:
         "error": summary[:_LONGEST_ERROR],
         "traceback": users_traceback(error)[-_LONGEST_TRACEBACK:],
     }
+    if isinstance(error, SweepFault):
+        failure.update(stops_sweep="always")
     if is_storage_failure(error):
         failure.update(storage=True, freed=_bytes_given_back(error))
     return failure

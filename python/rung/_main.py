@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Mapping
@@ -11,7 +12,8 @@ from typing import Any, Callable, NoReturn
 from . import _nesting, _process_group
 from ._channel import Channel, Message, Worker
 from ._config import resolved
-from ._errors import failure_message, is_lost_peer
+from ._errors import SweepFault, failure_message, is_lost_peer
+from ._imports import when_imported
 from ._memory import Memory
 from ._seeds import seed_generators
 from ._trial import Trial, TrialOver
@@ -19,6 +21,8 @@ from ._trial import Trial, TrialOver
 _PROTOCOL = 1
 
 Train = Callable[[Trial], object]
+
+_mutations: dict[str, list[float]] = {}  # Of the running trial, if it begins from its parent.
 
 
 def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
@@ -78,9 +82,23 @@ def _flush() -> None:
 def _run_trial(worker: Worker, message: Message, train: Train) -> bool:
     """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
     _process_group.prepare(message)
+    _mutations.clear()
+    if message.get("mutations"):
+        _mutations.update(message["mutations"])
+        when_imported("torch", "mutations", _guard_mutations)
     trial = Trial(worker, message)
     with contextlib.closing(trial._writer):
         return _train(trial, train)
+
+
+@functools.cache
+def _guard_mutations(torch: Any) -> None:
+    from ._parents_values import watch_optimizers
+
+    def refuse(why: str) -> NoReturn:
+        raise SweepFault(why)
+
+    watch_optimizers(torch, lambda: _mutations, refuse)
 
 
 def _train(trial: Trial, train: Train) -> bool:

@@ -111,11 +111,11 @@ class ShardedState(Checkpointed):
 
         self._writer.submit(write, shards.size + rest.tell())
 
-    def restore(self, folder: Path, device: str) -> None:
+    def restore(self, folder: Path, device: str, rank: int) -> None:
         if not _rank_file(folder, 0).exists():
             if self._sharded_parameters():
                 raise _not_sharded(folder)
-            return super().restore(folder, device)  # It has a ZeRO optimizer's state, gathered.
+            return super().restore(folder, device, rank)  # With a ZeRO optimizer's, gathered.
         states = _read_rank_file(folder, self._rank, device)
         saved_ranks = states[_RANKS]
         if saved_ranks != self._ranks and self._rank == 0:
@@ -292,9 +292,9 @@ class ShardedModel(ShardedState):
         extremes = torch.stack([own, -own])
         distributed.all_reduce(extremes, distributed.ReduceOp.MAX)
         if not torch.equal(extremes[0], -extremes[1]):
-            self._warnings.append(
-                "the model has parameters that are not sharded and differ by rank, and its weights "
-                "hold only rank 0's. Call fully_shard on the whole model too, after its layers."
+            raise RungError(
+                "the model has parameters that are not sharded and differ by rank, so no one set "
+                "of weights was measured. Call fully_shard on the whole model too."
             )
 
 

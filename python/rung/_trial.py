@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from ._channel import Message, Worker
-from ._checkpoint import Checkpointed, Stateful, checkpointed, is_module, state_of
-from ._errors import RungError, writing_checkpoint
+from ._checkpoint import Checkpointed, Stateful, checkpointed, is_module
+from ._errors import RungError, SweepFault, writing_checkpoint
 from ._metrics import checked_metrics, checked_samples, from_json, refuse_too_many, to_json
 from ._notes import Notes, is_number, split_result
+from ._own_loop import OwnLoop, Sign
+from ._rank_state import save_rank_state
 from ._seeds import (
     epoch_seed,
     has_persistent_workers,
@@ -43,8 +45,6 @@ class Trial:
 
     config: dict[str, Any]
     """The values drawn from the sweep's space."""
-    resume_dir: Path | None
-    """The checkpoint to go on from; None on a first start."""
     init_weights: Path | None
     """On a first start, the sweep's initial weights. epochs() loads them into its model."""
     finished: bool
@@ -71,7 +71,7 @@ class Trial:
         self.local_world_size: int = message["local_world_size"]
         self.node_rank: int = message["node_rank"]
         self.num_nodes: int = message["num_nodes"]
-        self.resume_dir = Path(message["resume_dir"]) if message["resume_dir"] else None
+        self._resume_dir = Path(message["resume_dir"]) if message["resume_dir"] else None
         self.init_weights = Path(message["init_weights"]) if message["init_weights"] else None
         self.finished = False
 
@@ -94,11 +94,12 @@ class Trial:
         self._measured: Snapshot | None = None  # Set by an integration that knows which they are.
         self._warnings: dict[str, bool] = {}  # Whether each has been sent.
         self._notes = Notes()
+        self._own_loop = OwnLoop(self._resume_dir, self.rank)
+        self._caller = sys._getframe(1).f_code
+        self._may_pause: bool = message.get("may_pause", False)
         self._audit: Audit | None = None
         if message.get("audit"):
-            from . import _audit
-
-            self._audit = _audit.Audit(caller=sys._getframe(1).f_code)
+            self._begin_audit(only_sure=False)
             self._ask_for_determinism()
 
     def __repr__(self) -> str:
@@ -122,8 +123,15 @@ class Trial:
         self._device, self._may_lack_gpu = device, False
 
     @property
+    def resume_dir(self) -> Path | None:
+        """The checkpoint to go on from; None on a first start."""
+        self._own_loop.on(Sign.RESUME_DIR)
+        return self._resume_dir
+
+    @property
     def epoch(self) -> int:
         """The epoch in training, from 1: the one that the next report is about."""
+        self._own_loop.on(Sign.EPOCH)
         return self._epoch + int(self._reported is not None and self._objects is None)
 
     @property
@@ -132,6 +140,7 @@ class Trial:
 
         Every rank must ask at the same point, since asking may end the epoch.
         """
+        self._own_loop.on(Sign.SHOULD_STOP)
         if self._objects is None and self._reported is not None:
             self._end_epoch(last=False)
         return self._folder is None
@@ -189,15 +198,19 @@ class Trial:
         return min(due, most) if self._reported_step < most else due
 
     def _restore(self, objects: Mapping[str, Stateful | None], loaders: list[Any]) -> None:
+        self._own_loop.end_set_up()
         if self._objects is not None or self.epoch > self._first_epoch:
             raise RungError("call trial.epochs() only once in a trial, and before any report")
         self._ask_for_determinism()  # Again, since the script's own set-up may have undone it.
         self._objects = checkpointed(objects, self._inheritable, self._writer)
         if self.resume_dir:
-            self._objects.restore(self.resume_dir, self.device)
+            self._objects.restore(self.resume_dir, self.device, self.rank)
         elif self.init_weights:
             self._objects.load_init_weights(self.init_weights)
         self._note_loaders(loaders)
+        is_first = self._first_epoch == 1 and self._audit is None
+        if self._may_pause and is_first and any(map(is_module, objects.values())):
+            self._begin_audit(only_sure=True)
 
     def report(
         self,
@@ -221,6 +234,7 @@ class Trial:
 
         A nested dict gives dotted names, and a metric that is None is left out.
         """
+        self._own_loop.end_set_up()
         if self._objects is None and self.should_stop:
             raise TrialOver
         values = self._hold_report(metrics, samples, save, step=step, all_ranks=all_ranks)
@@ -257,6 +271,7 @@ class Trial:
                 f"trial.report() was called twice in epoch {self._epoch}. Call it once, with all "
                 "the metrics, in each round of `for epoch in trial.epochs(...)`."
             )
+        self._own_loop.end_set_up()
         given = checked_metrics(metrics)
         if self._objects:
             self._objects.before_report()
@@ -283,6 +298,12 @@ class Trial:
         if save and self._checkpoint == "yes" and (all_ranks or self.rank == 0):
             with writing_checkpoint():
                 save(Path(self._folder))
+        if save and self._audit and self._audit.only_sure:
+            self._audit = None  # The script may save anything by itself.
+        if self._objects is None and self._checkpoint == "yes":
+            has_saved = save is not None and any(Path(self._folder).iterdir())
+            if self._from_rank_0(has_saved):
+                self._own_loop.save(Path(self._folder))
         self._reported = values
         return dict(values)
 
@@ -313,6 +334,15 @@ class Trial:
         if self._saved_here and (gathered or objects.model is not None):
             objects.save_live_weights(folder)
             objects.save_others(folder, gathered)
+        if self.world_size > 1 and not objects.on_all_ranks:
+            states = objects.states_that_may_differ_by_rank()
+            save_rank_state(states, folder, self.rank, self._from_rank_0)
+
+    def _from_rank_0(self, value: Any) -> Any:
+        """Every rank must call it."""
+        if self.world_size == 1:
+            return value
+        return self._worker.ask({"type": "share", "epoch": self._epoch, "value": value})["value"]
 
     def validating(self) -> contextlib.AbstractContextManager[nn.Module]:
         """Gives the unwrapped model in eval mode, without gradients, with rank 0's buffers.
@@ -335,12 +365,6 @@ class Trial:
         """The copy of the weights that this report is about; None if one is yet to be made."""
         measured, validated = self._measured, self._validated
         self._measured = self._validated = None
-        if validated and self._objects and not validated.matches(state_of(self._objects.model)):
-            self._warn(
-                "the weights changed between trial.validating() and trial.report(), so those "
-                "saved may not be those measured. Report while the measured ones are in the model."
-            )
-            return measured
         return measured or validated
 
     def _warn(self, text: str) -> None:
@@ -374,7 +398,24 @@ class Trial:
                         self._objects.save_live_weights(Path(self._folder))
                 raise
             self._observe()
+            self._refuse_forgotten_state()
             self._end_epoch(last=False)
+
+    def _begin_audit(self, *, only_sure: bool) -> None:
+        from ._audit import Audit
+
+        self._audit = Audit(self._caller, only_sure=only_sure)
+
+    def _refuse_forgotten_state(self) -> None:
+        if not (self._audit and self._audit.only_sure):
+            return
+        forgotten, self._audit = self._audit.unsaved(), None
+        if forgotten:
+            raise SweepFault(
+                "this sweep pauses trials, and a paused one would go on without the state of "
+                f"{' and '.join(forgotten)}. Give each to the loop, as in "
+                "trial.epochs(model=model, optimizer=optimizer, scheduler=scheduler)."
+            )
 
     def _ask_for_determinism(self) -> None:
         if self._audit and self._device != "cpu":
@@ -385,7 +426,7 @@ class Trial:
             self._audit.observe(self._objects)
 
     def _over_all_ranks(self, values: dict[str, float], counts: dict[str, int]) -> dict[str, float]:
-        if self.world_size == 1 and not self._is_sparse:
+        if self.world_size == 1 and not self._is_sparse and counts.get(self._metric or "") != 0:
             return {name: value if counts[name] else math.nan for name, value in values.items()}
         shares = {
             name: {"value": to_json(value), "samples": counts[name]}
@@ -412,7 +453,7 @@ class Trial:
         if unsent := [text for text, sent in self._warnings.items() if not sent]:
             report["warnings"] = unsent
             self._warnings.update(dict.fromkeys(unsent, True))
-        if self._audit:
+        if self._audit and not self._audit.only_sure:
             report["unsaved"] = self._audit.unsaved()
         if self.report_every:
             report["step"] = self._reported_step = self.step

@@ -175,6 +175,7 @@ Launch Controller::launch(const Upcoming& next, const Venue& venue, double now) 
                 .resume = checkpoint_to_resume(trial.id, holdings),
                 .max_epochs = std::max(spec_.max_epochs(), trial.goal)};
   launch.origin = board_.origin(trial.id);
+  if (launch.origin.parent) launch.parent_config = catalog_.config(*launch.origin.parent);
   if (spec_.checkpoint_every > 1) launch.held = holdings.checkpoints;
   if (launch.epochs_done() < trial.epochs) {
     notices_.push_back(
@@ -292,7 +293,10 @@ TrialRecord Controller::advance(TrialRecord trial, const OpenAttempt& attempt,
     if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
     trial.state = TrialState::kCompleted;
   } else if (trial.epochs == trial.goal) {
-    trial = board_.judge(trial, ranker_.score(report.metrics), {.is_ahead = report.ahead});
+    // A script's checkpoint may come after its report.
+    const bool saves_nothing = !spec_.script && attempt.holdings.checkpoints.empty();
+    trial = board_.judge(trial, ranker_.score(report.metrics),
+                         {.is_ahead = report.ahead, .saves_nothing = saves_nothing});
   }
   const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
   if (report.last) {

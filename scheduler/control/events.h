@@ -12,6 +12,7 @@ struct Launch {
   AttemptId attempt;
   Json config;
   Origin origin;
+  Json parent_config;
   std::optional<CheckpointRecord> resume;  // Its own, or on a child's first start its parent's.
   int until = 0;  // The trainer may go on, without waiting for verdicts, up to this epoch.
   int max_epochs = 0;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/dotted_names.h"
 #include "base/network.h"
 #include "scheduler/search/substitution.h"
+#include "script/command_words.h"
 
 namespace rung {
 namespace {
@@ -14,6 +16,17 @@ v1::File to_file(const FileRecord& record) {
   file.set_size(record.size);
   file.set_checksum(record.checksum);
   return file;
+}
+
+Json mutations_of(const Launch& launch) {
+  Json mutations = Json::object();
+  const Json own = flattened(launch.config);
+  for (const auto& [name, value] : own.items()) {
+    const Json* parents = find_dotted(launch.parent_config, name);
+    if (parents != nullptr && parents->is_number() && value.is_number() && *parents != value)
+      mutations[name] = Json::array({*parents, value});
+  }
+  return mutations;
 }
 
 }  // namespace
@@ -54,7 +67,8 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_shares_gpus(may_share && std::min<std::int64_t>(most_ranks, seats) > gpus);
   welcome.set_gpus_optional(!resources.gpus);
   if (spec.script) {
-    welcome.mutable_command()->DeleteSubrange(1, welcome.command_size() - 1);
+    welcome.clear_command();
+    welcome.add_command(with_variables({spec.command[0]})[0]);
     Json objectives = Json::array();
     for (const v1::Objective& each : welcome.objectives())
       objectives.push_back({{"metric", each.metric()}, {"maximise", each.maximise()}});
@@ -66,6 +80,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   }
   for (const FileRecord& input : settings.inputs) *welcome.add_inputs() = to_file(input);
   welcome.set_audit(spec.audit);
+  welcome.set_may_pause(spec.policy->pauses());
   welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
   welcome.set_heartbeat_timeout(spec.limits.heartbeat_timeout);
   return welcome;
@@ -91,6 +106,7 @@ v1::Start to_start(const SweepSpec& spec, const Launch& launch) {
   }
   if (!launch.resume) return start;
   start.set_resumes_parent(launch.resume->id.attempt.trial != launch.attempt.trial);
+  if (start.resumes_parent()) start.set_mutations(to_text(mutations_of(launch)));
   start.set_resume_attempt(launch.resume->id.attempt.number);
   for (const FileRecord& file : launch.resume->files) *start.add_resume_files() = to_file(file);
   return start;

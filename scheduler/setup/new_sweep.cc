@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "scheduler/setup/code_snapshot.h"
+#include "scheduler/setup/command_check.h"
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"
 #include "scheduler/spec/criteria_parser.h"
@@ -75,6 +76,9 @@ NewSweep::NewSweep(const Options& options)
     throw InputError("--workdir {} is not a folder.", workdir.string());
   try {
     spec_ = SweepSpec::parse(document.root());
+    // W&B's agent runs in the current folder, and many of its files are written for that.
+    if (translated_ && !options.workdir && paths_found(spec_, ".") > paths_found(spec_, workdir))
+      workdir = fs::current_path();
     if (const auto sources = document.root().find("learn_from")) {
       precedents_ = read_precedents(*sources, workdir, spec_);
       allow_for_precedents(spec_, precedents_);

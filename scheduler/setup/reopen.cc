@@ -7,6 +7,7 @@
 
 #include "base/yaml/document.h"
 #include "scheduler/setup/code_snapshot.h"
+#include "scheduler/setup/command_check.h"
 #include "scheduler/setup/new_sweep.h"
 #include "scheduler/setup/script_check.h"
 #include "scheduler/setup/trainer_check.h"

@@ -21,11 +21,12 @@ void check_word(const Field& word, const std::vector<Json>& probes, bool resumin
   std::optional<std::string> unknown;
   std::set<std::string> known;
   try {
+    const std::string text = with_variables({word.text()})[0];
     // A parameter under one option of a choice is absent from the other configurations.
     for (const Json& config : probes) {
       values.config = config;
-      expand_words({word.text()}, values);
-      const std::vector<std::string> names = parameters_in(word.text(), config);
+      expand_words({text}, values);
+      const std::vector<std::string> names = parameters_in(text, config);
       const auto missing = std::ranges::find_if(
           names, [&](const std::string& name) { return find_dotted(config, name) == nullptr; });
       if (missing == names.end()) {
@@ -61,13 +62,6 @@ std::vector<FieldError> check_script(const Field& section, const SweepSpec& spec
   }
 
   std::vector<FieldError> warnings;
-  if (spec.criteria.breeds) {
-    warnings.emplace_back(
-        section.pointer(),
-        "under pbt the script resumes from another trial's checkpoint. If it restores an "
-        "optimizer, "
-        "it must then set the values on its command line again, or it trains with the parent's.");
-  }
   const auto passes_all = [&](const char* name) {
     return script.mentions(std::string("trial.") + name);
   };

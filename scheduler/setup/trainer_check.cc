@@ -31,25 +31,6 @@ void require_repeats_for_folds(const Field& data, const SweepSpec& spec) {
 
 }  // namespace
 
-void check_command(const Field& field, const SweepSpec& spec, const Path& workdir) {
-  const std::vector<std::string>& words = spec.command;
-  // A cluster's nodes may have programs that this host lacks.
-  if (spec.launcher.is_null() && !find_program(words[0], workdir)) {
-    field.fail(
-        fmt::format("cannot find the program '{}'; it must be executable, and on PATH or given "
-                    "by a path relative to {}.",
-                    words[0], workdir.string()));
-  }
-  const auto script = std::find_if(words.begin() + 1, words.end(),
-                                   [](const std::string& word) { return !word.starts_with('-'); });
-  const bool is_python = Path(words[0]).filename().string().starts_with("python");
-  if (is_python && script != words.end() && script->ends_with(".py") &&
-      script->find('$') == std::string::npos && !std::filesystem::exists(workdir / *script)) {
-    field.fail(fmt::format("{} does not exist; paths are relative to the sweep file.",
-                           (workdir / *script).string()));
-  }
-}
-
 bool has_test_rows(const SweepSpec& spec) {
   if (spec.trainer.is_null()) return false;
   const Field data = Field(spec.trainer).at("data");

@@ -6,9 +6,6 @@
 
 namespace rung {
 
-// Throws FieldError, at `field`, if the command's program or script is not there.
-void check_command(const Field& field, const SweepSpec& spec, const Path& workdir);
-
 // What the built-in trainer makes of a sweep's `trainer` section and its data.
 struct TrainerFacts {
   Json preprocessing;

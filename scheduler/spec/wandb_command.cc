@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "script/command_words.h"
 
 namespace rung {
 namespace {
@@ -31,12 +32,6 @@ constexpr auto kPerParameterMacros = std::to_array<WandbMacro>({
     {"args_override_hydra", "++"},
 });
 
-std::string with_literal_dollars(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) escaped.append(c == '$' ? 2 : 1, c);
-  return escaped;
-}
-
 // W&B's agent applies Python's str to whatever YAML made of the word.
 std::string wandb_word_text(const Field& word) {
   const Json& value = word.json();
@@ -46,21 +41,23 @@ std::string wandb_word_text(const Field& word) {
   return value.is_string() ? word.text() : to_text(value);
 }
 
-std::string with_environment_values(const Field& word, WandbTranslation& out) {
-  std::string text = wandb_word_text(word);
-  for (std::size_t start = 0; (start = text.find(kEnvvarOpening, start)) != std::string::npos;) {
+// A variable may be a secret, so only its name is stored, and each trial looks it up.
+std::string with_environment_names(const Field& word, WandbTranslation& out) {
+  const std::string text = wandb_word_text(word);
+  std::string ours;
+  std::size_t done = 0;
+  for (std::size_t start = 0; (start = text.find(kEnvvarOpening, done)) != std::string::npos;) {
     const std::size_t first = start + kEnvvarOpening.size(), end = text.find('}', first);
     if (end == std::string::npos) break;
     const std::string name = text.substr(first, end - first);
-    const char* const found = std::getenv(name.c_str());
-    out.warn(word, found == nullptr
-                       ? fmt::format("{} is not set, so as in W&B its name stands for it.", name)
-                       : fmt::format("the value that {} has now is stored with the sweep.", name));
-    const std::string value = found == nullptr ? name : found;
-    text.replace(start, end + 1 - start, value);
-    start += value.size();
+    const bool is_set = std::getenv(name.c_str()) != nullptr;
+    if (!is_set)
+      out.warn(word, fmt::format("{} is not set, so as in W&B its name stands for it.", name));
+    ours += with_literal_dollars(text.substr(done, start - done));
+    ours += is_set ? fmt::format("${{env:{}}}", name) : with_literal_dollars(name);
+    done = end + 1;
   }
-  return text;
+  return ours + with_literal_dollars(text.substr(done));
 }
 
 std::vector<std::string> expand_wandb_macro(const Field& file, const Field& word,
@@ -98,12 +95,12 @@ std::vector<std::string> translate_wandb_command(const Field& file, WandbTransla
 
   std::vector<std::string> words;
   for (const Field& word : command->elements()) {
-    const std::string text = with_environment_values(word, out);
-    if (text.starts_with("${") && text.ends_with('}')) {
+    const std::string text = wandb_word_text(word);
+    if (text.starts_with("${") && text.ends_with('}') && !text.starts_with(kEnvvarOpening)) {
       const std::string macro = text.substr(2, text.size() - 3);
       std::ranges::move(expand_wandb_macro(file, word, macro, out), std::back_inserter(words));
     } else {
-      words.push_back(with_literal_dollars(text));
+      words.push_back(with_environment_names(word, out));
     }
   }
   // Unless it is given settings, env only searches the path. rung does that too, and can start

@@ -67,9 +67,7 @@ void translate_wandb_metric(const Field& metric, WandbTranslation& out) {
   const auto goal = metric.find("goal");
   out.sweep["metric"] = metric.at("name").text();
   out.sweep["mode"] = goal ? goal->one_of({"minimize", "maximize"}).substr(0, 3) : "min";
-  out.warn(metric,
-           "rung ranks a trial by the best value that it logs, and W&B by the last; for that, add "
-           "--set rank_by=last.");
+  out.sweep["rank_by"] = "last";
   warn_of_other_keys(metric, {"name", "goal", "target", "impute", "impute_while_running"}, out);
   warn_of_unused_keys(metric, {"impute", "impute_while_running"},
                       "rung's search has its own way with failed and running trials", out);
@@ -146,8 +144,8 @@ Json translate_wandb_stopping(const Field& file, WandbTranslation& out) {
   if (const auto target = metric ? metric->find("target") : std::nullopt) {
     scheduler["target"] = target->number();
     out.warn(*target,
-             "when a trial reaches the target, rung stops the running trials; W&B lets "
-             "them finish.");
+             "when a trial ends at the target, rung stops the running trials; W&B lets them "
+             "finish.");
   }
   return scheduler;
 }

@@ -24,7 +24,7 @@ struct WandbTranslation {
 
 bool is_wandb_sweep(const Json& file);
 
-// Throws FieldError, at a place in `file`. Reads the environment for ${envvar:NAME}.
+// Throws FieldError, at a place in `file`. Looks which of its ${envvar:NAME} are set.
 WandbTranslation translate_wandb_sweep(const Field& file);
 
 struct WandbDefault {

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 import sys
 import types
 
@@ -10,6 +11,8 @@ import pytest
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
+
+from rung._errors import SweepFault
 
 X = torch.arange(8.0).view(4, 2)
 SHARED_GENERATOR = random.Random(0)
@@ -113,3 +116,60 @@ def test_an_audit_changes_nothing_and_runs_only_when_asked_for(one_trial, monkey
     plain.attempt(training(None))
     assert plain.column() == audited.column()
     assert "rung._audit" not in sys.modules and "unsaved" not in plain.reports[-1]
+
+
+@pytest.mark.parametrize(
+    "forget, named", [("optimizer", "optimizer (an Adam)"), ("scheduler", "scheduler (a StepLR)")]
+)
+def test_a_sweep_that_pauses_refuses_what_is_sure_to_be_missed(one_trial, forget, named):
+    worker = one_trial(2)
+    with pytest.raises(SweepFault, match=re.escape(f"without the state of {named}.")):
+        worker.attempt(training(forget), may_pause=True)
+    assert worker.reports == []
+    worker.attempt(training(forget))
+    assert len(worker.reports) == 2
+
+
+@pytest.mark.parametrize("forget", [None, "scaler", "average", "progress", "loaders"])
+def test_what_is_only_suspect_stops_no_sweep(one_trial, forget):
+    assert one_trial(2).attempt(training(forget), may_pause=True).finished
+
+
+def test_a_trained_module_is_missed_but_optimizers_without_lasting_state_are_not(one_trial):
+    def train(trial, give_head):
+        model, head = nn.Linear(2, 2), nn.Linear(2, 1)
+        of_head = torch.optim.Adam(head.parameters())
+        plain = torch.optim.SGD(model.parameters(), 0.1)
+        for_pretraining = torch.optim.Adam(model.parameters())
+        model(X).sum().backward()
+        for_pretraining.step()
+        for epoch in trial.epochs(model=model, of_head=of_head, head=head if give_head else None):
+            plain.param_groups[0]["lr"] = 0.5 / epoch
+            afresh = torch.optim.Adam(model.parameters())
+            head(model(X)).sum().backward()
+            for each in (of_head, plain, afresh):
+                each.step()
+            trial.report({"val_loss": 1})
+
+    assert one_trial(2).attempt(lambda trial: train(trial, True), may_pause=True).finished
+    with pytest.raises(SweepFault, match=re.escape("without the state of head (a Linear).")):
+        one_trial(2).attempt(lambda trial: train(trial, False), may_pause=True)
+
+
+def test_a_forgotten_optimizer_stops_a_real_sweep_at_its_first_trial(run_script):
+    sweep = run_script(
+        """
+        import torch
+        def train(trial):
+            model = torch.nn.Linear(1, 1)
+            adam = torch.optim.Adam(model.parameters())
+            for epoch in trial.epochs(model=model):
+                model(torch.ones(1)).sum().backward()
+                adam.step()
+                trial.report({"val_loss": 1})
+        """,
+        space={"x": {"uniform": [0, 1]}},
+        scheduler={},
+        status=1,
+    )
+    assert len(sweep.trials()) == 1 and "adam (an Adam)" in sweep.status()["note"]

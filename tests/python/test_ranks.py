@@ -127,7 +127,7 @@ def test_a_sharded_optimizer_resumes_and_follows_a_plain_one(run_script):
                 optimizer.zero_grad()
                 model(x).backward()
                 optimizer.step()
-                trial.report({"val_loss": 0, "a": net.a, "b": net.b})
+                trial.report({"val_loss": trial.id / 10, "a": net.a, "b": net.b})
         """,
         space={"loop": {"choice": ["trainer", "fabric", "plain", 1, 2, 3]}},
         search="grid",
@@ -144,3 +144,33 @@ def test_a_sharded_optimizer_resumes_and_follows_a_plain_one(run_script):
         assert (trial["error"], trial["epochs"], len(trial["attempts"])) == (None, 2, 2)
         last = sweep.metrics(trial["trial"])[-1]["metrics"]
         assert [last["a"], last["b"]] == pytest.approx([a.item(), b.item()], rel=1e-6)
+
+
+def test_state_that_differs_by_rank_outlives_a_pause(run_script):
+    sweep = run_script(
+        """
+        import torch
+
+        class Tally:
+            def __init__(self): self.seen = torch.zeros(10_000)
+            def state_dict(self): return {"seen": self.seen}
+            def load_state_dict(self, state): self.seen = state["seen"]
+
+        def train(trial):
+            model, own, shared = torch.nn.Linear(1, 1), Tally(), Tally()
+            model.register_buffer("queue", torch.zeros(1))
+            for epoch in trial.epochs(model=model, own=own, shared=shared):
+                own.seen[1] += 1 + trial.rank
+                model.queue += 1 + trial.rank
+                shared.seen += 1
+                assert own.seen[1] == model.queue == epoch * (1 + trial.rank)
+                assert shared.seen[0] == epoch
+                trial.report({"val_loss": -epoch})
+        """,
+        limits={"total_epochs": 1},
+        **TWO_RANKS,
+    )
+    sweep.resume(set={"limits.total_epochs": 9}, cpus=2)
+    best = sweep.best()
+    assert (best.epoch, best.state_dict()["queue"]) == (3, 3)
+    assert "shared" not in torch.load(best.checkpoint / "state.rank1.pt")

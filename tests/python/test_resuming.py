@@ -130,19 +130,20 @@ def test_tied_weights_are_stored_once():
     )
 
 
-@pytest.mark.parametrize("changed", [False, True])
-def test_weights_that_change_between_validating_and_the_report_are_warned_of(one_trial, changed):
+def test_the_weights_that_were_validated_are_saved_and_training_goes_on_from_the_others(one_trial):
     def train(trial):
         model = nn.Linear(2, 1)
+        nn.init.zeros_(model.bias)
         for _ in trial.epochs(model=model):
             with trial.validating():
-                loss = loss_of(model)
-            model.bias.data += changed
+                loss = model.bias.item()
+            model.bias.data += 1
             trial.report({"val_loss": loss})
 
     worker = one_trial(2)
+    worker.attempt(train, pause_at=1)
     worker.attempt(train)
-    assert ["may not be those measured" in text for text in worker.warnings()] == [True] * changed
+    assert [worker.weights(epoch)["bias"].item() for epoch in (1, 2)] == worker.column() == [0, 1]
 
 
 def add_group(model, optimizer):

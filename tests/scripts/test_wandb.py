@@ -3,6 +3,7 @@
 import json
 import os
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -162,3 +163,74 @@ def test_a_mistake_names_its_line_before_anything_is_made(project, tmp_path):
     sweep = project(GRID.replace("min: 1, max: 2", "min: 2, max: 1"), TRAIN)
     done = rung("run", sweep, "--dir", tmp_path / "out", status=2)
     assert "wandb.yaml:11: min is 2" in done.stderr and not (tmp_path / "out").exists()
+
+
+SUMMARIES = {
+    "": (2, 3, "2 2"),
+    "wandb.summary['acc'] = max(scores)": (3, 4, "3 1"),
+    "wandb.summary['acc'] = sum(scores) / 3": (1, 4, None),
+    "wandb.summary['acc'] = 9; wandb.log({'acc': -q})": (1, 4, None),
+}
+
+
+@pytest.mark.parametrize("ending", [*SUMMARIES, "define_metric"])
+def test_runs_rank_by_their_summary_with_the_weights_that_gave_it(project, tmp_path, ending):
+    sweep = """
+    program: train.py
+    method: grid
+    metric: {name: acc, goal: maximize}
+    parameters: {q: {values: [1, 2, 3]}}
+    """
+    defines = ending == "define_metric"
+    script = f"""
+    import wandb
+    q = wandb.init().config.q
+    if {defines}: wandb.define_metric("acc", summary="max")
+    scores = [[0.7, 0.7, 0.7], [0.1, 0.1, 0.8], [0.1, 0.9, 0.2]][q - 1]
+    for index, score in enumerate(scores):
+        with open("model.pt", "w") as file: file.write(f"{{q}} {{index}}")
+        wandb.log({{"acc": score}})
+    {"" if defines else ending}
+    """
+    rung("run", project(sweep, script), "--dir", tmp_path / "out")
+    best = rung_json("best", tmp_path / "out")
+    weights = best["weights"] and Path(best["weights"]).read_text()
+    expected = (3, 4, "3 1") if defines else SUMMARIES[ending]
+    assert (best["config"]["q"], best["epoch"], weights) == expected
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "program: train.py",
+        "command: [python, -m, train]",
+        "command: [env, A=1, python, train.py]",
+    ],
+)
+def test_the_program_is_found_from_the_current_folder(project, tmp_path, start):
+    text = f"{start}\nmethod: grid\nmetric: {{name: loss}}\nparameters: {{q: {{value: 1}}}}"
+    (tmp_path / "sweeps").mkdir()
+    sweep = project(text, "import wandb; wandb.log({'loss': 2})").rename(tmp_path / "sweeps/a.yaml")
+    rung("run", sweep, "--dir", "out", cwd=tmp_path)
+    assert rung_json("best", tmp_path / "out")["metrics"]["loss"] == 2
+    rung("check", sweep, "--workdir", tmp_path)
+    if "-m" not in start:
+        assert "train.py does not exist" in rung("check", sweep, status=2).stderr
+
+
+def test_a_variable_reaches_the_script_and_is_stored_nowhere(project, tmp_path):
+    sweep = """
+    method: grid
+    metric: {name: loss}
+    parameters: {q: {values: [1, 2]}}
+    command: [python, train.py, "--key=${envvar:KEY}"]
+    """
+    script = "import sys, wandb; wandb.log({'loss': len(sys.argv[1])})"
+    out, secret = tmp_path / "out", "made-up$q"
+    file = project(sweep, script)
+    done = rung("run", file, "--set", "trials=1", "--dir", out, env=os.environ | {"KEY": secret})
+    assert "KEY is not set" in rung("resume", out, "--trials", 2, status=2).stderr
+    rung("resume", out, "--trials", 2, env=os.environ | {"KEY": secret + "!"})
+    assert [row["metrics"]["loss"] for row in rung_json("metrics", out)] == [15, 16]
+    stored = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
+    assert not any(b"made-up" in each for each in [*stored, done.stderr.encode()])

@@ -139,8 +139,9 @@ TEST(Reduction, WeighsBySamplesAndLeavesOutEmptyRanks) {
   const auto share = [](const Json& value, int samples) {
     return Json{{"metrics", {{"loss", {{"value", value}, {"samples", samples}}}}}};
   };
-  EXPECT_EQ(reduce_metrics({share(1, 3), share(5, 1), share("nan", 0)})["loss"], 2);
-  EXPECT_EQ(reduce_metrics({share(1, 0)})["loss"], "nan");
+  EXPECT_EQ(reduce_metrics({share(1, 3), share(5, 1), share("nan", 0)}, "loss")["loss"], 2);
+  EXPECT_EQ(reduce_metrics({share(1, 0)}, "other")["loss"], "nan");
+  EXPECT_THROW(reduce_metrics({share(1, 0)}, "loss"), Error);
 }
 
 }  // namespace

@@ -48,6 +48,26 @@ void EpochReporter::replace_latest(const Shown& shown, std::string_view why) {
   add(shown);
 }
 
+void EpochReporter::add_summary(double value) {
+  const std::string& metric = ranker_.metric();
+  const auto shows_it = [&](int epoch) { return (*this)[epoch].metrics.at(metric) == value; };
+  if (!options_.has_summary || count() == 0 || shows_it(count())) return;
+  const bool has_its_weights = best_kept_ > 0 && shows_it(best_kept_);
+  Shown summary{(*this)[has_its_weights ? best_kept_ : count()].metrics};
+  summary.metrics[metric] = value;
+  summary.text = fmt::format("the run's summary: {}={}", metric, value);
+  add(summary);
+  if (!has_its_weights) return;
+  link_draft(0, count());
+  keep(count());
+}
+
+void EpochReporter::link_draft(int from, int to) const {
+  using enum std::filesystem::copy_options;
+  Disk().remove(draft_for(to));
+  std::filesystem::copy(draft_for(from), draft_for(to), recursive | create_hard_links);
+}
+
 void EpochReporter::start_over(std::string_view why) {
   if (reported() > reported_before_) return;
   for (const Shown& shown : std::exchange(epochs_, {})) pass_over(shown, why);
@@ -84,6 +104,10 @@ void EpochReporter::keep(int epoch) {
     apply_retention(kept_, options_.criteria);
   }
   last_kept_ = std::max(last_kept_, epoch);
+  const auto loss = [this](int of) { return ranker_.loss((*this)[of].metrics); };
+  if (options_.has_summary &&
+      (best_kept_ == 0 || epoch == best_kept_ || Ranker::displaces(loss(epoch), loss(best_kept_))))
+    link_draft(best_kept_ = epoch, 0);
   if (is_audited_) {
     std::vector<std::string>& names = files_[epoch] = files_below(draft_for(epoch));
     std::erase(names, kMeasuredFile);
@@ -100,6 +124,7 @@ void EpochReporter::disown() {
   if (!kept_.empty() && reported() > reported_before_) link_.disown();
   for (const int epoch : std::exchange(waiting_, {})) Disk().remove(draft_for(epoch));
   kept_.clear();
+  best_kept_ = 0;
   last_kept_ = std::min(last_kept_, std::max(reported(), 0));
   files_.clear();
 }

@@ -11,9 +11,10 @@ class EpochReporter {
  public:
   struct Options {
     Criteria criteria;
-    Path drafts;             // A folder on the sweep's disk, for checkpoints on their way.
-    int first_epoch = 0;     // The trial's epoch before the script's first.
-    bool can_pause = false;  // Then it needs every checkpoint.
+    Path drafts;               // A folder on the sweep's disk, for checkpoints on their way.
+    int first_epoch = 0;       // The trial's epoch before the script's first.
+    bool can_pause = false;    // Then it needs every checkpoint.
+    bool has_summary = false;  // The script may end by naming its result.
   };
 
   // `link` must outlive it.
@@ -29,6 +30,8 @@ class EpochReporter {
   void add(const Shown& shown) { epochs_.push_back(shown); }
   // `why` the one that it replaces is no epoch, unless it is the same with more metrics.
   void replace_latest(const Shown& shown, std::string_view why = {});
+  // Makes that result the last epoch, with the best epoch's weights if it is that one's value.
+  void add_summary(double value);
   // A value that was shown is no epoch. Only `rung check --run` hears of it.
   void pass_over(const Shown& shown, std::string_view why);
   // Forgets the epochs so far, unless one has been reported.
@@ -65,6 +68,8 @@ class EpochReporter {
   void tell_what_was_seen();
 
  private:
+  void link_draft(int from, int to) const;
+
   TrialLink& link_;
   Options options_;
   std::vector<std::string> wanted_;
@@ -74,6 +79,7 @@ class EpochReporter {
   std::vector<Shown> epochs_;
   std::vector<CheckpointRecord> kept_;  // As retention will leave them.
   int last_kept_ = 0;
+  int best_kept_ = 0;      // With `has_summary`, the epoch whose files are also in draft_for(0).
   std::set<int> waiting_;  // Those that are kept but not reported.
   std::map<int, std::vector<std::string>> files_;
   std::multimap<int, std::pair<std::string, std::string>> passed_over_;  // By the epoch before.

@@ -61,7 +61,7 @@ Json outcome_of(std::optional<ScriptRunner>& runner, const Json& sweep, TrialLin
     return outcome;
   } catch (const NoMetric& error) {
     return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "if_first"}};
-  } catch (const SharedSave& error) {
+  } catch (const SweepFault& error) {
     return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "always"}};
   } catch (const std::exception& error) {
     return {{"type", "failed"},

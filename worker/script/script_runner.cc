@@ -57,6 +57,13 @@ Path checkpoint_argument(const ScriptSpec& spec, const Path& checkpoint, const P
       "from with `weights`.");
 }
 
+ScriptSpec spec_in(const Json& script) {
+  ScriptSpec spec = ScriptSpec::parse(Field(script.at("section")));
+  spec.run = with_variables(spec.run);
+  spec.resume = with_variables(spec.resume);
+  return spec;
+}
+
 Criteria criteria_in(const Json& script) {
   std::vector<SweepObjective> indexed;
   for (const Json& objective : script.at("objectives"))
@@ -72,18 +79,13 @@ void set_guard(const SweepFolder& sweep) {
 }
 
 void throw_any_refusal(const Path& refusal) {
-  if (!exists(refusal)) return;
-  throw SharedSave(
-      "the script was about to overwrite {}, which is yours or another trial's, and was stopped "
-      "first. Have it save under a relative path, or under $trial.dir, which each trial has to "
-      "itself.",
-      read_file(refusal));
+  if (exists(refusal)) throw SweepFault(read_file(refusal));
 }
 
 }  // namespace
 
 ScriptRunner::ScriptRunner(const Json& sweep)
-    : spec_(ScriptSpec::parse(Field(sweep.at("script").at("section")))),
+    : spec_(spec_in(sweep.at("script"))),
       criteria_(criteria_in(sweep.at("script"))),
       inputs_(sweep.at("script").at("inputs")),
       leads_(sweep.at("rank") == 0),
@@ -173,6 +175,7 @@ ProcessOptions ScriptRunner::launch_for(const Json& trial, const Places& places)
                         .environment = {{"PWD", places.folder},
                                         {"RUNG_TRIAL_CONFIG", config},
                                         {"RUNG_GUARD_REFUSAL", places.own / "refused"},
+                                        {"RUNG_MUTATIONS", to_text(trial.at("mutations"))},
                                         {"RUNG_TRIAL_ID", values.trial.at("id")}}};
   if (trial.at("world_size") > 1) {
     for (const auto& [name, value] : trial.at("environment").items())
@@ -224,7 +227,8 @@ void ScriptRunner::lead(TrialLink& link, const Places& places) {
   EpochReporter epochs(link, {.criteria = criteria_,
                               .drafts = places.own,
                               .first_epoch = resumes(spec_, trial) ? link.epoch() : 0,
-                              .can_pause = spec_.can_pause()});
+                              .can_pause = spec_.can_pause(),
+                              .has_summary = spec_.wandb && criteria_.by_last});
   OutputMetrics output(spec_, epochs.wanted_metrics(), trial.at("max_epochs"));
   MetricsFile table(places.folder, spec_.metrics_file, epochs.wanted_metrics());
   WitnessLink witness;

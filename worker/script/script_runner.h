@@ -8,8 +8,9 @@
 
 namespace rung {
 
-// The script was stopped from saving over a file that all trials share.
-class SharedSave : public Error {
+// The script was stopped from doing what would spoil other trials too, such as saving over a file
+// that they share.
+class SweepFault : public Error {
  public:
   using Error::Error;
 };

@@ -147,6 +147,8 @@ void ScriptWatch::on_exit() {
     take_values();
     if (status.ok()) pairing_.on_exit(script_.table.goes_on());
   }
+  if (const auto summary = script_.output.summary(); summary && status.ok())
+    epochs.add_summary(*summary);
   epochs.report_up_to(epochs.count(), status.ok());
   if (!status.ok()) throw ScriptFailed{status, script_.output.last_words()};
   if (epochs.count() > 0 || epochs.reported() > 0 || epochs.resumes()) return;

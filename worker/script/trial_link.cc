@@ -24,18 +24,13 @@ Json TrialLink::receive() {
 
 void TrialLink::give_cue(Cue cue) {
   if (trial_.at("world_size") == 1 || over_) return;
-  const Json share = {{"value", static_cast<int>(cue)}, {"samples", 1}};
-  send({{"type", "reduce"}, {"epoch", epoch_ + 1}, {"metrics", {{"cue", share}}}});
+  send({{"type", "share"}, {"epoch", epoch_ + 1}, {"value", cue}});
   receive();
 }
 
-void TrialLink::ask_for_cue() {
-  send({{"type", "reduce"}, {"epoch", epoch_ + 1}, {"metrics", Json::object()}});
-}
+void TrialLink::ask_for_cue() { send({{"type", "share"}, {"epoch", epoch_ + 1}}); }
 
-TrialLink::Cue TrialLink::take_cue() {
-  return static_cast<Cue>(receive().at("metrics").at("cue").get<double>());
-}
+TrialLink::Cue TrialLink::take_cue() { return receive().at("value").get<Cue>(); }
 
 void TrialLink::report(const Metrics& metrics, const Particulars& particulars) {
   if (!particulars.weights.empty()) Disk().rename(particulars.weights, checkpoint_dir_);

@@ -11,7 +11,7 @@ struct WorkerHungUp {};
 
 // One attempt's side of the trial protocol (docs/reference/trial-protocol.md).
 //
-// Only rank 0 sees epochs end, but every rank must report them. So the others wait in a `reduce`,
+// Only rank 0 sees epochs end, but every rank must report them. So the others wait in a `share`,
 // through which rank 0 tells them what comes next.
 class TrialLink {
  public:

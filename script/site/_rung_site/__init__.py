@@ -5,6 +5,7 @@ by then, since that would take time and hide the user's modules of the same name
 
     RUNG_FROZEN_CODE    A folder with the user's code as it was when the run began.
     RUNG_SCRIPT         Set in `script` sweeps. channel.py and guard.py list what comes with it.
+    RUNG_MUTATIONS      Under PBT, the `mutations` of the trial protocol.
     RUNG_DETERMINISTIC  Set under `rung check --pause` on a GPU.
 """
 

@@ -3,7 +3,7 @@
 RUNG_GUARD_PRIVATE  The folder below which all is the sweep's.
 RUNG_GUARD_CLAIMS   Where trials note which new files elsewhere are theirs.
 RUNG_GUARD_ENDINGS  The endings of saved models, with spaces between.
-RUNG_GUARD_REFUSAL  The file in which to leave the path of a save that was refused.
+RUNG_GUARD_REFUSAL  The file in which to leave the reason for stopping the sweep.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .imports import when_imported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
 _PRIVATE = os.environ["RUNG_GUARD_PRIVATE"]
 _CLAIMS = os.environ["RUNG_GUARD_CLAIMS"]
@@ -72,9 +72,18 @@ def before_writing(target: Any, *, is_save: bool = False, replaces: bool = True)
         return
     trial = os.environ.get("RUNG_TRIAL_ID")  # A fork server has none.
     if trial is not None and not _claim(path, trial) and not _is_prepared_data(path):
-        with open(os.environ["RUNG_GUARD_REFUSAL"], "wb") as refusal:
-            refusal.write(os.fsencode(path))
-        raise PermissionError(f"rung has kept this trial from overwriting {path}")
+        refuse(
+            f"the script was about to overwrite {path}, which is yours or another trial's, and was "
+            "stopped first. Have it save under a relative path, or under $trial.dir, which each "
+            "trial has to itself."
+        )
+
+
+def refuse(why: str) -> NoReturn:
+    """Stops the sweep, even if the script catches the error."""
+    with open(os.environ["RUNG_GUARD_REFUSAL"], "wb") as refusal:
+        refusal.write(os.fsencode(why))
+    raise PermissionError(f"rung: {why}")
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

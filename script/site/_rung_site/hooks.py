@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import atexit
 import functools
+import json
 import os
 import sys
 from typing import Any
 
 import torch
 
-from . import frameworks
+from . import frameworks, guard
 from .imports import when_imported
+from .parents_values import watch_optimizers
 from .witness import Witness
 
 _is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
@@ -111,5 +113,6 @@ def install() -> None:
     _watch_training(witness)
     _watch_graphs(witness)
     frameworks.install(witness)
+    watch_optimizers(torch, lambda: json.loads(os.getenv("RUNG_MUTATIONS", "{}")), guard.refuse)
     atexit.register(witness.on_exit)
     os.register_at_fork(after_in_child=witness.on_fork)

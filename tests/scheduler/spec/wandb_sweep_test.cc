@@ -63,8 +63,8 @@ metric: {name: metrics/mAP_0.5, goal: maximize, target: 0.9}
 parameters:
   optimizer.lr: {min: !!float 1e-4, max: 0.1}
 early_terminate: {type: hyperband, min_iter: 3})"),
-            flow_yaml(R"({name: team-first try, metric: metrics/mAP_0.5, mode: max, search: auto,
-  trials: 20, space: {optimizer.lr: {uniform: [1e-4, 0.1]}},
+            flow_yaml(R"({name: team-first try, metric: metrics/mAP_0.5, mode: max, rank_by: last,
+  search: auto, trials: 20, space: {optimizer.lr: {uniform: [1e-4, 0.1]}},
   scheduler: {type: asha, min_epochs: 3, reduction_factor: 3, target: 0.9},
   script: {run: [python, train.py, $trial.flags], style: wandb}})"));
 }
@@ -159,7 +159,7 @@ TEST(WandbSweep, MacrosBecomeWords) {
       {"[t, '${args_no_equals}', '${args_append_hydra}', '${args_override_hydra}']",
        "[t, --x, '${x}', '+x=${x}', '++x=${x}']"},
       {"[t, 'in=${envvar:RUNG_TEST_DATA}/b', '${envvar:RUNG_UNSET}']",
-       "[t, in=/data/$$a/b, RUNG_UNSET]"},
+       "[t, 'in=${env:RUNG_TEST_DATA}/b', RUNG_UNSET]"},
       {"[t, 'out=${now:%H}', $x, '${arg}', 3, 0.5, true]",
        "[t, 'out=$${now:%H}', $$x, '3', '0.5', 'True']"}};
   for (const auto& [theirs, ours] : commands) {
@@ -174,7 +174,6 @@ TEST(WandbSweep, WhatHasNoEquivalentIsNamedAtItsLine) {
       {wandb_text("{value: 1}", "job: j"), ":6: job has no effect"},
       {wandb_text("{value: 1}", "early_terminat: {}"), "did you mean 'early_terminate'?"},
       {wandb_text("{value: 1}", "metric: {name: a}", "bayes"), ":2: bayes runs as `search: auto`"},
-      {wandb_text("{value: 1}", "metric: {name: a}"), ":6: rung ranks a trial by the best"},
       {wandb_text("{value: 1}", "metric: {name: a, impute: best}"), ":6: impute has no effect"},
       {wandb_text("{value: 1}", "metric: {name: a, target: 1}"), "W&B lets them finish"},
       {wandb_text("{value: 1}", "command: [t, '${arg}']"), ":6: there is no macro 'arg'"},

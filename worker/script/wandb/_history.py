@@ -36,12 +36,12 @@ def _numbers_in(data: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
             yield f"{prefix}{key}", number
 
 
-def _print_row(row: Mapping[str, float]) -> None:
+def _print_row(kind: str, row: Mapping[str, float]) -> None:
     spelt = {name: value if math.isfinite(value) else str(value) for name, value in row.items()}
     with contextlib.suppress(AttributeError, OSError, ValueError):
         sys.stdout.flush()
     # To the descriptor, as scripts replace sys.stdout with files, prefixes and silence.
-    line = f"wandb.log {json.dumps(spelt)}\n".encode()
+    line = f"wandb.{kind} {json.dumps(spelt)}\n".encode()
     while line:
         line = line[os.write(_STDOUT, line) :]
 
@@ -64,12 +64,16 @@ class _Aggregates:
             for kind in kinds
         ]
         if not kinds or math.isnan(value):
-            return {}
+            return self._of(name, kinds)
         seen = self._seen.setdefault(name, {"first": value, "min": value, "max": value})
         count = seen.get("count", 0) + 1
         mean = seen.get("mean", 0)
         seen.update(min=min(seen["min"], value), max=max(seen["max"], value), last=value)
         seen.update(count=count, mean=mean + (value - mean) / count)
+        return self._of(name, kinds)
+
+    def _of(self, name: str, kinds: list[str]) -> dict[str, float]:
+        seen = self._seen.get(name, {})
         return {f"{name}.{kind}": seen[kind] for kind in kinds if kind in seen}
 
 
@@ -84,6 +88,7 @@ class History:
         self._silent = silent
         self._held: dict[str, float] = {}
         self._logged: set[str] = set()
+        self._summary: dict[str, float] = {}  # Where that is not the last value logged.
 
     def log(self, data: Mapping[str, Any], step: int | None, commit: bool | None) -> None:
         values = dict(_numbers_in(data))
@@ -101,19 +106,32 @@ class History:
                 self.step += 1
 
     def summarise(self, data: Mapping[str, Any]) -> None:
-        """A summary of a logged value is no new measurement, so only other names are reported."""
+        """A summary of a logged value is no new measurement, so it waits for the run's end."""
+        values = dict(_numbers_in(data))
         with self._lock:
-            self._report(
-                {key: value for key, value in _numbers_in(data) if key not in self._logged}
-            )
+            if values.keys() & self._held.keys():
+                self.flush()
+            self._summary.update({key: values[key] for key in values.keys() & self._logged})
+            self._report({key: value for key, value in values.items() if key not in self._logged})
 
     def flush(self) -> None:
         with self._lock:
             held, self._held = self._held, {}
             for name, value in list(held.items()):
-                held.update(self.aggregates.after(name, value))
+                aggregates = self.aggregates.after(name, value)
+                held.update(aggregates)
+                self._summary.pop(name, None)
+                if len(aggregates) == 1:
+                    (self._summary[name],) = aggregates.values()
             self._report(held)
+
+    def finish(self) -> None:
+        with self._lock:
+            self.flush()
+            summary, self._summary = self._summary, {}
+            if summary and not self._silent:
+                _print_row("summary", summary)
 
     def _report(self, row: dict[str, float]) -> None:
         if row and not self._silent:
-            _print_row({**row, "_step": self.step})
+            _print_row("log", {**row, "_step": self.step})

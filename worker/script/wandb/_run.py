@@ -125,22 +125,25 @@ class Run:
         step_sync: bool | None = None,
         hidden: bool | None = None,
         summary: str | None = None,
+        goal: str | None = None,
         *_arguments: Any,
         **_options: Any,
     ) -> Inert:
+        if summary == "best":
+            summary = (goal or "minimize")[:3]
         if summary:
             self._history.aggregates.define(name, summary)
         return Inert(name=name)
 
     def finish(self, exit_code: int | None = None, quiet: bool | None = None) -> None:
-        self._history.flush()
+        self._history.finish()
         self._on_finish(self)
 
     join = finish
 
     def _flush_at_exit(self) -> None:
         if os.getpid() == self._process:  # A forked child has a copy of the rows that are held.
-            self._history.flush()
+            self._history.finish()
 
     def __enter__(self) -> Run:
         return self

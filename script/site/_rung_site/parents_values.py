@@ -1,0 +1,1 @@
+../../../python/rung/_parents_values.py
