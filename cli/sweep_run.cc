@@ -10,6 +10,7 @@
 #include "cli/live_progress.h"
 #include "cli/render/outlook.h"
 #include "cli/render/sweep_text.h"
+#include "scheduler/launch/invitation_request.h"
 #include "scheduler/service/standing_invitation.h"
 #include "scheduler/setup/code_files.h"
 #include "scheduler/setup/trainer_check.h"
@@ -89,8 +90,18 @@ WorkerSupply WorkerArguments::supply() const {
 }
 
 WorkerSupply WorkerArguments::supply_for(const SweepFolder& folder) const {
+  if (const auto request = invite ? std::nullopt : InvitationRequest::load(folder)) {
+    const WorkerArguments as_asked = {cpus, listen.value_or(request->listen), request->file,
+                                      advertise ? advertise : request->advertise};
+    return as_asked.supply_for(folder);
+  }
   WorkerSupply workers = supply();
   const auto standing = StandingInvitation::load(folder);
+  if (standing && !standing->has_key()) {
+    print_notes(
+        {"workers that were invited before cannot join again, since the invitation's key stayed "
+         "with the user and host that made it; --invite FILE writes a new one."});
+  }
   if (!standing || (standing->is_revoked() && !invite)) return workers;
   Endpoint address = listen ? *workers.listen : standing->listen;
   if (address.port == 0) address.port = standing->listen.port;

@@ -1,10 +1,9 @@
 #include "proto/credentials.h"
 
 #include <fmt/ranges.h>
-#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <openssl/rand.h>
+#include <openssl/sha.h>
 #include <openssl/x509v3.h>
 
 #include <array>
@@ -17,7 +16,6 @@ namespace {
 
 constexpr const char* kTokenFile = "token";
 constexpr const char* kCertificateFile = "certificate.pem";
-constexpr const char* kKeyFile = "key.pem";
 constexpr int kOwnerOnly = 0600;
 constexpr std::uint64_t kLargestCredential = 1 << 16;
 
@@ -90,10 +88,7 @@ Credentials Credentials::create(const Path& folder, Reach reach) {
 
 void Credentials::store(const Path& folder) const {
   remove(folder);
-  if (uses_tls()) {
-    write_file_atomically(folder / kKeyFile, key, kOwnerOnly);
-    write_file_atomically(folder / kCertificateFile, certificate, kOwnerOnly);
-  }
+  if (uses_tls()) write_file_atomically(folder / kCertificateFile, certificate, kOwnerOnly);
   // Last, so that whoever finds a token finds the certificate that goes with it.
   write_file_atomically(folder / kTokenFile, token, kOwnerOnly);
 }
@@ -109,29 +104,26 @@ Credentials Credentials::load(const Path& folder) {
 
 void Credentials::remove(const Path& folder) {
   std::error_code ignored;
-  for (const char* name : {kTokenFile, kCertificateFile, kKeyFile}) {
+  // A killed run of an earlier version has left its key.
+  for (const char* name : {kTokenFile, kCertificateFile, "key.pem"}) {
     std::filesystem::remove(folder / name, ignored);
   }
-}
-
-std::string random_token() {
-  std::array<unsigned char, 32> bytes{};
-  require_openssl(::RAND_bytes(bytes.data(), bytes.size()) == 1);
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
-}
-
-bool token_accepts(std::string_view token, std::string_view offered) {
-  return !token.empty() && offered.size() == token.size() &&
-         ::CRYPTO_memcmp(offered.data(), token.data(), token.size()) == 0;
 }
 
 bool is_certificate(std::string_view pem) {
   if (pem.empty()) return false;
   const auto text = owned(::BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), &::BIO_free);
   X509* const certificate = ::PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr);
-  const bool is_one = certificate != nullptr;
+  const bool is_one =
+      certificate != nullptr && ::X509_verify(certificate, ::X509_get0_pubkey(certificate)) == 1;
   ::X509_free(certificate);
   return is_one;
+}
+
+std::string digest_of(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace rung

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/files.h"
+#include "base/secrets.h"
 
 namespace rung {
 
@@ -21,18 +21,18 @@ struct Credentials {
   static Credentials generate(Reach reach);
   // Generates them, and stores them.
   static Credentials create(const Path& folder, Reach reach);
+  // All but the key, which no worker needs.
   void store(const Path& folder) const;
-  // All but the key. Throws InputError if this host cannot read them.
+  // Throws InputError if this host cannot read them.
   static Credentials load(const Path& folder);
   static void remove(const Path& folder);
 
   bool uses_tls() const { return !certificate.empty(); }
 };
 
-std::string random_token();
-// Takes the same time wherever the two differ. An empty token accepts nothing.
-bool token_accepts(std::string_view token, std::string_view offered);
-
+// Whether it is a certificate that its own key has signed, as a damaged one is not.
 bool is_certificate(std::string_view pem);
+// SHA-256, in hexadecimal.
+std::string digest_of(std::string_view text);
 
 }  // namespace rung

@@ -15,11 +15,18 @@ namespace {
 constexpr const char* kMark = "rung_invitation";
 constexpr std::uint64_t kLargestInvitation = 1 << 16;
 
+std::string checksum_of(const std::string& address, const Invitation& invitation) {
+  return digest_of(fmt::format("{} {} {}", address, invitation.token, invitation.certificate));
+}
+
 }  // namespace
 
 std::string Invitation::text() const {
-  const Json json = {
-      {kMark, 1}, {"address", address.text()}, {"token", token}, {"certificate", certificate}};
+  const Json json = {{kMark, 1},
+                     {"address", address.text()},
+                     {"token", token},
+                     {"certificate", certificate},
+                     {"checksum", checksum_of(address.text(), *this)}};
   return to_text(json, 2) + '\n';
 }
 
@@ -37,7 +44,15 @@ Invitation Invitation::load(const Path& file) {
       is_certificate(invitation.certificate);
   if (!is_whole) {
     throw InputError(
-        "{} is not an invitation, or not all of one; copy the file that `rung run --invite` wrote.",
+        "{} is not an invitation, or is damaged; copy the file that `rung run --invite` wrote.",
+        file.string());
+  }
+  // A worker would wait for ever at a wrong address, as it does for a sweep to be resumed.
+  if (json.contains("checksum") &&
+      text_of("checksum") != checksum_of(text_of("address"), invitation)) {
+    throw InputError(
+        "{} is damaged or was edited; copy the file that `rung run --invite` wrote. To reach the "
+        "scheduler at another address, add --connect HOST:PORT.",
         file.string());
   }
   try {

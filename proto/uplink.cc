@@ -81,9 +81,12 @@ void Uplink::on_stream_end(const StreamEnd& end) {
   if (end.kind != StreamEnd::Kind::kBroken) end_ = end;
 }
 
+std::string Uplink::trouble() const {
+  return fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_);
+}
+
 void Uplink::give_up() {
-  if (end_) return;
-  end_ = {.message = fmt::format("cannot reach the scheduler at {}: {}", address_, last_error_)};
+  if (!end_) end_ = {.message = trouble()};
 }
 
 void Uplink::flush() {

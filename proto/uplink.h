@@ -27,6 +27,9 @@ class Uplink {
   // Ends the conversation as the scheduler's silence would.
   void give_up();
 
+  // Why the scheduler has not been heard from, for the user.
+  std::string trouble() const;
+
   std::uint64_t worker() const { return hello_.worker(); }
   Link& link() { return link_; }
 

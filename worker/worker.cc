@@ -15,6 +15,7 @@ namespace {
 
 constexpr double kSecondsToLeave = 5;
 constexpr double kSecondsBetweenKnocks = 1;
+constexpr double kSecondsBeforeComplaining = 3;
 // Measurements come quickly at first, while the scheduler waits for them to add trials.
 constexpr double kFirstPauseInMeasuring = 0.1;
 constexpr double kLongestPauseInMeasuring = 1;
@@ -65,8 +66,11 @@ class Worker {
   ~Worker() { footing_->cancel(); }
 
   // Returns how the scheduler ended the conversation, unless it ended well and for good. One that
-  // has not begun by `give_up_at` is broken.
-  std::optional<StreamEnd> run(const StopSignals& signals, double give_up_at) {
+  // has not begun by `give_up_at` is broken. If it is slow to begin, the user is told why, unless
+  // `has_complained` is set already.
+  std::optional<StreamEnd> run(const StopSignals& signals, double give_up_at,
+                               bool& has_complained) {
+    const double complain_at = monotonic_seconds() + kSecondsBeforeComplaining;
     std::optional<double> leave_by;
     while (!uplink_.end()) {
       loop_.run_once(std::clamp(measure_at_ - monotonic_seconds(), 0., Uplink::kTick));
@@ -80,6 +84,10 @@ class Worker {
       measure_if_due();
       uplink_.flush();
       if (!welcomed_ && monotonic_seconds() > give_up_at) uplink_.give_up();
+      if (!welcomed_ && !options_.is_child && monotonic_seconds() > complain_at &&
+          !std::exchange(has_complained, true)) {
+        tell_user(fmt::format("rung: {}; still trying", uplink_.trouble()));
+      }
       if (dismissed_ && !leave_by) leave_by = monotonic_seconds() + 1;
       if (leave_by && (!welcomed_ || monotonic_seconds() > *leave_by)) break;
     }
@@ -276,7 +284,7 @@ WorkerExit run_worker(const WorkerOptions& options) {
       continue;
     }
     Worker worker(loop, options, hello, gpus);
-    const std::optional<StreamEnd> end = worker.run(signals, give_up_at);
+    const std::optional<StreamEnd> end = worker.run(signals, give_up_at, has_complained);
     if (!end) break;
     if (end->kind == StreamEnd::Kind::kRefused) {
       throw Error(
@@ -296,8 +304,6 @@ WorkerExit run_worker(const WorkerOptions& options) {
       alone_since = monotonic_seconds();
     } else if (!options.invitation || monotonic_seconds() > give_up_at) {
       throw Error(end->message);
-    } else if (!std::exchange(has_complained, true)) {
-      tell_user(fmt::format("rung: {}; still trying", end->message));
     }
   }
   return signals.received() ? WorkerExit::kSignalled : WorkerExit::kDismissed;

@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
+#include "scheduler/launch/invitation_request.h"
 #include "scheduler/setup/function_check.h"
 #include "scheduler/setup/reopen.h"
 
@@ -64,6 +65,7 @@ int resume_sweep(const ResumeArguments& arguments) {
                                        .workdir = arguments.workdir,
                                        .overrides = arguments.overrides,
                                        .workers = options.workers});
+  InvitationRequest::store(folder, options.workers);
   if (spec.command.empty()) sibling_program("rung-trainer");  // Throws under the wheel.
   print_notes(check_function(folder, spec, catalog.settings().workdir));
   return run_and_summarise(folder, catalog, spec, options);

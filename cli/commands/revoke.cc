@@ -1,6 +1,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "scheduler/launch/invitation_request.h"
 #include "scheduler/service/standing_invitation.h"
 #include "storage/catalog/catalog.h"
 
@@ -16,9 +17,19 @@ int revoke_invitation(const RevokeArguments& arguments) {
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);  // Says so if it is no sweep.
   std::optional<StandingInvitation> standing = StandingInvitation::load(folder);
+  if (!arguments.replacement && InvitationRequest::remove(folder) && !standing) {
+    fmt::print("No invitation had been written yet, and now none will be.\n");
+    return kSuccess;
+  }
   if (!standing) {
     throw InputError("the sweep in {} has invited nobody; `rung resume --invite FILE` would.",
                      folder.root().string());
+  }
+  if (!standing->has_key()) {
+    throw InputError(
+        "the invitation of {} was made by another user, or with another home folder; revoke it "
+        "from there.",
+        folder.root().string());
   }
   if (arguments.replacement) Invitation::require_room(*arguments.replacement);
   standing->credentials.token = arguments.replacement ? random_token() : "";

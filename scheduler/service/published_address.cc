@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/machine.h"
+#include "base/secrets.h"
 
 namespace rung {
 namespace {
@@ -16,10 +17,8 @@ Path address_file_of(const SweepFolder& folder) { return folder.runtime() / "add
 
 // Empty if the user has no home.
 Path notes_folder() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return Path(state) / "rung/listening";
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home == '/' ? Path(home) / ".local/state/rung/listening" : Path();
+  const std::optional<Path> state = user_state_folder();
+  return state ? *state / "listening" : Path();
 }
 
 std::vector<Path> places_to_look() {

@@ -10,17 +10,31 @@ namespace {
 
 Path invitation_file_of(const SweepFolder& folder) { return folder.runtime() / "invitation.json"; }
 
+Path secrets_file_for(const std::string& certificate) {
+  const std::optional<Path> state = user_state_folder();
+  if (!state) {
+    throw InputError(
+        "an invitation's key is kept in your home folder, and HOME is not set; set it, or "
+        "XDG_STATE_HOME.");
+  }
+  return *state / "invitations" / (digest_of(certificate) + ".json");
+}
+
 }  // namespace
 
 std::optional<StandingInvitation> StandingInvitation::load(const SweepFolder& folder) {
-  const Path file = invitation_file_of(folder);
+  Path file = invitation_file_of(folder);
   if (!std::filesystem::exists(file)) return std::nullopt;
   try {
-    const Json json = Json::parse(read_file(file));
-    return StandingInvitation{
-        .listen = Endpoint::parse(json.at("listen").get<std::string>()),
-        .address = Endpoint::parse(json.at("address").get<std::string>()),
-        .credentials = {json.at("token"), json.at("certificate"), json.at("key")}};
+    Json json = Json::parse(read_file(file));
+    StandingInvitation standing{.listen = Endpoint::parse(json.at("listen").get<std::string>()),
+                                .address = Endpoint::parse(json.at("address").get<std::string>()),
+                                .credentials = {.certificate = json.at("certificate")}};
+    file = secrets_file_for(standing.credentials.certificate);
+    if (std::filesystem::exists(file)) json.update(Json::parse(read_file(file)));
+    standing.credentials.token = json.value("token", "");
+    standing.credentials.key = json.value("key", "");
+    return standing;
   } catch (const Json::exception&) {
     throw InputError("{} is damaged; delete it, and invite the workers again with --invite.",
                      file.string());
@@ -28,11 +42,13 @@ std::optional<StandingInvitation> StandingInvitation::load(const SweepFolder& fo
 }
 
 void StandingInvitation::store(const SweepFolder& folder) const {
+  const Path secrets = secrets_file_for(credentials.certificate);
+  make_private_folder(secrets.parent_path());
+  write_file_atomically(secrets, to_text({{"token", credentials.token}, {"key", credentials.key}}),
+                        S_IRUSR | S_IWUSR);
   const Json json = {{"listen", listen.text()},
                      {"address", address.text()},
-                     {"token", credentials.token},
-                     {"certificate", credentials.certificate},
-                     {"key", credentials.key}};
+                     {"certificate", credentials.certificate}};
   write_file_atomically(invitation_file_of(folder), to_text(json, 2) + '\n', S_IRUSR | S_IWUSR);
 }
 

@@ -5,8 +5,9 @@
 
 namespace rung {
 
-// The scheduler's side of the user's invitation. The sweep folder keeps it from run to run, so that
-// the same file goes on admitting the same workers.
+// The scheduler's side of the user's invitation. It is kept from run to run, so that the same file
+// goes on admitting the same workers. Sweep folders get copied and shared, so the token and the key
+// lie among the user's state files, under a name that the folder's certificate gives.
 struct StandingInvitation {
   Endpoint listen;          // With the port that it got.
   Endpoint address;         // Where workers are told to connect.
@@ -17,6 +18,8 @@ struct StandingInvitation {
   // Durable on return.
   void store(const SweepFolder& folder) const;
 
+  // False in a folder that has come from another user, or from a host with another home.
+  bool has_key() const { return !credentials.key.empty(); }
   bool is_revoked() const { return credentials.token.empty(); }
   Invitation for_workers() const { return {address, credentials.token, credentials.certificate}; }
 };

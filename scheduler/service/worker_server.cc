@@ -4,13 +4,14 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "scheduler/launch/invitation_request.h"
 
 namespace rung {
 namespace {
 
 StandingInvitation invitation_to_honour(const SweepFolder& folder, const WorkerSupply& supply) {
   StandingInvitation standing = StandingInvitation::load(folder).value_or(StandingInvitation());
-  if (!standing.credentials.uses_tls()) {
+  if (!standing.has_key()) {
     standing.credentials = Credentials::generate(Credentials::Reach::kNetwork);
   } else if (standing.is_revoked() && supply.invitation_file) {
     standing.credentials.token = random_token();
@@ -67,6 +68,7 @@ WorkerServer::WorkerServer(const SweepFolder& folder, const std::optional<Endpoi
   standing_->address = address;
   standing_->store(folder);
   if (invitation_file_) standing_->for_workers().save(*invitation_file_);
+  InvitationRequest::remove(folder);
 }
 
 WorkerServer::~WorkerServer() { Credentials::remove(folder_.runtime()); }

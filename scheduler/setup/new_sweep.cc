@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "base/process.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "scheduler/launch/invitation_request.h"
 #include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/command_check.h"
 #include "scheduler/setup/script_check.h"
@@ -55,7 +57,7 @@ void require_unused(const SweepFolder& folder) {
 }
 
 NewSweep::NewSweep(const Options& options)
-    : source_(fs::absolute(options.file)), function_(options.function) {
+    : source_(fs::absolute(options.file)), function_(options.function), workers_(options.workers) {
   const SweepDocument document(options.contents
                                    ? YamlDocument::adopt(*options.contents, options.file)
                                : options.text ? YamlDocument::parse(*options.text, options.file)
@@ -190,13 +192,14 @@ void NewSweep::fill(const SweepFolder& draft, const SweepFolder& folder) const {
     disk.sync(draft.init_weights());
   }
   if (function_) {
-    disk.make_folder(draft.function());
+    make_private_folder(draft.function());  // A pickle holds the globals that it uses, keys too.
     for (const Path& file : list_folder(*function_)) {
       disk.link(file, draft.function() / file.filename());
       disk.sync(draft.function() / file.filename());
     }
     disk.sync(draft.function());
   }
+  InvitationRequest::store(draft, workers_);
   SweepSettings settings = settings_;
   settings.relative_source =
       (settings.workdir / source_.filename()).lexically_relative(folder.root());

@@ -50,6 +50,7 @@ class NewSweep {
   std::vector<PrecedentRecord> precedents_;
   Path source_;
   std::optional<Path> function_;
+  WorkerSupply workers_;
   std::string text_;
   bool translated_ = false;
   std::string data_summary_;

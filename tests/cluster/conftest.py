@@ -7,6 +7,11 @@ from cluster.network import Network
 from cluster.slurm import Slurm
 
 
+@pytest.fixture(autouse=True)
+def own_state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 @pytest.fixture
 def this_host(tmp_path):
     with contextlib.closing(ThisHost(tmp_path)) as host:

@@ -8,15 +8,8 @@ import socket
 import subprocess
 import sys
 
-import pytest
-
 from harness import rung
 from sweeps.toy import TRAINER, Sweep, epochs
-
-
-@pytest.fixture(autouse=True)
-def own_state_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
 @contextlib.contextmanager

@@ -93,8 +93,8 @@ def test_only_the_sweep_s_own_credentials_get_in(network, tmp_path):
     listen_elsewhere = ["--listen", "0.0.0.0:7701", "--cpus", 0]
     other.start(network.head, *listen_elsewhere)
     other.wait_for_output("rung worker")
-    secrets = [sweep.dir / ".rung" / name for name in ("token", "key.pem", "certificate.pem")]
-    assert [path.stat().st_mode & 0o777 for path in secrets] == [0o600] * 3
+    secrets = [sweep.dir / ".rung" / name for name in ("token", "certificate.pem")]
+    assert [path.stat().st_mode & 0o777 for path in secrets] == [0o600] * 2
     token = secrets[0].read_text()
 
     def refusal(folder):
@@ -119,7 +119,7 @@ def test_only_the_sweep_s_own_credentials_get_in(network, tmp_path):
         "context.set_alpn_protocols(['h2']); link = socket.create_connection(('head', 7700));"
         "print(context.wrap_socket(link, server_hostname='scheduler.rung.invalid').version())"
     )
-    assert network.node1.run(sys.executable, "-c", handshake, secrets[2]).stdout == "TLSv1.3\n"
+    assert network.node1.run(sys.executable, "-c", handshake, secrets[1]).stdout == "TLSv1.3\n"
 
     command_lines = [Path(f"/proc/{pid}/cmdline").read_text() for pid in network.head.processes()]
     assert join(sweep, network.node1).wait() == 0

@@ -126,6 +126,11 @@ def test_a_module_that_starts_the_sweep_as_it_is_imported_is_not_imported_again(
     )
 
 
+def test_only_its_owner_can_read_a_stored_function():
+    sweep = rung.run(lambda trial: trial.config["x"], space=X, trials=1)
+    assert (sweep.folder / "function").stat().st_mode & 0o077 == 0
+
+
 def test_large_arrays_are_stored_once_and_mapped():
     import torch
 
