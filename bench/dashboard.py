@@ -26,7 +26,9 @@ def watching(folder: Path, seconds: list[float]) -> Iterator[None]:
         while not seconds or not done.wait(max(1, 10 * seconds[-1])):
             start = time.perf_counter()
             for question in ("status", "history", "leaders"):
-                with urllib.request.urlopen(f"{address}api/{question}?sweep=.") as answer:
+                with urllib.request.urlopen(
+                    address.replace("?", f"api/{question}?sweep=.&")
+                ) as answer:
                     answer.read()
             seconds.append(time.perf_counter() - start)
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/errors.h"
+#include "base/secrets.h"
 
 namespace rung {
 namespace {
@@ -19,9 +20,15 @@ bool names_loopback(std::string_view host) {
   return host == kLoopback || host == "localhost" || host == "[::1]";
 }
 
-HttpResponse answer(const httplib::Request& request, const HttpHandler& handler) {
+HttpResponse answer(const httplib::Request& request, std::string_view token,
+                    const HttpHandler& handler) {
   if (!names_loopback(request.get_header_value("Host"))) {
     return {403, kPlainText, "The dashboard answers only as localhost or 127.0.0.1.\n"};
+  }
+  if (!token_accepts(token, request.get_param_value("token"))) {
+    return {403, kPlainText,
+            "The token in this address is missing or out of date. Open the whole address that "
+            "`rung dashboard` printed when it last started.\n"};
   }
   if (request.method != "GET" && request.method != "HEAD") {
     return {405, kPlainText, "The dashboard only reads.\n"};
@@ -57,6 +64,7 @@ void send(HttpResponse response, httplib::Response& out) {
 }  // namespace
 
 struct HttpServer::Running {
+  const std::string token = random_token();
   httplib::Server server;
   std::thread listener;
 };
@@ -72,13 +80,14 @@ HttpServer::HttpServer(int port, HttpHandler handler) : running_(std::make_uniqu
   server.set_keep_alive_max_count(1).set_keep_alive_timeout(1);
   server.set_default_headers({{"Cache-Control", "no-store"},
                               {"Cross-Origin-Resource-Policy", "same-origin"},
+                              {"Referrer-Policy", "no-referrer"},
                               {"X-Content-Type-Options", "nosniff"},
                               {"X-Frame-Options", "DENY"}});
-  server.set_pre_routing_handler(
-      [handler = std::move(handler)](const httplib::Request& request, httplib::Response& out) {
-        send(answer(request, handler), out);
-        return httplib::Server::HandlerResponse::Handled;
-      });
+  server.set_pre_routing_handler([token = running_->token, handler = std::move(handler)](
+                                     const httplib::Request& request, httplib::Response& out) {
+    send(answer(request, token, handler), out);
+    return httplib::Server::HandlerResponse::Handled;
+  });
   port_ = port == 0                              ? server.bind_to_any_port(kLoopback)
           : server.bind_to_port(kLoopback, port) ? port
                                                  : -1;
@@ -88,6 +97,10 @@ HttpServer::HttpServer(int port, HttpHandler handler) : running_(std::make_uniqu
   }
   running_->listener = std::thread([&server] { server.listen_after_bind(); });
   server.wait_until_ready();
+}
+
+std::string HttpServer::address() const {
+  return fmt::format("http://{}:{}/?token={}", kLoopback, port_, running_->token);
 }
 
 HttpServer::~HttpServer() {

@@ -27,7 +27,9 @@ struct HttpResponse {
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
 // Answers GET and HEAD on 127.0.0.1 while it lives, and only if addressed by a loopback name: so a
-// web page cannot reach it through a domain of its own. Keeps httplib in one source file.
+// web page cannot reach it through a domain of its own. Every request must have the server's token
+// in its query. A cookie would not do, since browsers send it to every port, and so to other users'
+// servers. Keeps httplib in one source file.
 class HttpServer {
  public:
   // Port 0 takes any that is free. Throws Error if the port cannot be had.
@@ -35,6 +37,8 @@ class HttpServer {
   ~HttpServer();
 
   int port() const { return port_; }
+  // With the token.
+  std::string address() const;
 
  private:
   struct Running;

@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "dashboard/answers.h"
 #include "dashboard/page.h"
+#include "dashboard/redaction.h"
 
 namespace rung {
 namespace {
@@ -131,7 +132,7 @@ HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
   throw InputError("there is no such page.");
 }
 
-std::string Site::report() const {
+std::string Site::report(Detail detail) const {
   std::vector<std::string> members;
   for (const std::string& path : sweep_paths()) {
     try {
@@ -143,8 +144,12 @@ std::string Site::report() const {
       if (path == ".") throw;  // Among several, the list of sweeps says what is wrong with it.
     }
   }
-  return page_html(fmt::format(R"({{"written":{},"sweeps":{},"about":{{{}}}}})", wall_seconds(),
-                               sweeps_json(), fmt::join(members, ",")));
+  const std::string answers = fmt::format(R"({{"written":{},"sweeps":{},"about":{{{}}}}})",
+                                          wall_seconds(), sweeps_json(), fmt::join(members, ","));
+  if (detail == Detail::kWithLogs) return page_html(answers);
+  Json redacted = Json::parse(answers);
+  redact_report(redacted);
+  return page_html(to_text(redacted));
 }
 
 }  // namespace rung

@@ -13,13 +13,16 @@ namespace rung {
 // outside that folder. Thread-safe: each request opens the catalog for itself.
 class Site {
  public:
+  // See redaction.h.
+  enum class Detail { kRedacted, kWithLogs };
+
   // Throws InputError if there is no sweep in or below `root`. The exporter must outlive it.
   Site(const Path& root, const Exporter& exporter);
 
   HttpResponse respond(const HttpRequest& request) const;
 
   // The page with every answer inside it, apart from weights and all but the most telling logs.
-  std::string report() const;
+  std::string report(Detail detail) const;
 
  private:
   // Relative to the root, which itself is ".". Looked up afresh, so new sweeps appear.

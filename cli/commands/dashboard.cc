@@ -6,6 +6,7 @@
 #include "cli/best_exporter.h"
 #include "cli/command.h"
 #include "dashboard/site.h"
+#include "scheduler/setup/new_sweep.h"
 
 namespace rung::cli {
 namespace {
@@ -35,12 +36,19 @@ int serve_dashboard(const DashboardArguments& arguments) {
     if (arguments.port) throw;
     server.emplace(0, respond);
   }
-  fmt::print("http://127.0.0.1:{}/\n", server->port());
+  // A browser that is started with the address has the token in its command line, for all to read.
+  const auto private_folder =
+      temporary_folder(std::filesystem::temp_directory_path() / "rung-XXXXXX");
+  const Path redirect = *private_folder / "dashboard.html";
+  write_file(redirect,
+             fmt::format(R"(<meta http-equiv="refresh" content="0;url={}">)", server->address()));
+  fmt::print("{}\n", server->address());
   std::fflush(stdout);
   tell_user(fmt::format(
       "Open that in a browser; Ctrl-C stops the dashboard. From another machine, first: "
-      "ssh -L {0}:127.0.0.1:{0} HOST",
-      server->port()));
+      "ssh -L {0}:127.0.0.1:{0} HOST\n"
+      "If the browser runs on a machine that others use, paste the address, or click file://{1}",
+      server->port(), redirect.string()));
   while (!signals.received()) loop.run_once(60);
   return kInterrupted;
 }

@@ -13,6 +13,7 @@ struct ReportArguments {
   std::string dir;
   std::string out;
   bool force = false;
+  bool logs = false;
 };
 
 int write_report(const ReportArguments& arguments) {
@@ -29,7 +30,8 @@ int write_report(const ReportArguments& arguments) {
     throw InputError("{} exists and is not a report; choose another name, or add --force.",
                      out.string());
   }
-  const std::string html = site.report();
+  const std::string html =
+      site.report(arguments.logs ? Site::Detail::kWithLogs : Site::Detail::kRedacted);
   write_file_atomically(out, html);
   tell_user(fmt::format("rung: wrote {} ({})", arguments.out, format_bytes(html.size())));
   return kSuccess;
@@ -39,6 +41,7 @@ void define_report(Command& command) {
   auto& arguments = command.make_options<ReportArguments>();
   command.required("DIR", "", arguments.dir, "A sweep folder, or a folder of them");
   command.required("--out", "FILE", arguments.out, "The .html file to write");
+  command.flag("--logs", arguments.logs, "Include logs, error messages, host names and paths");
   command.flag("--force", arguments.force, "Replace a file even if it is not a report");
   command.action([&arguments] { return write_report(arguments); });
 }

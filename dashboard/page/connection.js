@@ -22,7 +22,7 @@ const connection = {
 
   async probe() {
     try {
-      await fetch("api/ping", { signal: AbortSignal.timeout(PROBE_PATIENCE_MS) });
+      await fetch(apiAddress("ping"), { signal: AbortSignal.timeout(PROBE_PATIENCE_MS) });
       this.isLost = false;
     } catch {
       this.lose();
@@ -51,7 +51,9 @@ const connection = {
   },
 };
 
-const apiAddress = (question, query) => `api/${question}?${new URLSearchParams(query)}`;
+const token = new URLSearchParams(location.search).get("token");
+const apiAddress = (question, query) =>
+  `api/${question}?${new URLSearchParams({ ...query, token })}`;
 
 // Whether what the page holds is the present.
 const isCurrent = () => !embedded && !connection.isLost;

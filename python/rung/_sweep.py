@@ -174,11 +174,12 @@ class Sweep:
         *,
         where: str = "",
         height: int = 760,
+        logs: bool = False,
     ) -> Charts:
         """The dashboard as it is now, for a notebook to show. It adds 6 MB to the notebook."""
         from ._notebook.charts import Charts
 
-        return Charts(self.folder, view, where, height)
+        return Charts(self.folder, view, where, height, logs)
 
     # Running
 
@@ -309,9 +310,9 @@ class Sweep:
         output_of("best", self.folder, f"--out={os.path.expanduser(out)}", *query)
         return _absolute(out)
 
-    def report(self, out: PathLike, *, force: bool = False) -> Path:
-        """Writes the dashboard as one HTML file."""
-        output_of("report", self.folder, *options(out=_absolute(out), force=force))
+    def report(self, out: PathLike, *, logs: bool = False, force: bool = False) -> Path:
+        """Writes the dashboard as one HTML file. `logs` adds logs, errors, hosts and paths."""
+        output_of("report", self.folder, *options(out=_absolute(out), logs=logs, force=force))
         return _absolute(out)
 
     def export(self, *, tensorboard: PathLike, force: bool = False) -> Path:

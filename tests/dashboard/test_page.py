@@ -1,12 +1,16 @@
 """The dashboard and the report, in Chromium."""
 
+import contextlib
 import shutil
 import signal
+import subprocess
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from selenium.webdriver import Keys
 
+from cluster.invited import Wire
 from harness import rung, wait_until
 from sweeps.samples import MARKUP, dashboard, dashboard_process
 from sweeps.toy import RANDOM_X, Sweep, epochs
@@ -60,9 +64,53 @@ def test_every_view_of_failed_and_nan_trials(browser, mixed):
         assert "size" in browser.text("#problem")
         assert browser.errors() == []
         fetched = browser.run("return performance.getEntriesByType('resource').map((e) => e.name)")
-        assert address + "api/sweeps" in [name.partition("?")[0] for name in fetched]
-        assert [name for name in fetched if not name.startswith(address + "api/")] == []
+        api = address.partition("?")[0] + "api/"
+        assert api + "sweeps" in [name.partition("?")[0] for name in fetched]
+        assert [name for name in fetched if not name.startswith(api)] == []
     wait_until(lambda: "not answering" in browser.text("#problem"))
+
+
+def test_the_token_opens_the_page_by_a_private_file_and_through_a_tunnel(browser, mixed):
+    command = ["rung", "dashboard", mixed.dir, "--port=0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as server:
+        try:
+            address = server.stdout.readline().strip()
+            link = next(line for line in server.stderr if "file://" in line).split()[-1]
+            redirect = Path(link.removeprefix("file://"))
+            assert redirect.parent.stat().st_mode & 0o077 == 0
+            browser.driver.get(link)
+            wait_until(lambda: browser.driver.current_url == address)
+            browser.settle()
+            assert browser.text(".tiles .highlight") == "0.5"
+            assert browser.driver.get_cookies() == []
+
+            browser.driver.get(address.partition("?")[0])
+            assert "token" in browser.text("body") and "mixed" not in browser.text("body")
+
+            parts = urlsplit(address)
+            with contextlib.closing(Wire((parts.hostname, parts.port))) as tunnel:
+                browser.open(address.replace(parts.netloc, tunnel.address))
+                browser.click("#best a")
+                browser.reload()
+                assert "epoch 3 on cpu" in browser.text("#logs")
+                saved = browser.download("Download weights")
+                assert saved.read_bytes() == Path(mixed.best()["weights"]).read_bytes()
+                browser.driver.get("about:blank")
+        finally:
+            server.terminate()
+    assert not redirect.exists()
+
+
+def test_every_view_of_a_report_without_logs(browser, mixed, tmp_path):
+    rung("report", mixed.dir, "--out", tmp_path / "report.html")
+    address = (tmp_path / "report.html").as_uri()
+    for view in VIEWS:
+        browser.open(f"{address}#view={view}")
+        assert (browser.text("#problem"), browser.errors()) == ("", [])
+    browser.open(f"{address}#trial=4")
+    assert "--logs" in browser.text("#failure") and "Not in this report" in browser.text("#logs")
+    assert browser.column("slot")[0].startswith("host-1/")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +177,7 @@ def test_a_report_of_several_sweeps_in_both_themes(browser, mixed, tmp_path):
     for name in ["one", "old/two", "damaged"]:
         shutil.copytree(mixed.dir, tmp_path / "runs" / name)
     (tmp_path / "runs/damaged/catalog.db").write_text("not a database" * 100)
-    rung("report", tmp_path / "runs", "--out", tmp_path / "report.html")
+    rung("report", tmp_path / "runs", "--out", tmp_path / "report.html", "--logs")
     shutil.rmtree(tmp_path / "runs")
 
     dark = [{"name": "prefers-color-scheme", "value": "dark"}]

@@ -4,6 +4,7 @@ import http.client
 import io
 import json
 import shutil
+import socket
 import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,13 +13,15 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from harness import ROOT, rung
-from sweeps.samples import dashboard
+from rung import Sweep as StoredSweep
+from sweeps.samples import dashboard, dashboard_process
 from sweeps.toy import TRAINER, Sweep, epochs
 
 
 def fetch(address, path, method="GET", **headers):
-    connection = http.client.HTTPConnection(urlsplit(address).netloc)
-    connection.request(method, path, headers=headers)
+    parts = urlsplit(address)
+    connection = http.client.HTTPConnection(parts.netloc)
+    connection.request(method, path + ("&" if "?" in path else "?") + parts.query, headers=headers)
     with connection.getresponse() as response:
         return response.status, response.read()
 
@@ -42,6 +45,20 @@ def test_only_loopback_names_and_only_reading(address):
     ]:
         assert fetch(address, "/api/sweeps", Host=host)[0] == 403
     assert fetch(address, "/api/sweeps", "DELETE")[0] == 405
+
+
+def test_nothing_is_served_without_this_start_s_token(mixed, address):
+    bare, token = address.split("?token=")
+    paths = ["/", "/api/ping", "/api/sweeps", "/api/trial?sweep=.&trial=4", "/api/weights?sweep=."]
+    with dashboard_process(mixed.dir) as (server, other):
+        other_token = other.split("?token=")[1]
+        for part in ("cmdline", "environ"):
+            assert other_token not in Path(f"/proc/{server.pid}/{part}").read_text()
+    for path in paths:
+        assert fetch(address, path)[0] == 200
+        for query in ["", "?token=", f"?token={token[:-1]}", f"?token={other_token}"]:
+            status, body = fetch(bare + query, path)
+            assert status == 403 and b"rung dashboard" in body and token.encode() not in body
 
 
 @pytest.mark.parametrize(
@@ -78,7 +95,8 @@ def test_a_download_is_the_best_of_the_moment_however_fast_that_changes(tmp_path
         with dashboard(sweep.dir) as address:
             while len({epoch for epoch, _ in taken}) < 20:
                 form = ["weights", "folder"][len(taken) % 2]
-                with build_opener(ProxyHandler({})).open(f"{address}api/{form}?sweep=.") as answer:
+                download = address.replace("?", f"api/{form}?sweep=.&")
+                with build_opener(ProxyHandler({})).open(download) as answer:
                     epoch, body = int(answer.headers["Rung-Epoch"]), answer.read()
                 if form == "folder":
                     archive = zipfile.ZipFile(io.BytesIO(body))
@@ -143,3 +161,27 @@ def test_a_report_replaces_only_a_report(mixed, tmp_path):
     rung("report", mixed.dir, "--out", out, "--force")
     rung("report", mixed.dir, "--out", out)
     assert out.read_text().count(str(mixed.dir)) == 0
+
+
+def test_a_report_tells_of_machines_and_users_only_if_asked(tmp_path):
+    folders = ["/home/ann/models/small", "/data/ann/small", "--cache=/home/ann"]
+    failing = {"do": "raise", "epoch": 2}
+    space = {"model": {"choice": folders}, "fault": {"choice": [None, {"value": failing}]}}
+    sweep = Sweep(tmp_path, search="grid", space=space, scheduler=epochs(2))
+    sweep.run()
+    (tmp_path / "damaged").mkdir()
+    (tmp_path / "damaged/catalog.db").write_text("not a database" * 100)
+
+    def answers(**options):
+        page = StoredSweep(sweep.dir).report(tmp_path / "one.html", **options).read_text()
+        flags = [f"--{name}" for name in options]
+        rung("report", tmp_path, "--out", tmp_path / "all.html", *flags)
+        pages = [page, (tmp_path / "all.html").read_text()]
+        return " ".join(each.split('id="answers">')[1].split("</script>")[0] for each in pages)
+
+    private = [f'"{socket.gethostname()}', "/ann", str(tmp_path), "no good", "Traceback", "on cpu"]
+    assert [text for text in private if text not in answers(logs=True)] == []
+    redacted = answers()
+    assert [text for text in private if text in redacted] == []
+    for kept in ["host-1/0", "folder-1/small", "folder-2/small", "--cache=folder-3", '"failed"']:
+        assert kept in redacted

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from .._errors import RungError
-from .._program import output_of
+from .._program import options, output_of
 
 View = Literal[
     "overview", "parameters", "timeline", "trials", "compare", "trade-offs", "repeats", "ancestry"
@@ -20,11 +20,11 @@ _VIEWS = get_args(View)
 class Charts:
     """A report in a frame. It needs no server, so it also works in a saved or exported notebook."""
 
-    def __init__(self, sweep: Path, view: str, where: str, height: int) -> None:
+    def __init__(self, sweep: Path, view: str, where: str, height: int, logs: bool) -> None:
         if view not in _VIEWS:
             raise RungError(f"there is no view '{view}'; choose from {', '.join(_VIEWS)}")
         with tempfile.TemporaryDirectory(prefix="rung-") as scratch:
-            output_of("report", sweep, f"--out={scratch}/report.html")
+            output_of("report", sweep, *options(out=f"{scratch}/report.html", logs=logs))
             self._page = Path(scratch, "report.html").read_text("utf-8")
         self._sweep = sweep
         self._address = "#" + urllib.parse.urlencode({"view": view, "where": where})
