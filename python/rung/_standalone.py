@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 import socket
 import sys
@@ -52,6 +53,9 @@ class _PrintingWorker:
         return {"action": "continue", "checkpoint_dir": str(self._folder)}
 
 
+_INTERFACE_VARIABLES = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
+
+
 def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -76,7 +80,11 @@ def standalone_trial(
             "max_epochs": command_line.epochs,
             "device": command_line.device,
             "checkpoint_dir": folder,
-            "environment": {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(_free_port())},
+            "environment": {
+                "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": str(_free_port()),
+                **{name: "lo" for name in _INTERFACE_VARIABLES if name not in os.environ},
+            },
         }
         try:
             yield _PrintingWorker(Path(folder), command_line), message

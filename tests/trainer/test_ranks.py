@@ -105,6 +105,12 @@ def test_trials_leave_no_shared_memory_behind_in_a_warm_process(tmp_path):
         assert segments == [2, 2, 2]  # The barrier's and the group's.
 
 
+def test_a_single_rank_listens_nowhere(tmp_path):
+    with Ranks(tmp_path) as ranks:
+        ranks.train(make_problem(tmp_path).trainer(transport="gloo"), 1)
+        assert listening_addresses(ranks.processes[0]) == set()
+
+
 def test_gloo_on_one_host_listens_only_on_loopback(tmp_path):
     with Ranks(tmp_path, 2) as ranks:
         ranks.train(make_problem(tmp_path).trainer(transport="gloo"), 1)

@@ -15,6 +15,7 @@ import os
 
 from . import frozen
 from .imports import when_imported
+from .store_address import confine_store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 def start() -> None:
     frozen.install()
+    when_imported("torch", "store", confine_store)
     if "RUNG_SCRIPT" in os.environ:
         from . import guard
 

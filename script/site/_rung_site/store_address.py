@@ -1,0 +1,1 @@
+../../../python/rung/_store_address.py
