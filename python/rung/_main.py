@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
+import gc
 import os
 import sys
 from collections.abc import Mapping
@@ -54,6 +56,8 @@ def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoRet
 
     _nesting.mark_as_trial()
     baseline, memory = Baseline(), Memory()
+    # Memory freezes the script's globals, and a file left open among them would never be flushed.
+    atexit.register(gc.unfreeze)
     outcome: Message = {"type": "hello", "protocol": _PROTOCOL}
     while True:
         message = channel.ask(outcome)
