@@ -122,7 +122,8 @@ class Depot::Visit {
     if (!use_) return false;
     const Grant& grant = use_->grant;
     const CheckpointId id = checkpoint_at(place);
-    if (place.kind() == v1::Place::LOGS) return id.attempt == grant.attempt;
+    if (place.kind() == v1::Place::LOGS || place.kind() == v1::Place::WRITTEN)
+      return id.attempt == grant.attempt;
     if (use_->is_over) return false;
     switch (place.kind()) {
       case v1::Place::CHECKPOINT:
@@ -159,6 +160,8 @@ class Depot::Visit {
         return folder_.staging(checkpoint_at(place));
       case v1::Place::NEW_OUTPUT:
         return folder_.scratch() / fmt::format("output-{}-{}", place.trial(), place.attempt());
+      case v1::Place::WRITTEN:
+        return folder_.scratch() / fmt::format("written-{}-{}", holder_.worker, holder_.group);
       default:
         return folder_.logs(place.trial());
     }
@@ -266,7 +269,9 @@ class Depot::Visit {
     if (place.kind() == v1::Place::STAGING && seal.publish()) return publish(place, seal, writer);
     if (place.kind() == v1::Place::LOGS) return {};
     require_intact(folder_of(place), seal, writer);
-    if (place.kind() == v1::Place::NEW_OUTPUT) replace_output(place, seal);
+    if (place.kind() == v1::Place::NEW_OUTPUT) move_in(place, seal, folder_.output(place.trial()));
+    if (place.kind() == v1::Place::WRITTEN)
+      move_in(place, seal, depot_.written_files() / fmt::format("{:016x}", holder_.worker));
     return {};
   }
 
@@ -288,8 +293,8 @@ class Depot::Visit {
     return files;
   }
 
-  void replace_output(const v1::Place& place, const v1::Seal& seal) const {
-    const Path draft = folder_of(place), output = folder_.output(place.trial());
+  void move_in(const v1::Place& place, const v1::Seal& seal, const Path& output) const {
+    const Path draft = folder_of(place);
     for (const std::string& name : seal.removed()) {
       Path path = path_within(output, name);
       std::error_code holds_more;

@@ -16,6 +16,8 @@ class Depot {
       : store_(std::move(store)), code_(std::move(code)) {}
 
   const std::string& code() const { return code_; }
+  // Holds a folder for each worker whose trials have written files beside their code.
+  Path written_files() const { return store_.folder().root() / "written"; }
   Grants& grants() { return grants_; }
 
   // Runs a caller's errands until its stream ends. Thread-safe, and never throws.

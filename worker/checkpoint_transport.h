@@ -44,7 +44,7 @@ class CheckpointTransport {
   // Never throws, since a log that cannot be written fails no trial.
   virtual void send_logs() {}
   // Sends whatever is left, once the ranks have stopped writing. `may_resume` is false if the trial
-  // is over for good. If it throws, the group must close.
+  // is over for good. It may be repeated. If it throws, the group must close.
   virtual void hand_in(bool /*may_resume*/) {}
 
   // Makes any call that waits for the network throw TransferRefused, from now on. Thread-safe.

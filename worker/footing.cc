@@ -68,9 +68,9 @@ class InvitedFooting : public Footing {
   v1::Welcome prepare(const v1::Welcome& sweep) override {
     is_script_ = !sweep.script().empty();
     v1::Welcome here = copy_code(
-        *depot_, sweep,
-        {.root = scratch_.path() / "code", .sweep_files = sweep_files(), .data = options_.data});
+        *depot_, sweep, {.root = code(), .sweep_files = sweep_files(), .data = options_.data});
     require_program(here);
+    written_.emplace(ChangedFiles(code(), "__pycache__"), scratch_.path().parent_path());
     return here;
   }
 
@@ -83,13 +83,14 @@ class InvitedFooting : public Footing {
       std::filesystem::create_symlink(entry, folder.root() / entry.filename());
     }
     return std::make_unique<StreamingTransport>(
-        CheckpointStore(folder, disk_), client_for(layout.group()), shelf_,
+        CheckpointStore(folder, disk_), client_for(layout.group()), shelf_, written_.value(),
         StreamingTransport::Options{.leads = layout.node() == 0,
                                     .spans_hosts = layout.ranks_by_node_size() > 1,
                                     .is_script = is_script_});
   }
 
  private:
+  Path code() const { return scratch_.path() / "code"; }
   Path sweep_files() const { return scratch_.path() / "sweep"; }
 
   std::unique_ptr<DepotClient> client_for(std::uint64_t group) const {
@@ -104,6 +105,7 @@ class InvitedFooting : public Footing {
   Disk disk_;
   ScratchSpace scratch_;
   Shelf shelf_;
+  std::optional<WrittenFiles> written_;
   std::unique_ptr<DepotClient> depot_;
   bool is_script_ = false;
 };

@@ -162,7 +162,12 @@ void RankGroup::advance() {
     if (outcome && (!kill_at_ || !ranks_.are_running()) && hand_in() && has_been_measured()) {
       report_end(std::move(*outcome));
     }
-  } else if (kill_at_ && !ranks_.are_running()) {
+  }
+  if (!attempt_ && kill_at_ && !ranks_.are_running()) {
+    // Once more, for what the processes wrote as they exited.
+    if (files_ == Files::kHandedIn && attempts_ > 0 && transport_->streams() &&
+        !std::exchange(has_handed_in_after_exit_, true))
+      files_ = Files::kInUse;
     hand_in();
   }
   send_logs_if_due();

@@ -81,6 +81,7 @@ class RankGroup : private AttemptHost {
   Files files_ = Files::kHandedIn;
   double logs_due_ = 0;
   std::optional<v1::AttemptEnded> hand_in_fault_;
+  bool has_handed_in_after_exit_ = false;
   LocalRanks ranks_;
   std::optional<Follower> follower_;
   std::optional<SupervisedAttempt> attempt_;

@@ -23,13 +23,18 @@ v1::Seal seal_to_publish() {
 }  // namespace
 
 StreamingTransport::StreamingTransport(CheckpointStore store, std::unique_ptr<DepotClient> depot,
-                                       Shelf& shelf, Options options)
+                                       Shelf& shelf, WrittenFiles& beside_code, Options options)
     : CheckpointTransport(std::move(store)),
       depot_(std::move(depot)),
       shelf_(shelf),
+      beside_code_(beside_code),
+      above_scripts_(std::in_place,
+                     ChangedFiles(folder().scratch() / kMirrorsFolder, kAttemptFolderPrefix),
+                     beside_code.refuge()),
       options_(options) {}
 
 StreamingTransport::~StreamingTransport() {
+  above_scripts_.reset();
   std::error_code ignored;  // The worker's whole scratch folder goes in the end.
   fs::remove_all(folder().root(), ignored);
 }
@@ -44,7 +49,7 @@ void StreamingTransport::fetch(const v1::Start& start) {
     shelf_.take(start.trial(), folder());
     remove_checkpoints_if([&](CheckpointId id) { return id != resume; });
     if (start.attempt() > 1) fetch_output();
-    output_ = stamp_output();
+    output_.emplace(folder().output(attempt_.trial));
     if (start.resumes_parent()) shelf_.lend(resume, folder());
     if (start.resumes_parent() && !options_.is_script) fetch_results_of(start.parent());
   } else {
@@ -111,6 +116,7 @@ void StreamingTransport::contribute(CheckpointId id) {
     depot_->deliver(place_of(v1::Place::STAGING, id), folder().staging(id), names, {});
   }
   Disk().remove(folder().staging(id));
+  beside_code_.deliver_if_due(*depot_, attempt_);
 }
 
 void StreamingTransport::remove_checkpoints_if(const std::function<bool(CheckpointId)>& unwanted) {
@@ -120,36 +126,15 @@ void StreamingTransport::remove_checkpoints_if(const std::function<bool(Checkpoi
   }
 }
 
-StreamingTransport::Stamps StreamingTransport::stamp_output() const {
-  Stamps stamps;
-  for (const std::string& name : plain_files_in(folder().output(attempt_.trial))) {
-    const Path path = folder().output(attempt_.trial) / name;
-    std::error_code gone;
-    stamps[name] = {fs::file_size(path, gone), fs::last_write_time(path, gone)};
-  }
-  return stamps;
-}
-
 void StreamingTransport::on_published(CheckpointId last) {
   // Only the latest is of any use here. Of the others, some were never worth sending.
   remove_checkpoints_if([&](CheckpointId id) { return id <= last && id != latest_; });
   if (!options_.is_script) deliver_output();
+  beside_code_.deliver_if_due(*depot_, attempt_);
 }
 
 void StreamingTransport::deliver_output() {
-  Stamps present = stamp_output();
-  if (!output_ || present == output_) return;
-  std::vector<std::string> changed;
-  for (const auto& [name, stamp] : present) {
-    if (!output_->contains(name) || output_->at(name) != stamp) changed.push_back(name);
-  }
-  v1::Seal seal;
-  for (const auto& [name, stamp] : *output_) {
-    if (!present.contains(name)) seal.add_removed(name);
-  }
-  depot_->deliver(place_of(v1::Place::NEW_OUTPUT, {attempt_}), folder().output(attempt_.trial),
-                  changed, seal);
-  output_ = std::move(present);
+  if (output_) output_->deliver(*depot_, place_of(v1::Place::NEW_OUTPUT, {attempt_}));
 }
 
 bool StreamingTransport::deliver_some_logs() try {
@@ -180,8 +165,14 @@ void StreamingTransport::send_logs() {
 
 void StreamingTransport::hand_in(bool may_resume) {
   while (deliver_some_logs()) continue;
-  if (!options_.leads) return;
+  if (output_) put_away(may_resume);
+  beside_code_.deliver(*depot_, attempt_);
+  above_scripts_->deliver(*depot_, attempt_);
+}
+
+void StreamingTransport::put_away(bool may_resume) {
   deliver_output();
+  output_.reset();
   if (may_resume) {
     Disk().remove(folder().logs(attempt_.trial));
     remove_checkpoints_if([this](CheckpointId id) { return id != latest_; });

@@ -5,6 +5,7 @@
 #include "transfer/depot_client.h"
 #include "worker/checkpoint_transport.h"
 #include "worker/shelf.h"
+#include "worker/written_files.h"
 
 namespace rung {
 
@@ -18,9 +19,9 @@ class StreamingTransport : public CheckpointTransport {
     bool is_script = false;  // Its output/ is whole only when the attempt has ended.
   };
 
-  // `shelf` must outlive it.
+  // `shelf` and `beside_code` must outlive it.
   StreamingTransport(CheckpointStore store, std::unique_ptr<DepotClient> depot, Shelf& shelf,
-                     Options options);
+                     WrittenFiles& beside_code, Options options);
   ~StreamingTransport() override;
 
   bool streams() const override { return true; }
@@ -36,24 +37,23 @@ class StreamingTransport : public CheckpointTransport {
   bool can_blame_sweep_disk() const override { return depot_->has_met_failing_disk(); }
 
  private:
-  // By name, the size and the time of the last change.
-  using Stamps = std::map<std::string, std::pair<std::uint64_t, std::filesystem::file_time_type>>;
-
   const SweepFolder& folder() const { return store().folder(); }
   void fetch_output();
   void fetch_results_of(TrialId parent);
-  Stamps stamp_output() const;
   void deliver_output();
+  void put_away(bool may_resume);
   // Returns false if there were none to send.
   bool deliver_some_logs();
   void remove_checkpoints_if(const std::function<bool(CheckpointId)>& unwanted);
 
   std::unique_ptr<DepotClient> depot_;
   Shelf& shelf_;
+  WrittenFiles& beside_code_;
+  std::optional<WrittenFiles> above_scripts_;  // In the folders that this slot's scripts run below.
   Options options_;
   AttemptId attempt_;
   CheckpointId latest_;
-  std::optional<Stamps> output_;  // As the sweep folder has it, once it has been fetched.
+  std::optional<ChangedFiles> output_;  // From when it has been fetched until it is handed in.
   std::map<std::string, std::uint64_t> logs_;  // How much of each the sweep folder has.
   // Checkpoints that only other hosts' ranks had a part in, published on the way to finding out.
   std::map<CheckpointId, std::vector<FileRecord>> published_early_;

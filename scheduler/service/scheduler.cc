@@ -45,7 +45,9 @@ class Scheduler {
                                                      : recover_folder(catalog, folder)),
         controller_(spec, catalog, with_offloading(options.controller), wall_seconds()),
         depot_(takes_invited_workers(spec, options.workers)
-                   ? std::make_unique<Depot>(store_, keep_code(folder, spec, catalog.settings()))
+                   ? std::make_unique<Depot>(
+                         store_, keep_code(folder, spec, catalog.settings(),
+                                           std::bind_front(&SweepObserver::on_notice, &observer)))
                    : nullptr),
         dispatcher_(spec, catalog.settings(), controller_, depot_.get()),
         listen_(address_to_listen_on(spec, options.workers)),
@@ -75,6 +77,10 @@ class Scheduler {
     if (const Cleanup cleanup = store_.clear_scratch(); !cleanup.rescued.empty()) {
       observer_.on_notice("scripts wrote files far above their folders; they are now in " +
                           store_.folder().lost_and_found().string());
+    }
+    if (depot_ && std::filesystem::exists(depot_->written_files())) {
+      observer_.on_notice("what trials wrote beside their code on invited workers is in " +
+                          depot_->written_files().string());
     }
     record_jobs();
     controller_.close();

@@ -1,12 +1,18 @@
 #include "scheduler/setup/code_snapshot.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <fstream>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "base/process.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "scheduler/setup/code_files.h"
+#include "scheduler/setup/file_kinds.h"
 #include "scheduler/setup/new_sweep.h"
 #include "storage/checkpoints/checkpoint_store.h"
 
@@ -17,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kWaysToShrink =
     "list what workers need under `code`, or have git ignore the rest";
+constexpr std::size_t kLeftOutFilesNamed = 5;
 
 bool is_invitation(const Path& file) {
   std::string start(32, '\0');
@@ -32,11 +39,13 @@ bool is_never_code(const Path& folder) {
           fs::exists(folder / "trials", unreadable));
 }
 
-// With `store`, as if the folder were the top of a repository in which nothing is tracked.
-std::optional<std::vector<Path>> ask_git(const Path& folder, const std::optional<Path>& store) {
+// `which` chooses the files. With `store`, as if the folder were the top of a repository in which
+// nothing is tracked.
+std::optional<std::vector<Path>> ask_git(const Path& folder, const char* which,
+                                         const std::optional<Path>& store = std::nullopt) {
   std::vector<std::string> command = {"git"};
   if (store) command.insert(command.end(), {"--git-dir", *store, "--work-tree=."});
-  command.insert(command.end(), {"ls-files", "-z", "--cached", "--others", "--exclude-standard"});
+  command.insert(command.end(), {"ls-files", "-z", which, "--exclude-standard"});
   const ProcessResult result = run_process({.command = command, .folder = folder});
   if (!result.status.ok()) return std::nullopt;
   std::vector<Path> paths;
@@ -48,14 +57,36 @@ std::optional<std::vector<Path>> ask_git(const Path& folder, const std::optional
   return paths;
 }
 
-std::vector<Path> not_ignored_in(const Path& folder) {
+// The files that git does not ignore, each with whether it is tracked.
+std::map<Path, bool> not_ignored_in(const Path& folder) {
+  std::map<Path, bool> files;
+  for (const Path& path : ask_git(folder, "--cached").value_or(std::vector<Path>()))
+    files[path] = true;
+  auto untracked = ask_git(folder, "--others");
   // A repository that ignores the whole folder says nothing about what is in it.
-  if (auto paths = ask_git(folder, std::nullopt); paths && !paths->empty()) return *paths;
-  const auto store = temporary_folder(fs::temp_directory_path() / "rung-XXXXXX");
-  run_process({.command = {"git", "init", "--quiet", "--bare", *store}});
-  if (auto paths = ask_git(folder, *store)) return *paths;
-  throw InputError("git cannot list the files in {}; name those that workers need under `code`.",
-                   folder.string());
+  if (!untracked || (untracked->empty() && files.empty())) {
+    const auto store = temporary_folder(fs::temp_directory_path() / "rung-XXXXXX");
+    run_process({.command = {"git", "init", "--quiet", "--bare", *store}});
+    untracked = ask_git(folder, "--others", *store);
+  }
+  if (!untracked) {
+    throw InputError("git cannot list the files in {}; name those that workers need under `code`.",
+                     folder.string());
+  }
+  for (const Path& path : *untracked) files[path] = false;
+  return files;
+}
+
+// Adds the words of `text` that could be a file's name.
+void collect_names(std::string_view text, std::set<std::string>& names) {
+  const auto is_part = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c > 127 || c == '.' || c == '_' || c == '-';
+  };
+  for (const auto* end = text.begin(); end != text.end();) {
+    const auto* start = std::find_if(end, text.end(), is_part);
+    end = std::find_if_not(start, text.end(), is_part);
+    names.emplace(start, end);
+  }
 }
 
 class CodeLister {
@@ -63,6 +94,8 @@ class CodeLister {
   explicit CodeLister(const Path& workdir) : workdir_(workdir) {}
 
   const std::map<Path, std::uint64_t>& sizes() const { return sizes_; }
+  // Those that have not been added.
+  const std::set<Path>& untracked() const { return untracked_; }
 
   void add_named(const std::string& name) {
     const Path path = (workdir_ / name / "").lexically_normal().parent_path();
@@ -79,18 +112,57 @@ class CodeLister {
     fs::is_directory(path) ? add_everything_in(path) : add_file(path);
   }
 
-  void add_not_ignored_in(const Path& folder) {
+  void add_tracked_in(const Path& folder) {
     if (!find_program("git", folder)) {
-      needs_git_for_ignores_ = true;
+      lacks_git_ = true;
       return add_everything_in(folder);
     }
-    for (const Path& path : not_ignored_in(folder)) {
+    for (const auto& [path, is_tracked] : not_ignored_in(folder)) {
       if (lies_in_no_code(path.parent_path())) continue;
-      fs::is_directory(fs::symlink_status(path)) ? add_not_ignored_in(path) : add_file(path);
+      if (fs::is_directory(fs::symlink_status(path))) {
+        add_tracked_in(path);
+      } else {
+        is_tracked ? add_file(path) : note_untracked(path);
+      }
     }
   }
 
+  // Nobody has decided to share an untracked file, so it goes only if trials seem to need it.
+  void add_needed_untracked(const SweepSpec& spec, const SweepSettings& settings) {
+    std::set<Path> required = find_code(spec.command, workdir_);
+    for (const FileRecord& input : settings.inputs)
+      required.insert((workdir_ / input.name).lexically_normal());
+    add_untracked_if([&](const Path& path) { return required.contains(path); });
+
+    const auto is_code = [](const Path& path) {
+      return is_source_file(path) || is_settings_file(path);
+    };
+    const auto is_private = [this](const Path& path) {
+      return looks_private(workdir_, path.lexically_relative(workdir_));
+    };
+    add_untracked_if([&](const Path& path) { return is_code(path) && !is_private(path); });
+
+    if (untracked_.empty()) return;
+    std::set<std::string> mentioned;
+    collect_names(settings.spec, mentioned);
+    for (const auto& [path, size] : sizes_) {
+      if (is_code(path) && size <= kMostSnapshotBytes) collect_names(read_file(path), mentioned);
+    }
+    add_untracked_if(
+        [&](const Path& path) { return mentioned.contains(path.filename()) && !is_private(path); });
+  }
+
  private:
+  void note_untracked(const Path& path) { untracked_.insert(path); }
+
+  void add_untracked_if(const std::function<bool(const Path&)>& is_needed) {
+    std::erase_if(untracked_, [&](const Path& path) {
+      if (!is_needed(path)) return false;
+      add_file(path);
+      return true;
+    });
+  }
+
   bool lies_in_no_code(const Path& folder) {
     if (folder == workdir_ || !folder.has_relative_path()) return false;
     if (const auto known = verdicts_.find(folder); known != verdicts_.end()) return known->second;
@@ -99,14 +171,14 @@ class CodeLister {
 
   void add_everything_in(const Path& folder) {
     for (const Path& path : list_folder(folder)) {
-      if (needs_git_for_ignores_ && path.filename() == ".gitignore") {
+      if (lacks_git_ && path.filename() == ".gitignore") {
         throw InputError(
             "{} says what to keep from workers, and rung needs git to read it; install git, or "
             "list what workers need under `code`.",
             path.string());
       }
       if (!fs::is_directory(fs::symlink_status(path))) {
-        add_file(path);
+        lacks_git_ ? note_untracked(path) : add_file(path);
       } else if (!is_never_code(path)) {
         add_everything_in(path);
       }
@@ -128,7 +200,8 @@ class CodeLister {
   const Path& workdir_;
   std::map<Path, std::uint64_t> sizes_;
   std::map<Path, bool> verdicts_;
-  bool needs_git_for_ignores_ = false;
+  std::set<Path> untracked_;
+  bool lacks_git_ = false;
 };
 
 std::uint64_t total_of(const std::map<Path, std::uint64_t>& sizes) {
@@ -137,12 +210,19 @@ std::uint64_t total_of(const std::map<Path, std::uint64_t>& sizes) {
   return total;
 }
 
-}  // namespace
+// Paths from the sweep file's folder, sorted.
+struct CodeList {
+  std::vector<std::string> names;
+  std::vector<std::string> left_out;  // Untracked files that trials might miss.
+};
 
-std::vector<std::string> list_code(const SweepSpec& spec, const SweepSettings& settings) {
+CodeList list_code(const SweepSpec& spec, const SweepSettings& settings) {
   const Path& workdir = settings.workdir;
   CodeLister lister(workdir);
-  if (!spec.code) lister.add_not_ignored_in(workdir);
+  if (!spec.code) {
+    lister.add_tracked_in(workdir);
+    lister.add_needed_untracked(spec, settings);
+  }
   for (const std::string& name : spec.code.value_or(std::vector<std::string>())) {
     lister.add_named(name);
   }
@@ -163,11 +243,29 @@ std::vector<std::string> list_code(const SweepSpec& spec, const SweepSettings& s
         workdir.string(), format_bytes(total_of(sizes)), format_bytes(kMostSnapshotBytes),
         path.lexically_relative(workdir).string(), format_bytes(size), kWaysToShrink);
   }
-  std::vector<std::string> names;
-  names.reserve(sizes.size());
-  for (const auto& [path, size] : sizes) names.push_back(path.lexically_relative(workdir));
-  return names;
+  CodeList list;
+  for (const auto& [path, size] : sizes) list.names.push_back(path.lexically_relative(workdir));
+  for (const Path& path : lister.untracked()) {
+    std::error_code not_a_file;
+    if (path.filename() != ".gitignore" && fs::is_regular_file(path, not_a_file) &&
+        !is_invitation(path))
+      list.left_out.push_back(path.lexically_relative(workdir));
+  }
+  return list;
 }
+
+std::string left_out_notice(std::vector<std::string> names) {
+  if (const std::size_t count = names.size(); count > kLeftOutFilesNamed) {
+    names.resize(kLeftOutFilesNamed);
+    names.push_back(fmt::format("and {} more", count - kLeftOutFilesNamed));
+  }
+  return fmt::format(
+      "invited workers are not sent these untracked files: {}. If trials need one, `git add` it or "
+      "list it under `code`.",
+      fmt::join(names, ", "));
+}
+
+}  // namespace
 
 void check_code(const Field& root, const SweepSpec& spec, const SweepSettings& settings,
                 const WorkerSupply& workers) {
@@ -180,14 +278,19 @@ void check_code(const Field& root, const SweepSpec& spec, const SweepSettings& s
 }
 
 std::string keep_code(const SweepFolder& folder, const SweepSpec& spec,
-                      const SweepSettings& settings) {
+                      const SweepSettings& settings,
+                      const std::function<void(const std::string&)>& notify) {
+  const CodeList list = list_code(spec, settings);
+  if (!list.left_out.empty()) notify(left_out_notice(list.left_out));
+  // A copy keeps its file's mode, but not the protection of the folders that the file lay in.
+  make_private_folder(folder.code());
   Disk disk;
   const Path draft = folder.code() / kStagingSuffix;
   disk.remove(draft);
   disk.make_folder(draft);
   RunningChecksum checksum;
   std::vector<FileRecord> files;
-  for (const std::string& name : list_code(spec, settings)) {
+  for (const std::string& name : list.names) {
     disk.make_folder((draft / name).parent_path());
     std::error_code error;
     fs::copy_file(settings.workdir / name, draft / name, error);

@@ -4,7 +4,9 @@
 #include <array>
 #include <deque>
 
+#include "base/secrets.h"
 #include "scheduler/setup/code_files.h"
+#include "scheduler/setup/file_kinds.h"
 #include "storage/checkpoints/disk.h"
 
 namespace rung {
@@ -19,8 +21,6 @@ constexpr std::uint64_t kLargestSettingsFile = 256 << 10;
 constexpr std::uint64_t kLargestSourceFile = 8 << 20;
 constexpr std::uint64_t kLargestProgram = 256 << 20;
 
-constexpr std::array kSourceEndings = {".py", ".sh", ".R", ".jl", ".lua", ".js"};
-constexpr std::array kSettingsEndings = {".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin"};
 constexpr std::array kFoldersWithoutCode = {
     "__pycache__", "site-packages", "node_modules",   "cache", "outputs", "output",     "multirun",
     "runs",        "wandb",         "lightning_logs", "logs",  "results", "checkpoints"};
@@ -59,6 +59,9 @@ void freeze_code(const SweepFolder& folder, const SweepSpec& spec, const Path& w
   Disk().remove(root);
   Disk().remove(folder.own_python());  // A run that was killed may have been of another version.
   if (spec.command.empty()) return;
+  // A copy keeps its file's mode, but not the protection of the folders that the file lay in. The
+  // same goes for the folders that scripts run in.
+  make_private_folder(folder.scratch());
   for (const Path& file : find_code(spec.command, workdir))
     freeze_file(file, root, kLargestProgram);
 
@@ -77,12 +80,13 @@ void freeze_code(const SweepFolder& folder, const SweepSpec& spec, const Path& w
          entry.increment(unreadable)) {
       if (++seen > kMostEntriesSeen || frozen == kMostFrozenFiles) return;
       const Path& path = entry->path();
-      const bool is_source = is_one_of(kSourceEndings, path.extension());
+      const bool is_source = is_source_file(path);
       if (entry->is_directory(broken)) {
         if (!entry->is_symlink(broken) && may_hold_code(path))
           pending.push_back({path, place.holds_data || is_one_of(kDataFolders, path.filename())});
-      } else if (is_source || (spec.script && is_one_of(kSettingsEndings, path.extension()) &&
-                               (path.extension() != ".json" || !place.holds_data))) {
+      } else if (is_source ||
+                 (spec.script &&
+                  (is_settings_file(path) || (path.extension() == ".json" && !place.holds_data)))) {
         freeze_file(path, root, is_source ? kLargestSourceFile : kLargestSettingsFile);
         ++frozen;
       }
