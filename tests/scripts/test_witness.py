@@ -346,3 +346,18 @@ def test_a_script_with_a_model_that_it_never_trains_is_like_any_other(tmp_path):
     sweep.run()
     assert losses_of(sweep) == [3, 1, 2]
     assert rung_json("best", sweep.dir)["weights"] is None
+
+
+def test_a_loss_that_is_shown_at_every_step_is_saved_for_only_at_the_last(tmp_path):
+    body = """
+    save = torch.save
+    torch.save = lambda *given: (print("saving"), save(*given))
+    for _ in range(20):
+        optimizer.zero_grad(); loss = loss_of(model); loss.backward(); optimizer.step()
+        print(f"train_loss={loss.item():.6f}")
+    """
+    sweep = sweep_of(tmp_path, body, metric="train_loss", mode="min", rank_by="last")
+    sweep.run()
+    best = Results(sweep.dir).best()
+    assert (best.epoch, best.state_dict()["weight"].item()) == (20, pytest.approx(1 - 0.8**20))
+    assert rung("logs", sweep.dir, 0).stdout.count("saving") <= 2  # The first, and the last.

@@ -43,6 +43,10 @@ class EpochReporter {
   bool can_keep(int epoch) const;
   // Whether it could, and the sweep would keep them.
   bool wants(int epoch) const;
+  // Whether the latest epoch's would be of no use if another epoch followed.
+  bool wants_only_the_last() const {
+    return options_.criteria.by_last && !options_.can_pause && !is_audited_ && !is_at_its_end();
+  }
   bool has_weights(int epoch) const;
   // The folder in which to put an epoch's files.
   Path draft_for(int epoch) const { return options_.drafts / std::to_string(epoch); }

@@ -143,7 +143,7 @@ std::vector<Provenance> WitnessedWatch::trace(const std::vector<Shown>& values) 
 void WitnessedWatch::on_value(Shown shown, const Provenance& origin) {
   using enum Evidence::Ruling::Kind;
   EpochReporter& epochs = script_.epochs;
-  if (evidence_.is_open() && origin.steps > open_.steps) close_epoch();
+  if (evidence_.is_open() && origin.steps > open_.steps) close_epoch(/*trains_on=*/true);
   const auto [kind, why] = evidence_.on_value(shown, origin);
   if (kind == kNone) {
     if (epochs.count() == 0 && origin.steps > 0) of_batches_.push_back(shown);
@@ -179,7 +179,7 @@ void WitnessedWatch::on_talk(const Json& message) {
     if (goes_on == "loop" || is_of_one_set) evidence_.on_evaluation_going_on();
   }
 
-  if (evidence_.is_open() && moment != "evaluation") close_epoch();
+  if (evidence_.is_open() && moment != "evaluation") close_epoch(moment == "training");
   if (moment == "training") {
     // Of several that came at once, only the last says where the trial stands.
     if (values.size() > 1) script_.epochs.report_up_to(script_.epochs.count() - 1, true);
@@ -188,7 +188,7 @@ void WitnessedWatch::on_talk(const Json& message) {
   if (!is_alone_) on_wake();
 }
 
-void WitnessedWatch::close_epoch() {
+void WitnessedWatch::close_epoch(bool trains_on) {
   EpochReporter& epochs = script_.epochs;
   evidence_.close();
   // The lines that show the same value may have more metrics, or have been given more since.
@@ -209,7 +209,11 @@ void WitnessedWatch::close_epoch() {
       needs_order_ || (open_.marks.empty() &&
                        (open_.is_known || script_.spec.holds != ScriptSpec::Holds::kUnstated));
   by_order_.on_epoch(saves);
-  by_value_.on_epoch(epochs.count(), open_, saves);
+  // A script that shows its loss at every step will show it at its last one too.
+  const bool next_follows = open_.steps == std::exchange(closed_steps_, open_.steps) + 1 &&
+                            trains_on && open_.is_of_training && saves.empty();
+  if (!next_follows || !epochs.wants_only_the_last())
+    by_value_.on_epoch(epochs.count(), open_, saves);
   witness_.send({{"claim", open_.steps - witness_.steps_before_this_process()}});
 }
 

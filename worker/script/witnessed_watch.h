@@ -37,7 +37,7 @@ class WitnessedWatch {
   std::vector<Shown> take_values(const Json& message);
   std::vector<Provenance> trace(const std::vector<Shown>& values);
   void on_value(Shown shown, const Provenance& origin);
-  void close_epoch();
+  void close_epoch(bool trains_on);
   void save(const Provenance& origin, const Path& folder);
   std::optional<Json> ask(const Json& question);
 
@@ -50,6 +50,7 @@ class WitnessedWatch {
   std::size_t lines_taken_;
   std::size_t lines_closed_;
   std::size_t rows_taken_;
+  std::int64_t closed_steps_ = 0;  // Of the latest epoch that has closed.
   Provenance open_;
   std::vector<Shown> of_batches_;  // The last resort of a script that shows nothing else.
   int values_after_first_ = 0;
