@@ -6,6 +6,7 @@
 
 #include "cli/export/best_weights.h"
 #include "cli/export/python_program.h"
+#include "deploy/nan_weights.h"
 #include "deploy/onnx_model.h"
 #include "scheduler/setup/new_sweep.h"
 #include "weights/zip/writer.h"
@@ -34,6 +35,7 @@ void move_into_zip(const Path& folder, const Path& archive) {
 bool write_as_onnx(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& result,
                    const Path& out) {
   const Path weights = require_weights(result, folder);
+  refuse_nan(result, folder);
   EnsembleManifest manifest;
   manifest.preprocessing = Preprocessing::load(folder.preprocessing());
   manifest.members.push_back({result.trial, *model_of(catalog, result.config), weights});
@@ -50,6 +52,10 @@ bool write_as_onnx(const Catalog& catalog, const SweepFolder& folder, const Rank
 
 bool BestExporter::offers_onnx(const Catalog& catalog) const {
   return catalog.uses_built_in_trainer();
+}
+
+void BestExporter::require_usable(const SweepFolder& folder, const RankedTrial& result) const {
+  refuse_nan(result, folder);
 }
 
 std::string BestExporter::program(const Catalog& catalog, const SweepFolder& folder,

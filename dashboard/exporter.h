@@ -24,6 +24,9 @@ class Exporter {
   // Whether `file` can be asked for Form::kOnnx.
   virtual bool offers_onnx(const Catalog& catalog) const = 0;
 
+  // Throws InputError if `file` would refuse the result's weights, as it does those that hold NaN.
+  virtual void require_usable(const SweepFolder& folder, const RankedTrial& result) const = 0;
+
   // Python that loads the result from `weights`, and from preprocessing.json if the sweep has one.
   // It names both relative to the folder that it is run in.
   virtual std::string program(const Catalog& catalog, const SweepFolder& folder,

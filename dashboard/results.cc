@@ -137,7 +137,9 @@ Descriptor SweepResults::fetch(const RankedTrial& result, Form form) const {
   const Path source = sweep_.folder.checkpoint(result.checkpoint->id);
   if (const FileRecord* plain = result.checkpoint->weights(); plain && form == Form::kWeights) {
     Descriptor file = sweep_.open_inside(source / plain->name);
-    return file && !find_fault(source, {*plain}) ? std::move(file) : Descriptor();
+    if (!file || find_fault(source, {*plain})) return {};
+    exporter_.require_usable(sweep_.folder, result);
+    return file;
   }
   const auto is_inside = [&](const Path& path) { return bool{sweep_.open_inside(path)}; };
   const Path preprocessing = sweep_.folder.preprocessing();

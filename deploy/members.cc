@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "deploy/nan_weights.h"
 #include "scheduler/search/substitution.h"
 
 namespace rung {
@@ -87,6 +88,7 @@ Members::Members(const Catalog& catalog, const SweepFolder& folder, const Member
                   named || better == 0 ? "choose other trials with --trials"
                                        : fmt::format("use --top {} or less", better));
     }
+    refuse_nan(ranked, folder);
     manifest_.members.push_back({ranked.trial, *model_of(catalog, ranked.config), *weights});
   }
 }

@@ -6,6 +6,7 @@
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_tables.h"
 #include "cli/render/sweep_text.h"
+#include "deploy/nan_weights.h"
 #include "storage/catalog/trial_query.h"
 
 namespace rung::cli {
@@ -101,6 +102,9 @@ int show_best(const BestArguments& arguments) {
                           .file = arguments.file,
                           .key = arguments.key})) {
     ranking = require_ranking(catalog, folder, query);
+  }
+  if (!arguments.out && !arguments.json && !arguments.top && !arguments.pareto) {
+    if (const auto note = describe_nan(ranking.trials[0], folder)) ranking.notes.push_back(*note);
   }
   print_notes(ranking.notes);
   if (arguments.code) {

@@ -8,6 +8,7 @@
 #include "base/console.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "deploy/nan_weights.h"
 #include "deploy/onnx_model.h"
 #include "storage/checkpoints/disk.h"
 #include "weights/convert.h"
@@ -150,6 +151,7 @@ Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
 bool export_weights(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                     const WeightsDestination& to) {
   if (to.file) require_file(require_checkpoint(best, folder), *to.file);
+  refuse_nan(best, folder, {to.file, to.key});
   if (!to.path.has_filename()) return copy_checkpoint(catalog, folder, best, to);
   const Path source =
       to.file ? folder.checkpoint(best.checkpoint->id) / *to.file : require_weights(best, folder);

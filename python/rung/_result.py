@@ -46,7 +46,21 @@ class Result:
     )
 
     def state_dict(self) -> dict[str, Any]:
-        """The weights, on the CPU, even if a running sweep has since deleted them."""
+        """The weights, on the CPU, even if a running sweep has since deleted them.
+
+        Weights that hold NaN are refused.
+        """
+        state = self._read_weights()
+        from ._nan import keys_with_nan
+
+        if key := next(keys_with_nan(state), None):
+            raise RungError(
+                f"the weights of trial {self.trial} hold NaN, first in '{key}', so it seems to "
+                f"have diverged. Choose another trial. If the NaN is meant, load {self.weights}."
+            )
+        return state
+
+    def _read_weights(self) -> dict[str, Any]:
         if self.weights is None:
             raise RungError(
                 f"trial {self.trial} has no weights: either `keep_trials` pruned them, or the "
