@@ -131,6 +131,7 @@ void SupervisedAttempt::begin() {
       {"attempt", start_.attempt()},
       {"config", Json::parse(start_.config())},
       {"repeat", start_.repeat()},
+      {"has_repeats", criteria_.repeats.has_value()},
       {"parent", start_.has_parent() ? Json(start_.parent()) : Json()},
       {"inheritable", criteria_.breeds},
       {"mutations", start_.resumes_parent() ? Json::parse(start_.mutations()) : Json::object()},

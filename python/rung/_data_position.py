@@ -97,9 +97,9 @@ def of_every_rank(state: Any, world_size: int) -> list[Any]:
 
 
 @contextlib.contextmanager
-def keeping_random_state() -> Iterator[None]:
-    """What is drawn or seeded meanwhile leaves no trace in the global generators."""
-    position = DataPosition([])
+def keeping_random_state(loaders: Iterable[Any] = ()) -> Iterator[None]:
+    """Draws and seeds meanwhile leave no trace in the global or the loaders' generators."""
+    position = DataPosition(loaders)
     before = position.state_dict()
     try:
         yield

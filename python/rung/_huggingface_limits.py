@@ -8,9 +8,13 @@ from typing import Any
 import transformers
 
 from ._errors import RungError
+from ._huggingface_weights import has_adapter
 from ._trial import Trial
+from ._versions import refuse_older
 
-_TESTED_VERSION = "5.17"
+# tests/oldest/environment.yml has these versions.
+_OLDEST = {"transformers": "5.3", "accelerate": "1.5", "peft": "0.15"}
+_NEWEST_TESTED = "5.17"
 _NEEDED_METHODS = ("_init_training_state", "_run_epoch", "_maybe_log_save_evaluate", "_evaluate")
 
 _SHARDS = "shards the model, which fit() cannot save. Leave it out, or write a loop of your own."
@@ -36,10 +40,13 @@ def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None
             f"fit(trainer, trial) got a {type(trainer).__name__} and a {type(trial).__name__}; "
             "give it the Trainer and then the trial"
         )
+    for package, oldest in _OLDEST.items():
+        if package != "peft" or has_adapter(trainer.model):
+            refuse_older(package, oldest, "rung.huggingface.fit")
     if not all(hasattr(trainer, name) for name in _NEEDED_METHODS):
         raise RungError(
             f"the Trainer of transformers {transformers.__version__} has another training loop "
-            f"than fit() knows. Install transformers {_TESTED_VERSION}."
+            f"than fit() knows. Install transformers {_NEWEST_TESTED}."
         )
     if trial._objects is not None or trial._folder is None or trial.epoch > trial._first_epoch:
         raise RungError(
@@ -75,7 +82,7 @@ def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None
 
 def warnings_about(trainer: Any, trial: Trial) -> Iterator[str]:
     """For a Trainer that is about to train, and has worked out its steps."""
-    arguments, state = trainer.args, trainer.state
+    state = trainer.state
     if trial.report_every:
         unit, own, allowed, fix = "steps", state.max_steps, trial.max_steps, "max_steps"
     else:
@@ -86,26 +93,4 @@ def warnings_about(trainer: Any, trial: Trial) -> Iterator[str]:
         yield (
             f"the Trainer is set to train for {'fewer' if own < allowed else 'more'} {unit} than "
             f"the sweep's {allowed}, so trials {effect}. Give it {fix}=trial.max_{unit}."
-        )
-    if arguments.load_best_model_at_end:
-        yield (
-            "load_best_model_at_end does nothing in a trial: after fit(), the model has its last "
-            "weights. `rung best` gives those of the best evaluation."
-        )
-    if trial.repeat > 0 and arguments.seed != trial.seed:
-        yield (
-            f"the Trainer's seed is {arguments.seed} in every repeat, so they share the order of "
-            "the data and their dropout. Give TrainingArguments seed=trial.seed."
-        )
-    if not trial.resume_dir:
-        return
-    unsaved = {
-        "dataloader_persistent_workers=True": arguments.dataloader_persistent_workers,
-        "dataloader_in_order=False": not arguments.dataloader_in_order,
-        "a data collator with a seed of its own": getattr(trainer.data_collator, "seed", None),
-    }
-    for setting in filter(unsaved.get, unsaved):
-        yield (
-            f"with {setting}, the data's random state cannot be restored, so a resumed trial may "
-            "differ from one that never paused."
         )

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Callable
 
+from safetensors.torch import load_file
 from torch.optim.lr_scheduler import LambdaLR
 
+from ._checkpoint import Stateful
 from ._data_position import DataPosition, of_every_rank
 from ._errors import RungError
+from ._huggingface_weights import has_adapter, load_weights
 from ._huggingface_writing import BackgroundFiles
 from ._inheritance import inherited, settings_in
 from ._layout import layout_of, restore_layout
 from ._replacing import replaced
+from ._snapshot import size_of
 from ._state_files import has_state, read_state, write_state
 from ._trial import Trial
 
@@ -25,14 +30,14 @@ _OURS = "state.huggingface"  # By this file, `rung best --out FOLDER/` knows wha
 class TrainerCheckpoints:
     """The files of the Trainer's own checkpoint, and one more with what it forgets."""
 
-    def __init__(self, trainer: Any, trial: Trial) -> None:
+    def __init__(self, trainer: Any, trial: Trial, parts: Mapping[str, Stateful]) -> None:
+        """The state of each of `parts` is written later, so it must not change once it is given."""
         self._trainer = trainer
+        self._parts = parts
         self._trial = trial
         self._files = BackgroundFiles(trainer, trial._writer)
         self._saved = self._read(trial.resume_dir) if trial.resume_dir else {}
         self._built_with: dict[str, Any] = {}
-        self._reported_loss = 0.0  # The sum over all steps, as of the latest report.
-        self._reported_step = 0
 
     @property
     def place(self) -> tuple[int, int] | None:
@@ -44,25 +49,10 @@ class TrainerCheckpoints:
         """What this rank's DataPosition saved."""
         return self._saved["ranks"][self._trial.rank]["position"]
 
-    def take_training_loss(self) -> float:
-        """This rank's mean since the previous call."""
-        trainer = self._trainer
-        total, step = (
-            trainer._total_loss_scalar + trainer._tr_loss.item(),
-            trainer.state.global_step,
-        )
-        mean = (total - self._reported_loss) / (step - self._reported_step)
-        self._reported_loss, self._reported_step = total, step
-        return float(mean)
-
     def save(self, folder: Path, place: tuple[int, int], position: DataPosition) -> None:
         """Every rank must call it, but only rank 0 writes."""
         trainer = self._trainer
-        own = {
-            "position": position.state_dict(),
-            "unlogged_loss": trainer._tr_loss.item(),
-            "reported_loss": self._reported_loss,
-        }
+        own = {"position": position.state_dict(), "unlogged_loss": trainer._tr_loss.item()}
         ranks = of_every_rank(own, self._trial.world_size)
         trainer.store_flos()
         with self._files.saving_into(folder), self._saving_keys_as_they_are():
@@ -83,7 +73,16 @@ class TrainerCheckpoints:
             },
             "logged": (trainer._total_loss_scalar, trainer._globalstep_last_logged),
         }
-        write_state(ours, folder, _OURS)
+        ours = copy.deepcopy(ours)
+        ours["parts"] = {name: part.state_dict() for name, part in self._parts.items()}
+        self._trial._writer.submit(lambda: write_state(ours, folder, _OURS), size_of(ours["parts"]))
+
+    def load_model(self, load: Callable[..., None], folder: str, *model: Any) -> None:
+        load(folder, *model)
+        # Of several adapters, as with TRL's reference, the Trainer loads all but the default one.
+        ours, file = self._trainer.model, Path(folder, "adapter_model.safetensors")
+        if has_adapter(ours) and len(ours.peft_config) > 1 and file.exists():
+            load_weights(ours, load_file(file), "default")
 
     def load_optimizer(self, load: Callable[[str], None], folder: str) -> None:
         """Restores it and the scheduler, but for the values that a child was bred to change."""
@@ -119,7 +118,8 @@ class TrainerCheckpoints:
         own = saved["ranks"][self._trial.rank]
         trainer._tr_loss += own["unlogged_loss"]
         trainer._total_loss_scalar, trainer._globalstep_last_logged = saved["logged"]
-        self._reported_loss, self._reported_step = own["reported_loss"], trainer.state.global_step
+        for name, state in saved.pop("parts", {}).items():
+            self._parts[name].load_state_dict(state)
         position.restore_generators(self.position)
 
     def _read(self, folder: Path) -> Any:

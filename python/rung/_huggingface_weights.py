@@ -1,43 +1,45 @@
-"""Loads a sweep's init_weights into a model of Hugging Face's."""
+"""Takes a Hugging Face model's weights, and puts them back, as save_pretrained has them.
+
+That is with tied weights once, and of a PEFT model only an adapter.
+"""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
-
-import torch
-
-from ._errors import RungError
 
 _MOST_NAMED = 5
 
 
-def load_init_weights(model: Any, file: Path) -> None:
-    """Takes what save_pretrained writes: tied weights once, and of a PEFT model the adapter."""
-    state = torch.load(file, map_location="cpu", weights_only=True)
-    try:
-        if hasattr(model, "get_base_model"):
-            _load_adapter(model, state)
-        else:
-            _load_model(model, state)
-    except RuntimeError as error:
-        raise RungError(f"init_weights ({file}) does not fit the model: {error}") from None
+def has_adapter(model: Any) -> bool:
+    return hasattr(model, "get_base_model")
 
 
-def _load_model(model: Any, state: dict[str, Any]) -> None:
+def weights_of(model: Any, adapter: str | None = None) -> dict[str, Any]:
+    """Of a PEFT model, those of `adapter`, or else of the active one."""
+    if not has_adapter(model):
+        return dict(model.state_dict())
+    import peft
+
+    return dict(peft.get_peft_model_state_dict(model, adapter_name=adapter or model.active_adapter))
+
+
+def load_weights(model: Any, state: dict[str, Any], adapter: str | None = None) -> None:
+    """Raises RuntimeError if they do not fit."""
+    if has_adapter(model):
+        return _load_adapter(model, state, adapter or model.active_adapter)
     present = model.state_dict(keep_vars=True)
     given = {id(present[name]): value for name, value in state.items() if name in present}
     tied = {name: given[id(each)] for name, each in present.items() if id(each) in given}
     model.load_state_dict(tied | state)
 
 
-def _load_adapter(model: Any, state: dict[str, Any]) -> None:
+def _load_adapter(model: Any, state: dict[str, Any], adapter: str) -> None:
     import peft
 
-    wanted = peft.get_peft_model_state_dict(model, adapter_name=model.active_adapter)
-    if differing := sorted(wanted.keys() ^ state.keys()):
+    if differing := sorted(weights_of(model, adapter).keys() ^ state.keys()):
         raise RuntimeError(
             "a PEFT model takes only its adapter's weights, and just one of the two has "
             f"{', '.join(differing[:_MOST_NAMED])}. Load the base model with from_pretrained."
         )
-    peft.set_peft_model_state_dict(model, state, adapter_name=model.active_adapter)
+    # A copy, since PEFT renames the keys of modules_to_save in the dict that it is given.
+    peft.set_peft_model_state_dict(model, dict(state), adapter_name=adapter)

@@ -84,6 +84,7 @@ class Trial:
         self._is_sparse: bool = message.get("sparse_checkpoints", False)
         self._checkpoint = "yes"  # Whether this report is to have one: "yes", "no" or "if_last".
         self._metric: str | None = message["metric"]
+        self._has_repeats: bool = message.get("has_repeats", False)
         self._inheritable: bool = message.get("inheritable", False)
         self._first_epoch: int = message["epoch"] + 1
         self._epoch: int = self._first_epoch

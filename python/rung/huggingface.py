@@ -5,16 +5,24 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Callable
 
+import torch
+import transformers
+
 from ._data_position import DataPosition, keeping_random_state
 from ._errors import RungError, writing_checkpoint
+from ._huggingface_best import BestModel
 from ._huggingface_limits import refuse_unfit, warnings_about
+from ._huggingface_loss import TrainingLoss
+from ._huggingface_reference import ReferenceModel
 from ._huggingface_state import TrainerCheckpoints
-from ._huggingface_weights import load_init_weights
+from ._huggingface_weights import load_weights
+from ._nan import has_diverged
 from ._notes import split_result
 from ._replacing import replaced
 from ._trial import Trial
@@ -33,6 +41,8 @@ def fit(trainer: Any, trial: Trial, **options: Any) -> Any:
     """
     refuse_unfit(trainer, trial, options)
     trainer.args = _arguments_for(trial, trainer.args)
+    if trial._has_repeats:
+        _change_seed(trainer.args, trial.seed)
     if trainer.args.should_save:
         os.makedirs(trainer.args.output_dir, exist_ok=True)
     with _Fit(trainer, trial, options.get("ignore_keys_for_eval")).hooked():
@@ -53,9 +63,19 @@ def _arguments_for(trial: Trial, given: Any) -> Any:
     if sweep := os.environ.get("RUNG_SWEEP_DIR"):
         arguments.output_dir = str(Path(given.output_dir, Path(sweep).name, f"trial-{trial.id}"))
     arguments.save_on_each_node = False
+    # No checkpoint can hold what workers keep between epochs, or which batches overtook others.
+    arguments.dataloader_persistent_workers = False
+    arguments.dataloader_in_order = True
     if trial.resume_dir:
         arguments.eval_on_start = False  # It was done at the first start.
     return arguments
+
+
+def _change_seed(arguments: Any, seed: int) -> None:
+    """As if the Trainer had been made with it. Some of TRL's have added the rank to theirs."""
+    if arguments.seed != seed:
+        transformers.set_seed((torch.initial_seed() - arguments.seed + seed) % 2**32)
+        arguments.seed = seed
 
 
 class _Fit:
@@ -69,7 +89,12 @@ class _Fit:
         self._trainer = trainer
         self._trial = trial
         self._ignore_keys = ignore_keys
-        self._checkpoints = TrainerCheckpoints(trainer, trial)
+        self._loss = TrainingLoss()
+        self._best = BestModel(trainer)
+        self._reference = ReferenceModel(trainer)
+        parts: dict[str, Any] = {"best": self._best, "reference": self._reference}
+        self._checkpoints = TrainerCheckpoints(trainer, trial, parts)
+        self._reported_step = 0
         self._position = DataPosition([])
         self._epoch = 0  # The Trainer's, from 0.
         self._batches_in_epoch = 0
@@ -81,14 +106,17 @@ class _Fit:
         trainer = self._trainer
         hooks: list[tuple[Any, str, Callable[..., Any]]] = [
             (trainer, "_init_training_state", self._start),
+            (trainer, "_load_from_checkpoint", self._checkpoints.load_model),
             (trainer, "_load_optimizer_and_scheduler", self._checkpoints.load_optimizer),
             (trainer.callback_handler, "on_train_begin", self._begin_training),
             (trainer, "_run_epoch", self._run_epoch),
             (trainer, "get_batch_samples", self._fetch),
+            (trainer, "training_step", self._loss.add),
             (trainer, "_evaluate", self._note_evaluation),
             (trainer, "_maybe_log_save_evaluate", self._end_step),
             (trainer, "_load_rng_state", _nothing),
-            (trainer, "_save_checkpoint", _nothing),
+            (trainer, "_save_checkpoint", lambda *_, **__: self._best.keep_if_best()),
+            (trainer.callback_handler, "on_train_end", self._end_training),
             (trainer.callback_handler, "on_save", lambda _, args, state, control: control),
         ]
         with contextlib.ExitStack() as stack:
@@ -101,17 +129,32 @@ class _Fit:
         """Returns the epoch to begin with, and how many of its batches are done."""
         place = start(*arguments, **options)
         if self._trial.init_weights:  # Only now, since model_init has just made another model.
-            load_init_weights(self._trainer.model, self._trial.init_weights)
+            self._load_init_weights(self._trial.init_weights)
         # The Trainer would work it out from the step, wrongly for a stream that has been round.
         return self._checkpoints.place or place
+
+    def _load_init_weights(self, file: Path) -> None:
+        weights = torch.load(file, map_location="cpu", weights_only=True)
+        try:
+            self._reference.start_from(weights)
+            load_weights(self._trainer.model, weights)
+        except RuntimeError as error:
+            raise RungError(f"init_weights ({file}) does not fit the model: {error}") from None
 
     def _begin_training(self, begin: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         control = begin(*arguments, **options)
         for warning in warnings_about(self._trainer, self._trial):
             self._trial._warn(warning)
-        self._position = DataPosition([self._trainer.callback_handler.train_dataloader])
+        _make_collator_generator(self._trainer)
+        loader = self._trainer.callback_handler.train_dataloader
+        self._position = DataPosition([loader, self._trainer.data_collator])
         self._checkpoints.begin_training(self._position)
+        self._reported_step = self._trainer.state.global_step
         return control
+
+    def _end_training(self, end: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        self._best.load()
+        return end(*arguments, **options)
 
     def _run_epoch(self, run: Callable[..., None], **options: Any) -> None:
         trainer, trial = self._trainer, self._trial
@@ -168,7 +211,13 @@ class _Fit:
         metrics = self._evaluated()
         # Each rank has the same evaluation, but a training loss of its own.
         samples = dict.fromkeys(metrics, int(trial.rank == 0))
-        metrics["train_loss"] = self._checkpoints.take_training_loss()
+        metrics["train_loss"] = self._loss.take(trainer.state.global_step - self._reported_step)
+        self._reported_step = trainer.state.global_step
+        if has_diverged(trainer.model):
+            # Such a model still has an accuracy, and its losses were finite before the last step.
+            metrics.update(
+                {name: math.nan for name in metrics.keys() & {"train_loss", trial._metric}}
+            )
         step = trainer.state.global_step if trial.report_every else None
         trial._hold_report(metrics, samples, None, step=step)
         if trial._checkpoint == "yes" or (last and trial._checkpoint == "if_last"):
@@ -194,8 +243,17 @@ class _Fit:
         """An evaluation that the script did not ask for must not change what is trained."""
         trainer = self._trainer
         without_callbacks = replaced(trainer.callback_handler, "callbacks", [])
-        with keeping_random_state(), without_callbacks, replaced(trainer.state, "log_history", []):
+        without_history = replaced(trainer.state, "log_history", [])
+        with keeping_random_state([trainer.data_collator]), without_callbacks, without_history:
             return trainer.evaluate(ignore_keys=self._ignore_keys)
+
+
+def _make_collator_generator(trainer: Any) -> None:
+    """One with a seed makes it at its first batch. In a worker it does so anew in each epoch."""
+    collator = trainer.data_collator
+    is_due = hasattr(collator, "create_rng") and collator.seed and collator.generator is None
+    if is_due and trainer.args.dataloader_num_workers == 0:
+        collator.create_rng()
 
 
 def _iterate(loader: Any, epoch: int) -> Any:

@@ -1,10 +1,13 @@
 """Each setting of the Trainer, with a pause at every report, against trainer.train() alone."""
 
+import copy
 import gc
+import math
 
 import peft
 import pytest
 import safetensors.torch
+import tokenizers
 import torch
 import transformers
 from transformers import EarlyStoppingCallback
@@ -56,6 +59,40 @@ def with_old_names():
     return transformers.BertForSequenceClassification.from_pretrained("old")
 
 
+def with_seeded_collator():
+    vocabulary = {
+        word: number for number, word in enumerate(["[PAD]", "[MASK]", *"abcdefghijklmnopqr"])
+    }
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary)),
+        pad_token="[PAD]",
+        mask_token="[MASK]",
+    )
+    return {
+        "data_collator": transformers.DataCollatorForLanguageModeling(
+            tokenizer, mlm_probability=0.5, seed=5
+        )
+    }
+
+
+def with_two_adapters():
+    """As TRL's trainers make of a PEFT model."""
+    model = bert.with_adapter()
+    model.add_adapter("ref", model.peft_config["default"])
+    return model
+
+
+def peaking():
+    """The nearer an evaluation is to step 7, the better."""
+
+    class Peak(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **parts):
+            self.step = state.global_step
+
+    peak = Peak()
+    return {"callbacks": [peak], "compute_metrics": lambda _: {"peak": -abs(peak.step - 7)}}
+
+
 def constant(_):
     return {"constant": 1.0, "by_class": [1, 2]}
 
@@ -94,6 +131,8 @@ CASES = {
     "bf16, NEFTune": (3, {"bf16": True, "neftune_noise_alpha": 5, "gradient_checkpointing": True}),
     "old names": (3, {"model": with_old_names}),
     "PEFT": (5, {**STEPS, "model": bert.with_adapter}),
+    "two adapters": (3, {"model": with_two_adapters}),
+    "a collator with a seed": (5, {**STEPS, **MASKED, "parts": with_seeded_collator}),
 }
 
 
@@ -117,7 +156,7 @@ def test_pauses_change_nothing(reports, settings, tmp_path):
     if steps:
         due = [*range(EVERY, plain.state.global_step, EVERY), plain.state.global_step]
         assert [report["step"] for report in worker.reports] == due
-    if settings.get("parts") is not MASKED["parts"]:  # Each evaluation masks other words.
+    if settings.get("model") is not bert.language_model:  # Each evaluation masks other words.
         assert worker.column("eval_loss")[-1] == plain.evaluate()["eval_loss"]
     assert not list(tmp_path.glob("trainer_output/*"))
 
@@ -128,6 +167,141 @@ def test_reports_have_the_mean_training_loss_and_no_timings(tmp_path):
     assert set(worker.reports[0]["metrics"]) == {"eval_loss", "train_loss"}
     assert worker.column("train_loss") == pytest.approx([x for _, x in losses(trainer, "loss")])
     assert worker.warnings() == []
+
+
+class Scripted(torch.nn.Module):
+    """Has the given losses, one for each step, and gradients of 0 until `diverges_at`."""
+
+    def __init__(self, losses, diverges_at=None):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+        self.losses, self.diverges_at, self.step = losses, diverges_at, 0
+
+    def forward(self, input_ids, labels):
+        if not self.training:
+            return {"loss": torch.tensor(1.0)}
+        self.step += 1
+        if self.step == self.diverges_at:
+            self.weight.register_hook(lambda gradient: gradient * math.nan)
+        return {"loss": self.weight * 0 + self.losses[self.step - 1]}
+
+
+@pytest.mark.parametrize(
+    ("model", "train_loss", "eval_loss"),
+    [
+        (lambda: Scripted([3] * 9, diverges_at=5), [3, "nan", "nan"], [1, "nan", "nan"]),
+        (lambda: Scripted([3] * 9, diverges_at=6), [3, "nan", "nan"], [1, "nan", "nan"]),
+        (lambda: Scripted([2, math.nan, 4, *[math.inf] * 3, 1, 1, 1]), [3, "nan", 1], [1, 1, 1]),
+    ],
+    ids=["diverges", "diverges in a report's last step", "only some batches have no loss"],
+)
+def test_divergence_is_reported_as_nan(model, train_loss, eval_loss, tmp_path):
+    worker = OneTrial(tmp_path / "trial", 3)
+    attempt(worker, lambda: bert.trainer(model, max_steps=9), steps=9)
+    assert (worker.column("train_loss"), worker.column("eval_loss")) == (train_loss, eval_loss)
+
+
+BEST = {"load_best_model_at_end": True, "metric_for_best_model": "peak", "parts": peaking}
+BEST_CASES = {
+    "in epochs": {"eval_strategy": "epoch", "save_strategy": "epoch"},
+    "between reports": {**STEPS, "eval_strategy": "steps", "eval_steps": 1, "save_steps": 1},
+    "not saved": {**STEPS, "eval_strategy": "steps", "eval_steps": 1, "save_steps": 2},
+    "PEFT": {"eval_strategy": "epoch", "save_strategy": "epoch", "model": bert.with_adapter},
+}
+
+
+@pytest.mark.parametrize("settings", BEST_CASES.values(), ids=BEST_CASES)
+def test_the_best_model_is_loaded_at_the_end_across_pauses(settings, tmp_path):
+    plain = bert.trainer(**BEST, **settings, output_dir="plain")
+    plain.train()
+    steps = settings.get("max_steps")
+    worker = OneTrial(tmp_path / "trial", 5 if steps else 3)
+    for _ in range(worker.max_epochs):
+        _, last = attempt(worker, lambda: bert.trainer(**BEST, **settings), steps, pause=True)
+    bert.assert_same(last.model.state_dict(), plain.model.state_dict())
+    assert worker.column("eval_loss")[-1] != last.evaluate()["eval_loss"]
+    assert worker.warnings() == [] and not list(tmp_path.glob("trainer_output/*"))
+
+
+def test_a_repeat_trains_as_a_trainer_with_its_seed(tmp_path):
+    plain = bert.trainer(seed=11, save_strategy="no")
+    plain.train()
+    worker = OneTrial(tmp_path / "trial", 3)
+    for _ in range(3):
+        _, last = attempt(worker, bert.trainer, pause=True, has_repeats=True, seed=11)
+    bert.assert_same(last.model.state_dict(), plain.model.state_dict())
+
+
+def test_persistent_workers_draw_the_same_after_a_pause(tmp_path):
+    workers = {"dataloader_num_workers": 1, "dataloader_persistent_workers": True}
+    make = lambda: bert.trainer(**MASKED, **workers, num_train_epochs=2)  # noqa: E731
+    straight, paused = OneTrial(tmp_path / "straight", 2), OneTrial(tmp_path / "paused", 2)
+    attempt(straight, make)
+    for _ in range(2):
+        attempt(paused, make, pause=True)
+    assert paused.column("train_loss") == straight.column("train_loss")
+
+
+def with_reference(reference, model=bert.classifier, **arguments):
+    """Has what TRL's trainers have once they are built, and nothing to learn."""
+    trainer = bert.trainer(model, learning_rate=0)
+    trainer.ref_model = reference(trainer.model)
+    vars(trainer.args).update(arguments)
+    return trainer
+
+
+def save_other_weights(state):
+    torch.save(other := {name: each + 1 for name, each in state.items()}, "init.pt")
+    return other
+
+
+def test_a_reference_that_was_a_copy_gets_init_weights_and_keeps_them_over_a_pause(tmp_path):
+    given = save_other_weights(bert.classifier().state_dict())
+    make = lambda: with_reference(lambda model: copy.deepcopy(model).double())  # noqa: E731
+    worker = OneTrial(tmp_path / "trial", 3)
+    for fields in ({"init_weights": "init.pt"}, {}, {}):
+        _, trainer = attempt(worker, make, pause=True, **fields)
+        bert.assert_same(trainer.ref_model.float().state_dict(), given)
+
+    own = bert.classifier()
+    own.classifier.bias.data.fill_(5)
+    make = lambda: with_reference(lambda _: copy.deepcopy(own))  # noqa: E731
+    _, trainer = attempt(OneTrial(tmp_path / "own", 1), make, init_weights="init.pt")
+    bert.assert_same(trainer.ref_model.state_dict(), own.state_dict())
+
+
+def test_a_reference_adapter_gets_init_weights_and_keeps_them_over_a_pause(tmp_path):
+    given = save_other_weights(peft.get_peft_model_state_dict(bert.with_adapter()))
+    make = lambda: with_reference(lambda _: None, with_two_adapters)  # noqa: E731
+    worker = OneTrial(tmp_path / "trial", 3)
+    for fields in ({"init_weights": "init.pt"}, {}):
+        _, trainer = attempt(worker, make, pause=True, **fields)
+        for name in ("default", "ref"):
+            bert.assert_same(
+                peft.get_peft_model_state_dict(trainer.model, adapter_name=name), given
+            )
+
+
+def test_a_reference_that_follows_the_model_is_restored(tmp_path):
+    def make():
+        trainer = with_reference(copy.deepcopy, sync_ref_model=True)
+        trainer.ref_model.classifier.bias.data.fill_(len(worker.reports) + 5)
+        return trainer
+
+    worker = OneTrial(tmp_path / "trial", 3)
+    attempt(worker, make, pause=True)
+    assert attempt(worker, make)[1].ref_model.classifier.bias.tolist() == [5, 5]
+
+
+def test_a_reference_that_cannot_get_init_weights_is_refused(tmp_path):
+    def refused(message, *parts, **arguments):
+        with pytest.raises(rung.RungError, match=message):
+            make = lambda: with_reference(lambda _: None, *parts, **arguments)  # noqa: E731
+            attempt(OneTrial(tmp_path / "trial", 1), make, init_weights="init.pt")
+
+    save_other_weights({})
+    refused("with precompute_ref_log_probs", precompute_ref_log_probs=True)
+    refused("no peft_config", bert.with_adapter)
 
 
 def test_of_a_peft_model_only_the_adapter_is_saved(tmp_path):
@@ -198,11 +372,14 @@ def test_other_misuses_are_refused(tmp_path):
         attempt(worker, lambda: bert.trainer(per_device_train_batch_size=2))
 
 
-def test_what_works_otherwise_than_written_is_warned_of(tmp_path):
+def test_an_old_transformers_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.__version__", "5.2.0")
+    with pytest.raises(rung.RungError, match=r"needs transformers 5\.3 or later.* has 5\.2\.0"):
+        attempt(OneTrial(tmp_path, 3), bert.trainer)
+
+
+def test_a_schedule_that_does_not_fit_the_sweep_is_warned_of(tmp_path):
     worker = OneTrial(tmp_path / "trial", 1)
-    best = {"load_best_model_at_end": True, "eval_strategy": "epoch", "save_strategy": "epoch"}
-    attempt(worker, lambda: bert.trainer(**best), repeat=1)
-    schedule, best, seed = worker.warnings()
-    assert "num_train_epochs=trial.max_epochs" in schedule
-    assert "load_best_model_at_end" in best and "seed=trial.seed" in seed
-    assert not list(tmp_path.glob("trainer_output/*"))
+    attempt(worker, bert.trainer)
+    [warning] = worker.warnings()
+    assert "num_train_epochs=trial.max_epochs" in warning

@@ -114,6 +114,20 @@ def test_an_invited_worker_s_population_starts_from_init_weights_and_breeds_rate
     assert sweep.best().state_dict()["classifier.bias"].min() > 99
 
 
+def test_every_repeat_has_another_seed_than_the_trainers():
+    def train(trial):
+        _writer.LARGE = 1  # So that the best weights too are written in the background.
+        best = {"load_best_model_at_end": True, "eval_strategy": "epoch", "save_strategy": "epoch"}
+        fit(bert.trainer(**best), trial)
+
+    scheduler = {"type": "none", "max_epochs": 3}
+    sweep = rung.run(train, cpus=1, trials=1, repeats=2, metric="eval_loss", scheduler=scheduler)
+    plain = bert.trainer(save_strategy="no")
+    plain.train()
+    losses = [sweep.metrics(trial)[-1]["metrics"]["eval_loss"] for trial in (0, 1)]
+    assert len({*losses, plain.evaluate()["eval_loss"]}) == 3
+
+
 def test_two_ranks_go_on_after_a_pause_in_mid_epoch_as_the_trainer_alone():
     # An epoch has three steps, so the pause is within the second.
     scheduler = {"report_every": 2, "min_steps": 4, "max_steps": 8, "reduction_factor": 2}

@@ -42,3 +42,29 @@ def test_the_best_epoch_comes_as_a_folder_that_from_pretrained_reads(tmp_path, s
     ids = torch.arange(1, 9)
     loss = model(ids[:, None].expand(8, 2), labels=(ids % 2 != (ids > 5)).long()).loss
     assert loss.item() == pytest.approx(min(losses), abs=1e-5)
+
+
+DIVERGING = """
+import sys, torch, transformers
+class Net(torch.nn.Linear):
+    def forward(self, x, labels):
+        return {"loss": (super().forward(x)[:, 0] - labels).square().mean()}
+rows = [{"x": row[:4], "labels": row[4]} for row in torch.linspace(-2, 2, 80).view(16, 5)]
+settings = transformers.TrainingArguments(
+    "out", learning_rate=float(sys.argv[1]), max_steps=60, logging_steps=20, optim="sgd",
+    max_grad_norm=0, use_cpu=True, report_to="none", disable_tqdm=True,
+)
+transformers.Trainer(Net(4, 1), settings, train_dataset=rows).train()
+"""
+
+
+def test_a_diverged_script_does_not_win_with_a_loss_of_0(tmp_path):
+    (tmp_path / "train.py").write_text(DIVERGING)
+    script = [sys.executable, "train.py", "choice(0.01,1000)"]
+    subprocess.run(["rung", "tune", "--dir=s", "--metric=loss", "--", *script], cwd=tmp_path)
+    rows = json.loads(subprocess.check_output(["rung", "metrics", "s", "--json"], cwd=tmp_path))
+    sound, diverged = (
+        [row["metrics"]["loss"] for row in rows if row["trial"] == n] for n in (0, 1)
+    )
+    assert len(sound) == 3 and min(sound) > 0
+    assert set(diverged) == {"nan"}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from typing import Any
 
 from .imports import when_imported
+from .nan import has_diverged
 from .witness import Witness
 
 _AFTER_AN_EPOCH = ("on_train_epoch_start", "on_train_batch_start", "on_train_end", "teardown")
@@ -54,9 +56,28 @@ def _watch_trainer(witness: Witness, callbacks: Any) -> None:
     callbacks.CallbackHandler.on_evaluate = on_evaluate
 
 
+def _show_divergence(callbacks: Any) -> None:
+    """The Trainer leaves NaN out of the training loss that it logs, which therefore falls to 0."""
+    original = callbacks.CallbackHandler.on_log
+
+    @functools.wraps(original)
+    def on_log(handler: Any, *arguments: Any, **options: Any) -> Any:
+        logs = arguments[3] if len(arguments) > 3 else options["logs"]
+        norm = logs.get("grad_norm")
+        is_sound = isinstance(norm, float) and math.isfinite(norm)  # Then the weights go unread.
+        for name in logs.keys() & {"loss", "train_loss"}:
+            # Under float16 such steps are skipped: the weights stay sound, and the loss is just 0.
+            if not is_sound and ((norm and logs[name] == 0) or has_diverged(handler.model)):
+                logs[name] = math.nan
+        return original(handler, *arguments, **options)
+
+    callbacks.CallbackHandler.on_log = on_log
+
+
 def install(witness: Witness) -> None:
     for package in ("lightning.pytorch", "pytorch_lightning"):
         watch = functools.partial(_watch_lightning, witness)
         when_imported(f"{package}.trainer.call", "witness", watch)
     watch = functools.partial(_watch_trainer, witness)
     when_imported("transformers.trainer_callback", "witness", watch)
+    when_imported("transformers.trainer_callback", "divergence", _show_divergence)

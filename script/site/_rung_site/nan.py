@@ -1,0 +1,1 @@
+../../../python/rung/_nan.py
