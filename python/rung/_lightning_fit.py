@@ -11,7 +11,9 @@ from ._checkpoint import state_of
 from ._errors import RungError
 from ._layout import make_pruning_permanent
 from ._lightning_package import Callback, around_next, callbacks_of
+from ._lightning_ranks import RankMetrics
 from ._lightning_state import TrainerState
+from ._lightning_swa import Averaging
 from ._replacing import replaced
 from ._seeds import epoch_seed, seed_generators
 from ._snapshot import Snapshot
@@ -27,6 +29,9 @@ class Fit:
         self._callback = callback
         self._loop = trainer.fit_loop
         self._logged: set[str] | None = None  # By this epoch's last validation, if it had one.
+        self.ranks = RankMetrics(trainer)
+        averagers = callbacks_of(trainer, "StochasticWeightAveraging")
+        self._averaging = Averaging(averagers[0], trainer, trial) if averagers else None
         self._state = TrainerState(trainer, trial, tuned)
         self._epochs: Iterator[int] = trial.epochs(
             model=trainer.lightning_module, trainer=self._state
@@ -45,6 +50,10 @@ class Fit:
         self._hooks = contextlib.ExitStack()
         self._hook(self._loop, "on_advance_start", self._start_epoch)
         self._hook(self._loop, "on_advance_end", self._end_epoch)
+        if self._averaging:
+            batches = self._loop.epoch_loop
+            self._hook(batches, "_should_check_val_fx", self._averaging.should_validate)
+            self._hook(batches.val_loop, "run", self._averaging.validate)
 
     def keep_measured_weights(self) -> None:
         if self._trial.rank == 0:
@@ -54,6 +63,7 @@ class Fit:
     def note_validation(self) -> None:
         self._logged = set(self._trainer._logger_connector.metrics["callback"])
         self._state.validation_metrics |= self._logged
+        self.ranks.note_logged()
 
     def end(self) -> None:
         self._hooks.close()
@@ -94,7 +104,9 @@ class Fit:
 
     def _end_epoch(self, end: Callable[[], None]) -> None:
         end()
-        if self._report():
+        if self._averaging and self._averaging.puts_off_report:
+            pass
+        elif self._report():
             self._go_on_or_leave()
         elif 0 < self._trainer.max_epochs <= self._trial.max_epochs:
             self._trial._warn(
@@ -130,8 +142,9 @@ class Fit:
         if measured is None:
             self.keep_measured_weights()
         trial._measured = self._state.measured
+        metrics = {name: value for name, value in logged.items() if name not in stale}
         trial.report(
-            {name: value for name, value in logged.items() if name not in stale},
+            self.ranks.combined(metrics) if trial.world_size > 1 else metrics,
             step=self._trainer.global_step if trial.report_every else None,
         )
         return True

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
 from ._checkpoint import restore_live_weights
-from ._data_position import DataPosition, of_every_rank
+from ._data_position import of_every_rank
 from ._errors import RungError
 from ._inheritance import settings_in
 from ._layout import layout_of, restore_layout
@@ -28,14 +29,16 @@ class TrainerState:
         """`tuned` names the attributes that a finder of learning rates or batch sizes sets."""
         self.measured: Snapshot | None = None  # The weights of this epoch's last validation.
         self.validation_metrics: set[str] = set()  # All that any validation has logged.
-        self.position: DataPosition | None = None  # Set while a checkpoint is within an epoch.
+        self.position: dict[str, Any] | None = None  # Set while a checkpoint is within an epoch.
         self.resumed_position: dict[str, Any] | None = None  # This rank's, from such a checkpoint.
+        self._loaders_at_start: list[Any] = []  # What this rank's had as the epoch began.
         self._trainer = trainer
         self._trial = trial
         self._tuned = tuned
         self._connector = trainer._checkpoint_connector
         self._gathered: dict[str, Any] = {}
         self._positions: list[dict[str, Any]] | None = None  # By rank.
+        self._loaders: list[list[Any]] = []  # By rank, the states of those that have one.
 
     def saved_parts(self) -> list[Any]:
         trainer = self._trainer
@@ -54,12 +57,24 @@ class TrainerState:
             ],
         }
 
+    def note_epoch_start(self) -> None:
+        """Comes before the loaders are iterated, which for the first epoch Lightning has done."""
+        if self._trainer.current_epoch > 0:
+            self._loaders_at_start = self._loader_states()
+
+    def _loader_states(self) -> list[Any]:
+        states: list[Any] = self._trainer.fit_loop._combined_loader._state_dicts()
+        return copy.deepcopy(states)
+
     def consolidate_state_dict(self) -> None:
         """Runs on every rank, since sharded optimizers and users' hooks talk to the others."""
         checkpoint = self._connector.dump_checkpoint(weights_only=False)
         self._gathered = checkpoint if self._trial.rank == 0 else {}
         position, ranks = self.position, self._trial.world_size
-        self._positions = of_every_rank(position.state_dict(), ranks) if position else None
+        self._positions = of_every_rank(position, ranks) if position else None
+        # An epoch that is resumed has its earlier batches loaded again.
+        loaders = self._loaders_at_start if position else self._loader_states()
+        self._loaders = of_every_rank(loaders, ranks)
 
     def state_dict(self) -> dict[str, Any]:
         trainer, loop = self._trainer, self._trainer.fit_loop
@@ -82,6 +97,7 @@ class TrainerState:
             "val_loader_epoch": validation._last_val_dl_reload_epoch,
             "has_val_loader": validation._combined_loader is not None,
             "positions": self._positions,
+            "loaders": self._loaders,
         }
         return checkpoint
 
@@ -135,6 +151,7 @@ class TrainerState:
                 if rewound:
                     old.data = new.data
             self._rebuild_loaders(ours)
+            self._restore_loaders(ours.get("loaders", []))
             trainer.should_stop = trainer.should_stop or ours["should_stop"]
             trainer._logger_connector._callback_metrics.update(ours["metrics"])
             self.validation_metrics = set(ours["validation_metrics"])
@@ -185,6 +202,19 @@ class TrainerState:
             loop.setup_data()
         # The loop begins with this call. A reload that is due must wait for the epoch's seed.
         around_next(loop, "setup_data", lambda _: None)
+
+    def _restore_loaders(self, by_rank: list[list[Any]]) -> None:
+        """Lightning has only rank 0's states, and restores them only if it resumes by itself."""
+        if not any(by_rank):
+            return
+        if len(by_rank) != self._trial.world_size:
+            raise RungError(
+                f"the checkpoint has the states of {len(by_rank)} ranks' training loaders, so only "
+                "as many can go on from it. Set resources.ranks back."
+            )
+        self._loaders_at_start = by_rank[self._trial.rank]
+        loaders = self._trainer.fit_loop._combined_loader
+        loaders._load_state_dicts(copy.deepcopy(self._loaders_at_start))
 
     @contextlib.contextmanager
     def _as_in_epoch(self, index: float) -> Iterator[None]:

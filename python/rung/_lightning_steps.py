@@ -7,7 +7,8 @@ from typing import Any, Callable
 from ._data_position import DataPosition, keeping_random_state
 from ._errors import RungError
 from ._lightning_fit import Fit
-from ._lightning_package import Callback, around_next, callbacks_of, is_a
+from ._lightning_package import Callback, around_next, callbacks_of, is_a, set_sampler_epoch
+from ._lightning_totals import EpochTotals
 from ._trial import Trial
 
 
@@ -18,6 +19,7 @@ class FitInSteps(Fit):
         super().__init__(trainer, trial, tuned, callback)
         self._batches = self._loop.epoch_loop
         self._position = DataPosition([])
+        self._totals = EpochTotals(trainer)
         self._hook(self._batches, "on_run_start", self._start_batches)
         self._hook(self._batches, "advance", self._train_batch)
         self._hook(self._batches, "_should_check_val_fx", self._should_validate)
@@ -27,8 +29,8 @@ class FitInSteps(Fit):
         if self._state.resumed_position is None:
             return super()._start_epoch(start)
         # The epoch's hooks have run, and its counters are in the checkpoint.
-        self._loop._restart_stage = "restarted_mid_epoch"
-        start()
+        for loader in self._loop._combined_loader.flattened:
+            set_sampler_epoch(loader, self._trainer.current_epoch)
         for scheduler in callbacks_of(self._trainer, "GradientAccumulationScheduler"):
             scheduler.on_train_epoch_start(self._trainer)  # What it sets is in no checkpoint.
         around_next(self._batches, "reset", lambda _: None)
@@ -48,15 +50,20 @@ class FitInSteps(Fit):
         self._position = DataPosition(self._loop._combined_loader.flattened)
         saved, self._state.resumed_position = self._state.resumed_position, None
         if saved is None:
+            self._totals.forget_earlier()
+            self._state.note_epoch_start()
             self._position.note_epoch_start()
             start(fetcher)
         else:
             self._position.replay(saved, iterate)
+            if totals := saved.get("totals"):
+                self._totals.load_state_dict(totals)
 
     def _train_batch(self, train: Callable[[Any], None], fetcher: Any) -> None:
         self._position.note_fetch(1)
         self._logged = self._state.measured = None  # They are about to be out of date.
         train(fetcher)
+        self._totals.add_earlier()
 
     def _should_validate(self, would_validate: Callable[[Any], bool], fetcher: Any) -> bool:
         if would_validate(fetcher):
@@ -76,7 +83,7 @@ class FitInSteps(Fit):
         # An epoch's last step is reported once the epoch's own hooks have run.
         if not self._is_due() or self._batches.done:
             return
-        self._state.position = self._position
+        self._state.position = {**self._position.state_dict(), "totals": self._totals.state_dict()}
         with keeping_random_state():
             self._report_step()
             is_over = next(self._epochs, None) is None

@@ -7,10 +7,14 @@ from typing import Any, Callable
 from ._checkpoint import load_init_weights
 from ._errors import RungError
 from ._lightning_fit import Fit
-from ._lightning_limits import refuse_foreign_checkpoint, refuse_unfit_strategy, warnings_about
+from ._lightning_limits import (
+    refuse_foreign_checkpoint,
+    refuse_old_lightning,
+    refuse_unfit_strategy,
+)
 from ._lightning_package import Callback, LightningModule, Trainer, around_next, callbacks_of
 from ._lightning_steps import FitInSteps
-from ._seeds import seed_loader
+from ._seeds import has_persistent_workers, seed_loader
 from ._trial import Trial
 
 __all__ = ["TrialCallback"]
@@ -23,6 +27,7 @@ class TrialCallback(Callback):
     """
 
     def __init__(self, trial: Trial) -> None:
+        refuse_old_lightning()
         self._trial = trial
         self._tuned: set[str] = set()
         self._fit: Fit | None = None
@@ -68,16 +73,28 @@ class TrialCallback(Callback):
         self._fit = kind(trainer, self._trial, self._tuned, self)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        for warning in warnings_about(trainer, self._trial):
-            self._trial._warn(warning)
+        _end_persistent_workers(_loaders_of(trainer))
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        loops = (trainer.fit_loop, trainer.fit_loop.epoch_loop.val_loop)
-        combined = (loop._combined_loader for loop in loops)
-        loaders = [loader for each in combined if each is not None for loader in each.flattened]
+        loaders = _loaders_of(trainer)
+        _end_persistent_workers(loaders)
         self._trial._note_loaders(loaders)
         for loader in loaders:
             seed_loader(loader, self._trial.seed, trainer.current_epoch + 1)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._fit:
+            self._fit.ranks.note_logged()
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._fit:
+            _end_persistent_workers(_loaders_of(trainer))
+
+    def on_validation_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, *indices: int
+    ) -> None:
+        if self._fit and trainer.world_size > 1 and not trainer.sanity_checking:
+            self._fit.ranks.note_validation_batch(batch)
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._fit and not trainer.sanity_checking:
@@ -91,3 +108,15 @@ class TrialCallback(Callback):
         fit, self._fit = self._fit, None
         if fit:
             fit.end()
+
+
+def _loaders_of(trainer: Trainer) -> list[Any]:
+    loops = (trainer.fit_loop, trainer.fit_loop.epoch_loop.val_loop)
+    combined = (loop._combined_loader for loop in loops)
+    return [loader for each in combined if each is not None for loader in each.flattened]
+
+
+def _end_persistent_workers(loaders: list[Any]) -> None:
+    """No checkpoint can hold their random state, so each pass gets new ones."""
+    for loader in filter(has_persistent_workers, loaders):
+        vars(loader).update(persistent_workers=False, _iterator=None)  # It forbids setattr.

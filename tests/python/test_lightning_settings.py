@@ -10,7 +10,7 @@ from lightning.pytorch import callbacks as stock
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.tuner import Tuner
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 import rung
 from rung._seeds import epoch_seed, seed_generators
@@ -109,6 +109,47 @@ class Stream(IterableDataset):
 class Streaming(Net):
     def train_dataloader(self):
         return DataLoader(Stream(), 4)
+
+
+class RotatingLoader:
+    """Begins each pass one batch further on."""
+
+    def __init__(self):
+        self.passes = 0
+
+    def __len__(self):
+        return 5
+
+    def __iter__(self):
+        self.passes += 1
+        return iter(TRAINING.roll(4 * self.passes, 0).split(4))
+
+    def state_dict(self):
+        return {"passes": self.passes}
+
+    def load_state_dict(self, state):
+        self.passes = state["passes"]
+
+
+class Rotating(Net):
+    def train_dataloader(self):
+        return RotatingLoader()
+
+
+class Noisy(Dataset):
+    def __len__(self):
+        return len(TRAINING)
+
+    def __getitem__(self, index):
+        return TRAINING[index] + torch.rand(3) / 10
+
+
+class Persisting(Net):
+    def train_dataloader(self):
+        return DataLoader(Noisy(), 4, shuffle=True, num_workers=1, persistent_workers=True)
+
+    def val_dataloader(self):
+        return DataLoader(Noisy(), 20, num_workers=1, persistent_workers=True)
 
 
 class Initializing(Net):
@@ -215,7 +256,6 @@ CASES = {
     "val_check_interval across epochs": case(
         2, val_check_interval=7, check_val_every_n_epoch=None, warning="does not count"
     ),
-    "val_check_interval as a time": case(val_check_interval={"seconds": 0}, warning="is a time"),
     "check_val_every_n_epoch": case(check_val_every_n_epoch=2, max_epochs=8, model=Plateau),
     "limit_batches": case(limit_train_batches=0.6, limit_val_batches=1),
     "no sanity check": case(num_sanity_val_steps=0),
@@ -246,9 +286,6 @@ CASES = {
         3, stock.EarlyStopping("constant", patience=4), val_check_interval=2
     ),
     "ModelCheckpoint": case(EPOCHS, stock.ModelCheckpoint(monitor="val_loss", save_last=True)),
-    "WeightAveraging": case(EPOCHS, stock.WeightAveraging(), model=Normalized),
-    "EMAWeightAveraging": case(EPOCHS, stock.EMAWeightAveraging(decay=0.8), val_check_interval=3),
-    "StochasticWeightAveraging": case(EPOCHS, swa(), warning="without averaging"),
     "StochasticWeightAveraging with batch norm": case(
         EPOCHS, swa(), model=Normalized, max_epochs=EPOCHS - 1
     ),
@@ -267,10 +304,20 @@ CASES = {
     "ModelPruning after validation": case(
         EPOCHS, pruning(prune_on_train_epoch_end=False, use_lottery_ticket_hypothesis=False)
     ),
+    "a loader with a state": case(model=Rotating),
     "GradientAccumulationScheduler": case(
         EPOCHS, stock.GradientAccumulationScheduler({1: 2, 3: 5})
     ),
 }
+HAS_2_6 = hasattr(stock, "WeightAveraging")  # tests/oldest runs these cases with an earlier one.
+if HAS_2_6:
+    CASES |= {
+        "val_check_interval as a time": case(val_check_interval={"seconds": 0}),
+        "WeightAveraging": case(EPOCHS, stock.WeightAveraging(), model=Normalized),
+        "EMAWeightAveraging": case(
+            EPOCHS, stock.EMAWeightAveraging(decay=0.8), val_check_interval=3
+        ),
+    }
 
 
 def evaluated(weights, model=Net, precision=None, **_):
@@ -339,21 +386,31 @@ def test_a_loaders_own_generator_follows_the_epoch(assert_resumes_exactly):
     assert assert_resumes_exactly(training(model=Seeded)).warnings() == []
 
 
-def test_a_loader_with_a_state_is_warned_of_at_a_resume(one_trial):
-    class Remembering(DataLoader):
-        def state_dict(self):
-            return {}
+def test_persistent_workers_draw_the_same_after_a_pause(assert_resumes_exactly):
+    assert assert_resumes_exactly(training(model=Persisting)).warnings() == []
 
-        def load_state_dict(self, state):
-            """Lightning calls this only within an epoch."""
 
-    class Model(Net):
-        def train_dataloader(self):
-            return Remembering(TRAINING, 4)
+SWA_CASES = {
+    "plain": {},
+    "batch norm": {"model": Normalized},
+    "no max_epochs": {"max_epochs": -1, "max_steps": 5 * EPOCHS},
+    "every other epoch": {"model": Normalized, "check_val_every_n_epoch": 2, "max_epochs": 8},
+    "a last epoch that would not validate": {"check_val_every_n_epoch": 2, "max_epochs": 7},
+}
 
-    worker = pausing_at_every_epoch(one_trial(2), training(model=Model))
-    assert ["warnings" in report for report in worker.reports] == [False, True]
-    assert "Remembering" in worker.warnings()[0]
+
+@pytest.mark.parametrize("options", SWA_CASES.values(), ids=SWA_CASES)
+def test_under_swa_a_trial_ends_with_the_average_that_lightning_leaves(one_trial, options):
+    options = {"callbacks": [swa()], **options}
+    seed_generators(SEED)
+    average = fit(Witness(), **options).lightning_module.state_dict()
+    straight = one_trial(EPOCHS)
+    straight.attempt(training(**options))
+    paused = pausing_at_every_epoch(one_trial(EPOCHS), training(**options))
+    assert paused.column() == straight.column() and len(paused.reports) == EPOCHS
+    torch.testing.assert_close(straight.weights(), average, rtol=0, atol=0)
+    torch.testing.assert_close(paused.weights(), average, rtol=0, atol=0)
+    assert paused.column()[-1] == pytest.approx(evaluated(average, **options), rel=1e-6)
 
 
 def test_a_resume_keeps_the_batch_size_that_was_found_first(one_trial):
@@ -408,6 +465,8 @@ def test_what_cannot_work_is_refused_by_name(one_trial):
     refused(training(ckpt_path="other.ckpt"), r"ckpt_path \(other.ckpt\).*init_weights")
     refused(training(max_steps=3), "before any validation.*max_steps")
     refused(training(strategy=sharding()), "FSDPStrategy shards")
+    refused(training(callbacks=[swa()], max_epochs=10), "Averaging has .* max_epochs=9")
+    refused(training(callbacks=[swa()], limit_val_batches=0), "Averaging can .* validation_step")
     refused(lambda trial: [training(max_epochs=1)(trial) for _ in "12"], "only one trainer.fit")
 
 

@@ -1,9 +1,9 @@
 """Lightning in a sweep of steps, with a pause at every report, against Lightning on its own."""
 
 import pytest
-import torch
 from lightning.pytorch import callbacks as stock
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, DistributedSampler
+from torchmetrics import MeanMetric
 
 import rung
 from python import test_lightning_settings as settings
@@ -15,18 +15,10 @@ EVERY, STEPS = 3, 18
 FITTING = {"val_check_interval": EVERY, "check_val_every_n_epoch": None, "max_steps": STEPS}
 
 
-class Noisy(Dataset):
-    def __len__(self):
-        return len(settings.TRAINING)
-
-    def __getitem__(self, index):
-        return settings.TRAINING[index] + torch.rand(3) / 10
-
-
 def loading(**options):
     class Loading(settings.Net):
         def train_dataloader(self):
-            return DataLoader(Noisy(), 4, shuffle=True, **options)
+            return DataLoader(settings.Noisy(), 4, shuffle=True, **options)
 
     return Loading
 
@@ -55,6 +47,7 @@ CASES = {
     "workers": {"model": loading(num_workers=1), "max_steps": 9},
     "a stream": {"model": settings.Streaming},
     "reloaded loaders": {"model": settings.Curriculum, "reload_dataloaders_every_n_epochs": 1},
+    "a loader with a state": {"model": settings.Rotating},
     "a plateau": {"model": settings.Plateau},
     "accumulation": {
         "accumulate_grad_batches": 2,
@@ -65,10 +58,11 @@ CASES = {
         "callbacks": [stock.GradientAccumulationScheduler({1: 2})],
         "val_check_interval": 1,
     },
-    "averaged weights": {"callbacks": [stock.EMAWeightAveraging(decay=0.8)]},
     "unfreezing": {"callbacks": [settings.Unfreezing()], "model": settings.Normalized},
     "early stopping": {"callbacks": [stock.EarlyStopping("constant", patience=2)]},
 }
+if settings.HAS_2_6:
+    CASES["averaged weights"] = {"callbacks": [stock.EMAWeightAveraging(decay=0.8)]}
 
 
 @pytest.mark.parametrize("options", CASES.values(), ids=CASES)
@@ -94,6 +88,51 @@ def test_rung_validates_where_the_trainer_would_not(one_trial, project):
     assert in_steps(paused, True, max_epochs=2) == losses
     [warning] = straight.warnings()
     assert "val_check_interval=trial.report_every" in warning
+
+
+def test_persistent_workers_draw_the_same_after_a_pause(one_trial, project):
+    options = {**FITTING, "model": settings.Persisting, "max_steps": 9}
+    assert in_steps(one_trial(3), True, **options) == in_steps(one_trial(3), False, **options)
+
+
+def test_an_epochs_training_metrics_cover_the_batches_before_a_pause(one_trial, project):
+    class Totalling(settings.Net):
+        def __init__(self):
+            super().__init__()
+            self.mean = MeanMetric()
+
+        def training_step(self, x):
+            loss = super().training_step(x)
+            self.mean.update(loss.detach())
+            self.log("object", self.mean, on_step=False, on_epoch=True)
+            for way in ("mean", "max", "sum"):
+                self.log(way, loss, on_step=False, on_epoch=True, reduce_fx=way)
+            return loss
+
+    straight, paused = one_trial(STEPS // EVERY), one_trial(STEPS // EVERY)
+    in_steps(straight, False, model=Totalling, **FITTING)
+    in_steps(paused, True, model=Totalling, **FITTING)
+    for name in ("object", "mean", "max", "sum"):
+        assert paused.column(name) == straight.column(name) and paused.column(name)[-1]
+
+
+def test_an_epoch_starts_once_and_its_sampler_is_told_of_it_after_a_pause(one_trial, project):
+    class Sampled(settings.Net):
+        def train_dataloader(self):
+            rows = settings.TRAINING
+            return DataLoader(rows, 4, sampler=DistributedSampler(rows, 1, 0))
+
+        def on_train_epoch_start(self):
+            started.append(self.current_epoch)
+
+    started, options = [], {**FITTING, "model": Sampled}
+    assert in_steps(one_trial(6), True, **options) == in_steps(one_trial(6), False, **options)
+    assert started == [0, 1, 2, 3] * 2
+
+
+def test_swa_is_refused(one_trial, project):
+    with pytest.raises(rung.RungError, match="StochasticWeightAveraging counts epochs"):
+        in_steps(one_trial(2), False, callbacks=[settings.swa()], **FITTING)
 
 
 def test_a_step_that_takes_the_iterator_is_refused(one_trial, project):
