@@ -88,3 +88,25 @@ def run_the_starter_sweep(rung, wrapper=(), **options):
     run(*wrapper, rung, "run", "sweep.yaml", "--cpus=2", **options)
     best = json.loads(run(*wrapper, rung, "best", "runs/sweep", "--json", **options).stdout)
     assert best["metrics"]["val_loss"] < 0.05
+
+
+def run_pytest_in(environment_file, *arguments):
+    """Runs tests with the Python of another environment, and fails if they do."""
+    programs = Path(from_environment_script("environment_for", environment_file), "bin")
+    variables = {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "HF_HUB_OFFLINE": "1",
+        "OMP_NUM_THREADS": "1",
+    }
+    # The suite's own options and its top conftest.py need packages that are not there.
+    options = [
+        f"--confcutdir={ROOT}/tests/python",
+        "--override-ini=addopts=--import-mode=importlib",
+    ]
+    done = subprocess.run(
+        [programs / "python", "-m", "pytest", *options, "--tb=short", *arguments],
+        env={**os.environ, **variables},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
