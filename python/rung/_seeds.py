@@ -64,6 +64,12 @@ def has_persistent_workers(loader: Any) -> bool:
     return bool(getattr(loader, "persistent_workers", False))
 
 
+def end_persistent_workers(loaders: list[Any]) -> None:
+    """No checkpoint can hold their random state, so each pass gets new ones."""
+    for loader in filter(has_persistent_workers, loaders):
+        vars(loader).update(persistent_workers=False, _iterator=None)  # It forbids setattr.
+
+
 def _parts(loader: Any) -> list[Any]:
     owners = (loader, getattr(loader, "batch_sampler", None))
     return [part for owner in owners for part in (owner, getattr(owner, "sampler", None))]

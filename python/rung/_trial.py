@@ -17,8 +17,8 @@ from ._notes import Notes, is_number, split_result
 from ._own_loop import OwnLoop, Sign
 from ._rank_state import save_rank_state
 from ._seeds import (
+    end_persistent_workers,
     epoch_seed,
-    has_persistent_workers,
     seed_generators,
     set_loader_epoch,
     use_deterministic_algorithms,
@@ -376,11 +376,7 @@ class Trial:
         """Takes note of loaders whose generators are seeded for each epoch."""
         if self._audit:
             self._audit.excuse(loaders)
-        if self.resume_dir and any(map(has_persistent_workers, loaders)):
-            self._warn(
-                "a loader has persistent_workers=True, and its workers' random state is not "
-                "saved, so a resumed trial may differ from one that never paused."
-            )
+        end_persistent_workers(loaders)
 
     def _count_epochs(self, loaders: list[Any]) -> Iterator[int]:
         self._observe()

@@ -14,7 +14,7 @@ from ._lightning_limits import (
 )
 from ._lightning_package import Callback, LightningModule, Trainer, around_next, callbacks_of
 from ._lightning_steps import FitInSteps
-from ._seeds import has_persistent_workers, seed_loader
+from ._seeds import end_persistent_workers, seed_loader
 from ._trial import Trial
 
 __all__ = ["TrialCallback"]
@@ -73,11 +73,10 @@ class TrialCallback(Callback):
         self._fit = kind(trainer, self._trial, self._tuned, self)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        _end_persistent_workers(_loaders_of(trainer))
+        end_persistent_workers(_loaders_of(trainer))
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loaders = _loaders_of(trainer)
-        _end_persistent_workers(loaders)
         self._trial._note_loaders(loaders)
         for loader in loaders:
             seed_loader(loader, self._trial.seed, trainer.current_epoch + 1)
@@ -88,7 +87,7 @@ class TrialCallback(Callback):
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._fit:
-            _end_persistent_workers(_loaders_of(trainer))
+            end_persistent_workers(_loaders_of(trainer))
 
     def on_validation_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, *indices: int
@@ -114,9 +113,3 @@ def _loaders_of(trainer: Trainer) -> list[Any]:
     loops = (trainer.fit_loop, trainer.fit_loop.epoch_loop.val_loop)
     combined = (loop._combined_loader for loop in loops)
     return [loader for each in combined if each is not None for loader in each.flattened]
-
-
-def _end_persistent_workers(loaders: list[Any]) -> None:
-    """No checkpoint can hold their random state, so each pass gets new ones."""
-    for loader in filter(has_persistent_workers, loaders):
-        vars(loader).update(persistent_workers=False, _iterator=None)  # It forbids setattr.

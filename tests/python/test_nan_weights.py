@@ -81,5 +81,5 @@ def test_best_says_so_where_it_only_names_the_file(sweep):
 def test_the_dashboard_refuses_the_download(sweep, form):
     with dashboard(sweep.folder) as address:
         with pytest.raises(HTTPError) as refusal:
-            build_opener(ProxyHandler({})).open(f"{address}api/{form}?sweep=.")
+            build_opener(ProxyHandler({})).open(address.replace("?", f"api/{form}?sweep=.&"))
         assert b"hold NaN" in refusal.value.read()

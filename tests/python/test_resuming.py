@@ -211,16 +211,21 @@ def test_a_checkpoint_of_version_0_1_resumes(one_trial, with_optimizer):
     assert worker.reports[1]["metrics"] == expected
 
 
-def test_persistent_workers_are_warned_of_at_a_resume(one_trial):
-    def train(trial):
-        for _ in trial.epochs(loaders=[DataLoader(X, num_workers=1, persistent_workers=True)]):
-            trial.report({"val_loss": 0})
+class Noise(torch.utils.data.Dataset):
+    def __len__(self):
+        return 1
 
-    worker = one_trial(3)
-    worker.attempt(train, pause_at=1)
-    worker.attempt(train)
-    assert [len(report.get("warnings", [])) for report in worker.reports] == [0, 1, 0]
-    assert "persistent_workers" in worker.warnings()[0]
+    def __getitem__(self, index):
+        return torch.rand(1)
+
+
+def test_what_persistent_workers_draw_is_the_same_after_a_pause(assert_resumes_exactly):
+    def train(trial):
+        loader = DataLoader(Noise(), num_workers=1, persistent_workers=True)
+        for _ in trial.epochs(model=nn.Linear(1, 1), loaders=[loader]):
+            trial.report({"val_loss": next(iter(loader))})
+
+    assert len(set(assert_resumes_exactly(train).column())) == 4
 
 
 def test_state_from_a_gpu_goes_to_the_trials_device_and_the_rest_stays(one_trial, monkeypatch):
