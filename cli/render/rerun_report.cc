@@ -30,7 +30,7 @@ std::string rerun_text(const std::vector<RerunRow>& rows, const std::string& sou
   for (const RerunRow& row : rows) {
     const RepeatSummary repeats = row.result.repeats.value_or(RepeatSummary{1, row.result.metrics});
     table.add({row.source ? std::to_string(row.source->trial) : "",
-               row.source ? number_text(row.source->value) : "",
+               row.source && row.source->value ? number_text(*row.source->value) : "",
                number_text(repeats.mean.at(metric)),
                repeats.count > 1 ? fmt::format("{:.3g}", repeats.deviation.at(metric)) : "",
                std::to_string(repeats.count), config_text(row.result.config)});
@@ -43,7 +43,9 @@ Json rerun_json(const std::vector<RerunRow>& rows, const SweepFolder& folder) {
   for (const RerunRow& row : rows) {
     Json& entry = all.emplace_back(ranked_json(row.result, folder));
     entry["source"] = nullptr;
-    if (row.source) entry["source"] = {{"trial", row.source->trial}, {"value", row.source->value}};
+    if (!row.source) continue;
+    entry["source"] = {{"trial", row.source->trial},
+                       {"value", row.source->value ? Json(*row.source->value) : Json()}};
   }
   return all;
 }

@@ -8,7 +8,7 @@ namespace rung::cli {
 struct RerunRow {
   struct Source {
     TrialId trial = 0;
-    double value = 0;
+    std::optional<double> value;
   };
 
   std::int64_t configuration = 0;

@@ -1,7 +1,9 @@
 #include "scheduler/setup/rerun.h"
 
 #include <algorithm>
+#include <map>
 
+#include "base/moments.h"
 #include "scheduler/setup/reopen.h"
 #include "storage/catalog/ranking.h"
 
@@ -32,6 +34,35 @@ int epochs_needed(const Catalog& catalog, const RankedTrial& winner) {
     epochs.push_back(result.epoch);
   std::ranges::sort(epochs);
   return epochs.size() > 1 ? epochs[epochs.size() / 2] : winner.epoch;
+}
+
+// 1 unless the built-in trainer cross-validates.
+std::int64_t folds_of(const SweepSpec& spec) {
+  const Json::json_pointer key("/data/validation/folds");
+  return spec.trainer.contains(key) ? Field(spec.trainer.at(key)).integer() : 1;
+}
+
+// The winner's old value, on the rows that the new mean of `seeds` repeats will be measured on.
+// Some folds are easier than others, so it has none if it lacks one of those.
+std::optional<double> comparable_value(const Catalog& catalog, const RankedTrial& winner,
+                                       std::int64_t folds, std::int64_t seeds) {
+  const std::string& metric = catalog.objective().metric;
+  if (!winner.repeats) return winner.metrics.at(metric);
+  std::map<std::int64_t, Moments> by_fold;
+  for (const BestEpoch& result :
+       contender_of(catalog, winner.trial).value_or(Contender()).results) {
+    const int repeat = catalog.origin(result.trial).repeat;
+    // The user's own code may take a repeat for a fold.
+    if (folds == 1 && repeat >= seeds) continue;
+    by_fold[repeat % folds].add(catalog.objective().mode == Mode::kMin ? result.loss
+                                                                       : -result.loss);
+  }
+  Moments mean;
+  for (std::int64_t repeat = 0; repeat < seeds; ++repeat) {
+    if (!by_fold.contains(repeat % folds)) return std::nullopt;
+    mean.add(by_fold[repeat % folds].mean());
+  }
+  return mean.mean();
 }
 
 // No rows are left to judge by, so each winner follows its old schedule for as long as that helped.
@@ -75,16 +106,29 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
 
   Json file = without_search(catalog.sweep_file(), spec);
   file["name"] = settings.name.substr(0, 190) + "-rerun";
-  file["repeats"] =
-      options.seeds.value_or(options.all_data ? 1 : spec.criteria.repeats.value_or(kUsualSeeds));
   if (spec.init_weights) file["init_weights"] = folder.init_weights().string();
   Ranking ranking = require_ranking(catalog, folder, {catalog.objective(), options.top});
   Rerun rerun{.metric = catalog.objective().metric, .notes = std::move(ranking.notes)};
+  const std::int64_t folds = options.all_data ? 1 : folds_of(spec);
+  const std::int64_t seeds = options.seeds      ? (*options.seeds + folds - 1) / folds * folds
+                             : options.all_data ? 1
+                                                : spec.criteria.repeats.value_or(kUsualSeeds);
+  if (options.seeds.value_or(seeds) != seeds) {
+    rerun.notes.push_back(fmt::format(
+        "each seed trains on one of the {} folds, so --seeds {} becomes {}, to cover them evenly.",
+        folds, *options.seeds, seeds));
+  }
+  file["repeats"] = seeds;
   Json& configs = file["start_with"] = Json::array();
   for (const RankedTrial& winner : ranking.trials) {
     configs.push_back(spec.space.without_derived(winner.config));
-    const Metrics& metrics = winner.repeats ? winner.repeats->mean : winner.metrics;
-    rerun.winners.push_back({winner.trial, metrics.at(catalog.objective().metric)});
+    // With all the data nothing is measured again, so the whole old mean is the one to quote.
+    const std::optional<double> value =
+        comparable_value(catalog, winner, folds, options.all_data ? kMostRepeats : seeds);
+    rerun.winners.push_back({winner.trial, value});
+    if (value) continue;
+    rerun.notes.push_back(fmt::format(
+        "trial {} was not trained on every fold, so it has no old mean to compare.", winner.trial));
   }
   if (options.all_data) train_on_all_rows(catalog, ranking.trials, file);
   file["trials"] = rerun.winners.size();

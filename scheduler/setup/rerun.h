@@ -5,7 +5,8 @@
 namespace rung {
 
 struct RerunOptions {
-  std::optional<std::int64_t> seeds;  // By default the sweep's own repeats, or else 5.
+  // Rounded up to a multiple of the folds. By default the sweep's own repeats, or else 5.
+  std::optional<std::int64_t> seeds;
   std::int64_t top = 1;
   std::optional<Path> workdir;
   // Train the built-in trainer's winners on the validation and test rows too; by default once each.
@@ -17,7 +18,8 @@ struct RerunOptions {
 struct Rerun {
   struct Winner {
     TrialId trial = 0;
-    double value = 0;  // Of the metric, as the older sweep ranked it.
+    // The metric in the older sweep, on the folds that the new one has; absent if it lacks one.
+    std::optional<double> value;
   };
 
   std::vector<Winner> winners;  // By the new sweep's configuration.

@@ -104,6 +104,10 @@ def test_rerun_trains_the_winners_with_fresh_seeds(tmp_path):
     assert sweep.outcome() == before
 
     assert "DEVIATION" in rung("rerun", sweep.dir, "--seeds", 1).stdout
+    # The code may take a repeat for a fold, so one seed is compared with the first repeat.
+    (row,) = rung_json("rerun", sweep.dir, "--seeds", 1, "--dir", tmp_path / "once")
+    first = next(trial for trial in sweep.trials() if trial["config"] == row["config"])
+    assert row["source"]["value"] == first["metrics"]["val_loss"]
     assert rung_json("best", f"{sweep.dir}-rerun")["repeats"]["std"]["val_loss"] is None
     assert "already holds a sweep" in rung("rerun", sweep.dir, status=2).stderr
 
