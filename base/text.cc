@@ -8,15 +8,7 @@
 #include <cctype>
 #include <numeric>
 
-#include "base/errors.h"
-
-// The C library's. Where GNU libiconv is installed, as by conda, its <iconv.h> hides the system's
-// and redirects these to a library of a megabyte, which every package would have to carry.
-extern "C" {
-void* iconv_open(const char* to, const char* from);
-std::size_t iconv(void* handle, char** in, std::size_t* unread, char** out, std::size_t* room);
-int iconv_close(void* handle);
-}
+#include "base/text_decoder.h"
 
 namespace rung {
 namespace {
@@ -34,58 +26,6 @@ std::size_t character_length(std::string_view text) {
   const bool no_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
   if (overlong || no_character) return 0;
   return std::ranges::all_of(text.substr(1, length - 1), is_continuation) ? length : 0;
-}
-
-// Turns one encoding into UTF-8. For one thread at a time.
-class Decoder {
- public:
-  explicit Decoder(const char* encoding) : handle_(::iconv_open("UTF-8", encoding)) {
-    if (reinterpret_cast<std::intptr_t>(handle_) == -1) {
-      throw Error("this system's iconv cannot read {}; save the file as UTF-8.", encoding);
-    }
-  }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { ::iconv_close(handle_); }
-
-  // `stand_in` gives three bytes for each unit of `unit_bytes` that is no character.
-  template <typename StandIn>
-  std::string decode(std::string_view bytes, std::size_t unit_bytes, const StandIn& stand_in) {
-    std::size_t unread = bytes.size() - bytes.size() % unit_bytes;
-    std::size_t room = unread / unit_bytes * 3;
-    std::string text(room, '\0');
-    char* in = const_cast<char*>(bytes.data());
-    char* out = text.data();
-    while (::iconv(handle_, &in, &unread, &out, &room) != 0 && unread > 0) {
-      const std::array<char, 3> replacement = stand_in(in);
-      out = std::ranges::copy(replacement, out).out;
-      room -= replacement.size();
-      in += unit_bytes;
-      unread -= unit_bytes;
-    }
-    text.resize(text.size() - room);
-    return text;
-  }
-
- private:
-  void* handle_;
-};
-
-std::string from_utf16(std::string_view bytes) {
-  const bool big_endian = bytes[0] == '\xFE';
-  // Half of a surrogate pair keeps its number, so that names which differ in one stay different.
-  const auto lone_surrogate = [big_endian](const char* unit) {
-    const auto high = static_cast<unsigned char>(unit[big_endian ? 0 : 1]);
-    const auto low = static_cast<unsigned char>(unit[big_endian ? 1 : 0]);
-    return std::array{'\xED', static_cast<char>(0x80 | (high & 0x0F) << 2 | low >> 6),
-                      static_cast<char>(0x80 | (low & 0x3F))};
-  };
-  return Decoder(big_endian ? "UTF-16BE" : "UTF-16LE").decode(bytes.substr(2), 2, lone_surrogate);
-}
-
-std::string from_windows_1252(std::string_view bytes) {
-  thread_local Decoder decoder("CP1252");  // Tables are decoded a cell at a time.
-  return decoder.decode(bytes, 1, [](const char*) { return std::array{'\xEF', '\xBF', '\xBD'}; });
 }
 
 // Edits between two words, ignoring case; swapping neighbours counts as one.
@@ -196,9 +136,19 @@ std::string format_duration(double seconds) {
 }
 
 std::string decode_text(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  return is_utf8(bytes) ? bytes : from_windows_1252(bytes);
+  // Small blocks, since the rest of one is moved at every fault.
+  constexpr std::size_t kBlockBytes = 1024;
+  TextDecoder decoder;
+  std::string text;
+  std::string block;
+  for (std::size_t at = 0; at < bytes.size(); at += kBlockBytes) {
+    block.append(bytes, at, kBlockBytes);
+    while (!decoder.decode(block, /*is_last=*/at + kBlockBytes >= bytes.size(), text)) {
+      text += "\uFFFD";
+      block.erase(0, 1);
+    }
+  }
+  return text;
 }
 
 bool is_utf8(std::string_view text) {

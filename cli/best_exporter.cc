@@ -60,8 +60,7 @@ void BestExporter::require_usable(const SweepFolder& folder, const RankedTrial& 
 
 std::string BestExporter::program(const Catalog& catalog, const SweepFolder& folder,
                                   const RankedTrial& result, const Path& weights) const {
-  return loading_program(catalog, result,
-                         {weights, folder.preprocessing().filename(), folder.root()});
+  return loading_program(catalog, folder, result, weights);
 }
 
 Descriptor BestExporter::file(const Catalog& catalog, const SweepFolder& folder,

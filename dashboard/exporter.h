@@ -27,8 +27,7 @@ class Exporter {
   // Throws InputError if `file` would refuse the result's weights, as it does those that hold NaN.
   virtual void require_usable(const SweepFolder& folder, const RankedTrial& result) const = 0;
 
-  // Python that loads the result from `weights`, and from preprocessing.json if the sweep has one.
-  // It names both relative to the folder that it is run in.
+  // Python that needs only `weights`, which it names relative to the folder that it is run in.
   virtual std::string program(const Catalog& catalog, const SweepFolder& folder,
                               const RankedTrial& result, const Path& weights) const = 0;
 

@@ -94,12 +94,11 @@ Json SweepResults::offer(const RankedTrial& result) const {
   if (weights) json["forms"].push_back("weights");
   if (weights && exporter_.offers_onnx(sweep_.catalog)) json["forms"].push_back("onnx");
   json["forms"].push_back("folder");
-  if (sweep_.open_inside(folder.preprocessing())) json["forms"].push_back("preprocessing");
   try {
     if (loading_ == Loading::kFromDownload && weights) {
       json["code"] = program(result.trial, result.epoch);
     } else if (result.checkpoint->weights() != nullptr) {
-      json["code"] = exporter_.program(sweep_.catalog, folder, result, sweep_.relative(*weights));
+      json["code"] = program_for(result, sweep_.relative(*weights));
     }
   } catch (const Error& error) {
     json["no_code"] = sweep_.relative(error.what());
@@ -114,10 +113,20 @@ std::string SweepResults::stem_of(const RankedTrial& result) const {
                      sweep_.catalog.reached(result.trial, result.epoch));
 }
 
+bool SweepResults::has_foreign_preprocessing() const {
+  const Path path = sweep_.folder.preprocessing();
+  return std::filesystem::exists(path) && !sweep_.open_inside(path);
+}
+
+std::string SweepResults::program_for(const RankedTrial& result, const Path& weights) const {
+  if (has_foreign_preprocessing())
+    throw InputError("preprocessing.json is a link out of the sweep; put the file itself there.");
+  return exporter_.program(sweep_.catalog, sweep_.folder, result, weights);
+}
+
 std::string SweepResults::program(TrialId trial, int epoch) const {
   const RankedTrial result{.trial = trial, .epoch = epoch, .config = sweep_.catalog.config(trial)};
-  return exporter_.program(sweep_.catalog, sweep_.folder, result,
-                           stem_of(result).append(extension_of(Form::kWeights)));
+  return program_for(result, stem_of(result).append(extension_of(Form::kWeights)));
 }
 
 RankedTrial SweepResults::resolve(const Choice& choice) const {
@@ -142,9 +151,8 @@ Descriptor SweepResults::fetch(const RankedTrial& result, Form form) const {
     return file;
   }
   const auto is_inside = [&](const Path& path) { return bool{sweep_.open_inside(path)}; };
-  const Path preprocessing = sweep_.folder.preprocessing();
   const std::vector<FileRecord>& files = result.checkpoint->files;
-  if (std::filesystem::exists(preprocessing) && !is_inside(preprocessing)) return {};
+  if (has_foreign_preprocessing()) return {};
   if (!std::ranges::all_of(files,
                            [&](const auto& file) { return is_inside(source / file.name); })) {
     return {};
@@ -174,13 +182,6 @@ Download SweepResults::download(const Choice& choice, Form form) const {
               result.epoch};
     }
   }
-}
-
-Download SweepResults::preprocessing() const {
-  const Path path = sweep_.folder.preprocessing();
-  Descriptor file = sweep_.open_inside(path);
-  if (!file) throw InputError("this sweep has no {}.", path.filename().string());
-  return {std::move(file), path.filename()};
 }
 
 }  // namespace rung

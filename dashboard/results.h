@@ -43,7 +43,6 @@ class SweepResults {
   std::string program(TrialId trial, int epoch) const;
   // Verified just now. If better weights replace the chosen ones meanwhile, it takes those.
   Download download(const Choice& choice, Form form) const;
-  Download preprocessing() const;
 
  private:
   RankQuery query_for(const Choice& choice) const;
@@ -53,6 +52,8 @@ class SweepResults {
   RankedTrial resolve(const Choice& choice) const;
   Descriptor fetch(const RankedTrial& result, Form form) const;
   std::string stem_of(const RankedTrial& result) const;
+  bool has_foreign_preprocessing() const;
+  std::string program_for(const RankedTrial& result, const Path& weights) const;
 
   const OpenSweep& sweep_;
   const Exporter& exporter_;

@@ -128,7 +128,6 @@ HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
   if (question == "weights") return attachment(results.download(choice, Form::kWeights));
   if (question == "onnx") return attachment(results.download(choice, Form::kOnnx));
   if (question == "folder") return attachment(results.download(choice, Form::kFolder));
-  if (question == "preprocessing") return attachment(results.preprocessing());
   throw InputError("there is no such page.");
 }
 

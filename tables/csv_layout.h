@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "tables/dates.h"
+
 namespace rung {
 
 // What is known of a CSV file beforehand. The rest is worked out from its first rows.
@@ -13,6 +15,9 @@ struct CsvOptions {
   std::optional<char> decimal_mark;
   // A column that the file should have. It tells the header from a title that is as wide.
   std::string expected_column;
+  // That of a file which is not UTF-8 and has no byte-order mark, as iconv names it.
+  std::string encoding;
+  std::optional<DateOrder> date_order;
 };
 
 struct CsvLayout {

@@ -31,20 +31,19 @@ std::optional<std::size_t> sole_place(const std::vector<std::string>& names, std
 
 CsvReader::CsvReader(const Path& path, const CsvOptions& options)
     : path_(path),
+      options_(options),
       parquet_(ParquetPipe::open_if_parquet(path)),
       stream_(parquet_ ? parquet_->csv() : path),
+      decoder_(options.encoding),
       next_line_(parquet_ ? 0 : 1) {
-  stream_.append_to(buffer_, 2);
-  if (buffer_ == "\xFF\xFE" || buffer_ == "\xFE\xFF") utf16_.swap(buffer_);
+  stream_.append_to(undecoded_, 4);
+  if (undecoded_ == "PK\x03\x04" || undecoded_ == "\xD0\xCF\x11\xE0")
+    throw InputError("{} is a workbook or a zip archive; save the table as CSV.", path.string());
   // Very wide tables need more than one block to show a few rows.
-  constexpr std::ptrdiff_t kFewRows = 8;
+  constexpr std::int64_t kFewRows = 8;
   do {
     read_more();
-    require_text();
-  } while (!at_end_ && buffer_.size() < kLongestCsvRow &&
-           std::ranges::count_if(buffer_, [](char c) { return c == '\n' || c == '\r'; }) <
-               kFewRows);
-  if (buffer_.starts_with("\xEF\xBB\xBF")) buffer_.erase(0, 3);
+  } while (!at_end_ && buffer_.size() < kLongestCsvRow && count_line_breaks(buffer_) < kFewRows);
 
   layout_ =
       parquet_ ? CsvLayout{.decimal_mark = '.'} : detect_csv_layout(buffer_, at_end_, options);
@@ -58,28 +57,20 @@ CsvReader::CsvReader(const Path& path, const CsvOptions& options)
   }
 }
 
-void CsvReader::require_text() const {
-  if (buffer_.starts_with("PK\x03\x04") || buffer_.starts_with("\xD0\xCF\x11\xE0")) {
-    throw InputError("{} is a workbook or a zip archive; save the table as CSV.", path().string());
-  }
-  if (buffer_.find('\0') != std::string::npos) {
-    throw InputError("{} is not a text file; save the table as CSV, in UTF-8.", path().string());
-  }
-}
-
 void CsvReader::read_more() {
   buffer_.erase(0, std::exchange(position_, 0));
-  at_end_ = stream_.append_to(utf16_.empty() ? buffer_ : utf16_, kCsvBlockBytes) < kCsvBlockBytes;
-  if (!utf16_.empty()) decode_utf16();
+  at_end_ = stream_.append_to(undecoded_, kCsvBlockBytes) < kCsvBlockBytes;
   if (at_end_ && parquet_) parquet_->require_success();
-}
-
-void CsvReader::decode_utf16() {
-  // The first half of a surrogate pair waits for the next block.
-  const char last_high_byte = utf16_[utf16_.size() - (utf16_[0] == '\xFE' ? 2 : 1)];
-  const std::size_t held = !at_end_ && (last_high_byte & 0xFC) == 0xD8 ? 2 : 0;
-  buffer_ += decode_text(utf16_.substr(0, utf16_.size() - held));
-  utf16_.erase(2, utf16_.size() - held - 2);
+  const bool is_decoded = decoder_.decode(undecoded_, at_end_, buffer_);
+  // Zeros before the header is known give away binary files, and UTF-16 without its mark.
+  const std::size_t zero = names_.empty() ? buffer_.find('\0') : std::string::npos;
+  if (is_decoded && zero == std::string::npos) return;
+  throw InputError(
+      "{}: line {} is not text in UTF-8{}; save the table as CSV in UTF-8, or name its encoding, "
+      "as "
+      "in --encoding windows-1252, or in a sweep file `encoding: windows-1252` beside `csv`.",
+      path().string(), next_line_ + count_line_breaks(std::string_view(buffer_).substr(0, zero)),
+      options_.encoding.empty() ? "" : ", and not all of the file is " + options_.encoding);
 }
 
 bool CsvReader::read_record() {
@@ -160,6 +151,15 @@ double CsvReader::finite_number(std::size_t column) const {
   if (std::isfinite(value)) return value;
   fail(column, fmt::format("'{}' is not a finite number; correct it or remove the row.",
                            shown_cell(cell(column))));
+}
+
+std::optional<DateOrder> CsvReader::find_date_order(std::size_t column) const {
+  if (options_.date_order) return options_.date_order;
+  std::optional<DateOrder> order = date_order_shown_by(cell(column));
+  if (std::error_code ignored; order || !is_regular_file(path_, ignored)) return order;
+  for (CsvReader again(path_, options_); !order && again.next();)
+    order = date_order_shown_by(again.cell(column));
+  return order;
 }
 
 void CsvReader::fail_at(std::int64_t line, std::size_t column, std::string_view message) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/input_stream.h"
+#include "base/text_decoder.h"
 #include "tables/csv_layout.h"
 #include "tables/csv_record.h"
 #include "tables/parquet_pipe.h"
@@ -18,10 +19,10 @@ namespace rung {
 // Reads a table with a header row by row, in constant memory, from a file or pipe, gzipped or not.
 // A Parquet file is read as the CSV that ParquetPipe makes of it.
 //
-// It takes files as people save them: UTF-8, UTF-16 or Windows-1252; any line ending; commas,
-// semicolons, tabs or bars; quotes; decimal commas; padding; empty rows; a title above the header,
-// and the header repeated. A row may be 16 MiB long. Every failure is an InputError that names the
-// file and, where there is one, the row (as an editor numbers its lines) and the column.
+// It takes files as people save them: in any encoding that TextDecoder is told of; any line ending;
+// commas, semicolons, tabs or bars; quotes; decimal commas; padding; empty rows; a title above the
+// header, and the header repeated. A row may be 16 MiB long. Every failure is an InputError that
+// names the file and, where there is one, the row (as an editor numbers its lines) and the column.
 //
 //   CsvReader table(path);
 //   const std::size_t loss = table.column("loss");
@@ -56,6 +57,11 @@ class CsvReader {
   double number(std::size_t column) const;
   double finite_number(std::size_t column) const;
 
+  // Whether the column has the day or the month first: as the options say, or else as its first
+  // date shows that can be read in only one way. For that it reads the file again, or of a pipe
+  // only looks at the current row.
+  std::optional<DateOrder> find_date_order(std::size_t column) const;
+
   // Throws "FILE: row R, column 'NAME': MESSAGE".
   [[noreturn]] void fail(std::size_t column, std::string_view message) const {
     fail_at(line_, column, message);
@@ -64,14 +70,14 @@ class CsvReader {
 
  private:
   void read_more();
-  void decode_utf16();
-  void require_text() const;
   bool read_record();
 
   Path path_;
+  CsvOptions options_;
   std::unique_ptr<ParquetPipe> parquet_;
   InputStream stream_;
-  std::string utf16_;  // Empty unless the file is UTF-16: its mark, then bytes yet to be decoded.
+  TextDecoder decoder_;
+  std::string undecoded_;
   std::string buffer_;
   std::size_t position_ = 0;
   bool at_end_ = false;

@@ -4,8 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "base/text.h"
-
 namespace rung {
 namespace {
 
@@ -42,11 +40,7 @@ std::size_t take_quoted(std::string_view text, std::size_t at, std::string& cell
 }  // namespace
 
 void CsvRecord::add_cell(std::string_view cell) {
-  if (std::ranges::any_of(cell, is_beyond_ascii)) {
-    text_ += without_padding(decode_text(std::string(cell)));
-  } else {
-    text_ += without_padding(cell);
-  }
+  text_ += without_padding(cell);
   if (text_.size() > (ends_.empty() ? 0 : ends_.back())) width_ = ends_.size() + 1;
   ends_.push_back(text_.size());
 }

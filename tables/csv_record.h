@@ -8,7 +8,7 @@
 
 namespace rung {
 
-// One row of delimited text, split into cells. CsvReader is the way to read files.
+// One row of delimited UTF-8, split into cells. CsvReader is the way to read files.
 class CsvRecord {
  public:
   // Takes the row at the front of `text` and returns its length, line break included. Returns 0 if

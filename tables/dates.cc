@@ -73,7 +73,7 @@ std::optional<double> days_to(std::string_view year, std::string_view month, std
   return std::chrono::sys_days(date).time_since_epoch().count();
 }
 
-std::optional<double> scan_day(DateScanner& text, DateOrder order) {
+std::optional<double> scan_day(DateScanner& text, std::optional<DateOrder> order) {
   constexpr std::string_view kSeparators = "-/., ";
   const std::string_view first = text.take_field();
   const std::string_view separator = text.take_any(kSeparators);
@@ -92,6 +92,7 @@ std::optional<double> scan_day(DateScanner& text, DateOrder order) {
     return is_a_version ? std::nullopt : days_to(third, second, first);
   }
   if (separator != "/" && separator != "-") return std::nullopt;
+  if (!order && small_number(first) != small_number(second)) return std::nullopt;
   return order == DateOrder::kDayFirst ? days_to(third, second, first)
                                        : days_to(third, first, second);
 }
@@ -116,13 +117,19 @@ std::optional<double> scan_seconds(DateScanner& text) {
 
 }  // namespace
 
-std::optional<double> parse_date(std::string_view cell, DateOrder order) {
+std::optional<double> parse_date(std::string_view cell, std::optional<DateOrder> order) {
   DateScanner text(cell);
   const auto days = scan_day(text, order);
   if (!days || text.at_end()) return days;
   const auto seconds = scan_seconds(text);
   if (!seconds) return std::nullopt;
   return *days + *seconds / (24 * 60 * 60);
+}
+
+std::optional<DateOrder> date_order_shown_by(std::string_view cell) {
+  const bool day_first = parse_date(cell, DateOrder::kDayFirst).has_value();
+  if (day_first == parse_date(cell, DateOrder::kMonthFirst).has_value()) return std::nullopt;
+  return day_first ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
 }
 
 }  // namespace rung

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "base/text_decoder.h"
 
 namespace rung {
 namespace {
@@ -275,7 +276,7 @@ YamlDocument YamlDocument::load(const Path& path) {
 YamlDocument YamlDocument::parse(std::string text, std::string file_name) {
   YamlDocument document;
   document.file_name_ = std::move(file_name);
-  document.text_ = without_invisible_changes(decode_text(std::move(text)));
+  document.text_ = without_invisible_changes(decode_file(std::move(text), document.file_name_));
   refuse_misleading_lines(document.text_, document.file_name_);
   document.json_ = YamlConverter(document.file_name_, document.places_, document.spellings_)
                        .convert(load_single_document(document.text_, document.file_name_), "", 0);

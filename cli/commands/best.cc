@@ -28,23 +28,20 @@ struct BestArguments {
   bool json = false;
 };
 
-ProgramFiles files_to_load(const RankedTrial& best, const SweepFolder& folder,
-                           const BestArguments& arguments) {
+Path weights_to_load(const RankedTrial& best, const SweepFolder& folder,
+                     const BestArguments& arguments) {
   // A copy outlasts the checkpoint, but torch.load cannot read .safetensors.
   const bool copied =
       arguments.out && !arguments.out->ends_with(".safetensors") && !arguments.out->ends_with('/');
-  ProgramFiles files{copied ? Path() : require_weights(best, folder), folder.preprocessing()};
-  if (!copied && files.weights.filename() != kWeightsFile) {
+  if (copied) return std::filesystem::absolute(*arguments.out);
+  Path weights = require_weights(best, folder);
+  if (weights.filename() != kWeightsFile) {
     throw Error(
         "trial {} saved {} in a form of its own; add --out model.pt to get a plain state dict that "
         "the program can load.",
-        best.trial, files.weights.filename().string());
+        best.trial, weights.filename().string());
   }
-  if (copied) {
-    files.weights = std::filesystem::absolute(*arguments.out);
-    files.preprocessing = files.weights.parent_path() / files.preprocessing.filename();
-  }
-  return files;
+  return weights;
 }
 
 // Returns the trials that went into it.
@@ -109,7 +106,8 @@ int show_best(const BestArguments& arguments) {
   print_notes(ranking.notes);
   if (arguments.code) {
     const RankedTrial& best = ranking.trials[0];
-    fmt::print("{}", loading_program(catalog, best, files_to_load(best, folder, arguments)));
+    fmt::print("{}",
+               loading_program(catalog, folder, best, weights_to_load(best, folder, arguments)));
   } else if (arguments.json) {
     Json all = Json::array();
     for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));

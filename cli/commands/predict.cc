@@ -45,8 +45,12 @@ std::vector<TrialId> parse_trial_list(std::string list) {
 
 void check_prediction_files(const PredictArguments& arguments) {
   if (arguments.test) {
-    if (!arguments.request.input.empty() || !arguments.request.targets.empty())
-      throw InputError("--test takes the sweep's own test rows; leave out --input and --targets.");
+    const PredictionRequest& request = arguments.request;
+    if (!(request.input + request.targets + request.encoding + request.date_order).empty()) {
+      throw InputError(
+          "--test takes the sweep's own test rows; leave out --input, --targets, --encoding and "
+          "--date-order.");
+    }
     if (arguments.request.out.empty()) return;
   } else if (arguments.request.input.empty() || arguments.request.out.empty()) {
     throw InputError("give --input FILE and --out FILE; or else --test, or --export FOLDER.");
@@ -118,6 +122,7 @@ int predict_with_sweep(PredictArguments arguments) {
     arguments.request.test = test_rows_of(catalog, folder, arguments.workdir);
     refuse_to_overwrite_data(catalog, arguments);
   }
+  if (arguments.request.encoding.empty()) arguments.request.encoding = table_encoding_of(catalog);
   MemberQuery query{choose_objective(catalog, arguments.metric, arguments.mode),
                     arguments.top.value_or(1)};
   if (arguments.trials) query.trials = parse_trial_list(*arguments.trials);
@@ -137,6 +142,10 @@ void define_predict(Command& command) {
   command.required("DIR", "", arguments.dir, "The sweep folder");
   command.option("--input", "FILE", arguments.request.input,
                  "The rows: a CSV, Parquet, .npy or IDX file");
+  command.option("--encoding", "NAME", arguments.request.encoding,
+                 "That of a CSV which is not UTF-8 (default: the sweep's)");
+  command.choice("--date-order", {"dmy", "mdy"}, arguments.request.date_order,
+                 "Whether 1/2/2024 in the input has the day or the month first");
   command.flag("--test", arguments.test, "Instead, score the rows that the sweep set aside");
   command.option("--out", "FILE", arguments.request.out,
                  "Write the predictions to this .csv or .npy file");

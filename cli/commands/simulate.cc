@@ -19,6 +19,7 @@ constexpr double kLongestLaunchSeconds = 1e9;
 struct SimulateArguments {
   std::string file;
   std::optional<std::string> curves;
+  std::string encoding;
   std::vector<std::string> overrides;
   SimulationOptions options;
   bool json = false;
@@ -62,7 +63,7 @@ Recording load_recording(const SimulateArguments& arguments, const SweepSpec& sp
     throw InputError(
         "there are no curves to replay; add --curves with a CSV file or a sweep folder.");
   }
-  return read_recording(source, spec);
+  return read_recording(source, arguments.encoding, spec);
 }
 
 void check_simulation_size(const SweepSpec& spec, const SimulationOptions& options) {
@@ -113,6 +114,7 @@ void define_simulate(Command& command) {
                    "A sweep file, or a sweep folder to replay with its own settings");
   command.option("--curves", "CSV", arguments.curves,
                  "A table with one learning curve to a row, or a sweep folder");
+  command.option("--encoding", "NAME", arguments.encoding, "That of a table which is not UTF-8");
   command.option("--slots", "N", arguments.options.slots, "Trials at a time (default: 1)");
   command.option("--launch-seconds", "S", arguments.options.launch_seconds,
                  "The time it takes to start or continue a trial (default: 0)");

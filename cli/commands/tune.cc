@@ -20,6 +20,7 @@ struct TuneArguments {
   std::vector<std::string> targets;
   std::vector<std::string> ignored;
   std::string task;
+  std::string encoding;
   std::optional<std::string> metric;
   std::string mode;
   std::optional<std::int64_t> trials;
@@ -51,9 +52,9 @@ std::unique_ptr<NewSweep> plan_for_table(const Path& table, const TuneArguments&
   NewSweep::Options options{
       .file = "the sweep", .overrides = arguments.overrides, .workers = arguments.workers.supply()};
   try {
-    options.text =
-        sweep_for_table({table, arguments.targets, arguments.ignored, arguments.task,
-                         arguments.trials, arguments.metric, arguments.mode, arguments.overrides});
+    options.text = sweep_for_table({table, arguments.targets, arguments.ignored, arguments.task,
+                                    arguments.trials, arguments.metric, arguments.mode,
+                                    arguments.overrides, arguments.encoding});
     return std::make_unique<NewSweep>(options);
   } catch (const InputError& error) {
     // Advice about a column names keys of a sweep file, and there is none to edit yet.
@@ -108,8 +109,8 @@ int tune_either(TuneArguments arguments) {
     }
     arguments.mode = usual == Mode::kMin ? "min" : "max";
   }
-  const bool of_table =
-      !arguments.targets.empty() || !arguments.ignored.empty() || !arguments.task.empty();
+  const bool of_table = !arguments.targets.empty() || !arguments.ignored.empty() ||
+                        !arguments.task.empty() || !arguments.encoding.empty();
   return of_table ? tune_table(arguments) : tune_command(arguments);
 }
 
@@ -124,6 +125,8 @@ void define_tune(Command& command) {
   command.option("--ignore", "COLUMN", arguments.ignored, "A column to leave out");
   command.choice("--task", {"classification", "regression"}, arguments.task,
                  "What the target is (default: by its values)");
+  command.option("--encoding", "NAME", arguments.encoding,
+                 "That of a table which is not UTF-8, such as windows-1252");
   command.option("--metric", "NAME", arguments.metric,
                  "What to rank by; a program prints it as NAME=VALUE (default: val_loss)");
   command.choice("--mode", {"min", "max"}, arguments.mode,

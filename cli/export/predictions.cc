@@ -27,12 +27,20 @@ Json test_rows_of(const Catalog& catalog, const SweepFolder& folder,
           {"folder", settings.workdir.string()}};
 }
 
+std::string table_encoding_of(const Catalog& catalog) {
+  const Json file = catalog.sweep_file();
+  const Json::json_pointer key("/trainer/data/train/encoding");
+  return file.contains(key) && file.at(key).is_string() ? file.at(key).get<std::string>() : "";
+}
+
 Json write_predictions(const Members& members, const PredictionRequest& arguments) {
   Json request = {{"ensemble", members.manifest().to_json()},
                   {"input", arguments.input},
                   {"test", arguments.test},
                   {"out", text_or_null(arguments.out)},
                   {"ids", arguments.ids},
+                  {"encoding", text_or_null(arguments.encoding)},
+                  {"date_order", text_or_null(arguments.date_order)},
                   {"members", arguments.members},
                   {"device", arguments.device}};
   if (!arguments.targets.empty()) request["targets"] = arguments.targets;

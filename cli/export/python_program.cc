@@ -3,20 +3,20 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "base/text.h"
-#include "cli/export/table_program.h"
 #include "deploy/members.h"
-#include "trainer/data/preprocessing.h"
+#include "trainer/data/csv_sample.h"
+#include "trainer/data/encoder.h"
 #include "trainer/model/plan.h"
 
 namespace rung::cli {
 namespace {
 
-std::string python_path(const Path& path) {
-  const std::string& text = path.native();
-  const bool readable = printable(text) == text;
+std::string python_string(std::string_view text) {
+  const bool readable = is_utf8(text);
   std::string literal = "\"";
   for (const unsigned char byte : text) {
     if (byte < 0x20 || byte == 0x7F) {
@@ -29,6 +29,13 @@ std::string python_path(const Path& path) {
     }
   }
   return literal + '"';
+}
+
+template <typename Texts>
+std::string python_strings(const Texts& texts) {
+  std::vector<std::string> literals(texts.size());
+  std::ranges::transform(texts, literals.begin(), python_string);
+  return fmt::format("[{}]", fmt::join(literals, ", "));
 }
 
 std::string python_tuple(const plan::Sizes& sizes) {
@@ -136,51 +143,140 @@ struct ModuleSource {
 };
 
 std::string load_expression(const Path& weights) {
-  return fmt::format("torch.load({}, weights_only=True)", python_path(weights));
+  return fmt::format("torch.load({}, weights_only=True)", python_string(weights.native()));
 }
 
-std::string plain_table_preparation(const Preprocessing& data) {
-  return fmt::format(R"(def prepare(rows):
-    """The model's input for a DataFrame, dicts, or rows of numbers in the order of
-    preprocessing["columns"]. NaN stands for a missing cell."""
-    columns = preprocessing["columns"]
+// In terms of `raw`, `x` with missing cells filled, and `narrow`, which is x rounded to float32.
+std::string feature_source(const Feature& feature) {
+  const auto line = [&](std::string_view values) {
+    const std::string scaled =
+        fmt::format("({}[{}] - {}) / {}", values, feature.column, feature.offset, feature.scale);
+    return std::isinf(feature.low)
+               ? scaled
+               : fmt::format("({}).clamp({}, {})", scaled, feature.low, feature.high);
+  };
+  switch (feature.kind) {
+    case Feature::Kind::kValue:
+      return line("x");
+    case Feature::Kind::kRamp:
+      return line("narrow");
+    case Feature::Kind::kCategory:
+      return fmt::format("x[{}] == {}", feature.column, feature.offset);
+    case Feature::Kind::kWave:
+      return fmt::format("(narrow[{}].fmod({}) * {} + {}).sin()", feature.column, feature.period,
+                         feature.scale, feature.offset);
+    case Feature::Kind::kFlag:
+      break;
+  }
+  return std::isinf(feature.low) ? fmt::format("raw[{}].isnan()", feature.column)
+                                 : fmt::format("(x[{0}] < {1}) | (x[{0}] > {2})", feature.column,
+                                               feature.low, feature.high);
+}
+
+constexpr const char* kTableImports =
+    "import math\nimport re\nfrom datetime import datetime, timedelta\n"
+    "from decimal import Decimal\n\n";
+
+// It reads only cells that can mean one thing. Other spellings are for `rung predict`.
+constexpr const char* kTablePreparation = R"python(def label(text):
+    """7, 7.0 and 007 are one label."""
+    return Decimal(text) if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", text) else text
+
+
+COLUMNS = {columns}
+CATEGORIES = {{{categories}}}
+DATES = {dates}
+FILL = [{fill}]
+NO_LABEL = set(map(label, {no_label}))
+NO_VALUE = {no_value}
+INDICES = {{key: {{label(name): i for i, name in enumerate(names)}} for key, names in CATEGORIES.items()}}
+
+
+def raw_value(column, cell):
+    """A number, a date's days since 1970 or a category's index; NaN if it is missing or unknown."""
+    text = "" if cell is None else str(cell).strip()
+    if column in INDICES:
+        return INDICES[column].get(label(text), math.nan)
+    if label(text) in NO_LABEL or text in NO_VALUE:
+        return math.nan
+    try:
+        if column not in DATES:
+            return float({{"true": 1, "false": 0}}.get(text.lower(), text.strip({units})))
+        since = datetime.fromisoformat(text).replace(tzinfo=None) - datetime(1970, 1, 1)
+        return torch.tensor(since / timedelta(days=1), dtype=torch.float32).item()
+    except ValueError:
+        advice = "give numbers as in 1234.5 and dates as in 2024-12-31, or use `rung predict`"
+        raise ValueError(f"column {{column!r}} holds {{text!r}}; {{advice}}") from None
+
+
+def prepare(rows):
+    """The model's input for rows of the table: a DataFrame, dicts, or lists in the order of
+    COLUMNS. An array of numbers must hold raw values already."""
     if hasattr(rows, "to_dict"):
         rows = rows.to_dict("records")
-    if len(rows) > 0 and isinstance(rows[0], dict):
-        words = {{"true": 1, "false": 0}} | dict.fromkeys(["", "na", "n/a", "null", "none"], "nan")
-        rows = [[float(words.get(str(row[name]).lower(), row[name])) for name in columns] for row in rows]
-    x = torch.as_tensor(rows, dtype=torch.float64).reshape(-1, len(columns))
-    fill = preprocessing.get("fill", preprocessing["mean"])
-    x = torch.where(x.isnan(), torch.tensor(fill, dtype=torch.float64), x)
-    return {}.float()
-)",
-                     data.mean.empty() ? "x" : "((x - mean) / std)");
+    if not hasattr(rows, "dtype") or rows.dtype == object:
+        rows = [[row[name] for name in COLUMNS] if isinstance(row, dict) else row for row in rows]
+        rows = [[raw_value(*pair) for pair in zip(COLUMNS, row, strict=True)] for row in rows]
+    raw = torch.as_tensor(rows, dtype=torch.float64).reshape(-1, len(COLUMNS)).T
+    x = torch.where(raw.isnan(), torch.tensor(FILL, dtype=torch.float64)[:, None], raw)
+{narrow}    features = [
+{features}    ]
+    return torch.stack([feature.float() for feature in features], dim=1)
+)python";
+
+std::string table_preparation(const Preprocessing& data) {
+  std::vector<std::string> categories;
+  std::vector<std::string> dates;
+  for (std::size_t i = 0; i < data.columns.size(); ++i) {
+    const ColumnEncoding& encoding = data.encodings[i];
+    if (encoding.kind == ColumnEncoding::Kind::kDate) dates.push_back(data.columns[i]);
+    if (encoding.kind != ColumnEncoding::Kind::kCategory) continue;
+    categories.push_back(python_string(data.columns[i]) + ": " +
+                         python_strings(encoding.categories));
+  }
+  std::vector<std::string> no_label(kNoLabel.begin(), kNoLabel.end());
+  no_label.insert(no_label.end(), data.missing_words.begin(), data.missing_words.end());
+  std::string features;
+  for (const Feature& feature : features_of(data))
+    features += fmt::format("        {},\n", feature_source(feature));
+  const bool needs_narrow = features.find("narrow") != std::string::npos;
+  using fmt::arg;
+  return fmt::format(fmt::runtime(kTablePreparation), arg("columns", python_strings(data.columns)),
+                     arg("categories", fmt::format("{}", fmt::join(categories, ", "))),
+                     arg("dates", python_strings(dates)),
+                     arg("fill", fmt::format("{}", fmt::join(data.fill, ", "))),
+                     arg("no_label", python_strings(no_label)),
+                     arg("no_value", python_strings(kNoValue)),
+                     arg("units", python_string(fmt::format("{}", fmt::join(kAmountSigns, "")))),
+                     arg("narrow", needs_narrow ? "    narrow = x.float().double()\n" : ""),
+                     arg("features", features));
 }
 
 std::string prepare_function(const Preprocessing& data) {
-  if (!data.is_plain()) return std::string(table_preparation());
-  if (!data.fill.empty()) return plain_table_preparation(data);
+  if (data.is_encoded()) return table_preparation(data);
   const std::string rows =
       !data.columns.empty()
-          ? "rows of numbers in the order of preprocessing[\"columns\"]"
+          ? "rows of numbers in the order of COLUMNS"
           : fmt::format("samples of shape {}{}", python_tuple(data.input_shape),
                         data.byte_divisor != 1 ? ", with values from 0 to 255" : "");
   const char* type = data.integer_inputs ? "int64" : "float32";
   std::string result = "x";
   if (data.byte_divisor != 1) result = fmt::format("x / {}", data.byte_divisor);
-  return fmt::format(R"(def prepare(rows):
+  const std::string columns =
+      data.columns.empty() ? "" : fmt::format("COLUMNS = {}\n\n\n", python_strings(data.columns));
+  return columns + fmt::format(R"(def prepare(rows):
     """The model's input for {}."""
     x = torch.as_tensor(rows, dtype=torch.{}).reshape(-1, {})
     return {}
 )",
-                     rows, type, fmt::join(data.input_shape, ", "), result);
+                               rows, type, fmt::join(data.input_shape, ", "), result);
 }
 
 std::string predict_function(const Preprocessing& data) {
   std::string_view meaning = "values";
   std::string result = "outputs";
   if (!data.target_mean.empty()) {
-    result = "outputs * target_std + target_mean";
+    result = "outputs * TARGET_STD + TARGET_MEAN";
   } else if (data.task == Task::kClasses) {
     meaning = "class";
     result = "outputs.argmax(1).tolist()";
@@ -189,7 +285,7 @@ std::string predict_function(const Preprocessing& data) {
     result = data.class_names.empty() ? "outputs.sigmoid()" : "(outputs[:, 0] > 0).tolist()";
   }
   if (!data.class_names.empty()) {
-    result = fmt::format("[preprocessing[\"class_names\"][i] for i in {}]", result);
+    result = fmt::format("[CLASSES[i] for i in {}]", result);
   }
   return fmt::format(R"(@torch.no_grad()
 def predict(rows):
@@ -200,36 +296,21 @@ def predict(rows):
                      meaning, result);
 }
 
-std::string prediction_program(const Json& model, const ProgramFiles& files) {
-  const Preprocessing data = Preprocessing::load(files.folder / files.preprocessing);
-  const bool reads_json =
-      !data.columns.empty() || !data.class_names.empty() || !data.target_mean.empty();
-
-  std::string program;
-  if (reads_json)
-    program = fmt::format("{}\n", data.is_plain() ? "import json\n" : table_imports());
+std::string prediction_program(const Json& model, const Preprocessing& data, const Path& weights) {
+  std::string program = data.is_encoded() ? kTableImports : "";
   program += "import torch\nfrom torch import nn\n\nmodel = nn.Sequential(\n";
   const plan::Model planned = plan::parse_model(Field(model), data.input_shape, data.output_size());
   for (const plan::Layer& layer : planned.layers) {
     program += fmt::format("    {},\n", std::visit(ModuleSource{layer}, layer.operation));
   }
-  program +=
-      fmt::format(")\nmodel.load_state_dict({})\nmodel.eval()\n", load_expression(files.weights));
-  if (reads_json) {
-    program += fmt::format(
-        "\nwith open({}, encoding=\"utf-8\") as file:\n"
-        "    preprocessing = json.load(file)\n",
-        python_path(files.preprocessing));
-  }
-  if (data.is_plain() && !data.mean.empty()) {
-    program +=
-        "mean = torch.tensor(preprocessing[\"mean\"], dtype=torch.float64)\n"
-        "std = torch.tensor(preprocessing[\"std\"], dtype=torch.float64)\n";
-  }
+  program += fmt::format(")\nmodel.load_state_dict({})\nmodel.eval()\n", load_expression(weights));
+  if (!data.class_names.empty())
+    program += fmt::format("\nCLASSES = {}\n", python_strings(data.class_names));
   if (!data.target_mean.empty()) {
     program += fmt::format(
-        "target_mean = torch.tensor(preprocessing[\"target_mean\"]).view({0})\n"
-        "target_std = torch.tensor(preprocessing[\"target_std\"]).view({0})\n",
+        "\nTARGET_MEAN = torch.tensor([{0}]).view({2})\n"
+        "TARGET_STD = torch.tensor([{1}]).view({2})\n",
+        fmt::join(data.target_mean, ", "), fmt::join(data.target_deviation, ", "),
         python_tuple(data.target_shape));
   }
   return program + fmt::format(R"(
@@ -256,11 +337,13 @@ state_dict = {}
 
 }  // namespace
 
-std::string loading_program(const Catalog& catalog, const RankedTrial& result,
-                            const ProgramFiles& files) {
+std::string loading_program(const Catalog& catalog, const SweepFolder& folder,
+                            const RankedTrial& result, const Path& weights) {
   const auto model = model_of(catalog, result.config);
-  return fmt::format("# Trial {} at {}.\n{}", result.trial, catalog.cadence().place(result.epoch),
-                     model ? prediction_program(*model, files) : state_dict_program(files.weights));
+  return fmt::format(
+      "# Trial {} at {}.\n{}", result.trial, catalog.cadence().place(result.epoch),
+      model ? prediction_program(*model, Preprocessing::load(folder.preprocessing()), weights)
+            : state_dict_program(weights));
 }
 
 }  // namespace rung::cli

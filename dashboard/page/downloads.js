@@ -4,7 +4,6 @@ const FORM_NAMES = {
   weights: "Download weights",
   onnx: "ONNX",
   folder: "Whole folder",
-  preprocessing: "preprocessing.json",
 };
 
 // The page fetches the file itself. Left to the browser, a refusal would go unexplained.

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "trainer/data/column_fitting.h"
-#include "trainer/data/column_survey.h"
 #include "trainer/data/csv_sample.h"
+#include "trainer/data/target_kind.h"
 
 namespace rung {
 namespace {
@@ -21,21 +20,6 @@ struct TableOutline {
   std::int64_t categories = 0;  // Of the other columns together.
   bool is_classification = false;
 };
-
-// Text is labels, and so are a few whole numbers, or a count from 0 or 1 whose values come about
-// equally often.
-bool holds_labels(const ColumnSurvey& target, std::int64_t rows) {
-  if (!target.is_numeric()) return true;
-  const auto& counts = target.numbers();
-  if (counts.size() <= 2) return true;
-  const auto is_whole = [](const auto& entry) { return entry.first == std::floor(entry.first); };
-  if (!std::ranges::all_of(counts, is_whole) || 5 * std::ssize(counts) > rows) return false;
-  if (counts.size() <= 10) return true;
-  const auto [rarest, commonest] = std::ranges::minmax(counts | std::views::values);
-  const double first = counts.begin()->first, last = counts.rbegin()->first;
-  return (first == 0 || first == 1) && last - first + 1 == static_cast<double>(counts.size()) &&
-         counts.size() <= 100 && commonest <= 2 * rarest;
-}
 
 TableOutline outline_of(const DataSource& source) {
   CsvReader table = open_table(source, source.target_columns);
@@ -130,6 +114,7 @@ std::string sweep_name(const Path& table) {
 YamlDocument premises_of(const TableTuning& tuning) {
   Json train = {{"csv", tuning.table.string()}, {"target", tuning.targets}};
   if (!tuning.ignored.empty()) train["ignore"] = tuning.ignored;
+  if (!tuning.encoding.empty()) train["encoding"] = tuning.encoding;
   YamlDocument document = YamlDocument::adopt({{"scheduler", {{"max_epochs", Effort::kEpochs}}},
                                                {"trainer", {{"data", {{"train", train}}}}}},
                                               tuning.table);
@@ -161,7 +146,7 @@ scheduler: {{type: auto, min_epochs: {halfway}, max_epochs: {epochs}, reduction_
 trainer:
   data:
     train:
-      {format}: {table}
+      {format}: {table}{encoding}
       target: {targets}
       {ignore}
       # columns: {{zip: category}}  # To overrule what `rung check FILE` shows.
@@ -206,6 +191,8 @@ std::string sweep_for_table(const TableTuning& tuning) {
       arg("wide", effort.width), arg("halfway", (epochs + 1) / 2), arg("epochs", epochs),
       arg("format", tuning.table.extension() == ".parquet" ? "parquet" : "csv"),
       arg("table", to_text(absolute(tuning.table).string())),
+      arg("encoding",
+          tuning.encoding.empty() ? "" : "\n      encoding: " + to_text(tuning.encoding)),
       arg("targets", literals(tuning.targets)),
       arg("ignore",
           tuning.ignored.empty() ? "# ignore: [notes]" : "ignore: " + literals(tuning.ignored)),

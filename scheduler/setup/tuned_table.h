@@ -19,6 +19,7 @@ struct TableTuning {
   std::string mode;
   // Those that will be applied to the sweep file. Some say how to read the table.
   std::vector<std::string> overrides;
+  std::string encoding;  // May be empty.
 };
 
 // A sweep file, with comments, for the built-in trainer on a table. It names the table by its

@@ -114,8 +114,8 @@ Curve recorded_curve(const Catalog& catalog, TrialId trial, const Recording& ear
 
 }  // namespace
 
-Recording read_recording(const Path& csv, const SweepSpec& spec) {
-  CsvReader table(csv, {.expected_column = spec.objective().metric + "_1"});
+Recording read_recording(const Path& csv, const std::string& encoding, const SweepSpec& spec) {
+  CsvReader table(csv, {.expected_column = spec.objective().metric + "_1", .encoding = encoding});
   const std::vector<std::string> metrics = spec.criteria.scored_metrics();
   std::vector<std::vector<std::size_t>> epoch_columns;  // By metric.
   epoch_columns.reserve(metrics.size());

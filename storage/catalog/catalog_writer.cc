@@ -18,7 +18,7 @@ CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
   CatalogWriter writer({folder.catalog(), Database::Access::kWrite}, std::move(lock));
   writer.database_.execute("BEGIN IMMEDIATE");
   require_known_format(writer.database_, folder.catalog());  // Now that it cannot change.
-  migrate(writer.database_);
+  migrate(writer.database_, folder.preprocessing());
   writer.load_settings();
   return writer;
 }

@@ -167,9 +167,45 @@ CREATE TABLE devices (             -- See DeviceRecord.
   host TEXT, gpu TEXT, model TEXT, memory INTEGER, mps INTEGER, trials INTEGER, bottleneck TEXT);
 )sql";
 
+// What a sweep of a table relied on. Only its preprocessing.json, which is in `fitted`, says which
+// columns it used, and by having no `edges` that it was a table of only numbers.
+constexpr const char* kTableDefaultsOfFormat2 = R"sql(
+UPDATE sweep SET spec = json_set(spec, '$.trainer.data.train.encoding', 'windows-1252');
+
+UPDATE sweep SET spec = json_set(spec, '$.trainer.loss', 'cross_entropy')
+WHERE json_extract(spec, '$.trainer.loss') IS NULL;
+
+UPDATE sweep SET spec = json_set(spec, '$.trainer.data.train.features', json((
+  SELECT json_group_array(CASE WHEN value GLOB '$?*' THEN '$' || value ELSE value END)
+  FROM fitted, json_each(preprocessing, '$.columns'))))
+WHERE json_extract(spec, '$.trainer.data.train.features') IS NULL;
+
+DELETE FROM fitted WHERE json_extract(preprocessing, '$.edges') IS NOT NULL;
+
+UPDATE sweep SET spec = json_set(spec, '$.trainer.data.scale_target', json('false'))
+WHERE EXISTS (SELECT * FROM fitted) AND json_extract(spec, '$.trainer.data.scale_target') IS NULL;
+
+UPDATE sweep SET spec = json_set(spec, '$.trainer.data.stratify', json('false'))
+WHERE EXISTS (SELECT * FROM fitted) AND json_extract(spec, '$.trainer.data.stratify') IS NULL
+  AND json_extract(spec, '$.trainer.data.validation.folds') IS NULL
+  AND json_extract(spec, '$.trainer.data.test.rows') IS NULL
+  AND json_type(spec, '$.trainer.data.test') IS NOT 'real';
+)sql";
+
 // Each leads from one format to the next. A released one never changes, and has a fixture in
 // tests/fixtures.
 constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {kToFormat2, kToFormat3};
+
+void write_out_table_defaults(Database& database, const Path& preprocessing) {
+  if (std::error_code ignored; !is_regular_file(preprocessing, ignored)) return;
+  database.execute_script("CREATE TEMP TABLE fitted (preprocessing TEXT)");
+  const bool is_table = database.execute(
+                            "INSERT INTO fitted SELECT ?1 WHERE CASE WHEN json_valid(?1) THEN "
+                            "json_array_length(?1, '$.columns') END > 0",
+                            read_file(preprocessing)) > 0;
+  if (is_table) database.execute_script(kTableDefaultsOfFormat2);
+  database.execute_script("DROP TABLE fitted");
+}
 
 }  // namespace
 
@@ -178,12 +214,13 @@ void create_schema(Database& database) {
   database.execute_script(kViews);
   database.execute_script(
       fmt::format("PRAGMA application_id = {}; PRAGMA user_version = 1", kApplicationId));
-  migrate(database);
+  migrate(database, /*preprocessing=*/{});
 }
 
-void migrate(Database& database) {
+void migrate(Database& database, const Path& preprocessing) {
   for (auto format = database.integer("PRAGMA user_version"); format < kCatalogFormat; ++format) {
     database.execute_script(kMigrations.at(format - 1));
+    if (format == 2) write_out_table_defaults(database, preprocessing);
     database.execute_script(fmt::format("PRAGMA user_version = {}", format + 1));
   }
 }

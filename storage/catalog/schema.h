@@ -11,8 +11,8 @@ inline constexpr int kCatalogFormat = 3;
 void create_schema(Database& database);
 
 // Brings an older catalog to kCatalogFormat. Needs an open transaction, so that a crash at any step
-// leaves the old format whole.
-void migrate(Database& database);
+// leaves the old format whole. `preprocessing` is where the sweep has that file, if it has one.
+void migrate(Database& database, const Path& preprocessing);
 
 // Throws Error, having changed nothing, unless this is a catalog of a format that rung can open.
 // Returns that format.

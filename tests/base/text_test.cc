@@ -29,30 +29,19 @@ TEST(DecodeText, ReadsUtf8WithOrWithoutItsMark) {
   EXPECT_EQ(decode_text("\xEF\xBB\xBFé"), "é");
 }
 
-TEST(DecodeText, TakesOtherBytesAsWindows1252) {
-  std::string bytes;
-  for (int byte = 0x80; byte <= 0xA0; ++byte) bytes += static_cast<char>(byte);
-  EXPECT_EQ(decode_text(bytes), "€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ\u00A0");
-  EXPECT_EQ(decode_text("x\0\xE9\xFF\x81"s), "x\0éÿ\uFFFD"s);
+TEST(DecodeText, GuessesAtNoOtherBytes) {
+  EXPECT_EQ(decode_text("x\0\xE9 é\xC3"s), "x\0\uFFFD é\uFFFD"s);
 }
 
 TEST(DecodeText, ReadsUtf16InEitherByteOrder) {
-  for (const auto& [units, expected] : std::vector<std::pair<std::u16string, std::string>>{
-           {u"", ""},
-           {u"a\0é€😀\uFEFF\uFFFE"s, "a\0é€😀\uFEFF\uFFFE"s},
-           {{0xD83D, u'x', 0xDE01, 0xDBFF}, "\xED\xA0\xBDx\xED\xB8\x81\xED\xAF\xBF"},
-           {{0xD83D, 0xD83D, 0xDE00}, "\xED\xA0\xBD😀"},
-       }) {
-    std::string little = "\xFF\xFE";
-    std::string big = "\xFE\xFF";
-    for (const char16_t unit : units) {
-      little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
-      big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
-    }
-    EXPECT_EQ(decode_text(little), expected);
-    EXPECT_EQ(decode_text(big), expected);
-    EXPECT_EQ(decode_text(little + 'x'), expected) << "half a unit is dropped";
+  std::string little = "\xFF\xFE";
+  std::string big = "\xFE\xFF";
+  for (const char16_t unit : u"a\0é€😀"s) {
+    little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
+    big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
   }
+  EXPECT_EQ(decode_text(little), "a\0é€😀"s);
+  EXPECT_EQ(decode_text(big), "a\0é€😀"s);
 }
 
 TEST(Text, StaysOneWordInAShell) {

@@ -34,7 +34,10 @@ TEST(YamlDocument, ReadsFilesAsEditorsSaveThem) {
   EXPECT_EQ(yaml("\xEF\xBB\xBF"
                  "a: 1\r\nb: [é]\r\n"),
             clean);
-  EXPECT_EQ(yaml("a: 1\rb: [\xE9]"), clean);
+  EXPECT_EQ(yaml("a: 1\rb: [é]"), clean);
+  EXPECT_THAT(
+      [] { YamlDocument::parse("a: 1\r\nb: [\xE9]", "f.yaml"); },
+      testing::ThrowsMessage<InputError>(testing::HasSubstr("f.yaml:2: this line is not UTF-8")));
   EXPECT_EQ(yaml("---\na:\u00A01\nb: [é]\n---\n"), clean);
   EXPECT_EQ(yaml(std::string("\xFF\xFE"
                              "a\0:\0 \0"

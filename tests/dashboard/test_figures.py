@@ -36,7 +36,6 @@ def test_the_python_shown_runs_on_what_is_downloaded(browser, runs, page_of, tmp
     rung("run", ROOT / "examples/digits/sweep.yaml", "--dir", sweep.dir, "--cpus=1", *small)
     browser.open(page_of(sweep))
     weights = shutil.copy(browser.download("Download weights"), tmp_path)
-    shutil.copy(browser.download("preprocessing.json"), tmp_path)
     onnx = browser.download("ONNX").read_bytes()
     browser.click(".offer button", "Copy")
     browser.click("#filter")

@@ -73,7 +73,6 @@ def test_nothing_is_served_without_this_start_s_token(mixed, address):
         "/api/trial?sweep=.&trial=1x",
         "/api/weights?sweep=.&trial=2&epoch=1",
         "/api/weights?sweep=.&where=state%3Dcomplete",
-        "/api/preprocessing?sweep=.",
         "/api/onnx?sweep=.",
     ],
 )

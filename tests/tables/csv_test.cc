@@ -58,7 +58,6 @@ TEST(CsvReader, FilesAsPeopleSaveThemReadAsACleanOne) {
            " Size , NAME \n 1.5 , \"é\"\n-2000\u00A0,b \n"s,
            ",name,size,\n0,é,1.5,\n1,b,-2000,\n"s,
            "size,name\n1.5,é\n\xEF\xBB\xBFsize,name\n-2000,b\n"s,
-           "size,name\n1.5,\xE9\n-2000,b\n"s,
            as_utf16(u"size\tname\r\n1,5\té\r\n-2000\tb\r\n"),
            gzipped_table,
        }) {
@@ -82,11 +81,36 @@ TEST(CsvReader, FaultsAreNamedByRowAndColumn) {
            {"", "is empty"},
            {"\n,,\n", "is empty"},
            {"PK\x03\x04", "save the table as CSV"},
-           {"a\0b"s, "not a text file"},
+           {"a\0b"s, "line 1 is not text in UTF-8"},
+           {"size,name\r\n1,a\r\n2,\xE9\r\n", "line 3 is not text in UTF-8"},
+           {"size,name\n1,\xC3", "`encoding: windows-1252` beside `csv`"},
            {gzipped_table.substr(0, 30), "truncated gzip"},
        }) {
     EXPECT_THAT(sizes_and_names(file), HasSubstr(message)) << file;
   }
+}
+
+TEST(CsvReader, AnEncodingHoldsForAllOfAFileThatIsNotUtf8) {
+  const auto read = [](const std::string& rows, const char* encoding) {
+    return sizes_and_names("size|name\n" + rows, {.encoding = encoding});
+  };
+  // By itself, the first name is UTF-8 too.
+  EXPECT_EQ(read("1|\xC5\xB8\n2|\xCC\xEE\xF1\xEA\xE2\xE0\n", "windows-1251"), "1 Её|2 Москва|");
+  EXPECT_EQ(read("1|Москва\n", "windows-1251"), "1 Москва|");
+  // The second byte of this character is the delimiter.
+  EXPECT_EQ(read("1|\x83|\n", "shift_jis"), "1 ポ|");
+  EXPECT_EQ(sizes_and_names(as_utf16(u"size,name\n1,a\n").substr(2), {.encoding = "utf-16le"}),
+            "1 a|");
+  EXPECT_THAT(read("1|\x81\n", "windows-1252"), HasSubstr("line 2 is not text"));
+  EXPECT_THAT(read("1|a\n", "klingon"), HasSubstr("'klingon' is no encoding"));
+}
+
+TEST(CsvReader, AnEncodingMayFirstShowFarDown) {
+  std::string file = "size,name\n";
+  for (int row = 0; row < 12'000; ++row) file += "1," + std::string(100, 'a') + '\n';
+  file += "2,\xE9\n";
+  EXPECT_THAT(sizes_and_names(file), HasSubstr("line 12002 is not text in UTF-8"));
+  EXPECT_TRUE(sizes_and_names(file, {.encoding = "windows-1252"}).ends_with("a|2 é|"));
 }
 
 TEST(CsvReader, TheDecimalMarkCanBeGiven) {

@@ -14,6 +14,7 @@ TEST(Dates, EverySpellingGivesTheSameDay) {
         "Feb 1, 2024, 12:00 AM"}) {
     EXPECT_EQ(parse_date(text, DateOrder::kDayFirst), kFirstOfFebruary2024) << text;
     EXPECT_EQ(parse_date(text, DateOrder::kMonthFirst), kFirstOfFebruary2024) << text;
+    EXPECT_EQ(parse_date(text, std::nullopt), kFirstOfFebruary2024) << text;
   }
 }
 
@@ -22,6 +23,8 @@ TEST(Dates, TheOrderDecidesBetweenDayAndMonth) {
   EXPECT_EQ(parse_date("2/1/24 6:00 pm", DateOrder::kMonthFirst), kFirstOfFebruary2024 + 0.75);
   EXPECT_EQ(parse_date("13/2/2024", DateOrder::kMonthFirst), std::nullopt);
   EXPECT_EQ(parse_date("31/12/69", DateOrder::kDayFirst), -1);
+  EXPECT_EQ(parse_date("1/2/2024", std::nullopt), std::nullopt);
+  EXPECT_EQ(parse_date("02/2/2024", std::nullopt), kFirstOfFebruary2024 + 1);
 }
 
 TEST(Dates, OtherTextIsNone) {

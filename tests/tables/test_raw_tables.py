@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -114,6 +115,84 @@ def test_the_printed_program_takes_the_same_rows(tuned, tmp_path):
     as_text = list(csv.DictReader(io.StringIO((tuned / "new.csv").read_text())))
     for rows in (NEW, as_text):
         np.testing.assert_allclose(program["predict"](rows)[:, 0], expected, rtol=1e-6)
+    with pytest.raises(ValueError, match="column 'placed' holds '10/1/2024'"):
+        program["predict"]([as_text[0] | {"placed": "10/1/2024"}])
+
+
+def test_predict_asks_whether_the_day_or_the_month_comes_first(tuned, tmp_path):
+    def predicted(dates, *options, **more):
+        NEW[4 : 4 + len(dates)].assign(placed=dates).to_csv(tmp_path / "in.csv", index=False)
+        files = ("--input", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+        done = rung("predict", tuned / "run", *files, *options, **more)
+        return done.stderr if more else pd.read_csv(tmp_path / "out.csv").price[0]
+
+    october = predicted(["2022-10-01"])
+    assert "--date-order dmy or mdy" in predicted(["10/1/2022"], status=2)
+    assert predicted(["10/1/2022"], "--date-order=mdy") == october
+    assert predicted(["10/1/2022"], "--date-order=dmy") != october
+    assert predicted(["10/1/2022", "10/13/2022"]) == pytest.approx(october)
+
+
+def test_a_table_in_another_encoding_is_read_once_that_is_named(tmp_path):
+    cities = ["Москва", "Тверь"] * 30
+    rows = pd.DataFrame({"широта": np.arange(60) % 2 + np.arange(60) / 200, "город": cities})
+    for encoding in ("cp1251", "koi8-r", "utf-8", "utf-16"):
+        rows.to_csv(tmp_path / f"{encoding}.csv", index=False, encoding=encoding)
+    tune = ("tune", "cp1251.csv", "--target=город", "--dir=run", "--trials=1", *QUICK[1:])
+    refusal = rung(*tune, cwd=tmp_path, status=2).stderr
+    assert "cp1251.csv: line 1 is not text in UTF-8" in refusal and "--encoding" in refusal
+    rung(*tune, "--encoding=windows-1251", cwd=tmp_path)
+    for name, options in {
+        "cp1251": {},
+        "utf-8": {},
+        "utf-16": {},
+        "koi8-r": {"encoding": "koi8-r"},
+    }.items():
+        Sweep(tmp_path / "run").predict(tmp_path / f"{name}.csv", out=tmp_path / "o.csv", **options)
+        assert pd.read_csv(tmp_path / "o.csv").prediction.tolist() == cities
+
+
+def test_a_measurement_is_predicted_as_one_without_a_loss(tmp_path):
+    rows = ORDERS[["order_id", "weight", "longitude", "price"]].dropna()
+    file = write_sweep(tmp_path, rows, "price", loss=None)
+    rung("run", file, "--dir", tmp_path / "run", "--cpus=1")
+    assert rung_json("best", tmp_path / "run")["metrics"]["val_rmse"] < 1.2 * rows.price.std()
+    fitted = json.loads((tmp_path / "run" / "preprocessing.json").read_text())
+    assert fitted["columns"] == ["weight", "longitude"]
+
+
+def test_a_rerun_covers_the_folds_evenly(tmp_path):
+    data = {"validation": {"folds": 3}}
+    file = write_sweep(tmp_path, ORDERS, "price", data, loss="mse", repeats=4)
+    rung("run", file, "--dir", tmp_path / "run", "--cpus=1")
+    (row,) = rung_json("rerun", tmp_path / "run", "--seeds=2", "--cpus=1")
+    assert row["repeats"]["count"] == 3
+    old = {t["repeat"]: t["metrics"]["val_loss"] for t in rung_json("trials", tmp_path / "run")}
+    assert row["source"]["value"] == pytest.approx(((old[0] + old[3]) / 2 + old[1] + old[2]) / 3)
+
+
+@pytest.mark.system
+def test_the_onnx_guides_program_agrees_with_predict(tmp_path):
+    def numbered(rows):
+        return rows.assign(door=np.resize([2, 4, 7], len(rows)), weight=rows.weight.fillna(-999))
+
+    train = {"csv": "rows.csv", "target": "price", "columns": {"door": "category"}, "missing": -999}
+    file = write_sweep(tmp_path, numbered(ORDERS), "price", {"train": train}, loss="mse")
+    rung("run", file, "--dir", tmp_path / "run", "--cpus=1")
+    rung("best", tmp_path / "run", "--out", tmp_path / "model.onnx")
+    (tmp_path / "preprocessing.json").unlink()
+    rows = numbered(NEW[4:]).astype({"door": object})
+    rows.loc[4:7, "door"] = ["007", "4.0", None, 9]
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    expected = predict(tmp_path / "run", tmp_path / "new.csv", tmp_path / "out.csv")[0].price
+
+    guide = (ROOT / "docs/guides/onnx.md").read_text()
+    (code,) = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    printed = subprocess.check_output([programs() / "python", "-I", "-c", code], cwd=tmp_path)
+    np.testing.assert_allclose(np.ravel(json.loads(printed)), expected, rtol=1e-6)
+    program = {"__name__": "model"}
+    exec(rung("best", tmp_path / "run", "--code").stdout, program)
+    np.testing.assert_allclose(program["predict"](rows)[:, 0], expected, rtol=1e-6)
 
 
 @pytest.mark.system
@@ -260,4 +339,4 @@ def test_the_example_tells_a_penguins_sex(tmp_path):
 def test_only_alive_gives_titanics_target_away(tmp_path):
     file = write_sweep(tmp_path, pd.read_csv(SHARED / "tables" / "titanic.csv"), "survived")
     (note,) = rung("check", file).stderr.splitlines()
-    assert "'alive' gives the target away" in note
+    assert "'alive' is the target 'survived' under another spelling" in note

@@ -59,11 +59,12 @@ void BuiltinTrainer::train(Trial& trial) {
 
   const Dataset::Fold& fold = data.fold(trial.repeat());
   const c10::Device device = recipe.fit.device.value_or(trial.device());
-  const Loss loss(recipe.loss, recipe.loss.weights_for(data.preprocessing, fold.train), device);
+  const LossSettings settings = recipe.loss_for(data);
+  const Loss loss(settings, settings.weights_for(data.preprocessing, fold.train), device);
   Objective objective{.forward = [&](const at::Tensor& inputs) { return network.forward(inputs); },
                       .loss = loss,
                       .constants = {{"parameters", plan::parameter_count(plan)}},
-                      .loss_unit = recipe.loss.unit(data.preprocessing)};
+                      .loss_unit = settings.unit(data.preprocessing)};
   add_validation_metrics(data, objective);
   if (recipe.fast_step && DenseStep::handles(plan) && recipe.fit.precision == Precision::kFloat32 &&
       device.is_cpu()) {
@@ -78,8 +79,8 @@ void BuiltinTrainer::train(Trial& trial) {
 
 const Dataset& BuiltinTrainer::data_for(const Trial& trial, const Recipe& recipe) {
   DatasetOptions options = recipe.dataset_options();
-  Json identity = {recipe.data_identity(), options.task, options.integer_inputs,
-                   trial.sweep_dir().string()};
+  Json identity = {recipe.data_identity(), options.task, options.task_is_open,
+                   options.integer_inputs, trial.sweep_dir().string()};
   if (identity != data_identity_) {
     options.sweep_seed = trial.sweep_seed();
     if (const Path fitted = trial.sweep_dir() / "preprocessing.json"; exists(fitted)) {

@@ -56,9 +56,10 @@ class Checker {
     if (!data_) load(recipe);
 
     // A sweep has one preprocessing.json, and its trials' losses are compared.
-    Json loss = {recipe.loss.kind, recipe.loss.delta};
-    if (recipe.loss.task() == data_->preprocessing.task)
-      loss.push_back(recipe.loss.weights_for(data_->preprocessing, data_->fold(0).train));
+    const LossSettings settings = recipe.loss_for(*data_);
+    Json loss = {settings.kind, settings.delta};
+    if (settings.task() == data_->preprocessing.task)
+      loss.push_back(settings.weights_for(data_->preprocessing, data_->fold(0).train));
     if (loss_identity_.is_null()) loss_identity_ = loss;
     if (loss != loss_identity_) {
       trainer.find("loss").value_or(trainer).fail("loss must be the same in every trial.");

@@ -175,13 +175,21 @@ Recipe Recipe::parse(const Field& trainer, bool has_gpu) {
   const auto fast_step = trainer.find("fast_step");
   return {.data = trainer.at("data"),
           .model = trainer.at("model"),
-          .loss = loss ? LossSettings::parse(*loss) : LossSettings(),
+          .named_loss = loss ? std::optional(LossSettings::parse(*loss)) : std::nullopt,
           .fit = parse_fit(trainer, has_gpu),
           .fast_step = !fast_step || fast_step->boolean()};
 }
 
 DatasetOptions Recipe::dataset_options() const {
-  return {.task = loss.task(), .integer_inputs = plan::has_embedding(model)};
+  return {.task = named_loss.value_or(LossSettings()).task(),
+          .integer_inputs = plan::has_embedding(model),
+          .task_is_open = !named_loss};
+}
+
+LossSettings Recipe::loss_for(const Dataset& dataset) const {
+  using enum LossSettings::Kind;
+  return named_loss.value_or(
+      LossSettings{dataset.preprocessing.task == Task::kRegression ? kMse : kCrossEntropy});
 }
 
 Json Recipe::data_identity() const {

@@ -20,12 +20,14 @@ struct Recipe {
   DatasetOptions dataset_options() const;
   // The `data` section without samples_per_epoch: equal sections and options give equal samples.
   Json data_identity() const;
+  // The one that is named, or else the usual one for the data's task.
+  LossSettings loss_for(const Dataset& data) const;
   // Also checks that the model's input and output fit the data.
   plan::Model plan_for(const Dataset& data) const;
 
   Field data;
   Field model;
-  LossSettings loss;
+  std::optional<LossSettings> named_loss;
   FitOptions fit;
   bool fast_step;
 };

@@ -131,7 +131,10 @@ LoadedData load_arrays(const DataSettings& settings, const DatasetOptions& optio
   if (settings.test.files) load_other(*settings.test.files, data.test);
 
   if (const auto& reused = options.reuse) {
-    if (!reused->mean.empty()) {
+    const auto changes_a_value = [](const Feature& feature) {
+      return feature.kind != Feature::Kind::kValue || feature.offset != 0 || feature.scale != 1;
+    };
+    if (std::ranges::any_of(features_of(*reused), changes_a_value)) {
       settings.train.inputs.field.fail(
           "the initial weights were trained on standardised CSV columns; give the data as CSV.");
     }
@@ -145,7 +148,7 @@ LoadedData load_arrays(const DataSettings& settings, const DatasetOptions& optio
     if (set->inputs.type() != ElementType::kUint8) continue;
     set->inputs.set_divisor(static_cast<float>(fitted.byte_divisor));
   }
-  data.split = Split::make(settings, train.targets, fitted, options.sweep_seed);
+  data.split = Split::make(settings, train.targets, options.task, options.sweep_seed);
   return data;
 }
 

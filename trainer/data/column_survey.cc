@@ -19,14 +19,9 @@ void ColumnSurvey::note(std::optional<Cell>& first) const {
 }
 
 void ColumnSurvey::add(std::span<const std::string> missing_words) {
-  if (is_missing_value(*table_, column_, missing_words)) {
-    ++missing_;
-    return;
-  }
-  const auto bare = table_->try_number(column_);
-  if (const auto number = bare ? bare : try_amount(*table_, column_)) {
+  if (is_missing_value(*table_, column_, missing_words)) return;
+  if (const auto number = try_amount(*table_, column_)) {
     ++numbers_;
-    if (!bare) ++decorated_;
     if (distinct_numbers_.size() < kMostDistinct && !std::isnan(*number))
       ++distinct_numbers_[*number];
     note(day_first_.first_other);
@@ -60,15 +55,16 @@ bool ColumnSurvey::is_of_dates() const {
   return are_few(numbers_ + texts_ - dates, dates);
 }
 
-DateOrder ColumnSurvey::decide_date_order() const {
-  if (first_ambiguous_ && day_first_.count == month_first_.count) {
+std::optional<DateOrder> ColumnSurvey::decide_date_order() const {
+  if (!first_ambiguous_) return std::nullopt;
+  if (day_first_.count == month_first_.count) {
     table_->fail_at(first_ambiguous_->line, column_,
                     fmt::format("the dates, such as '{}', do not show whether the day or the month "
                                 "comes first; under `columns`, beside `target`, give this column "
                                 "the type date_dmy or date_mdy.",
                                 first_ambiguous_->text));
   }
-  return day_first_.count >= month_first_.count ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+  return day_first_.count > month_first_.count ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
 }
 
 void ColumnSurvey::fail_stray(const Cell& cell, std::string_view kind) const {
@@ -87,8 +83,8 @@ ColumnEncoding ColumnSurvey::decide(const ColumnChoice* choice) const {
   if (encoding.kind == kNumber && first_text_) fail_stray(*first_text_, "number");
   if (encoding.kind != kDate) return encoding;
   encoding.date_order =
-      choice != nullptr && choice->date_order ? *choice->date_order : decide_date_order();
-  const Dates& dates = encoding.date_order == DateOrder::kDayFirst ? day_first_ : month_first_;
+      choice != nullptr && choice->date_order ? choice->date_order : decide_date_order();
+  const Dates& dates = encoding.date_order == DateOrder::kMonthFirst ? month_first_ : day_first_;
   if (dates.first_other) fail_stray(*dates.first_other, "date");
   return encoding;
 }

@@ -25,8 +25,6 @@ class ColumnSurvey {
   // Looks at the table's current row.
   void add(std::span<const std::string> missing_words);
 
-  // Every cell is a number, with no sign of currency or percent.
-  bool is_plain() const { return missing_ + texts_ + decorated_ == 0; }
   // It holds numbers, and at most stray words.
   bool is_numeric() const;
   // It holds dates, and at most stray words.
@@ -53,14 +51,12 @@ class ColumnSurvey {
   };
 
   void note(std::optional<Cell>& first) const;
-  DateOrder decide_date_order() const;
+  std::optional<DateOrder> decide_date_order() const;
   [[noreturn]] void fail_stray(const Cell& cell, std::string_view kind) const;
 
   const CsvReader* table_;
   std::size_t column_;
-  std::int64_t missing_ = 0;
   std::int64_t numbers_ = 0;
-  std::int64_t decorated_ = 0;  // Among the numbers.
   std::int64_t texts_ = 0;
   std::map<double, std::int64_t> distinct_numbers_;
   std::set<std::string, std::less<>> distinct_texts_;

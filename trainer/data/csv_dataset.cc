@@ -46,7 +46,7 @@ class TableLoader {
       if (settings_.all_rows && set->files) read_other(*set->files, fits_, train);
     }
 
-    data_.split = Split::make(settings_, targets_of(train), preprocessing, options_.sweep_seed);
+    data_.split = Split::make(settings_, targets_of(train), options_.task, options_.sweep_seed);
     if (fits_)
       fit_table(settings_, candidates_, data_.split.fitting, train, preprocessing, data_.report);
     data_.train = to_samples(std::move(train));
@@ -86,6 +86,13 @@ class TableLoader {
     plan.clip = reused->clip;
     if (plan.missing_words.empty()) plan.missing_words = reused->missing_words;
     if (reused->task == options_.task) plan.class_names = reused->class_names;
+    for (const ColumnChoice& choice : source.column_choices) {
+      const auto column = table_.find_column(choice.field.name());
+      for (std::size_t i = 0; choice.date_order && i < plan.encodings.size(); ++i) {
+        if (table_.find_column(plan.columns[i]) == column)
+          plan.encodings[i].date_order = choice.date_order;
+      }
+    }
     return plan;
   }
 
@@ -96,22 +103,15 @@ class TableLoader {
     std::vector<ColumnSurvey> surveys;
     for (const std::size_t column : columns_named(table_, preprocessing.columns))
       surveys.emplace_back(table_, column);
-    bool is_plain = !settings_.bins && preprocessing.missing_words.empty();
     while (table_.next()) {
-      const bool is_skipped = targets_.is_missing(table_, targets);
-      is_plain &= !is_skipped;
-      if (is_skipped) continue;
+      if (targets_.is_missing(table_, targets)) continue;
       for (ColumnSurvey& column : surveys) column.add(preprocessing.missing_words);
     }
     for (std::size_t i = 0; i < surveys.size(); ++i) {
       const ColumnChoice* choice = candidates_[i].choice;
       preprocessing.encodings.push_back(surveys[i].decide(choice));
-      is_plain &= surveys[i].is_plain() && preprocessing.encodings[i] == ColumnEncoding() &&
-                  (choice == nullptr || choice->flagged != true);
       if (surveys[i].is_mixed() && choice == nullptr) mixed_.push_back(candidates_[i].name);
     }
-    if (is_plain) preprocessing.encodings.clear();
-    preprocessing.fill.assign(surveys.size(), 0);  // So that cells may be missing.
   }
 
   void read(CsvReader& table, const std::vector<std::string>& target_names, bool learn,
@@ -175,7 +175,8 @@ class TableLoader {
       data_.largest_input =
           std::max<std::int64_t>(data_.largest_input, std::llround(std::ranges::max(raw.inputs)));
     }
-    if (!preprocessing.is_plain())
+    // Encoding now saves time and memory, unless it makes the rows wider.
+    if (preprocessing.input_shape != preprocessing.raw_shape())
       return {Array(std::move(raw.inputs), shape), targets_of(raw), /*are_raw=*/true};
     std::vector<float> inputs(raw.inputs.size());
     Encoder(preprocessing).encode<double>(raw.inputs, inputs.data());

@@ -1,7 +1,6 @@
 #include "trainer/data/csv_sample.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cmath>
 #include <limits>
@@ -11,15 +10,6 @@
 #include "tables/csv_number.h"
 
 namespace rung {
-namespace {
-
-constexpr auto kNoLabel =
-    std::to_array<std::string_view>({"", "NA", "N/A", "#N/A", "NaN", "NULL", "nan"});
-constexpr auto kNoValue = std::to_array<std::string_view>(
-    {"na", "n/a", "<NA>", "NAN", "-nan", "NaT", "null", "Null", "None", "none", "\\N", "?", "-"});
-constexpr auto kUnits = std::to_array<std::string_view>({"$", "\u20AC", "\u00A3", "\u00A5", "%"});
-
-}  // namespace
 
 std::vector<std::size_t> columns_named(const CsvReader& table,
                                        const std::vector<std::string>& names) {
@@ -56,7 +46,7 @@ bool is_missing_value(const CsvReader& table, std::size_t column,
 std::optional<double> try_amount(const CsvReader& table, std::size_t column) {
   if (const auto bare = table.try_number(column)) return bare;
   const std::string_view cell = table.cell(column);
-  for (const std::string_view unit : kUnits) {
+  for (const std::string_view unit : kAmountSigns) {
     const std::size_t at = cell.find(unit);
     if (at == std::string_view::npos) continue;
     std::string_view before = cell.substr(0, at), after = cell.substr(at + unit.size());

@@ -1,16 +1,27 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "tables/csv_reader.h"
 
 namespace rung {
+
+// What a missing cell holds; and what it may also hold among numbers and dates.
+inline constexpr auto kNoLabel =
+    std::to_array<std::string_view>({"", "NA", "N/A", "#N/A", "NaN", "NULL", "nan"});
+inline constexpr auto kNoValue = std::to_array<std::string_view>(
+    {"na", "n/a", "<NA>", "NAN", "-nan", "NaT", "null", "Null", "None", "none", "\\N", "?", "-"});
+// The signs that may stand beside a number.
+inline constexpr auto kAmountSigns =
+    std::to_array<std::string_view>({"$", "\u20AC", "\u00A3", "\u00A5", "%"});
 
 // How training and prediction alike read a sample from the current row of a CSV. Every failure is
 // an InputError that names the row and the column.

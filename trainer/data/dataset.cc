@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "trainer/data/array_dataset.h"
 #include "trainer/data/csv_dataset.h"
+#include "trainer/data/target_kind.h"
 
 namespace rung {
 namespace {
@@ -34,7 +35,7 @@ void fit_target_scaling(const DataSettings& settings, const DatasetOptions& opti
     fitted.target_deviation = reused->target_deviation;
     return;
   }
-  if (!settings.scale_target.value_or(!fitted.is_plain())) return;
+  if (!settings.scale_target.value_or(settings.train.is_table())) return;
   const Subset rows = training_set(settings, data, data.split.fitting);
   std::vector<Moments> moments(fitted.output_size());
   std::vector<float> targets(moments.size());
@@ -68,8 +69,12 @@ std::optional<TestSet> test_set(const DataSettings& settings, const LoadedData& 
 
 }  // namespace
 
-Dataset Dataset::load(const Field& data, const DatasetOptions& options) {
+Dataset Dataset::load(const Field& data, DatasetOptions options) {
   const DataSettings settings = DataSettings::parse(data, options.folder);
+  if (options.task_is_open && settings.train.is_table()) {
+    const Task task = options.reuse ? options.reuse->task : task_of_table(settings.train);
+    if (task == Task::kRegression) options.task = task;
+  }
   LoadedData loaded =
       settings.train.is_table() ? load_tables(settings, options) : load_arrays(settings, options);
   fit_target_scaling(settings, options, loaded);
@@ -100,7 +105,7 @@ std::string Dataset::summary() const {
   if (is_stratified) line += ", stratified";
   const auto& shape = preprocessing.input_shape;
   line += ", ";
-  if (!preprocessing.is_plain())
+  if (shape != preprocessing.raw_shape())
     line += counted(std::ssize(preprocessing.columns), "column") + " as ";
   line +=
       shape.size() == 1 ? counted(shape[0], "feature") : "inputs of shape " + format_sizes(shape);

@@ -23,6 +23,9 @@ struct DatasetOptions {
   bool integer_inputs = false;
   // That of the weights which training starts from, to be applied instead of fitting another.
   std::optional<Preprocessing> reuse;
+  // No loss was named, so a table whose target is a measurement gets kRegression in place of
+  // `task`.
+  bool task_is_open = false;
 };
 
 // Where the rows are that training neither learns from nor looks at.
@@ -42,7 +45,7 @@ struct Dataset {
   };
 
   // `data` is the sweep file's trainer.data. Throws FieldError, also for a fault inside a file.
-  static Dataset load(const Field& data, const DatasetOptions& options);
+  static Dataset load(const Field& data, DatasetOptions options);
 
   // The rows for one of a configuration's repeats.
   const Fold& fold(int repeat) const { return folds[repeat % folds.size()]; }

@@ -37,8 +37,7 @@ void add_waves(std::size_t column, double period, std::vector<Feature>& features
 }
 
 void add_column(const Preprocessing& data, std::size_t column, std::vector<Feature>& features) {
-  static const ColumnEncoding kPlain;
-  const ColumnEncoding& encoding = data.is_plain() ? kPlain : data.encodings[column];
+  const ColumnEncoding& encoding = data.encodings[column];
   Feature flag{Feature::Kind::kFlag, column};
   if (encoding.kind == ColumnEncoding::Kind::kCategory) {
     for (std::size_t i = 0; i < encoding.categories.size(); ++i)
@@ -46,11 +45,7 @@ void add_column(const Preprocessing& data, std::size_t column, std::vector<Featu
     flag.low = 0;
     flag.high = static_cast<double>(encoding.categories.size()) - 1;
   } else {
-    Feature value{Feature::Kind::kValue, column};
-    if (!data.mean.empty()) {
-      value.offset = data.mean[column];
-      value.scale = data.deviation[column];
-    }
+    Feature value{Feature::Kind::kValue, column, data.mean[column], data.deviation[column]};
     if (data.clip > 0) {
       value.low = -data.clip;
       value.high = data.clip;
@@ -84,8 +79,7 @@ double value_of(const Feature& feature, double raw, double filled) {
 
 std::vector<Feature> features_of(const Preprocessing& preprocessing) {
   std::vector<Feature> features;
-  const std::size_t columns = std::max(preprocessing.mean.size(), preprocessing.fill.size());
-  for (std::size_t column = 0; column < columns; ++column)
+  for (std::size_t column = 0; column < preprocessing.encodings.size(); ++column)
     add_column(preprocessing, column, features);
   return features;
 }
@@ -94,9 +88,7 @@ Encoder::Encoder(const Preprocessing& preprocessing)
     : features_(features_of(preprocessing)),
       fill_(preprocessing.fill),
       target_mean_(preprocessing.target_mean),
-      target_deviation_(preprocessing.target_deviation) {
-  if (fill_.empty()) fill_.assign(preprocessing.mean.size(), NAN);
-}
+      target_deviation_(preprocessing.target_deviation) {}
 
 template <typename Value>
 void Encoder::encode(std::span<const Value> raw, float* out) const {

@@ -12,7 +12,7 @@ FeatureReader::FeatureReader(const CsvReader& table, const std::vector<std::size
     : table_(&table), preprocessing_(&preprocessing), policy_(policy) {
   for (std::size_t i = 0; i < columns.size(); ++i) {
     Column& column = columns_.emplace_back(columns[i]);
-    if (!preprocessing.is_plain()) column.encoding = preprocessing.encodings[i];
+    if (preprocessing.is_encoded()) column.encoding = preprocessing.encodings[i];
     for (const std::string& label : column.encoding.categories)
       column.indices.emplace(label, column.indices.size());
   }
@@ -24,7 +24,7 @@ void FeatureReader::read(std::vector<double>& values) {
 
 double FeatureReader::read_cell(Column& column) {
   if (preprocessing_->integer_inputs) return read_index(*table_, column.place);
-  if (preprocessing_->fill.empty()) return read_value(*table_, column.place);
+  if (!preprocessing_->is_encoded()) return read_value(*table_, column.place);
   const bool is_category = column.encoding.kind == ColumnEncoding::Kind::kCategory;
   const auto is_missing = is_category ? is_missing_label : is_missing_value;
   if (is_missing(*table_, column.place, preprocessing_->missing_words)) {
@@ -49,13 +49,30 @@ double FeatureReader::read_category(Column& column) {
   return NAN;
 }
 
-double FeatureReader::read_date(const Column& column) const {
+double FeatureReader::read_date(Column& column) const {
   const std::string_view cell = table_->cell(column.place);
+  std::optional<double> days = parse_date(cell, column.date_order);
+  if (!days && !column.date_order) {
+    // Each file may have been saved in another country, so what it shows itself goes first.
+    column.date_order = table_->find_date_order(column.place);
+    if (!column.date_order) column.date_order = column.encoding.date_order;
+    days = parse_date(cell, column.date_order);
+  }
   // Rounded as an ONNX graph gets it: today, to about three minutes.
-  if (const auto days = parse_date(cell, column.encoding.date_order))
-    return static_cast<float>(*days);
-  table_->fail(column.place, fmt::format("'{}' is not a date; write it as in 2024-12-31.",
-                                         printable(shortened(cell, 40))));
+  if (days) return static_cast<float>(*days);
+  const std::string shown = printable(shortened(cell, 40));
+  if (!column.date_order && parse_date(cell, DateOrder::kDayFirst)) {
+    table_->fail(column.place,
+                 fmt::format("'{}' does not show whether the day or the month comes first. Give "
+                             "`rung predict` --date-order dmy or mdy; in a sweep file, give this "
+                             "column the type date_dmy or date_mdy under train's `columns`.",
+                             shown));
+  }
+  table_->fail(column.place,
+               fmt::format("'{}' is not a date{}; write it as in 2024-12-31.", shown,
+                           !date_order_shown_by(cell)                  ? ""
+                           : column.date_order == DateOrder::kDayFirst ? " with the day first"
+                                                                       : " with the month first"));
 }
 
 std::vector<std::string> FeatureReader::categories(std::size_t feature) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,10 +38,11 @@ class FeatureReader {
     std::int64_t missing = 0;
     std::int64_t unknown = 0;
     std::string first_unknown;
+    std::optional<DateOrder> date_order;  // This table's, once a cell has depended on it.
   };
 
   double read_category(Column& column);
-  double read_date(const Column& column) const;
+  double read_date(Column& column) const;
   double read_cell(Column& column);
 
   const CsvReader* table_;

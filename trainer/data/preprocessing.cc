@@ -12,7 +12,7 @@ namespace rung {
 namespace {
 
 // A file has the first version as long as a reader of that one would get its meaning.
-constexpr int kPlainVersion = 1;
+constexpr int kFirstVersion = 1;
 constexpr int kEncodedVersion = 2;
 
 const std::vector<std::string_view>& task_names() {
@@ -37,8 +37,9 @@ void write_encoding(const std::string& column, const ColumnEncoding& encoding, J
   if (encoding.kind == ColumnEncoding::Kind::kCategory)
     json["categories"][column] = encoding.categories;
   if (encoding.kind == ColumnEncoding::Kind::kDate) {
-    json["dates"][column] = {{"day_first", encoding.date_order == DateOrder::kDayFirst},
+    json["dates"][column] = {{"day_first", encoding.date_order != DateOrder::kMonthFirst},
                              {"cycles", encoding.cycles}};
+    if (!encoding.date_order) json["dates"][column]["order_known"] = false;
   }
   if (!encoding.edges.empty()) json["edges"][column] = encoding.edges;
   if (encoding.flagged) json["flagged"].push_back(column);
@@ -54,7 +55,10 @@ ColumnEncoding read_encoding(const std::string& column, const Field& root) {
   } else if (const auto date = root.at("dates").find(column)) {
     encoding.kind = ColumnEncoding::Kind::kDate;
     encoding.cycles = list_in(date->at("cycles"), positive_in);
-    if (!date->at("day_first").boolean()) encoding.date_order = DateOrder::kMonthFirst;
+    if (const auto known = date->find("order_known"); !known || known->boolean()) {
+      encoding.date_order =
+          date->at("day_first").boolean() ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+    }
   }
   encoding.flagged = std::ranges::count(list_in(root.at("flagged"), text_in), column) > 0;
   return encoding;
@@ -64,18 +68,18 @@ bool has_matching_lengths(const Preprocessing& data) {
   const auto fits = [](const auto& list, const std::vector<std::int64_t>& shape) {
     return list.empty() || std::ssize(list) == values_in(shape);
   };
-  return fits(data.columns, data.raw_shape()) && fits(data.mean, data.raw_shape()) &&
-         fits(data.fill, data.raw_shape()) && data.mean.size() == data.deviation.size() &&
-         fits(data.target_columns, data.target_shape) &&
+  const auto has_each = [&](const auto& list) { return list.size() == data.encodings.size(); };
+  return fits(data.columns, data.raw_shape()) && has_each(data.mean) && has_each(data.deviation) &&
+         has_each(data.fill) && fits(data.target_columns, data.target_shape) &&
          fits(data.target_mean, data.target_shape) &&
          data.target_mean.size() == data.target_deviation.size() &&
-         (data.is_plain() || (!data.fill.empty() && fits(features_of(data), data.input_shape)));
+         fits(features_of(data), data.input_shape);
 }
 
 }  // namespace
 
 std::vector<std::int64_t> Preprocessing::raw_shape() const {
-  return is_plain() ? input_shape : std::vector<std::int64_t>{std::ssize(columns)};
+  return is_encoded() ? std::vector<std::int64_t>{std::ssize(columns)} : input_shape;
 }
 
 std::int64_t Preprocessing::output_size() const {
@@ -88,7 +92,7 @@ std::string Preprocessing::class_name(std::int64_t index) const {
 
 Json Preprocessing::to_json() const {
   Json json;
-  json["version"] = is_plain() && target_mean.empty() ? kPlainVersion : kEncodedVersion;
+  json["version"] = is_encoded() || !target_mean.empty() ? kEncodedVersion : kFirstVersion;
   json["task"] = task_names()[static_cast<std::size_t>(task)];
   json["input_shape"] = input_shape;
   json["integer_inputs"] = integer_inputs;
@@ -98,7 +102,7 @@ Json Preprocessing::to_json() const {
   json["std"] = deviation;
   json["fill"] = fill;
   json["categories"] = Json::object();
-  if (!is_plain()) {
+  if (is_encoded()) {
     json["dates"] = Json::object();
     json["edges"] = Json::object();
     json["flagged"] = Json::array();
@@ -119,7 +123,7 @@ Json Preprocessing::to_json() const {
 
 Preprocessing Preprocessing::from_json(const Json& json) {
   const Field root(json);
-  root.at("version").integer(kPlainVersion, kEncodedVersion);
+  root.at("version").integer(kFirstVersion, kEncodedVersion);
   const auto task = std::ranges::find(task_names(), root.at("task").one_of(task_names()));
   Preprocessing result{.task = static_cast<Task>(task - task_names().begin()),
                        .input_shape = list_in(root.at("input_shape"), size_in),
@@ -140,6 +144,11 @@ Preprocessing Preprocessing::from_json(const Json& json) {
     result.clip = root.at("clip").number(0);
     for (const std::string& column : result.columns)
       result.encodings.push_back(read_encoding(column, root));
+  } else {
+    // The first version has only columns of numbers, and no statistics if they are not scaled.
+    result.encodings.resize(result.fill.size());
+    if (result.mean.empty()) result.mean.assign(result.fill.size(), 0);
+    if (result.deviation.empty()) result.deviation.assign(result.fill.size(), 1);
   }
   if (!has_matching_lengths(result))
     root.fail("its columns, statistics and shapes differ in length.");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,8 @@ struct ColumnEncoding {
   std::vector<double> edges;
   // Dates: the periods, in days, of the cycles in which the model is told their place.
   std::vector<double> cycles;
-  DateOrder date_order = DateOrder::kDayFirst;
+  // Dates: absent if the training file wrote none that depends on it.
+  std::optional<DateOrder> date_order;
   // The model is told whether the cell was missing.
   bool flagged = false;
 
@@ -42,13 +44,13 @@ struct Preprocessing {
   // Input bytes are divided by this: 255 for IDX.
   double byte_divisor = 1;
 
-  // Tables only: the feature columns in order. Each list below has an entry for each, or is empty.
+  // Tables only: the feature columns in order. Each list below has an entry for each, or is empty
+  // if the cells are used as they are, as by an embedding.
   std::vector<std::string> columns;
   std::vector<double> mean;
   std::vector<double> deviation;
-  // What stands in for a missing number or date. If empty, cells may not be missing.
+  // What stands in for a missing number or date.
   std::vector<double> fill;
-  // Empty for a *plain* table, in which each column is one number of the model's input.
   std::vector<ColumnEncoding> encodings;
   // Standardised values are held within this distance of 0, unless it is 0.
   double clip = 0;
@@ -70,7 +72,8 @@ struct Preprocessing {
 
   bool operator==(const Preprocessing&) const = default;
 
-  bool is_plain() const { return encodings.empty(); }
+  // Whether an Encoder stands between the raw values and the model.
+  bool is_encoded() const { return !encodings.empty(); }
   // Of one sample, before it is encoded.
   std::vector<std::int64_t> raw_shape() const;
   // The number of values that the model gives for one sample.

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/text_decoder.h"
+
 namespace rung {
 namespace {
 
@@ -56,7 +58,7 @@ DataSource parse_source(const Field& field, const Path& folder) {
     return {.inputs = file("x"), .targets = file("y")};
   }
   field.allow_keys({"csv", "parquet", "target", "features", "ignore", "columns", "missing",
-                    "delimiter", "decimal", "standardize", "x", "y"});
+                    "delimiter", "decimal", "encoding", "standardize", "x", "y"});
   DataSource source{.inputs = file(field.find("parquet") ? "parquet" : "csv"),
                     .target_columns = one_or_many(field.find("target")),
                     .feature_columns = one_or_many(field.find("features")),
@@ -76,6 +78,10 @@ DataSource parse_source(const Field& field, const Path& folder) {
   }
   if (const auto mark = field.find("decimal"))
     source.csv.decimal_mark = mark->one_of({".", ","})[0];
+  if (const auto encoding = field.find("encoding")) {
+    source.csv.encoding = encoding->text();
+    DataFile{*encoding}.blame([&] { return TextDecoder(source.csv.encoding); });
+  }
   return source;
 }
 
@@ -94,6 +100,7 @@ HeldOut parse_held_out(const Field& field, const Path& folder, const DataSource&
   HeldOut set{.files = parse_source(field, folder)};
   if (set.files->is_table() != train.is_table())
     field.fail(fmt::format("train and {} must both be tables, or both be arrays.", field.name()));
+  if (set.files->csv.encoding.empty()) set.files->csv.encoding = train.csv.encoding;
   for (const char* key : {"columns", "missing"}) {
     if (const auto misplaced = field.find(key))
       misplaced->fail(fmt::format("train's `{}` holds for every table; put it there.", key));

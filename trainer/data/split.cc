@@ -70,19 +70,19 @@ void require_rows_left(const DataSettings& settings, std::string_view set, std::
 
 }  // namespace
 
-Split Split::make(const DataSettings& settings, const Array& targets,
-                  const Preprocessing& preprocessing, std::uint64_t sweep_seed) {
+Split Split::make(const DataSettings& settings, const Array& targets, Task task,
+                  std::uint64_t sweep_seed) {
   const std::int64_t rows = targets.rows();
   const std::int64_t tested = rows_held(settings.test, rows);
   if (settings.all_rows || (settings.validation.files && tested == 0))
     return {.folds = {{.train = {.count = rows}}}, .fitting = {.count = rows}};
 
-  Split split{.is_stratified = settings.stratify.value_or(!preprocessing.is_plain() ||
+  Split split{.is_stratified = settings.stratify.value_or(settings.train.is_table() ||
                                                           settings.folds > 1 || tested > 0)};
   RowSelection order{.shuffle = Permutation(rows, mix_seed(sweep_seed, "validation"))};
   if (split.is_stratified) {
     order.listed = std::make_shared<const std::vector<std::int64_t>>(
-        stratified_order(*order.shuffle, strata_of(targets, preprocessing.task)));
+        stratified_order(*order.shuffle, strata_of(targets, task)));
   }
   const auto stretch = [&](std::int64_t first, std::int64_t count) {
     RowSelection selection = order;

@@ -36,10 +36,10 @@ struct Split {
     RowSelection validation;
   };
 
-  // `targets` has those of every row. A plain table or an array is stratified only on request, or
+  // `targets` has those of every row. An array is stratified only on request, or
   // if it has folds or test rows. Throws FieldError if no rows would be left to train on.
-  static Split make(const DataSettings& settings, const Array& targets,
-                    const Preprocessing& preprocessing, std::uint64_t sweep_seed);
+  static Split make(const DataSettings& settings, const Array& targets, Task task,
+                    std::uint64_t sweep_seed);
 
   std::vector<Fold> folds;  // Just one, unless the settings ask for folds.
   RowSelection fitting;     // The rows that any fold trains on.

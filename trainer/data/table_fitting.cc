@@ -45,17 +45,14 @@ void keep_only(const std::vector<KeptColumn>& kept, std::size_t width, RawTable&
 void record(const DataSettings& settings, const std::vector<KeptColumn>& kept,
             Preprocessing& preprocessing) {
   const std::vector<std::string> names = std::exchange(preprocessing.columns, {});
-  const bool is_plain = preprocessing.is_plain();
   const bool standardize = settings.standardize.value_or(true);
   preprocessing.encodings.clear();
-  preprocessing.fill.clear();
   for (const auto& [place, fitted] : kept) {
     preprocessing.columns.push_back(names[place]);
     preprocessing.fill.push_back(fitted.fill);
-    if (!is_plain) preprocessing.encodings.push_back(fitted.encoding);
+    preprocessing.encodings.push_back(fitted.encoding);
     // Days since 1970 are of no use as they are, whatever holds for the other columns.
     const bool scaled = standardize || fitted.encoding.kind == ColumnEncoding::Kind::kDate;
-    if (!scaled && is_plain) continue;
     preprocessing.mean.push_back(scaled ? fitted.mean : 0);
     preprocessing.deviation.push_back(scaled ? fitted.deviation : 1);
   }
@@ -68,8 +65,9 @@ void record(const DataSettings& settings, const std::vector<KeptColumn>& kept,
 void fit_table(const DataSettings& settings, const std::vector<Candidate>& candidates,
                const RowSelection& rows, RawTable& table, Preprocessing& preprocessing,
                TableReport& report) {
-  const std::vector<float> targets =
-      column_of(table.targets, preprocessing.target_columns.size(), 0, rows);
+  std::vector<std::vector<float>> targets;
+  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i)
+    targets.push_back(column_of(table.targets, preprocessing.target_columns.size(), i, rows));
   std::vector<KeptColumn> kept;
   for (std::size_t place = 0; place < candidates.size(); ++place) {
     const Candidate& column = candidates[place];
@@ -77,22 +75,26 @@ void fit_table(const DataSettings& settings, const std::vector<Candidate>& candi
       report.notes.push_back(fmt::format("column '{}' {}.", column.name, remark));
     };
     const std::vector<double> values = column_of(table.inputs, candidates.size(), place, rows);
-    const ColumnEncoding encoding =
-        preprocessing.is_plain() ? ColumnEncoding() : preprocessing.encodings[place];
-    const auto reason = column.is_wanted || candidates.size() == 1
-                            ? std::nullopt
-                            : reason_to_leave_out(column.name, encoding, values);
-    if (reason && !preprocessing.is_plain()) {
+    const ColumnEncoding& encoding = preprocessing.encodings[place];
+    std::optional<std::string> reason;
+    if (!column.is_wanted && candidates.size() > 1) {
+      reason = reason_to_leave_out(column.name, encoding, values);
+      for (std::size_t i = 0; i < targets.size(); ++i) {
+        if (!repeats_target(encoding.kind, values, preprocessing.task, targets[i])) continue;
+        reason = fmt::format("is the target '{}' under another spelling",
+                             preprocessing.target_columns[i]);
+      }
+    }
+    if (reason) {
       report.columns.push_back({column.name, "left out", "it " + *reason});
       note(*reason + ", so it is left out; to use it, give it a type under `columns`");
       continue;
     }
-    if (reason) note(*reason + ", it seems; to leave it out, list it under `ignore`");
 
     FittedColumn fitted = fit_column(column, encoding, values, settings.bins.value_or(0));
     if (fitted.doubt) note(*fitted.doubt);
     if (column.choice == nullptr &&
-        gives_target_away(encoding.kind, values, preprocessing.task, targets)) {
+        gives_target_away(encoding.kind, values, preprocessing.task, targets.front())) {
       fitted.detail += "; gives the target away";
       note(fmt::format(
           "gives the target away: it alone predicts '{}' almost without error. Unless it will be "
@@ -106,8 +108,8 @@ void fit_table(const DataSettings& settings, const std::vector<Candidate>& candi
   record(settings, kept, preprocessing);
   if (preprocessing.input_shape[0] == 0) {
     settings.train.inputs.field.fail(fmt::format(
-        "{} has no columns to use as features, since all are identifiers, free text or empty; add "
-        "some, or give one a type under `columns`.",
+        "{} has no columns to use as features, since all are identifiers, free text, empty or the "
+        "target again; add some, or give one a type under `columns`.",
         settings.train.inputs.path.string()));
   }
 }

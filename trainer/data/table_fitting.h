@@ -18,7 +18,7 @@ struct RawTable {
 };
 
 // Completes the inputs' part of `preprocessing` from `rows` alone. It comes with the `candidates`
-// as its columns, and unless it is plain with their kinds and all their categories. Useless columns
+// as its columns, with their kinds and all their categories. Useless columns
 // and categories are taken out of both it and `table`. Throws FieldError.
 void fit_table(const DataSettings& settings, const std::vector<Candidate>& candidates,
                const RowSelection& rows, RawTable& table, Preprocessing& preprocessing,

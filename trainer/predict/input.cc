@@ -163,10 +163,10 @@ class ArrayInput : public PredictionInput {
   }
 
  private:
-  // Models of a table that is not plain take NaN for a missing cell.
+  // Models of a table take NaN for a missing cell.
   void require_finite(const std::vector<double>& values, std::int64_t row_size) const {
     const auto bad = std::ranges::find_if(values, [&](double x) {
-      return std::isinf(x) || (std::isnan(x) && preprocessing_->is_plain());
+      return std::isinf(x) || (std::isnan(x) && !preprocessing_->is_encoded());
     });
     if (bad == values.end()) return;
     throw InputError("{} holds {} at index {}, but values must be finite.", options_->file.string(),

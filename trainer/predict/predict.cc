@@ -79,6 +79,11 @@ PredictionInput::Options input_options(const Field& request, const Preprocessing
   } else {
     options.file = request.at("input").text();
     if (const auto file = request.find("targets")) options.targets = file->text();
+    if (const auto encoding = request.find("encoding")) options.csv.encoding = encoding->text();
+    if (const auto order = request.find("date_order")) {
+      options.csv.date_order =
+          order->one_of({"dmy", "mdy"}) == "dmy" ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+    }
   }
   if (const auto ids = request.find("ids")) ids->json().get_to(options.id_columns);
   return options;

@@ -65,7 +65,7 @@ std::string header_entry(const NamedTensor& named, std::uint64_t offset) {
     throw InputError("'{}' is {}, which safetensors cannot hold; write a .pt file.", named.name,
                      dtype.name);
   }
-  if (named.name == kMetadataKey || decode_text(named.name) != named.name) {
+  if (named.name == kMetadataKey || !is_utf8(named.name)) {
     throw InputError("safetensors cannot hold a key named '{}'; write a .pt file.", named.name);
   }
   Shape shape = named.tensor.shape();

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/text_decoder.h"
 #include "weights/bounds.h"
 #include "weights/formats/json_values.h"
 
@@ -23,7 +23,7 @@ Value* read_sharded(std::string_view index, const Path& folder, Checkpoint& chec
     throw InputError("it is JSON of {} bytes; the limit is {}.", index.size(), kMaxJsonBytes);
   }
   const Value* weight_map =
-      read_json_values(decode_text(std::string(index)), "the index", checkpoint.graph)
+      read_json_values(decode_file(std::string(index), "the index"), "the index", checkpoint.graph)
           ->find("weight_map");
   if (weight_map == nullptr || !weight_map->is_dict()) {
     throw InputError(

@@ -44,12 +44,15 @@ TEST_F(DatasetTest, AFractionSplitsTheRowsOncePerSweep) {
   for (int row = 0; row < 100; ++row) csv += fmt::format("{0},{0}\n", row);
   folder.write("t.csv", csv);
   const auto split = [&](std::uint64_t seed) {
-    return load("{train: {csv: t.csv, target: y}, validation: 0.25, samples_per_epoch: 10}",
-                {.task = Task::kRegression, .sweep_seed = seed});
+    return load(
+        "{train: {csv: t.csv, target: y}, validation: 0.25, samples_per_epoch: 10, "
+        "scale_target: false}",
+        {.task = Task::kRegression, .sweep_seed = seed});
   };
   const Dataset data = split(1);
-  EXPECT_EQ(data.summary(),
-            "75 training and 25 validation rows, 1 feature, 1 target, 10 rows an epoch");
+  EXPECT_EQ(
+      data.summary(),
+      "75 training and 25 validation rows, stratified, 1 feature, 1 target, 10 rows an epoch");
   EXPECT_THAT(data.files, ElementsAre(folder.path() / "t.csv"));
   EXPECT_EQ(targets_of(data.fold(0).validation), targets_of(split(1).fold(0).validation));
   EXPECT_NE(targets_of(data.fold(0).validation), targets_of(split(2).fold(0).validation));
@@ -122,6 +125,7 @@ TEST_F(DatasetTest, FaultsPointAtTheirSetting) {
            {"train: {csv: no.csv, target: label}", "/train/csv: .*no.csv does not exist"},
            {"train: {csv: t.csv, target: lable}", "/train/target: .*did you mean 'label'"},
            {"train: {csv: t.csv}", "/train: train has no 'target'"},
+           {"train: {csv: t.csv, target: label, encoding: ansi}", "/train/encoding: 'ansi' is no"},
            {"train: t.csv", "/train: .*either"},
            {"train: {csv: gap.csv, target: label}", "/train/csv: no row of .*gap.csv has a target"},
            {"train: {csv: same.csv, target: label}", "/train/target: every row has the label 'a'"},

@@ -29,7 +29,7 @@ class TableTest : public DatasetFixture {
     std::string csv = "x,y\n";
     for (int row = 0; row < 100; ++row) csv += fmt::format("{}.5,{}\n", row % 7, row);
     folder.write("t.csv", csv);
-    return load(fmt::format("{{train: {{csv: t.csv, target: y}}, {}}}", keys),
+    return load(fmt::format("{{train: {{csv: t.csv, target: y}}, scale_target: false, {}}}", keys),
                 {.task = Task::kRegression});
   }
 };
@@ -71,17 +71,33 @@ TEST_F(TableTest, IdentifiersAndFreeTextAreLeftOutUnlessNamed) {
               ElementsAre("code"));
 }
 
-TEST_F(TableTest, ATableOfOnlyNumbersIsUsedAsItIs) {
+TEST_F(TableTest, ATableOfOnlyNumbersIsLikeAnyOther) {
   folder.write("t.csv", table_of("id,x", 40, [](int row) { return fmt::format("{},1", row); }));
   const Dataset data = load("train: {csv: t.csv, target: y}", {.task = Task::kRegression});
-  EXPECT_THAT(data.preprocessing.columns, ElementsAre("id", "x"));
-  EXPECT_THAT(data.report.notes, ElementsAre(HasSubstr("list it under `ignore`")));
-  EXPECT_EQ(data.preprocessing.to_json()["version"], 1);
-  // The split that stored sweeps have.
-  const Permutation shuffle(40, mix_seed(0, "validation"));
-  EXPECT_NEAR(inputs_of(data.fold(0).validation, 2)[0] * data.preprocessing.deviation[0] +
-                  data.preprocessing.mean[0],
-              shuffle[0], 1e-4);
+  EXPECT_THAT(data.preprocessing.columns, ElementsAre("x"));
+  EXPECT_TRUE(data.is_stratified);
+  EXPECT_EQ(data.preprocessing.target_mean.size(), 1U);
+}
+
+TEST_F(TableTest, UnscaledNumbersOfTheFirstVersionAreUsedAsTheyAre) {
+  Json old = load_table("x,y\n1,0\n3,1\n").preprocessing.to_json();
+  for (const char* key : {"dates", "edges", "flagged", "clip", "missing"}) old.erase(key);
+  old.update({{"version", 1}, {"mean", Json::array()}, {"std", Json::array()}});
+  const Dataset data = load_table("x,y\n7,0\n,1\n", {.reuse = Preprocessing::from_json(old)});
+  EXPECT_THAT(inputs_of(data.fold(0).train, 1), ElementsAre(7, 3));
+}
+
+TEST_F(TableTest, WithoutALossTheTargetDecidesTheTask) {
+  const auto task = [&](const std::function<double(int)>& target) {
+    std::string csv = "x,y\n";
+    for (int row = 0; row < 120; ++row) csv += fmt::format("{}.5,{}\n", row % 7, target(row));
+    return load_table(csv, {.task_is_open = true}).preprocessing.task;
+  };
+  EXPECT_EQ(task([](int row) { return row / 8.0; }), Task::kRegression);
+  EXPECT_EQ(task([](int row) { return row % 2 + 0.5; }), Task::kClasses);
+  EXPECT_EQ(task([](int row) { return row % 20; }), Task::kClasses);
+  EXPECT_THAT(fault_of([&] { task([](int row) { return row * row; }); }),
+              HasSubstr("`loss: mse` or `loss: cross_entropy`"));
 }
 
 TEST_F(TableTest, StrayWordsAmongNumbersAreAnErrorUntilTheyAreExplained) {
@@ -114,16 +130,55 @@ TEST_F(TableTest, DatesGetTheCyclesThatTheyGoRound) {
   EXPECT_THAT(told.preprocessing.mean, ElementsAre(2));
 }
 
-TEST_F(TableTest, AColumnThatGivesTheTargetAwayIsNamed) {
+TEST_F(TableTest, EachFileHasItsOwnOrderOfDayAndMonth) {
+  // The day of 1970, from 0, in the first row of a validation file.
+  const auto day = [&](std::string_view train, std::string_view held, std::string_view keys = "") {
+    folder.write("t.csv", fmt::format("at,y\n{0},0\n{0},1\n", train));
+    folder.write("held.csv", fmt::format("at,y\n{}\n", held));
+    const std::string yaml = fmt::format(
+        "{{train: {{csv: t.csv, target: y, {}}}, validation: {{csv: held.csv}}}}", keys);
+    const Preprocessing fitted = Preprocessing::from_json(load(yaml).preprocessing.to_json());
+    return inputs_of(load(yaml, {.reuse = fitted}).fold(0).validation, 1)[0] + fitted.mean[0];
+  };
+  EXPECT_THAT(fault_of([&] { day("1970-01-13", "1/2/1970,0"); }),
+              HasSubstr("row 2, column 'at': '1/2/1970' does not show whether the day"));
+  EXPECT_EQ(day("1970-01-13", "1/2/1970,0", "columns: {at: date_mdy}"), 1);
+  EXPECT_EQ(day("1970-01-13", "1/2/1970,0\n1/13/1970,0"), 1);
+  EXPECT_EQ(day("13/1/1970", "1/2/1970,0"), 31);
+  EXPECT_EQ(day("13/1/1970", "1/2/1970,0\n1/13/1970,0"), 1);
+  EXPECT_THAT(fault_of([&] { day("13/1/1970", "1/13/1970,0\n13/1/1970,0"); }),
+              HasSubstr("row 3, column 'at': '13/1/1970' is not a date with the month first"));
+}
+
+TEST_F(TableTest, TheTargetUnderAnotherSpellingIsLeftOut) {
   std::string csv = "word,code,hint,y\n";
   Random random(2);
-  for (int row = 0; row < 200; ++row) {
-    const int y = row / 100;  // Sorted by the target, as many files are.
-    csv += fmt::format("{},{},{},{}\n", y == 0 ? "no" : "yes", y + random.uniform() / 2,
+  for (int row = 0; row < 400; ++row) {
+    const int y = row / 200;  // Sorted by the target, as many files are.
+    const char* word = row == 7 ? "No" : row == 8 ? "" : y == 0 ? "no" : "yes";
+    csv += fmt::format("{},{},{},{}\n", word, y + random.uniform() / 2,
                        random.uniform() < 0.1 ? 1 - y : y, y);
   }
-  EXPECT_THAT(load_table(csv).report.notes, ElementsAre(HasSubstr("'word' gives the target away"),
-                                                        HasSubstr("'code' gives the target away")));
+  const Dataset data = load_table(csv);
+  EXPECT_THAT(data.preprocessing.columns, ElementsAre("code", "hint"));
+  EXPECT_THAT(data.report.notes,
+              ElementsAre(HasSubstr("'word' is the target 'y' under another spelling"),
+                          HasSubstr("'code' gives the target away")));
+  EXPECT_THAT(load_table(csv, {}, "target: y, columns: {word: category}").preprocessing.columns,
+              Contains("word"));
+}
+
+TEST_F(TableTest, TheTargetInAnotherUnitIsLeftOut) {
+  std::string csv = "cents,estimate,fixed,other,y\n";
+  Random random(3);
+  for (int row = 0; row < 50; ++row) {
+    const auto cents = static_cast<double>(random.below(100'000));
+    csv += fmt::format("{},{},1,{},{}\n", cents, cents / 100 + random.uniform(), random.uniform(),
+                       cents / 100);
+  }
+  EXPECT_THAT(
+      load_table(csv, {.task = Task::kRegression}, "target: [other, y]").preprocessing.columns,
+      ElementsAre("estimate", "fixed"));
 }
 
 TEST_F(TableTest, AStratifiedSplitGivesEachClassItsShare) {

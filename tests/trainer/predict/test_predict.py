@@ -287,7 +287,9 @@ def test_regression_gives_values_and_their_spread(tmp_path):
     source = write_table(tmp_path, NOISE.sum(1).tolist())
     model = layers([{"linear": 1}], nn.Linear(4, 1))
     sweep = Sweep(tmp_path, [model], {"csv": "table.csv", "target": "kind"}, "mse")
+    fitted = json.loads((sweep.dir / "preprocessing.json").read_text())
     members = sweep.outputs(sweep.standardized(ROWS))[..., 0]
+    members = members * fitted["target_std"][0] + fitted["target_mean"][0]
     done = sweep.predict(source, tmp_path / "out.csv", "--top", 2, "--json")
     table = read_csv(tmp_path / "out.csv")
     assert list(table) == ["kind", "kind_std"]
@@ -333,7 +335,7 @@ def test_an_export_holds_the_members_and_is_never_overwritten(mlps, tmp_path):
         ("width,Height cm,age,when\n1,2,3,4\n1,2,old,4\n", (), "row 3, column 'age'"),
         ("width,Height cm,age,when\n", (), "no rows"),
         (np.zeros((2, 5)), (), "has shape [2, 5], but the models need rows of shape [4]"),
-        (np.full((2, 4), np.nan), (), "holds nan at index 0"),
+        (np.full((2, 4), np.inf), (), "holds inf at index 0"),
         (ROWS, ("--top", 7), "only 6 trials"),
         (ROWS, ("--top", 0), "--top"),
         (ROWS, ("--trials", "0,99"), "trial 99"),
@@ -386,10 +388,11 @@ def test_the_printed_program_builds_every_layer(mlps, cnns, place):
         assert_close(outputs, sweep.outputs(prepared)[rank])
 
 
-def test_the_program_for_a_copy_needs_neither_rung_nor_the_sweep(mlps, tmp_path):
+def test_the_program_for_a_copy_needs_only_the_weights(mlps, tmp_path):
     shutil.copytree(mlps.dir, tmp_path / "run")
     code = rung("best", "run", "--code", "--out", "model.pt", cwd=tmp_path).stdout
     shutil.rmtree(tmp_path / "run")
+    (tmp_path / "preprocessing.json").unlink()
     assert "import rung" not in code
     printed = subprocess.check_output([sys.executable, "-I", "-c", code], text=True)
     assert printed == f"{mlps.program()['predict']([[0] * 4])}\n"
