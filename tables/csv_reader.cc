@@ -65,12 +65,14 @@ void CsvReader::read_more() {
   // Zeros before the header is known give away binary files, and UTF-16 without its mark.
   const std::size_t zero = names_.empty() ? buffer_.find('\0') : std::string::npos;
   if (is_decoded && zero == std::string::npos) return;
+  std::string fault = zero == std::string::npos ? "" : "has a zero byte, so it ";
+  fault += "is not text in UTF-8";
+  if (!options_.encoding.empty()) fault += ", nor is the whole file in " + options_.encoding;
   throw InputError(
-      "{}: line {} is not text in UTF-8{}; save the table as CSV in UTF-8, or name its encoding, "
-      "as "
-      "in --encoding windows-1252, or in a sweep file `encoding: windows-1252` beside `csv`.",
+      "{}: line {} {}; save the table as CSV in UTF-8, or name its encoding, as in --encoding "
+      "windows-1252, or in a sweep file `encoding: windows-1252` beside `csv`.",
       path().string(), next_line_ + count_line_breaks(std::string_view(buffer_).substr(0, zero)),
-      options_.encoding.empty() ? "" : ", and not all of the file is " + options_.encoding);
+      fault);
 }
 
 bool CsvReader::read_record() {

@@ -81,7 +81,7 @@ TEST(CsvReader, FaultsAreNamedByRowAndColumn) {
            {"", "is empty"},
            {"\n,,\n", "is empty"},
            {"PK\x03\x04", "save the table as CSV"},
-           {"a\0b"s, "line 1 is not text in UTF-8"},
+           {"a\0b"s, "line 1 has a zero byte"},
            {"size,name\r\n1,a\r\n2,\xE9\r\n", "line 3 is not text in UTF-8"},
            {"size,name\n1,\xC3", "`encoding: windows-1252` beside `csv`"},
            {gzipped_table.substr(0, 30), "truncated gzip"},

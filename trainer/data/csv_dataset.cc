@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "trainer/data/column_survey.h"
@@ -17,6 +18,19 @@ namespace {
 // the preprocessing is made first.
 LoadedData nothing_read(Preprocessing preprocessing) {
   return {.preprocessing = std::move(preprocessing)};
+}
+
+// Whether the last row's first target is the sum of many above it.
+bool ends_in_total(const RawTable& table, std::size_t targets) {
+  constexpr int kFewestTerms = 10;
+  const std::size_t last = table.targets.size() - targets;
+  double sum = 0;
+  int terms = 0;
+  for (std::size_t i = 0; i < last; i += targets) {
+    sum += table.targets[i];
+    terms += table.targets[i] != 0 ? 1 : 0;
+  }
+  return terms >= kFewestTerms && std::abs(table.targets[last] - sum) < 1e-5 * std::abs(sum);
 }
 
 class TableLoader {
@@ -38,6 +52,12 @@ class TableLoader {
     }
     RawTable train;
     source.inputs.blame([&] { read(table_, preprocessing.target_columns, fits_, train); });
+    if (fits_ && options_.task == Task::kRegression &&
+        ends_in_total(train, preprocessing.target_columns.size())) {
+      source.inputs.field.fail(fmt::format(
+          "the last row of {} is a total: its '{}' is the sum of all the others. Delete that row.",
+          table_.path().string(), printable(preprocessing.target_columns.front())));
+    }
     targets_.settle_classes(train.targets, source.target_columns.front());
     if (options_.task == Task::kClasses)
       preprocessing.classes = std::ssize(preprocessing.class_names);

@@ -10,6 +10,25 @@
 #include "tables/csv_number.h"
 
 namespace rung {
+namespace {
+
+std::optional<double> number_beside_sign(const CsvReader& table, std::size_t column,
+                                         std::string_view text) {
+  for (const std::string_view sign : kAmountSigns) {
+    const std::size_t at = text.find(sign);
+    if (at == std::string_view::npos) continue;
+    std::string_view before = text.substr(0, at), after = text.substr(at + sign.size());
+    if (!before.empty() && before != "-" && !after.empty()) break;
+    for (const std::string_view space : {" ", "\u00A0"}) {
+      if (before.ends_with(space)) before.remove_suffix(space.size());
+      if (after.starts_with(space)) after.remove_prefix(space.size());
+    }
+    return table.try_number(column, std::string(before).append(after));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::vector<std::size_t> columns_named(const CsvReader& table,
                                        const std::vector<std::string>& names) {
@@ -46,18 +65,14 @@ bool is_missing_value(const CsvReader& table, std::size_t column,
 std::optional<double> try_amount(const CsvReader& table, std::size_t column) {
   if (const auto bare = table.try_number(column)) return bare;
   const std::string_view cell = table.cell(column);
-  for (const std::string_view unit : kAmountSigns) {
-    const std::size_t at = cell.find(unit);
-    if (at == std::string_view::npos) continue;
-    std::string_view before = cell.substr(0, at), after = cell.substr(at + unit.size());
-    if (!before.empty() && before != "-" && !after.empty()) break;
-    for (const std::string_view space : {" ", "\u00A0"}) {
-      if (before.ends_with(space)) before.remove_suffix(space.size());
-      if (after.starts_with(space)) after.remove_prefix(space.size());
-    }
-    return table.try_number(column, std::string(before).append(after));
-  }
-  return std::nullopt;
+  // As accountants write a negative amount.
+  const bool is_bracketed = cell.starts_with('(') && cell.ends_with(')');
+  if (!is_bracketed && !cell.ends_with('-')) return number_beside_sign(table, column, cell);
+  const std::string_view size =
+      is_bracketed ? cell.substr(1, cell.size() - 2) : cell.substr(0, cell.size() - 1);
+  auto amount = table.try_number(column, size);
+  if (!amount) amount = number_beside_sign(table, column, size);
+  return amount && *amount >= 0 ? std::optional(-*amount) : std::nullopt;
 }
 
 double read_value(const CsvReader& table, std::size_t column) {
@@ -105,6 +120,7 @@ std::string loose_spelling(const std::string& label) {
   std::string loose;
   for (const unsigned char c : label) {
     if (std::isspace(c) == 0) loose += static_cast<char>(std::tolower(c));
+    if (loose.ends_with("\u00A0")) loose.resize(loose.size() - 2);
   }
   if (loose.ends_with('.')) loose.pop_back();
   return loose;

@@ -44,6 +44,12 @@ def test_asha_trains_the_best_third_at_each_rung(command):
     assert (result["state"], result["busy"]) == ("finished", 1)
 
 
+def test_curves_in_another_encoding_need_its_name(command):
+    words = command(GRID, table_text([{"név": "é"} | row for row in NINE]).encode("cp1252"))
+    assert "line 1 is not text in UTF-8" in rung(*words, status=2).stderr
+    assert rung_json(*words, "--encoding=windows-1252")["best"]["value"] == 1 / 9
+
+
 def test_a_slow_trial_leaves_the_other_slots_idle(command):
     rows = [{"x": x, "epoch_seconds": 9 if x == 0 else 1, "losses": [x, x]} for x in range(9)]
     sweep = GRID | {"scheduler": {"type": "none", "max_epochs": 2}}

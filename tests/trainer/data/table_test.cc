@@ -115,6 +115,25 @@ TEST_F(TableTest, StrayWordsAmongNumbersAreAnErrorUntilTheyAreExplained) {
   EXPECT_THAT(doors.report.notes, ElementsAre(HasSubstr("both numbers and words")));
 }
 
+TEST_F(TableTest, AccountantsNegativesAreNumbers) {
+  const Dataset data =
+      load_table("x,y\n(1.5),0\n2.5-,1\n($3),0\n4,1\n", {}, "target: y, standardize: false");
+  EXPECT_THAT(inputs_of(data.fold(0).train, 1), ElementsAre(-1.5, -2.5, -3, 4));
+}
+
+TEST_F(TableTest, ANoBreakSpaceMakesNoClassOfItsOwn) {
+  EXPECT_THAT(fault_of([&] { load_table("x,y\n1,New York\n2,New\u00A0York\n"); }),
+              HasSubstr("looks like the earlier label 'New York'"));
+}
+
+TEST_F(TableTest, ARowOfTotalsIsNotTrainedOn) {
+  std::string csv = "shop,y\n";
+  for (int row = 1; row <= 20; ++row) csv += fmt::format("s{},{}\n", row % 3, row);
+  EXPECT_THAT(fault_of([&] { load_table(csv + "All,210\n", {.task = Task::kRegression}); }),
+              HasSubstr("is a total"));
+  EXPECT_EQ(load_table(csv + "s1,209\n", {.task = Task::kRegression}).fold(0).train.size(), 21);
+}
+
 TEST_F(TableTest, DatesGetTheCyclesThatTheyGoRound) {
   const auto cycles = [&](std::string_view first, std::string_view second) {
     return load_table(fmt::format("at,y\n{},0\n{},1\n", first, second))
