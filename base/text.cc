@@ -135,7 +135,7 @@ std::string format_duration(double seconds) {
   return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
 }
 
-std::string decode_text(std::string bytes) {
+std::string decode_text(std::string_view bytes) {
   // Small blocks, since the rest of one is moved at every fault.
   constexpr std::size_t kBlockBytes = 1024;
   TextDecoder decoder;

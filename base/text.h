@@ -37,8 +37,8 @@ std::string format_bytes(std::uint64_t bytes);
 // "4.2 s", "3m 05s", "2h 10m".
 std::string format_duration(double seconds);
 
-// The text of a file as UTF-8, without a byte-order mark. UTF-16 is recognised by its mark, and
-// other bytes that are not UTF-8 are taken as Windows-1252.
-std::string decode_text(std::string bytes);
+// As decode_file, for a file of which only some words matter: each byte that is no character
+// becomes U+FFFD, and is no fault.
+std::string decode_text(std::string_view bytes);
 
 }  // namespace rung

@@ -62,7 +62,7 @@ FileKind identify(std::string_view file) {
         "this is a tar archive; unpack it first. If PyTorch 0.1 wrote it, load it there and save "
         "it again.");
   }
-  std::string text = decode_text(std::string(file.substr(0, 1024)));
+  std::string text = decode_text(file.substr(0, 1024));
   text.erase(0, text.find_first_not_of(" \t\r\n"));
   if (text.starts_with('{')) return FileKind::kJson;
   for (const auto& [start, description] : kTextImpostors) {
