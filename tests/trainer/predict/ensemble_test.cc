@@ -64,6 +64,9 @@ TEST_F(EnsembleTest, AppliesTheTrainingsPreprocessing) {
   EXPECT_THAT(predict<std::uint8_t>({255, 255}).mean, ElementsAre(11));
   manifest.preprocessing.mean = {1e9, 0};
   manifest.preprocessing.deviation = {1, 4};
+  manifest.preprocessing.columns = {"a", "b"};
+  manifest.preprocessing.encodings.resize(2);
+  manifest.preprocessing.fill = {0, 0};
   EXPECT_THAT(predict<double>({1e9 + 1, 8}).mean, ElementsAre(21));
 }
 
