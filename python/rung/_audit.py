@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import enum
 import functools
 import random
@@ -106,16 +107,14 @@ class _Survey:
         queue = collections.deque((name, thing, 0) for name, thing in variables.items())
         while queue:
             name, thing, depth = queue.popleft()
-            if isinstance(thing, (int, float)) or id(thing) not in self._seen:
-                self._seen[id(thing)] = thing
-                if sighting := self._judge(name, thing):
-                    yield name, sighting
-                if depth < _DEEPEST:
-                    members = _members(name, thing) if self._has_more(thing) else []
-                    queue.extend((*member, depth + 1) for member in members)
-
-    def _has_more(self, thing: Any) -> bool:
-        return is_module(thing) or not (_is_stateful(thing) or _is_loader(thing))
+            # Even a look at an object may raise, as at a dead proxy, and must not fail the trial.
+            with contextlib.suppress(Exception):
+                if isinstance(thing, (int, float)) or id(thing) not in self._seen:
+                    self._seen[id(thing)] = thing
+                    if sighting := self._judge(name, thing):
+                        yield name, sighting
+                    if depth < _DEEPEST and _has_more(thing):
+                        queue.extend((*member, depth + 1) for member in _members(name, thing))
 
     def _judge(self, name: str, thing: Any) -> _Sighting | None:
         if id(thing) in self._given or isinstance(thing, (type, types.ModuleType)):
@@ -154,11 +153,6 @@ class _Survey:
 class _SureSurvey(_Survey):
     """Reads no state unless it meets an optimizer, a scheduler or a trained module not given."""
 
-    def _has_more(self, thing: Any) -> bool:
-        return not isinstance(thing, (int, float, str)) and not (
-            _is_stateful(thing) or _is_loader(thing)
-        )
-
     @functools.cached_property
     def _unsaved_parameters(self) -> set[int]:
         given = self._given.values()
@@ -176,7 +170,9 @@ class _SureSurvey(_Survey):
             has_momentum = any(group.get("momentum") for group in thing.param_groups)
             is_sure = has_momentum or type(thing).__name__ != "SGD"
         else:
-            is_sure = kind is _Kind.SCHEDULER
+            # Warm restarts are often told the epoch, with a fraction, at every step.
+            is_told = isinstance(getattr(thing, "T_cur", None), float)
+            is_sure = kind is _Kind.SCHEDULER and not is_told
         return super()._judge(name, thing) if is_sure else None
 
 
@@ -218,6 +214,12 @@ def _globals_named(code: types.CodeType, scope: Mapping[str, Any], found: set[st
         if isinstance(constant, types.CodeType):
             _globals_named(constant, scope, found)
     return found
+
+
+def _has_more(thing: Any) -> bool:
+    if isinstance(thing, (int, float, str)):
+        return False
+    return is_module(thing) or not (_is_stateful(thing) or _is_loader(thing))
 
 
 def _members(name: str, thing: Any) -> list[tuple[str, Any]]:

@@ -24,7 +24,7 @@ _PROTOCOL = 1
 
 Train = Callable[[Trial], object]
 
-_mutations: dict[str, list[float]] = {}  # Of the running trial, if it begins from its parent.
+_children: dict[Trial, Any] = {}  # The running trial's mutations, if it begins from its parent.
 
 
 def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
@@ -86,13 +86,16 @@ def _flush() -> None:
 def _run_trial(worker: Worker, message: Message, train: Train) -> bool:
     """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
     _process_group.prepare(message)
-    _mutations.clear()
-    if message.get("mutations"):
-        _mutations.update(message["mutations"])
-        when_imported("torch", "mutations", _guard_mutations)
     trial = Trial(worker, message)
-    with contextlib.closing(trial._writer):
+    if mutations := message.get("mutations"):
+        _children[trial] = mutations
+        when_imported("torch", "mutations", _guard_mutations)
+    try:
         return _train(trial, train)
+    finally:
+        _children.clear()
+        trial._own_loop.end_set_up()
+        trial._writer.close()
 
 
 @functools.cache
@@ -102,7 +105,11 @@ def _guard_mutations(torch: Any) -> None:
     def refuse(why: str) -> NoReturn:
         raise SweepFault(why)
 
-    watch_optimizers(torch, lambda: _mutations, refuse)
+    def mutations() -> Any:
+        # trial.epochs() keeps a child's values by itself.
+        return next((each for trial, each in _children.items() if trial._objects is None), {})
+
+    watch_optimizers(torch, mutations, refuse)
 
 
 def _train(trial: Trial, train: Train) -> bool:

@@ -52,9 +52,16 @@ def _undone(
             # A scheduler moves the rate, and keeps the one that it began with.
             pair = [g.get("initial_lr", g[key]) if key == "lr" else g[key] for g in (theirs, ours)]
             pairs = list(zip(*pair)) if all(type(each) is tuple for each in pair) else [pair]
+            may_have_decayed = key == "lr" and "initial_lr" not in theirs and _is_less(*pair)
             for name, mutation in mutations.items():
+                if may_have_decayed and pair != list(mutation):
+                    continue
                 if any(_is_in_proportion(each, mutation) for each in pairs):
                     yield name, index, key, theirs[key]
+
+
+def _is_less(first: Any, second: Any) -> bool:
+    return first is not None and second is not None and bool(first < second)
 
 
 def _is_in_proportion(settings: Sequence[Any], mutation: Sequence[float]) -> bool:

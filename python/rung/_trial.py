@@ -14,7 +14,7 @@ from ._checkpoint import Checkpointed, Stateful, checkpointed, is_module
 from ._errors import RungError, SweepFault, writing_checkpoint
 from ._metrics import checked_metrics, checked_samples, from_json, refuse_too_many, to_json
 from ._notes import Notes, is_number, split_result
-from ._own_loop import OwnLoop, Sign
+from ._own_loop import OwnLoop
 from ._rank_state import save_rank_state
 from ._seeds import (
     end_persistent_workers,
@@ -96,7 +96,9 @@ class Trial:
         self._warnings: dict[str, bool] = {}  # Whether each has been sent.
         self._notes = Notes()
         self._own_loop = OwnLoop(self._resume_dir, self.rank)
+        self._suspended_frames: list[Any] = []  # Of a function that yields what it reports.
         self._caller = sys._getframe(1).f_code
+        self._resumes_by_itself = False  # It has asked where it is to go on.
         self._may_pause: bool = message.get("may_pause", False)
         self._audit: Audit | None = None
         if message.get("audit"):
@@ -126,13 +128,13 @@ class Trial:
     @property
     def resume_dir(self) -> Path | None:
         """The checkpoint to go on from; None on a first start."""
-        self._own_loop.on(Sign.RESUME_DIR)
+        self._resumes_by_itself = True
         return self._resume_dir
 
     @property
     def epoch(self) -> int:
         """The epoch in training, from 1: the one that the next report is about."""
-        self._own_loop.on(Sign.EPOCH)
+        self._resumes_by_itself = True
         return self._epoch + int(self._reported is not None and self._objects is None)
 
     @property
@@ -141,7 +143,6 @@ class Trial:
 
         Every rank must ask at the same point, since asking may end the epoch.
         """
-        self._own_loop.on(Sign.SHOULD_STOP)
         if self._objects is None and self._reported is not None:
             self._end_epoch(last=False)
         return self._folder is None
@@ -199,7 +200,7 @@ class Trial:
         return min(due, most) if self._reported_step < most else due
 
     def _restore(self, objects: Mapping[str, Stateful | None], loaders: list[Any]) -> None:
-        self._own_loop.end_set_up()
+        needs_audit = self._may_pause and self._first_epoch == 1 and not self._resumes_by_itself
         if self._objects is not None or self.epoch > self._first_epoch:
             raise RungError("call trial.epochs() only once in a trial, and before any report")
         self._ask_for_determinism()  # Again, since the script's own set-up may have undone it.
@@ -209,8 +210,7 @@ class Trial:
         elif self.init_weights:
             self._objects.load_init_weights(self.init_weights)
         self._note_loaders(loaders)
-        is_first = self._first_epoch == 1 and self._audit is None
-        if self._may_pause and is_first and any(map(is_module, objects.values())):
+        if needs_audit and self._audit is None and any(map(is_module, objects.values())):
             self._begin_audit(only_sure=True)
 
     def report(
@@ -235,7 +235,6 @@ class Trial:
 
         A nested dict gives dotted names, and a metric that is None is left out.
         """
-        self._own_loop.end_set_up()
         if self._objects is None and self.should_stop:
             raise TrialOver
         values = self._hold_report(metrics, samples, save, step=step, all_ranks=all_ranks)
@@ -293,18 +292,19 @@ class Trial:
             self.step = int(step)
         elif self.report_every and self.step == self._reported_step:
             self.step = self._step_due()
-        if save and self._checkpoint == "if_last":
+        if self._checkpoint == "if_last" and self._from_rank_0(save is not None):
             self._checkpoint = "yes"  # Its files cannot be made later.
         self._save_measured(Path(self._folder))
         if save and self._checkpoint == "yes" and (all_ranks or self.rank == 0):
             with writing_checkpoint():
                 save(Path(self._folder))
-        if save and self._audit and self._audit.only_sure:
-            self._audit = None  # The script may save anything by itself.
         if self._objects is None and self._checkpoint == "yes":
             has_saved = save is not None and any(Path(self._folder).iterdir())
             if self._from_rank_0(has_saved):
-                self._own_loop.save(Path(self._folder))
+                from ._loops import users_frames
+
+                frames = [*self._suspended_frames, *users_frames(self._caller)]
+                self._own_loop.save(Path(self._folder), frames)
         self._reported = values
         return dict(values)
 

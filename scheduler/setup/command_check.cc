@@ -18,6 +18,7 @@ bool is_there(const Path& path) {
 // one may be a value of the script's own, as may a word that follows -c or a module of the user's.
 const std::string* script_among(const std::vector<std::string>& words) {
   for (auto word = words.begin() + 1; word != words.end() && *word != "-c"; ++word) {
+    if (*word == "-C" || word->starts_with("--chdir") || word->starts_with("--directory")) break;
     if (*word == "-m" && word + 1 != words.end() && !word[1].starts_with("torch.")) break;
     if (word->starts_with('-') || !(word->ends_with(".py") || word->ends_with(".sh"))) continue;
     return word->find_first_of("$= ") == std::string::npos ? &*word : nullptr;

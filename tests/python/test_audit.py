@@ -1,10 +1,12 @@
 """What an audited trial says was left out of trial.epochs()."""
 
+import contextlib
 import copy
 import random
 import re
 import sys
 import types
+import weakref
 
 import numpy as np
 import pytest
@@ -173,3 +175,20 @@ def test_a_forgotten_optimizer_stops_a_real_sweep_at_its_first_trial(run_script)
         status=1,
     )
     assert len(sweep.trials()) == 1 and "adam (an Adam)" in sweep.status()["note"]
+
+
+@pytest.mark.parametrize("way", ["told", "wound forward", "held"])
+def test_a_scheduler_is_missed_unless_the_script_sets_it_by_the_epoch(one_trial, way):
+    def train(trial):
+        model = nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        model.schedule = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 3)
+        gone = weakref.proxy(nn.Identity())  # noqa: F841
+        for _ in range(trial.epoch - 1 if way == "wound forward" else 0):
+            model.schedule.step()
+        for epoch in trial.epochs(model=model, optimizer=optimizer):
+            model.schedule.step(epoch + 0.5 if way == "told" else None)
+            trial.report({"val_loss": 1}, save=lambda folder: (folder / "plot").touch())
+
+    with pytest.raises(SweepFault) if way == "held" else contextlib.nullcontext():
+        assert one_trial(2).attempt(train, may_pause=True).finished

@@ -1,5 +1,6 @@
 """A loop that is not trial.epochs(): its random numbers, and whether it is paused."""
 
+import contextlib
 import random
 
 import numpy as np
@@ -52,10 +53,31 @@ def splits_after_loading(trial):
         trial.report(metrics, save=save_count(epoch))
 
 
-def seeds_itself(trial):
-    random.seed(0)
+def looks_at_its_data_first(trial):
+    first = trial.epoch
     torch.manual_seed(0)
-    counts_from_the_epoch(trial)
+    with contextlib.suppress(KeyError):
+        for _ in DataLoader(range(3), shuffle=True):
+            pass
+    split = draws()["torch"]
+    for epoch in range(first, 9):
+        try:
+            metrics = draws()
+        except KeyError:
+            continue
+        trial.report({**metrics, "split": split}, save=save_count(epoch))
+
+
+def fit(first, callbacks):
+    for epoch in range(first, 9):
+        metrics = draws()
+        for callback in callbacks:
+            callback(epoch, metrics)
+
+
+def reports_from_a_callback(trial):
+    first, split = trial.epoch, draws()["torch"]
+    fit(first, [lambda n, metrics: trial.report({**metrics, "split": split}, save=save_count(n))])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +87,8 @@ def seeds_itself(trial):
         counts_from_the_epoch,
         counts_for_itself,
         splits_after_loading,
-        seeds_itself,
+        looks_at_its_data_first,
+        reports_from_a_callback,
     ],
 )
 def test_a_pause_changes_neither_the_set_up_nor_the_epochs_draws(one_trial, train):
@@ -77,13 +100,9 @@ def test_a_pause_changes_neither_the_set_up_nor_the_epochs_draws(one_trial, trai
     assert len(set(paused.column())) == 4 and len(set(paused.column("split"))) == 1
 
 
-def test_a_loop_that_draws_nothing_saves_only_its_own_files(one_trial):
-    def train(trial):
-        while not trial.should_stop:
-            trial.report({"val_loss": 1}, save=save_count(0))
-
-    worker = one_trial(2)
-    worker.attempt(train)
+def test_a_lone_report_saves_only_its_own_files(one_trial):
+    worker = one_trial()
+    worker.attempt(lambda trial: trial.report({"val_loss": 1}, save=save_count(0)))
     assert worker.files() == ["count"]
 
 
@@ -103,6 +122,7 @@ def test_each_rank_goes_on_with_its_own_random_numbers(run_script):
         resources={"ranks": 2},
         cpus=2,
         limits={"total_epochs": 2},
+        checkpoints={"every": 3},
     )
     sweep.resume(set={"limits.total_epochs": 9}, cpus=2)
     assert [(each["state"], len(each["attempts"])) for each in sweep.trials()] == [("completed", 2)]

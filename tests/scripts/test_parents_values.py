@@ -11,7 +11,7 @@ TRAINING = """
 import os, sys, torch
 model = torch.nn.Linear(1, 1)
 def train(lr, checkpoint, report):
-    optimizer = torch.optim.SGD(model.parameters(), lr / 4)
+    optimizer = torch.optim.SGD(model.parameters(), lr)
     if checkpoint:
         optimizer.load_state_dict(torch.load(checkpoint)["optimizer"])
         {then}
@@ -21,7 +21,7 @@ def train(lr, checkpoint, report):
         with torch.no_grad():
             model.eval()(torch.ones(1))
         state = dict(model=model.state_dict(), optimizer=optimizer.state_dict())
-        report(4 * optimizer.param_groups[0]["lr"], lambda path: torch.save(state, path))
+        report(optimizer.param_groups[0]["lr"], lambda path: torch.save(state, path))
 """
 AS_A_SCRIPT = """
 def report(loss, save):
@@ -54,7 +54,7 @@ def test_the_sweep_stops_until_the_script_sets_the_rate_again(tmp_path, kind):
     (tmp_path / "train.py").write_text(TRAINING.format(then="") + ending)
     assert "was given its own lr" in sweep.run(cpus=1, status=1).stderr
 
-    fixed = TRAINING.format(then="optimizer.param_groups[0]['lr'] = lr / 4")
+    fixed = TRAINING.format(then="optimizer.param_groups[0]['lr'] = lr")
     (tmp_path / "train.py").write_text(fixed + ending)
     sweep.resume("--retry-failed", cpus=1)
     child = rung_json("best", sweep.dir, "--trial", 2)

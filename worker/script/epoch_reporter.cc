@@ -93,6 +93,17 @@ bool EpochReporter::wants(int epoch) const {
   return is_a_best(with_it.back(), with_it, options_.criteria);
 }
 
+bool EpochReporter::wants_only_the_last() const {
+  return options_.criteria.by_last && !options_.can_pause && !is_audited_ && !is_at_its_end() &&
+         !may_be_the_summary(count());
+}
+
+bool EpochReporter::may_be_the_summary(int epoch) const {
+  const auto loss = [this](int of) { return ranker_.loss((*this)[of].metrics); };
+  return options_.has_summary && (best_kept_ == 0 || epoch == best_kept_ ||
+                                  Ranker::displaces(loss(epoch), loss(best_kept_)));
+}
+
 bool EpochReporter::has_weights(int epoch) const {
   return waiting_.contains(epoch) ||
          std::ranges::any_of(kept_, [&](const auto& kept) { return kept.id.epoch == epoch; });
@@ -104,10 +115,7 @@ void EpochReporter::keep(int epoch) {
     apply_retention(kept_, options_.criteria);
   }
   last_kept_ = std::max(last_kept_, epoch);
-  const auto loss = [this](int of) { return ranker_.loss((*this)[of].metrics); };
-  if (options_.has_summary &&
-      (best_kept_ == 0 || epoch == best_kept_ || Ranker::displaces(loss(epoch), loss(best_kept_))))
-    link_draft(best_kept_ = epoch, 0);
+  if (may_be_the_summary(epoch)) link_draft(best_kept_ = epoch, 0);
   if (is_audited_) {
     std::vector<std::string>& names = files_[epoch] = files_below(draft_for(epoch));
     std::erase(names, kMeasuredFile);

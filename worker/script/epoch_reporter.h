@@ -44,9 +44,7 @@ class EpochReporter {
   // Whether it could, and the sweep would keep them.
   bool wants(int epoch) const;
   // Whether the latest epoch's would be of no use if another epoch followed.
-  bool wants_only_the_last() const {
-    return options_.criteria.by_last && !options_.can_pause && !is_audited_ && !is_at_its_end();
-  }
+  bool wants_only_the_last() const;
   bool has_weights(int epoch) const;
   // The folder in which to put an epoch's files.
   Path draft_for(int epoch) const { return options_.drafts / std::to_string(epoch); }
@@ -72,6 +70,7 @@ class EpochReporter {
   void tell_what_was_seen();
 
  private:
+  bool may_be_the_summary(int epoch) const;
   void link_draft(int from, int to) const;
 
   TrialLink& link_;
