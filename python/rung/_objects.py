@@ -69,7 +69,7 @@ class Objects:
             return value
         pairs = self._pairs.setdefault(name, [])
         for stand_in, thing in pairs:
-            if _are_same(thing, value):
+            if are_same(thing, value):
                 return stand_in
         first = _stand_in(value)
         label = first if isinstance(first, str) else json.dumps(first)
@@ -81,7 +81,7 @@ class Objects:
 
     def _stand_in_of(self, value: Any, name: str) -> Any:
         for stand_in, thing in self._pairs.get(name, ()):
-            if _are_same(thing, value):
+            if are_same(thing, value):
                 return stand_in
         return self.config_for_file(value, f"{name}.") if _is_section(value) else value
 
@@ -109,7 +109,7 @@ def _is_json(value: Any) -> bool:
     return value is None or type(value) in (str, bool)
 
 
-def _are_same(one: Any, other: Any) -> bool:
+def are_same(one: Any, other: Any) -> bool:
     try:
         return one is other or (type(one) is type(other) and (one == other) is True)
     except (ValueError, RuntimeError):  # Arrays inside tuples have no single answer.

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rung
@@ -98,6 +100,7 @@ def test_results_mean_what_they_mean_in_ray():
     assert Path(results[0].path, "artifact").read_text() == last["trial_id"]
     assert list(results[0].metrics_dataframe["eval/gain"]) == [-3, -1, -9]
     assert list(results.get_dataframe()["loss"][:3]) == [9, 4, 8]
+    assert list(results.get_dataframe("loss")["loss"][:3]) == [9, 4, 8]
     assert list(results.get_dataframe("loss", "min")["config/curve"]) == [0, 1, 2, 3]
     assert list(results.get_dataframe("loss", "min")["loss"][:3]) == [1, 4, 8]
     [error] = results.errors
@@ -160,7 +163,7 @@ def test_schedulers_stop_functions_that_never_checkpoint(make, steps):
     assert all(len(trial["attempts"]) == 1 for trial in results.sweep.trials())
 
 
-@pytest.mark.parametrize("every", [2, 3, 0])
+@pytest.mark.parametrize("every", [2, 3, 5])
 def test_a_population_inherits_however_rarely_it_checkpoints(every):
     pbt = schedulers.PopulationBasedTraining(
         perturbation_interval=4, hyperparam_mutations={"rate": tune.uniform(1, 2)}, **BY_ITERATION
@@ -173,9 +176,158 @@ def test_a_population_inherits_however_rarely_it_checkpoints(every):
     assert len(results.sweep.trials()) == 5
     for result in results:
         assert list(result.metrics_dataframe["step"]) == list(range(1, 11))
-    if every:  # The trial that started at 0 has been replaced by one with the leader's height.
-        assert min(result.metrics["height"] for result in results) > 6
-        assert all(read(result.checkpoint)[0] == 10 // every * every for result in results)
+    # The trial that started at 0 has been replaced by one with the leader's height.
+    assert min(result.metrics["height"] for result in results) > 6
+    assert all(read(result.checkpoint)[0] == 10 // every * every for result in results)
+
+
+def population(function, interval, last):
+    pbt = schedulers.PopulationBasedTraining(
+        perturbation_interval=interval,
+        hyperparam_mutations={"rate": tune.uniform(1, 2)},
+        **BY_ITERATION,
+    )
+    stop = {"stop": {"training_iteration": last}}
+    return fit(function, rates(1.0, 2.0), stop, metric="height", mode="max", scheduler=pbt)
+
+
+def test_a_population_that_saves_nothing_is_never_paused(capsys):
+    results = population(climber(every=0), interval=2, last=7)
+    assert [list(result.metrics_dataframe["step"]) for result in results] == [[*range(1, 8)]] * 2
+    assert [result.metrics["height"] for result in results] == [7, 14]
+    assert [len(trial["attempts"]) for trial in results.sweep.trials()] == [1, 1]
+    assert "saved no checkpoint" in capsys.readouterr().err
+
+
+def test_each_round_of_a_population_has_random_numbers_of_its_own():
+    def train(config):
+        while True:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "state").touch()
+                metrics = {"height": config["rate"], "a": random.random(), "b": np.random.rand()}
+                tune.report(metrics, checkpoint=tune.Checkpoint.from_directory(folder))
+
+    for result in population(train, interval=2, last=6):
+        assert [len(set(result.metrics_dataframe[name])) for name in "ab"] == [6, 6]
+
+
+def test_a_population_counts_in_the_iterations_that_it_reports():
+    def train(config):
+        checkpoint = tune.get_checkpoint()
+        state = checkpoint.get_metadata() if checkpoint else {"training_iteration": 0, "height": 0}
+        assert checkpoint is None or os.listdir(checkpoint) == [".metadata.json"]
+        while True:
+            state["training_iteration"] += 10
+            state["height"] += config["rate"]
+            with tempfile.TemporaryDirectory() as folder:
+                tune.Checkpoint(folder).set_metadata(state)
+                tune.report(state, checkpoint=tune.Checkpoint(folder))
+
+    results = population(train, interval=25, last=70)
+    assert len(results.sweep.trials()) == 4
+    for result in results:
+        history = result.metrics_dataframe
+        assert list(history["training_iteration"]) == list(range(10, 80, 10))
+        assert list(history["height"][:3]) == [2, 4, 6]
+        assert result.metrics["iterations_since_restore"] == 2
+        for checkpoint, metrics in result.best_checkpoints:
+            assert checkpoint.get_metadata().items() <= metrics.items()
+
+
+def counter(iterations, measures_every=1):
+    """Reports these iterations, or for None leaves them to be counted."""
+
+    def count(config):
+        for step, iteration in enumerate(iterations, 1):
+            own = {} if iteration is None else {"training_iteration": iteration}
+            height = {} if step % measures_every else {"height": config["rate"] * step}
+            tune.report({"step": step, **own, **height})
+
+    return count
+
+
+def asha(grace_period, max_t):
+    return {"scheduler": schedulers.ASHAScheduler(grace_period=grace_period, max_t=max_t)}
+
+
+MEDIAN = schedulers.MedianStoppingRule(grace_period=20, min_samples_required=1, **BY_ITERATION)
+
+
+# The steps are those at which Ray 2.54 ends the same trials.
+@pytest.mark.parametrize(
+    ("function", "stop", "settings", "steps"),
+    [
+        (counter(range(9)), 3, {}, [4, 4, 4]),
+        (counter([1, 1, 2, 2, 3, 3]), 3, {}, [5, 5, 5]),
+        (counter(range(0, 10**10, 10**9)), 2 * 10**9, {}, [3, 3, 3]),
+        (counter(range(20)), 99, asha(2, 8), [9, 3, 9]),
+        (counter(range(10, 200, 10)), 99, asha(25, 85), [9, 3, 9]),
+        (counter(range(10, 70, 10)), 99, {"scheduler": MEDIAN}, [6, 2, 6]),
+        (counter([None] * 20, measures_every=3), 99, asha(2, 10), [12, 3, 12]),
+        (counter([None] * 20, measures_every=3), 7, asha(2, 10), [7, 3, 7]),
+        (counter([None] * 7, measures_every=3), 99, {}, [7, 7, 7]),
+    ],
+)
+def test_trials_are_judged_at_the_first_result_with_the_metric_and_the_iteration(
+    function, stop, settings, steps, monkeypatch
+):
+    monkeypatch.setenv("TUNE_DISABLE_STRICT_METRIC_CHECKING", "1")
+    settings = {"metric": "height", "mode": "max", "max_concurrent_trials": 1, **settings}
+    results = fit(function, rates(5, 1, 6), {"stop": {"training_iteration": stop}}, **settings)
+    for result, last in zip(results, steps, strict=True):
+        assert list(result.metrics_dataframe["step"]) == list(range(1, last + 1))
+    assert results.get_best_result() is results[2]
+    assert rung_json("best", results.experiment_path)["trial"] == 2
+
+
+def test_a_checkpoint_without_the_metric_is_gone_on_from(monkeypatch):
+    def train(config):
+        checkpoint = tune.get_checkpoint()
+        for step in range(checkpoint.get_metadata()["step"] + 1 if checkpoint else 1, 5):
+            if step == 3 and not checkpoint:
+                raise ValueError
+            with tempfile.TemporaryDirectory() as folder:
+                tune.Checkpoint(folder).set_metadata({"step": step})
+                tune.report({"step": step}, checkpoint=tune.Checkpoint(folder))
+            tune.report({"loss": 1 / step})
+        return {"test_loss": 9}
+
+    monkeypatch.setenv("TUNE_DISABLE_STRICT_METRIC_CHECKING", "1")
+    failures = {"failure_config": tune.FailureConfig(max_failures=1)}
+    [result] = fit(train, {}, failures, metric="loss", mode="min")
+    assert result.error is None and "loss" not in result.metrics
+    assert (result.metrics["test_loss"], result.metrics["iterations_since_restore"]) == (9, 5)
+    assert [metrics["step"] for _, metrics in result.best_checkpoints] == [1, 2, 3, 4]
+
+
+def test_totals_add_up_what_is_reported_of_each_iteration():
+    def train(config):
+        while True:
+            yield {"timesteps_this_iter": 10, "time_this_iter_s": 2.5}
+            yield
+
+    [result] = fit(train, {}, {"stop": {"timesteps_total": 30}})
+    assert (result.metrics["training_iteration"], result.metrics["time_total_s"]) == (3, 7.5)
+
+
+def test_a_trial_that_ends_in_numpys_nan_is_not_the_best():
+    def train(config):
+        yield {"height": np.float32(config["rate"])}
+        yield {"height": np.float32("nan" if config["rate"] == 2 else 1)}
+
+    results = fit(train, rates(2, 1), metric="height", mode="max")
+    assert results.get_best_result() is results[1]
+
+
+def test_a_retry_does_not_repeat_the_draws_that_failed():
+    def train(config):
+        draw = Path(str(random.random()))
+        draw.touch()
+        if len(list(Path().glob("0.*"))) < 3:
+            raise ValueError
+        return 1
+
+    assert fit(train, {}, {"failure_config": tune.FailureConfig(max_failures=2)}).errors == []
 
 
 def test_a_limit_on_concurrent_trials_is_refused_with_other_hosts():

@@ -3,6 +3,7 @@
 import importlib
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,6 +100,78 @@ def test_sample_from_sees_the_other_values_in_both_styles():
     assert [each["count"]["n"] for each in drawn] == list(range(15))
 
 
+def test_what_sample_from_returns_may_hold_domains_and_grids():
+    space = {
+        "depth": tune.grid_search([1, 2]),
+        "frozen": tune.sample_from(lambda config: tune.grid_search(range(config["depth"]))),
+        "total": tune.sample_from(lambda config: sum(each["width"] for each in config["layers"])),
+        "layers": tune.sample_from(
+            lambda config: [{"width": tune.choice([8, 16]), "act": abs}] * config["depth"]
+        ),
+        "inner": tune.sample_from(lambda: (tune.sample_from(lambda config: config["depth"]),)),
+        "option": tune.choice([{"x": tune.grid_search([7])}]),
+    }
+    drawn = configs(space, num_samples=10)
+    assert [(each["depth"], each["frozen"]) for each in drawn] == [(1, 0), (2, 0), (2, 1)] * 10
+    for each in drawn:
+        assert [layer["act"] for layer in each["layers"]] == [abs] * each["depth"]
+        assert each["total"] == sum(layer["width"] for layer in each["layers"])
+        assert (each["inner"], each["option"]) == ((each["depth"],), {"x": 7})
+    assert {each["total"] for each in drawn} >= {8, 16, 24}
+
+
+def test_constant_grid_search_calls_sample_from_once_for_a_grid():
+    space = {
+        "a": tune.grid_search([1, 2]),
+        "b": tune.sample_from(lambda: random.random()),
+        "c": tune.sample_from(lambda config: -config["a"]),
+    }
+    searcher = BasicVariantGenerator(constant_grid_search=True)
+    drawn = configs(space, search_alg=searcher, num_samples=2)
+    assert drawn[0]["b"] == drawn[1]["b"] != drawn[2]["b"] == drawn[3]["b"]
+    assert [each["c"] for each in drawn] == [-1, -2] * 2
+
+
+@pytest.mark.parametrize(("grid", "trials"), [({}, 3), ({"g": tune.grid_search([1, 2])}, 6)])
+def test_every_point_is_evaluated_however_few_the_samples(grid, trials):
+    searcher = BasicVariantGenerator([{"x": 0.25}, {"x": 0.5}, {"x": 0.75}])
+    drawn = configs({"x": tune.uniform(0, 1), **grid}, search_alg=searcher)
+    assert len(drawn) == trials and {each["x"] for each in drawn} == {0.25, 0.5, 0.75}
+
+
+def test_a_point_may_give_any_value_for_any_part_of_the_space():
+    space = {
+        "x": tune.uniform(0, 1),
+        "sizes": [tune.choice([1]), 2],
+        "net": {"act": abs, "f": tune.sample_from(lambda config: config["x"])},
+    }
+    point = {"x": 7, "sizes": [4, 2], "net": {"act": min, "f": "given"}}
+    drawn = configs(space, search_alg=BasicVariantGenerator([point]), num_samples=12)
+    assert drawn[0] == point
+    for each in drawn[1:]:
+        assert each["x"] <= 1 and each["sizes"] == [1, 2]
+        assert each["net"] == {"act": abs, "f": each["x"]}
+
+
+def test_under_pbt_what_starts_as_an_integer_stays_one():
+    def train(config):
+        Path("saved").mkdir(exist_ok=True)
+        Path("saved/state").touch()
+        while True:
+            tune.report({"size": config["size"]}, checkpoint=tune.Checkpoint("saved"))
+
+    mutations = {"size": tune.uniform(10, 99)}
+    pbt = PopulationBasedTraining(
+        perturbation_interval=1, hyperparam_mutations=mutations, **BY_ITERATION
+    )
+    settings = {"metric": "size", "mode": "max", "stop": {"training_iteration": 3}}
+    analysis = tune.run(
+        train, config={"size": 33}, num_samples=2, scheduler=pbt, storage_path="runs", **settings
+    )
+    sizes = [trial["config"]["size"] for trial in analysis.sweep.trials()]
+    assert len(sizes) == 4 and {type(size) for size in sizes} == {int}
+
+
 def test_draws_differ_from_run_to_run_unless_numpy_is_seeded():
     def draw(seed):
         np.random.seed(seed)
@@ -160,6 +233,17 @@ def fit_with(**settings):
         (fit_with(metric="a", mode="min", scheduler=ASHAScheduler(metric="b")), "another metric"),
         (fit_with(mode="min", search_alg=OptunaSearch()), "grid_search or sample_from under"),
         (fit_with(num_samples=-1), "num_samples=-1"),
+        (
+            fit_with(search_alg=BasicVariantGenerator([{"y": 1}])),
+            "gives y, which param_space lacks",
+        ),
+        (
+            lambda: fit(
+                {"x": 1}, mode="min", search_alg=OptunaSearch(points_to_evaluate=[{"x": 2}])
+            ),
+            "outside the space under OptunaSearch. Widen the domain of x",
+        ),
+        (lambda: fit({"x": {"eval": "1 + 1"}}), "Use tune.sample_from"),
     ],
 )
 def test_what_is_not_there_is_named_with_its_alternative(call, complaint):

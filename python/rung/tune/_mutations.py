@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import statistics
 import warnings
 from collections.abc import Iterator, Mapping
@@ -63,7 +64,8 @@ def widened(name: str, domain: Domain, starts: list[Any]) -> Domain:
         for value in starts:
             options += [] if value in options else [value]
         is_ordered = all(isinstance(option, (int, float)) for option in options)
-        return Categorical(sorted(options) if is_ordered else options)
+        has_grown = len(options) > len(domain.categories)
+        return Categorical(sorted(options) if is_ordered and has_grown else options)
     if not all(hasattr(value, "__float__") for value in starts):
         raise unsupported(
             f"mutating {name} as a number, when param_space starts it at another kind of value",
@@ -72,6 +74,9 @@ def widened(name: str, domain: Domain, starts: list[Any]) -> Domain:
     if isinstance(domain, Normal):
         return domain
     assert isinstance(domain, (Float, Integer))
+    if isinstance(domain, Float) and all(isinstance(value, int) for value in starts):
+        # In Ray, what starts as an integer stays one.
+        domain = Integer(math.ceil(domain.lower), math.floor(domain.upper), domain.log)
     low = min(domain.lower, *starts)
     log = domain.log and low > 0
     if isinstance(domain, Float):

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import itertools
-import operator
+import math
 import os
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ._mutations import mutation_domains, widened
 from ._rules import RETURNED_NUMBER, Rules
-from ._space import ParamSpace, Place
+from ._space import ParamSpace, Place, at
 from ._trainable import Trainable
 from .error import TuneError, unsupported
 from .schedulers._schedulers import (
@@ -29,6 +28,7 @@ from .search._searchers import Searcher, as_searcher
 from .tune_config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig, require_mode
 
 _ENDLESS = 1_000_000_000
+_MOST_EPOCHS = 100_000_000
 _ENDLESS_RETRIES = 1_000_000
 _MOST_VALUES_LISTED = 15_000  # In `start_with`, for a sweep file to stay within its size.
 
@@ -46,8 +46,8 @@ def make_plan(
     failures = run.failure_config or FailureConfig()
     checkpoints = run.checkpoint_config or CheckpointConfig()
     stop = dict(run.stop or {})
-    ends = [end for end in (stop.get(ITERATION), scheduler.max_t) if end is not None]
-    last = max(1, int(min(ends))) if ends else None
+    end = min(stop.get(ITERATION, math.inf), scheduler.max_t or math.inf)
+    last = max(1, math.ceil(end)) if end <= _MOST_EPOCHS else None
     objectives = _objectives(tune, searcher, scheduler)
     retries = _ENDLESS_RETRIES if failures.max_failures < 0 else failures.max_failures
     if failures.fail_fast and retries:
@@ -85,6 +85,7 @@ def make_plan(
         rounds=_rounds(settings["scheduler"]),
         cpus=min(limits) * settings["resources"]["cpus"] if limits else None,
         quiet=run.verbose is not None and not run.verbose,
+        judges=not isinstance(scheduler, FIFOScheduler),
     )
     return Plan(settings, rules)
 
@@ -140,7 +141,7 @@ def _rounds(scheduler: Mapping[str, Any]) -> list[int] | None:
 
 def _space_of(param_space: Mapping[str, Any], searcher: Searcher) -> ParamSpace:
     space = ParamSpace({**param_space, **(searcher.space or {})})
-    if searcher.learns and (space.grids or space.has_functions):
+    if searcher.learns and (space.grids or space.needs_python):
         raise unsupported(
             f"grid_search or sample_from under {type(searcher).__name__}",
             "Use tune.choice, and work out values that depend on others in the function.",
@@ -162,16 +163,25 @@ def _add_search(
         mutations = dict(mutation_domains(scheduler.mutations))
         for place in (place for place in mutations if not space.has(place)):
             space.put(place, mutations[place])
-    points = list(searcher.points_to_evaluate or ())
+    points = [space.preset(point) for point in searcher.points_to_evaluate or ()]
+    outliers = [place for place, _ in space.outliers()]
+    if outliers and searcher.learns:
+        raise unsupported(
+            f"points_to_evaluate outside the space under {type(searcher).__name__}",
+            f"Widen the domain of {'.'.join(outliers[0])}.",
+        )
     is_constant = getattr(searcher, "constant_grid_search", False)
-    places = [place for place, _ in space.grids]
-    if space.has_functions or mutations or is_constant:
-        places = [*space.varied(), *mutations]
+    places = space.grids
+    if space.needs_python or mutations or outliers or (is_constant and space.grids):
+        places = [*space.varied(), *mutations, *outliers]
     if places and samples < 0:
         raise unsupported(
-            "num_samples=-1 with grid_search, sample_from or PBT", "Give a number of samples."
+            "num_samples=-1 with grid_search, sample_from, PBT or points outside the space",
+            "Give a number of samples.",
         )
-    rounds = (points + [{}] * samples)[:samples] if places else points
+    if samples > 0 and not searcher.learns:  # Only Ray's other searchers leave out any points.
+        samples = max(samples, len(points))
+    rounds = points + [{}] * (samples - len(points)) if places else points
     first = _first_trials(space, rounds, places, settings["seed"], is_constant)
 
     if not searcher.learns:
@@ -186,7 +196,7 @@ def _add_search(
         settings["search"] = "grid"
     elif isinstance(scheduler, PopulationBasedTraining):
         for place, domain in mutations.items():
-            starts = [functools.reduce(operator.getitem, place, trial) for trial in first]
+            starts = [at(trial, place) for trial in first]
             space.put(place, widened(".".join(place), domain, starts))
         settings["scheduler"].update(scheduler.population(len(first)))
         settings["scheduler"]["mutate"] = [".".join(place) for place in mutations]
@@ -199,21 +209,17 @@ def _add_search(
 
 def _first_trials(
     space: ParamSpace,
-    rounds: list[Mapping[str, Any]],
+    rounds: list[dict[Place, Any]],
     places: list[Place],
     seed: int,
-    same_draws_across_grid: bool,
+    draws_before_grid: bool,
 ) -> list[dict[str, Any]] | None:
     """A whole grid for each round, with that round's values. None if they are too many."""
     generator = random.Random(seed)
-
-    def trials() -> Iterator[dict[str, Any]]:
-        for given in rounds:
-            shared = generator.getrandbits(64)
-            for point in space.grid_points(given):
-                own = random.Random(shared) if same_draws_across_grid else generator
-                yield space.trial(given, point, own, places=places)
-
+    trials = itertools.chain.from_iterable(
+        space.trials(preset, generator, places=places, draws_before_grid=draws_before_grid)
+        for preset in rounds
+    )
     most = _MOST_VALUES_LISTED // (len(places) + 1)
-    listed = list(itertools.islice(trials(), most + 1))
+    listed = list(itertools.islice(trials, most + 1))
     return listed if len(listed) <= most else None

@@ -22,9 +22,9 @@ class Rules:
     metric: str | None
     mode: str | None
     required: list[str]
-    """The metrics that rung ranks by, and that every report must have."""
+    """The metrics that rung ranks by."""
     is_strict: bool
-    """If not, one that a report lacks is NaN."""
+    """Whether a report that lacks one is an error."""
     stop: dict[str, float]
     is_open_ended: bool
     max_failures: int
@@ -37,6 +37,8 @@ class Rules:
     cpus: int | None
     """As many as max_concurrent_trials need."""
     quiet: bool
+    judges: bool = True
+    """Whether there is a scheduler, for which epochs must keep up with iterations."""
 
     @staticmethod
     def of(sweep: Path) -> Rules:

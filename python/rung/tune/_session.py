@@ -17,17 +17,24 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import users_traceback
-from .._metrics import MOST_METRICS
 from .._notes import is_number
+from .._seeds import epoch_seed, seed_generators
 from .._trial import Trial, TrialOver
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import CheckpointKeeper
+from ._epochs import Epochs
 from ._rules import RETURNED_NUMBER, Rules, flat
 from ._space import config_for_user
 from ._trainable import Trainable
 from ._trial_folder import TrialFolder
 from .error import TuneError
 from .schedulers._schedulers import ITERATION
+
+_TOTALS = {
+    "time_this_iter_s": "time_total_s",
+    "timesteps_this_iter": "timesteps_total",
+    "episodes_this_iter": "episodes_total",
+}
 
 _current: _Session | None = None
 
@@ -50,7 +57,8 @@ class TuneFunction:
             session.run()
         except Exception as error:
             traceback = users_traceback(error)
-            if session.folder.add_error(traceback) % (self.rules.max_failures + 1) == 0:
+            session.folder.add_error(traceback)
+            if session.folder.failures() % (self.rules.max_failures + 1) == 0:
                 raise
             sys.exit(traceback)  # rung tries a trial again after a crash, but not after an error.
         finally:
@@ -62,109 +70,109 @@ class _Session:
         sweep = Path(os.environ["RUNG_SWEEP_DIR"])
         self.trial, self.rules, self.trainable = trial, rules, trainable
         self.folder = TrialFolder(sweep, trial.id)
-        self.folder.rewind(trial.epoch - 1)
-        earlier = self.folder.results(until=trial.epoch - 1)
-        self.checkpoints = CheckpointKeeper(self.folder, rules, earlier)
-        # The function goes on from its checkpoint, which under PBT may be before the trial's epoch.
-        self._iteration = self.checkpoints.restore(trial.resume_dir, trial.epoch - 1)
+        self.checkpoints = CheckpointKeeper(self.folder, rules, trial.resume_dir, trial.epoch - 1)
+        self._epochs = Epochs(trial, rules, self.checkpoints)
+        self._number = self._restored_at = self.checkpoints.number  # Of the latest report.
+        earlier = self.folder.results()
         if not earlier and trial.parent is not None:
-            earlier = TrialFolder(sweep, trial.parent).results(until=trial.epoch - 1)
-        self._seconds_before = earlier[max(earlier)]["time_total_s"] if earlier else 0.0
-        self._restored_at = self._iteration
-        self._began = self._reported_at = time.monotonic()
-        if self._iteration == 0 and trial.epoch > 1:
-            trial._warn(
-                "the function has saved no checkpoint, so under PBT it starts from its first "
-                "iteration after every pause. Report one at each perturbation_interval."
-            )
+            earlier = TrialFolder(sweep, trial.parent).results()
+        before = earlier.get(self._number, {})
+        self._totals = {name: before[name] for name in _TOTALS.values() if name in before}
+        self._seconds_before = self._totals.get("time_total_s", 0.0)
+        self._reported_at = time.monotonic()
+        self._is_over = False
         self.unreported: Path | None = None  # What tune.checkpoint_dir has been given since.
 
     def run(self) -> None:
         os.environ["TUNE_ORIG_WORKING_DIR"] = os.getcwd()
         if os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.chdir(self.folder.path)
+        if failures := self.folder.failures():  # With the same draws, it would fail the same way.
+            seed_generators(epoch_seed(self.trial.seed, self.trial.epoch, rank=failures))
         older = {}
         if self.trainable.takes_checkpoint_dir:
             latest = self.checkpoints.latest
             older["checkpoint_dir"] = latest and str(latest)
         returned = self.trainable(config_for_user(self.trial.config), **older)
-        for result in returned if inspect.isgenerator(returned) else ():
-            self.report(_as_result(result), None)
-        if returned is not None and not inspect.isgenerator(returned):
-            self.report({**_as_result(returned), "done": True}, None)
-        elif self.trial.epoch == 1:  # Ray lets a function say nothing, but rung needs one report.
-            self.report({**dict.fromkeys(self.rules.required, math.nan), "done": True}, None)
+        if inspect.isgenerator(returned):
+            for result in filter(None, map(_as_result, returned)):
+                self.report(result, None)
+        elif result := _as_result(returned):
+            self.report({**result, "done": True}, None)
+        if self._is_over:
+            return
+        if self._number == 0:
+            self._record({"done": True}, self.unreported)
         elif self.unreported:
-            self.checkpoints.add(self._iteration, self.unreported, {})
+            self.checkpoints.add(self._number, self.unreported, {})
+        self._epochs.finish(self._number)
 
     def report(self, metrics: Mapping[str, Any], checkpoint: Checkpoint | None) -> None:
         """Raises TrialOver if the function is to go no further."""
-        if self.trial.should_stop:
+        if self._is_over:
             raise TrialOver
         files = Path(checkpoint.path) if checkpoint else self.unreported
         if files and not files.is_dir():
             raise TuneError(f"the checkpoint {files} is no folder; report it while it exists")
-        self._iteration += 1
-        result = {**metrics, **self._clock(), "checkpoint_dir_name": None}
-        values = flat(result)
-        numbers = self._numbers(flat(metrics), values)
-        if files:
-            kept = self.checkpoints.add(self._iteration, files, values)
-            result["checkpoint_dir_name"] = kept.name
-        self._forget_unreported()
-        if self._iteration < self.trial.epoch:
-            return  # It is catching up with an epoch that has already been recorded.
-        if self.rules.is_open_ended and self._iteration == self.trial.max_epochs:
-            self.trial._warn(
-                f"a trial without a limit ends after {self._iteration:,} iterations; set another "
-                f"with stop={{'{ITERATION}': N}}."
+        reported = flat(metrics)
+        iteration = reported.get(ITERATION, 0)
+        if not (is_number(iteration) and math.isfinite(iteration)):
+            raise TuneError(f"a result's {ITERATION} is {iteration!r}; give a number, or none")
+        values = self._record(metrics, files)
+        for name in self.rules.required - values.keys() if self.rules.is_strict else ():
+            raise TuneError(
+                f"a result lacks '{name}', the metric that trials are ranked by; it has "
+                f"{', '.join(reported) or 'nothing'}. Report it every time, change `metric`, or "
+                "set the variable TUNE_DISABLE_STRICT_METRIC_CHECKING=1."
             )
         for name in self.rules.stop.keys() - {*values, "done"}:
             self.trial._warn(
                 f"`stop` names '{name}', which a result lacks, so that did not stop it."
             )
-        self.folder.add_result(result)
-        self.trial._hold_report(numbers, 1, lambda to: self.checkpoints.offer(self._iteration, to))
-        self.trial._end_epoch(last=self.rules.is_done(values))
+        self._is_over = not self._epochs.add(self._number, values, reported)
         self.checkpoints.prune()
-        if self.trial.should_stop:
+        if self._is_over:
             raise TrialOver
 
-    def _forget_unreported(self) -> None:
+    def _record(self, metrics: Mapping[str, Any], files: Path | None) -> dict[str, Any]:
+        """Puts the next report into the trial's folder, and returns its whole result, flat."""
+        self._number += 1
+        result = {**self._completed(metrics), "checkpoint_dir_name": None}
+        values = flat(result)
+        if files:
+            result["checkpoint_dir_name"] = self.checkpoints.add(self._number, files, values).name
         if self.unreported:
             shutil.rmtree(self.unreported, ignore_errors=True)
         self.unreported = None
+        self.folder.add_result(self._number, result)
+        return values
 
-    def _clock(self) -> dict[str, Any]:
+    def _completed(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        """With what Ray adds to a result. As there, the function may give the first two itself."""
         previous, self._reported_at = self._reported_at, time.monotonic()
+        result = dict(metrics)
+        result.setdefault(ITERATION, self._number)
+        result.setdefault("time_this_iter_s", self._reported_at - previous)
+        for part, total in _TOTALS.items():
+            if result.get(part) is not None:
+                self._totals[total] = self._totals.get(total, 0) + result[part]
+        seconds = self._totals.get("time_total_s", 0.0)
         return {
-            ITERATION: self._iteration,
-            "time_this_iter_s": self._reported_at - previous,
-            "time_total_s": self._seconds_before + self._reported_at - self._began,
-            "time_since_restore": self._reported_at - self._began,
-            "iterations_since_restore": self._iteration - self._restored_at,
+            **self._totals,
+            **result,
+            "time_total_s": seconds,
+            "time_since_restore": seconds - self._seconds_before,
+            "iterations_since_restore": self._number - self._restored_at,
             "timestamp": int(time.time()),
             "date": time.strftime("%Y-%m-%d_%H-%M-%S"),
             "pid": os.getpid(),
             "hostname": os.uname().nodename,
         }
 
-    def _numbers(self, reported: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-        """The metrics for rung's catalog. The rest of a result is only in the trial's folder."""
-        for name in self.rules.required - values.keys() if self.rules.is_strict else ():
-            raise TuneError(
-                f"a result lacks '{name}', the metric that trials are ranked by; it has "
-                f"{', '.join(reported) or 'nothing'}. Report it every time, or change `metric`."
-            )
-        required = {name: values.get(name) for name in self.rules.required}
-        numbers = {name: math.nan if value is None else value for name, value in required.items()}
-        for name, value in reported.items():
-            if is_number(value) and len(numbers) < MOST_METRICS:
-                numbers.setdefault(name, value)
-        return numbers
-
 
 def _as_result(returned: Any) -> Mapping[str, Any]:
+    if returned is None:
+        return {}
     if is_number(returned):
         return {RETURNED_NUMBER: returned}
     if not isinstance(returned, Mapping):
@@ -181,7 +189,7 @@ def report(metrics: Any = None, *, checkpoint: Checkpoint | None = None, **named
     """
     if not isinstance(checkpoint, (Checkpoint, type(None))):
         raise TuneError("report takes checkpoint=Checkpoint.from_directory(FOLDER)")
-    result = {**({} if metrics is None else _as_result(metrics)), **named}
+    result = {**_as_result(metrics), **named}
     if _current is None:
         warnings.warn("tune.report does nothing outside a trial", stacklevel=2)
     else:

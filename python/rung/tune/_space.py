@@ -5,13 +5,18 @@ rung draws the values, except where Ray's meaning needs Python: then the first t
 
 from __future__ import annotations
 
-import itertools
+import contextlib
+import functools
 import math
+import numbers
+import operator
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._config import Config
+from .._notes import is_number
+from .._objects import are_same
 from .error import TuneError, unsupported
 from .search.sample import Categorical, Domain, Float, Function, Integer, Normal
 
@@ -33,12 +38,15 @@ class Section(dict[str, Any]):
 class ParamSpace:
     def __init__(self, param_space: Mapping[str, Any]) -> None:
         self.root = _section(param_space, ())
-        self.grids = sorted(_grids(self.root, ()), key=lambda pair: pair[0])
+        self.grids = [place for place, node in _domains(self.root) if isinstance(node, Grid)]
         self._computed: dict[Place, list[Any]] = {}  # What each sample_from has given.
+        self._preset: list[tuple[Place, Any]] = []  # The values of points_to_evaluate.
 
     @property
-    def has_functions(self) -> bool:
-        return any(isinstance(node, Function) for node in _nodes(self.root))
+    def needs_python(self) -> bool:
+        """Whether it has a sample_from, or a grid that only some trials come to."""
+        grids = sum(isinstance(node, Grid) for node in _nodes(self.root))
+        return grids > len(self.grids) or any(isinstance(n, Function) for n in _nodes(self.root))
 
     @property
     def is_only_grids(self) -> bool:
@@ -46,7 +54,7 @@ class ParamSpace:
 
     def space(self) -> dict[str, Any]:
         """For the sweep file. Call it after the draws, which decide a sample_from's values."""
-        return {name: self._distribution(node, (name,)) for name, node in self.root.items()}
+        return {name: self._member(node, (name,)) for name, node in self.root.items()}
 
     def varied(self) -> list[Place]:
         return [(name,) for name, node in self.root.items() if _varies(node)]
@@ -62,45 +70,40 @@ class ParamSpace:
             section = section[name]
         section[place[-1]] = _parsed(domain, place)
 
-    def grid_points(self, given: Mapping[str, Any]) -> Iterator[dict[Place, Any]]:
-        """Every combination of the grids that `given` leaves open, the first name's fastest."""
-        grids = [(place, grid) for place, grid in reversed(self.grids) if not _has(given, place)]
-        for options in itertools.product(*(grid.categories for _, grid in grids)):
-            yield {place: option for (place, _), option in zip(grids, options)}
+    def preset(self, point: Mapping[str, Any]) -> dict[Place, Any]:
+        """The values of one of points_to_evaluate, which the space then makes room for."""
+        values = dict(_presets(self.root, point, ()))
+        self._preset += values.items()
+        return values
 
-    def trial(
+    def outliers(self) -> list[tuple[Place, Any]]:
+        """Those values that could not have been drawn."""
+        return [pair for pair in self._preset if not _holds(at(self.root, pair[0]), pair[1])]
+
+    def trials(
         self,
-        given: Mapping[str, Any],
-        point: Mapping[Place, Any],
+        preset: Mapping[Place, Any],
         generator: random.Random,
         *,
         places: Sequence[Place],
-    ) -> dict[str, Any]:
-        """An entry of `start_with`: what is given, and the values at `places`."""
-        config = _drawn(self.root, (), point, generator)
-        _overlay(config, given)
-        self._compute(config, generator)
-        entry = _only(config, places)
-        _overlay(entry, given)
-        return entry
+        draws_before_grid: bool,
+    ) -> Iterator[dict[str, Any]]:
+        """Entries of `start_with`, one for each point of the grid, with the values at `places`."""
+        config = _copied(self.root)
+        for place, value in preset.items():
+            _assign(config, place, value)
+        for variant, computed in _variants(config, [], generator, draws_before_grid):
+            for place in reversed(computed):  # One that another has returned comes first.
+                _assign(variant, place, config_for_user(at(variant, place)))
+                self._computed.setdefault(place, []).append(at(variant, place))
+            yield _only(variant, [*places, *preset])
 
-    def _compute(self, config: Section, generator: random.Random) -> None:
-        waiting = list(_functions(config, ()))
-        while waiting:
-            for index, (holder, place) in enumerate(waiting):
-                try:
-                    value = holder[place[-1]].given(_View(config))
-                except _NotYet:
-                    continue
-                while isinstance(value, Domain):
-                    value = value.draw(generator)
-                holder[place[-1]] = value
-                self._computed.setdefault(place, []).append(value)
-                del waiting[index]
-                break
-            else:
-                names = ", ".join(".".join(place) for _, place in waiting)
-                raise TuneError(f"the sample_from functions of {names} wait for one another")
+    def _member(self, node: Any, place: Place) -> Any:
+        if isinstance(node, Section):
+            return {"mapping_of": {n: self._member(it, (*place, n)) for n, it in node.items()}}
+        others = [_constant(value) for where, value in self.outliers() if where == place]
+        distribution = self._distribution(node, place)
+        return {"choice": [distribution, *others]} if others else distribution
 
     def _distribution(self, node: Any, place: Place) -> Any:
         if isinstance(node, (Float, Integer, Normal)):
@@ -136,6 +139,8 @@ def _section(members: Mapping[Any, Any], place: Place) -> Section:
 def _parsed(node: Any, place: Place) -> Any:
     if isinstance(node, dict) and list(node) == ["grid_search"]:
         return Grid([_parsed(option, place) for option in node["grid_search"]])
+    if isinstance(node, dict) and list(node) == ["eval"] and isinstance(node["eval"], str):
+        raise unsupported(f"{node!r} as the value of {'.'.join(place)}", "Use tune.sample_from.")
     if isinstance(node, Categorical):
         return Categorical([_parsed(option, place) for option in node.categories])
     if isinstance(node, (list, tuple)) and _has_domain(node):
@@ -171,36 +176,97 @@ def _varies(node: Any) -> bool:
     return any(isinstance(each, Domain) for each in _nodes(node))
 
 
-def _grids(node: Any, place: Place) -> Iterator[tuple[Place, Grid]]:
-    if isinstance(node, Section):
-        for name, member in node.items():
-            yield from _grids(member, (*place, name))
-    elif any(isinstance(each, Grid) and each is not node for each in _nodes(node)):
-        raise unsupported(
-            f"a grid_search inside an option of {'.'.join(place)}",
-            "List every combination as an option of one grid_search.",
-        )
-    elif isinstance(node, Grid):
-        yield place, node
+def at(config: Mapping[str, Any], place: Place) -> Any:
+    return functools.reduce(operator.getitem, place, config)
 
 
-def _drawn(node: Any, place: Place, point: Mapping[Place, Any], generator: random.Random) -> Any:
-    """With each sample_from left where it stands."""
-    if isinstance(node, Section):
-        return Section({n: _drawn(it, (*place, n), point, generator) for n, it in node.items()})
-    if isinstance(node, Function) or not isinstance(node, Domain):
-        return node
-    if isinstance(node, Grid):
-        return _drawn(point.get(place), place, point, generator)
-    return _drawn(node.draw(generator), place, point, generator)
+def _assign(config: Section, place: Place, value: Any) -> None:
+    at(config, place[:-1])[place[-1]] = _copied(value)
 
 
-def _functions(section: Section, place: Place) -> Iterator[tuple[Section, Place]]:
+def _copied(node: Any) -> Any:
+    is_section = isinstance(node, Section)
+    return Section({name: _copied(each) for name, each in node.items()}) if is_section else node
+
+
+def _domains(section: Section, place: Place = ()) -> Iterator[tuple[Place, Domain]]:
+    """Those that are not inside an option of another."""
     for name, member in section.items():
-        if isinstance(member, Function):
-            yield section, (*place, name)
+        if isinstance(member, Domain):
+            yield (*place, name), member
         elif isinstance(member, Section):
-            yield from _functions(member, (*place, name))
+            yield from _domains(member, (*place, name))
+
+
+def _variants(
+    config: Section, computed: list[Place], generator: random.Random, draws_before_grid: bool
+) -> Iterator[tuple[Section, list[Place]]]:
+    """Each configuration that `config` stands for, with the places that a sample_from has filled.
+
+    An option, or what a sample_from returns, may hold any other domain, and even a grid.
+    """
+    while domains := dict(_domains(config)):
+        grids = {place: node for place, node in domains.items() if isinstance(node, Grid)}
+        if draws_before_grid or not grids:
+            drawn = [place for place in domains if not isinstance(domains[place], (Grid, Function))]
+            for place in drawn:
+                _assign(config, place, domains[place].draw(generator))
+            if drawn:
+                continue
+            if filled := _compute_one(config, domains):
+                computed = [*computed, filled]
+                continue
+        if not grids:
+            names = ", ".join(".".join(place) for place in domains)
+            raise TuneError(f"the sample_from functions of {names} wait for one another")
+        slowest = max(grids)  # In Ray's order, the first name varies fastest.
+        for option in grids[slowest].categories:
+            _assign(variant := _copied(config), slowest, option)
+            yield from _variants(variant, computed, generator, draws_before_grid)
+        return
+    yield config, computed
+
+
+def _compute_one(config: Section, domains: Mapping[Place, Domain]) -> Place | None:
+    """Calls the first sample_from that needs no value which is still open."""
+    for place, domain in domains.items():
+        if isinstance(domain, Function):
+            with contextlib.suppress(_NotYet):
+                _assign(config, place, _parsed(domain.given(_View(config)), place))
+                return place
+    return None
+
+
+def _presets(node: Any, given: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    if not isinstance(node, Section):
+        yield place, given
+        return
+    if _SEQUENCE in node and isinstance(given, (list, tuple)):
+        given = {str(index): item for index, item in enumerate(given)}
+    if not isinstance(given, Mapping):
+        raise unsupported(
+            f"{given!r} in points_to_evaluate, for the whole of {'.'.join(place) or 'a trial'}",
+            "Give it the shape that it has in param_space.",
+        )
+    for name, value in given.items():
+        if name not in node:
+            raise TuneError(
+                f"points_to_evaluate gives {'.'.join((*place, str(name)))}, which param_space "
+                "lacks; add it there"
+            )
+        yield from _presets(node[name], value, (*place, name))
+
+
+def _holds(node: Any, value: Any) -> bool:
+    if isinstance(node, (Float, Integer, Normal)):
+        return is_number(value) and node.holds(value)
+    if isinstance(node, Categorical):
+        return any(_holds(option, value) for option in node.categories)
+    if isinstance(node, Section):
+        return isinstance(value, Mapping) and all(
+            name in node and _holds(node[name], member) for name, member in value.items()
+        )
+    return bool(node == value) if is_number(node) and is_number(value) else are_same(node, value)
 
 
 def _has(config: Any, place: Place) -> bool:
@@ -219,14 +285,6 @@ def _only(config: Mapping[str, Any], places: Sequence[Place]) -> dict[str, Any]:
     }
 
 
-def _overlay(config: dict[str, Any], given: Mapping[str, Any]) -> None:
-    for name, value in given.items():
-        if isinstance(value, Mapping) and isinstance(config.get(name), dict):
-            _overlay(config[name], value)
-        else:
-            config[name] = value
-
-
 def _constant(value: Any) -> Any:
     return {"value": value} if isinstance(value, Mapping) else value
 
@@ -236,13 +294,21 @@ def _holding(values: list[Any]) -> dict[str, Any]:
     are_floats = all(isinstance(value, float) and math.isfinite(value) for value in values)
     if are_floats and len(set(values)) > _MOST_NAMED_VALUES:
         return {"uniform": [min(values), max(values)]}
-    simple = (str, int, float, type(None))
-    distinct = {(type(v), v) if isinstance(v, simple) else id(v): v for v in values}
+    distinct = {_identity(value): value for value in values}
     return {"choice": [_constant(value) for value in distinct.values()]}
 
 
+def _identity(value: Any) -> object:
+    """The same for values that can take each other's place."""
+    if type(value) is dict:
+        return dict, _identity(list(value.items()))
+    if type(value) in (list, tuple):
+        return type(value), *map(_identity, value)
+    return (type(value), value) if isinstance(value, (str, numbers.Number)) else id(value)
+
+
 class _NotYet(BaseException):
-    """A sample_from has asked for the value of another, which must go first."""
+    """A sample_from has asked for a value that is still open."""
 
 
 class _View(Mapping[str, Any]):
@@ -257,7 +323,7 @@ class _View(Mapping[str, Any]):
         value = self._section[name]
         if isinstance(value, Section) and _SEQUENCE not in value:
             return _View(value)
-        if any(isinstance(node, Function) for node in _nodes(value)):
+        if _varies(value):
             raise _NotYet
         return config_for_user(value)
 

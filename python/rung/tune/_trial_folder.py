@@ -1,7 +1,7 @@
 """What Ray keeps of a trial and rung does not: whole results, every checkpoint, and errors.
 
-They go in the trial's output/ folder. The catalog says how far the trial got, and whatever is here
-of later iterations was never committed.
+They go in the trial's output/ folder, by the number of their report, which counts from 1. That is
+also the iteration and the epoch, unless the function reports an iteration or leaves out the metric.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,13 @@ from .._notes import as_json
 from .schedulers._schedulers import ITERATION
 
 CARRIED = "earlier-checkpoint.tar"
-"""Under PBT, a round's checkpoint if the function made none just then: the one before, if any."""
+"""An epoch's checkpoint if the trial must be able to go on from one of an earlier report."""
+
+NUMBER = "tune_report"
+"""The report's number: in a result whose iteration is another, and in an epoch of another."""
+
+NUMBER_FILE = f".{NUMBER}"
+"""The same in an epoch's checkpoint."""
 
 
 class TrialFolder:
@@ -28,69 +34,85 @@ class TrialFolder:
         self._results = self.path / "result.json"
         self._errors = self.path / "error.txt"
 
-    def results(self, until: int) -> dict[int, dict[str, Any]]:
-        lines = self._results.read_bytes().split(b"\n") if self._results.exists() else []
-        results = {}
-        for line in lines:
+    def results(self) -> dict[int, dict[str, Any]]:
+        return {number: result for number, result, _ in self._lines()}
+
+    def _lines(self) -> Iterator[tuple[int, dict[str, Any], int]]:
+        """Each result between its number and the place in the file at which it ends."""
+        end = 0
+        for line in self._results.read_bytes().split(b"\n")[:-1] if self._results.exists() else []:
+            end += len(line) + 1
             try:
                 result = json.loads(line)
             except ValueError:
-                continue  # A kill has cut it short.
-            if result[ITERATION] <= until:
-                results[result[ITERATION]] = result
-        return results
+                continue  # A power cut has damaged it.
+            yield result.pop(NUMBER, result[ITERATION]), result, end
 
-    def add_result(self, result: Mapping[str, Any]) -> None:
-        """One for an iteration that already has one takes its place."""
+    def add_result(self, number: int, result: Mapping[str, Any]) -> None:
+        is_iteration = type(result[ITERATION]) is int and result[ITERATION] == number
+        line = result if is_iteration else {**result, NUMBER: number}
         with open(self._results, "a") as file:
-            file.write(json.dumps(result, default=as_json, skipkeys=True) + "\n")
+            file.write(json.dumps(line, default=_plain, skipkeys=True) + "\n")
 
-    def checkpoint(self, iteration: int) -> Path:
-        return self.path / f"checkpoint_{iteration - 1:06}"
+    def checkpoint(self, number: int) -> Path:
+        return self.path / f"checkpoint_{number - 1:06}"
 
-    def checkpoints(self, until: int | None = None) -> dict[int, Path]:
-        """By iteration, in order."""
+    def checkpoints(self) -> dict[int, Path]:
+        """In order."""
         names = (re.fullmatch(r"checkpoint_(\d+)", path.name) for path in self.path.glob("check*"))
-        iterations = sorted(int(name[1]) + 1 for name in names if name)
-        return {
-            each: self.checkpoint(each) for each in iterations if until is None or each <= until
-        }
+        return {each: self.checkpoint(each) for each in sorted(int(n[1]) + 1 for n in names if n)}
 
-    def latest_committed(self, until: int) -> dict[int, Path]:
+    def latest_committed(self, last_epoch: int) -> dict[int, Path]:
         """rung's own latest checkpoint, which unlike our links is sure to outlast a power cut."""
         folders = [
             (int(name[1]), path)
             for path in self._trial.glob("checkpoints/*")
             if (name := re.fullmatch(r"(\d+)-\d+", path.name)) and not (path / CARRIED).exists()
         ]
-        return dict(sorted(folder for folder in folders if folder[0] <= until)[-1:])
+        latest = sorted(folder for folder in folders if folder[0] <= last_epoch)[-1:]
+        return {number_of(path, epoch): path for epoch, path in latest}
 
-    def keep(self, iteration: int, files: Path, *, link: bool) -> Path:
+    def keep(self, number: int, files: Path, *, link: bool) -> Path:
         """Links take no room while rung keeps the files too, and stay when it lets them go."""
-        target = self.checkpoint(iteration)
+        target = self.checkpoint(number)
         draft = target.with_name(f".{target.name}")
         for stale in (draft, target):
             shutil.rmtree(stale, ignore_errors=True)
         shutil.copytree(files, draft, copy_function=link_or_copy if link else shutil.copy2)
+        (draft / NUMBER_FILE).unlink(missing_ok=True)
         return draft.rename(target)
 
-    def rewind(self, iteration: int) -> None:
-        """For an attempt that goes on from there."""
+    def rewind(self, number: int) -> None:
+        """For an attempt that goes on from that report."""
         self.path.mkdir(parents=True, exist_ok=True)
         for later, path in self.checkpoints().items():
-            if later > iteration:
+            if later > number:
                 shutil.rmtree(path)
-        if self._results.exists():  # Later lines will outrank the old, but must start a line.
-            with open(self._results, "rb+") as file:
-                file.truncate(file.read().rfind(b"\n") + 1)
+        if self._results.exists():
+            ends = (end for each, _, end in self._lines() if each <= number)
+            os.truncate(self._results, max(ends, default=0))
 
-    def add_error(self, traceback: str) -> int:
-        """Returns how many there are."""
-        earlier = self._errors.read_text("utf-8") if self._errors.exists() else ""
-        number = 1 + len(re.findall(r"^Failure \d+:$", earlier, re.MULTILINE))
-        text = f"{earlier}Failure {number}:\n{traceback}\n"
+    def failures(self) -> int:
+        return len(re.findall(r"^Failure \d+:$", self._error_text(), re.MULTILINE))
+
+    def add_error(self, traceback: str) -> None:
+        text = f"{self._error_text()}Failure {self.failures() + 1}:\n{traceback}\n"
         self._errors.write_text(text, "utf-8", errors="replace")
-        return number
+
+    def _error_text(self) -> str:
+        return self._errors.read_text("utf-8") if self._errors.exists() else ""
+
+
+def number_of(committed: Path, epoch: int) -> int:
+    """The report that rung's checkpoint of that epoch came with."""
+    file = committed / NUMBER_FILE
+    return int(file.read_text()) if file.exists() else epoch
+
+
+def _plain(value: Any) -> Any:
+    """A NaN in an array or a tensor stays a number, so that the trial is seen to have diverged."""
+    is_array = hasattr(value, "tolist") and not isinstance(value, type)
+    return value.tolist() if is_array else as_json(value)
 
 
 def link_or_copy(source: str, target: str) -> None:

@@ -119,13 +119,13 @@ class ExperimentAnalysis:
 
     def dataframe(self, metric: str | None = None, mode: str | None = None) -> pandas.DataFrame:
         """A row for each trial: its last result, or its best by the metric and mode given."""
-        if bool(metric) != bool(mode):
+        if mode:
             metric, mode = self._objective(metric, mode)
         rows = []
         for trial in (trial for trial in self.trials if trial.results):
             scored = ((result, flat(result).get(metric or "")) for result in trial.results)
-            result = best_among(scored, mode) if mode else trial.last_result
-            rows += [{**result, "logdir": trial.path}] if result else []
+            best = best_among(scored, mode) if mode else None
+            rows.append({**(best or trial.last_result), "logdir": trial.path})
         return frame(rows)
 
     @property

@@ -19,7 +19,7 @@ from ._missing import explain_missing_names
 from ._rules import Rules, flat
 from ._session import trial_id
 from ._space import config_for_user
-from ._trial_folder import TrialFolder
+from ._trial_folder import NUMBER, TrialFolder
 from .error import TuneError
 from .schedulers._schedulers import ITERATION
 
@@ -50,50 +50,60 @@ class Trial:
     def __repr__(self) -> str:
         return f"trial_{self.trial_id}"
 
+    def _number_of(self, epoch: int) -> int:
+        return int(self._reports.get(epoch, {}).get(NUMBER, epoch))
+
     @functools.cached_property
-    def _own_results(self) -> list[dict[str, Any]]:
-        last = self._entry["epochs"]
-        whole = self._folder.results(until=last)
+    def _own_results(self) -> dict[int, dict[str, Any]]:
+        """By the report's number. The catalog makes up for what the trial's folder has lost."""
+        committed = {
+            self._number_of(epoch): {name: metrics[name] for name in metrics if name != NUMBER}
+            for epoch, metrics in self._reports.items()
+            if epoch <= self._entry["epochs"]
+        }
         shared = {"trial_id": self.trial_id, "config": self.config, "done": False}
-        return [
-            {**whole.get(epoch, metrics), ITERATION: epoch, **shared}
-            for epoch, metrics in sorted(self._reports.items())
-            if epoch <= last
-        ]
+        return {
+            number: {**result, ITERATION: result.get(ITERATION, number), **shared}
+            for number, result in sorted({**committed, **self._folder.results()}.items())
+        }
+
+    @functools.cached_property
+    def _results(self) -> dict[int, dict[str, Any]]:
+        results, trial = dict(self._own_results), self._parent
+        while trial is not None:
+            first = min(results, default=trial._number_of(self._entry["epochs"]) + 1)
+            results = {n: each for n, each in trial._own_results.items() if n < first} | results
+            trial = trial._parent
+        if results and self.status == self.TERMINATED:
+            results[max(results)] = {**results[max(results)], "done": True}
+        return results
 
     @functools.cached_property
     def results(self) -> list[dict[str, Any]]:
         """Every result in order. Under PBT, those of its ancestors come first."""
-        results, trial = self._own_results, self._parent
-        while trial is not None:
-            first = results[0][ITERATION] if results else self._entry["epochs"] + 1
-            results = [each for each in trial._own_results if each[ITERATION] < first] + results
-            trial = trial._parent
-        if results and self.status == self.TERMINATED:
-            results = [*results[:-1], {**results[-1], "done": True}]
-        return results
+        return list(self._results.values())
 
     @property
     def last_result(self) -> dict[str, Any]:
-        return self.results[-1] if self.results else {"trial_id": self.trial_id}
+        return (
+            self.results[-1] if self.results else {"trial_id": self.trial_id, "config": self.config}
+        )
 
     @functools.cached_property
     def metric_analysis(self) -> dict[str, dict[str, float]]:
         series = collections.defaultdict(list)
         for result in self.results:
             for name, value in flat(result).items():
-                if is_number(value) and not name.startswith("config/"):
+                if (is_number(value) or isinstance(value, bool)) and not name.startswith("config/"):
                     series[name].append(value)
         return {name: _summary(values) for name, values in series.items()}
 
     def checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:
         """Each that is on the disk, with its result, oldest first."""
-        last = self._entry["epochs"]
-        folders = {**self._folder.latest_committed(last), **self._folder.checkpoints(last)}
-        results = {result[ITERATION]: result for result in self.results}
+        folders = self._folder.latest_committed(self._entry["epochs"]) | self._folder.checkpoints()
         return [
-            (Checkpoint(folder), results.get(iteration, {ITERATION: iteration}))
-            for iteration, folder in sorted(folders.items())
+            (Checkpoint(folder), self._results.get(number, {ITERATION: number}))
+            for number, folder in sorted(folders.items())
         ]
 
     def best_checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:

@@ -166,7 +166,6 @@ class PopulationBasedTraining(TrialScheduler):
         self._first = max(self._every, math.ceil(burn_in_period))
         refuse_arguments("PopulationBasedTraining", {"custom_explore_fn": custom_explore_fn})
         self._refuse_unless(quantile_fraction > 0, "quantile_fraction=0", "Use FIFOScheduler.")
-        self._refuse_unless(require_attrs, "require_attrs=False", "Report the metric every time.")
         if not hyperparam_mutations:
             raise TuneError("PopulationBasedTraining needs hyperparam_mutations")
         self.mutations = hyperparam_mutations

@@ -39,6 +39,9 @@ class Float(Domain):
             value = generator.uniform(self.lower, self.upper)
         return _rounded(min(max(value, self.lower), self.upper), self.q)
 
+    def holds(self, value: float) -> bool:
+        return self.lower <= value <= self.upper and (self.q is None or _divides(self.q, value))
+
     def distribution(self) -> dict[str, Any]:
         key = "loguniform" if self.log else "uniform"
         return {key: [float(self.lower), float(self.upper)], **_rounding(self.q)}
@@ -52,6 +55,10 @@ class Normal(Domain):
 
     def draw(self, generator: random.Random) -> float:
         return _rounded(generator.gauss(self.mean, self.sd), self.q)
+
+    def holds(self, value: float) -> bool:
+        low, high = self.distribution()["within"]
+        return Float(low, high, q=self.q).holds(value)
 
     def distribution(self) -> dict[str, Any]:
         within = [self.mean - _DEVIATIONS * self.sd, self.mean + _DEVIATIONS * self.sd]
@@ -71,6 +78,9 @@ class Integer(Domain):
             return generator.randrange(self.lower, self.last + 1, self.step)
         value = Float(self.lower, self.last + self.step, log=True).draw(generator)
         return min(self.last, self.lower + int((value - self.lower) // self.step) * self.step)
+
+    def holds(self, value: float) -> bool:
+        return self.lower <= value <= self.last and (value - self.lower) % self.step == 0
 
     def distribution(self) -> dict[str, Any]:
         return {"int": [self.lower, self.last], "step": self.step, "log": self.log}
