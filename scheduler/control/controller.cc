@@ -383,7 +383,8 @@ TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
       trial.state = TrialState::kCompleted;
       return trial;
     case Cause::kError:
-      return failed(trial, end.error);
+      if (!spec_.limits.retry_errors) return failed(trial, end.error);
+      [[fallthrough]];
     case Cause::kCrash:
     case Cause::kTimeout:
     case Cause::kWorkerLost:

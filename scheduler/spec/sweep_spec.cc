@@ -141,10 +141,11 @@ SweepSpec::Resources parse_resources(const Field& section) {
 }
 
 SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
-  section.allow_keys({"retries", "concurrent", "time", "total_epochs", "total_steps",
-                      "epoch_timeout", "heartbeat_timeout"});
+  section.allow_keys({"retries", "retry_errors", "concurrent", "time", "total_epochs",
+                      "total_steps", "epoch_timeout", "heartbeat_timeout"});
   SweepSpec::Limits limits;
   limits.retries = count_or(section, "retries", limits.retries, 0, kMostEpochs);
+  if (const auto retry = section.find("retry_errors")) limits.retry_errors = retry->boolean();
   limits.concurrent = count_or(section, "concurrent", limits.concurrent, 1, kMostProcesses);
   if (const auto time = section.find("time")) limits.time = parse_duration(*time);
   if (const auto other = section.find(cadence.in_steps() ? "total_epochs" : "total_steps")) {

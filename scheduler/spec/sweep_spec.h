@@ -32,6 +32,7 @@ struct SweepSpec {
 
   struct Limits {  // Times are in seconds.
     int retries = 2;
+    bool retry_errors = false;
     int concurrent = INT32_MAX;
     std::optional<double> time;
     std::optional<std::int64_t> total_epochs;

@@ -330,14 +330,18 @@ def test_a_retry_does_not_repeat_the_draws_that_failed():
     assert fit(train, {}, {"failure_config": tune.FailureConfig(max_failures=2)}).errors == []
 
 
-def test_a_limit_on_concurrent_trials_is_refused_with_other_hosts():
-    tuner = tune.Tuner(
-        climber(1),
-        tune_config=tune.TuneConfig(max_concurrent_trials=1),
+def test_a_limit_on_concurrent_trials_holds_with_other_hosts():
+    def train(config):
+        began = time.time()
+        time.sleep(0.2)
+        return {"began": began, "ended": time.time()}
+
+    first, second = tune.Tuner(
+        train,
+        tune_config=tune.TuneConfig(num_samples=2, max_concurrent_trials=1),
         run_config=tune.RunConfig(storage_path="runs"),
-    )
-    with pytest.raises(tune.TuneError, match="limit on concurrent trials"):
-        tuner.fit(listen="127.0.0.1:0", invite="invitation")
+    ).fit(listen="127.0.0.1:0", invite="invitation")
+    assert first.metrics["ended"] <= second.metrics["began"]
 
 
 def test_max_failures_goes_on_from_the_last_checkpoint():
@@ -349,6 +353,8 @@ def test_max_failures_goes_on_from_the_last_checkpoint():
     assert list(recovered.metrics_dataframe["height"]) == [1, 2, 3, 4, 5, 6]
     assert recovered.error is None and recovered.metrics["iterations_since_restore"] == 2
     assert isinstance(failed.error, ValueError) and "slipped at 6" in str(failed.error)
+    [trial] = rung.Sweep("runs/test-2").trials()
+    assert [attempt["cause"] for attempt in trial["attempts"]] == ["error", "error"]
 
     # Its name was taken, so it is in another folder, which is the one that the name now restores.
     assert Path(failed.path).parents[2].name == "test-2"

@@ -59,7 +59,7 @@ def make_plan(
         "rank_by": "last",
         "scheduler": scheduler.section(last),
         "resources": trainable.resources(),
-        "limits": {"retries": retries, **_time_limit(tune.time_budget_s)},
+        "limits": {"retries": retries, "retry_errors": True, **_time_limit(tune.time_budget_s)},
         "reuse_processes": tune.reuse_actors is not False,
     }
     if len(objectives) > 1:
@@ -67,7 +67,8 @@ def make_plan(
     else:
         [(settings["metric"], settings["mode"])] = (objectives or {ITERATION: "max"}).items()
     _add_search(settings, _space_of(space, searcher), searcher, scheduler, tune.num_samples)
-    limits = [limit for limit in (tune.max_concurrent_trials, searcher.max_concurrent) if limit]
+    if limits := [each for each in (tune.max_concurrent_trials, searcher.max_concurrent) if each]:
+        settings["limits"]["concurrent"] = min(limits)
     is_needed = RETURNED_NUMBER not in objectives or _ranks_trials(searcher, scheduler)
     rules = Rules(
         name=name,
@@ -77,13 +78,11 @@ def make_plan(
         is_strict=is_needed and os.environ.get("TUNE_DISABLE_STRICT_METRIC_CHECKING") != "1",
         stop={key: float(value) for key, value in stop.items()},
         is_open_ended=last is None,
-        max_failures=retries,
         fail_fast=failures.fail_fast,
         num_to_keep=checkpoints.num_to_keep,
         keep_by=checkpoints.checkpoint_score_attribute,
         keep_order=checkpoints.checkpoint_score_order,
         rounds=_rounds(settings["scheduler"]),
-        cpus=min(limits) * settings["resources"]["cpus"] if limits else None,
         quiet=run.verbose is not None and not run.verbose,
         judges=not isinstance(scheduler, FIFOScheduler),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,12 @@ class Rules:
     """Whether a report that lacks one is an error."""
     stop: dict[str, float]
     is_open_ended: bool
-    max_failures: int
     fail_fast: bool | str
     num_to_keep: int | None
     keep_by: str | None
     keep_order: str
     rounds: list[int] | None
     """Under PBT, the first iteration at which trials pause, and the gap between the others."""
-    cpus: int | None
-    """As many as max_concurrent_trials need."""
     quiet: bool
     judges: bool = True
     """Whether there is a scheduler, for which epochs must keep up with iterations."""
@@ -46,7 +43,8 @@ class Rules:
         details = StoredFunction(sweep).manifest["details"] if is_function else {}
         if "tune" not in details:
             raise TuneError(f"{sweep} was not made by rung.tune; open it with rung.Sweep")
-        return Rules(**details["tune"])
+        known = {field.name for field in fields(Rules)}
+        return Rules(**{name: it for name, it in details["tune"].items() if name in known})
 
     def is_round(self, iteration: int) -> bool:
         if self.rounds is None:

@@ -7,7 +7,6 @@ import inspect
 import math
 import os
 import shutil
-import sys
 import tempfile
 import time
 import warnings
@@ -56,11 +55,8 @@ class TuneFunction:
         try:
             session.run()
         except Exception as error:
-            traceback = users_traceback(error)
-            session.folder.add_error(traceback)
-            if session.folder.failures() % (self.rules.max_failures + 1) == 0:
-                raise
-            sys.exit(traceback)  # rung tries a trial again after a crash, but not after an error.
+            session.folder.add_error(users_traceback(error))
+            raise
         finally:
             _current = None
 

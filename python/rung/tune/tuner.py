@@ -100,11 +100,11 @@ class Tuner:
         """
         refuse_inside_trial("Tuner.fit()")
         changes = assignments(None if launcher is None else {"launcher": launcher})
-        other_hosts = options(listen=listen, invite=invite, advertise=advertise, set=changes)
+        words = options(cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=changes)
         if self._sweep is not None and self._is_restored:
-            self._resume(self._sweep, cpus, other_hosts)
+            self._resume(self._sweep, words)
         else:
-            self._start(cpus, other_hosts)
+            self._start(words)
         results = self.get_results()
         if results.errors and Rules.of(results.sweep.folder).fail_fast == "raise":
             raise results.errors[0]
@@ -115,7 +115,7 @@ class Tuner:
             raise TuneError("there are no results yet; call fit(), or use Tuner.restore")
         return ResultGrid(ExperimentAnalysis(self._sweep))
 
-    def _start(self, cpus: int | None, other_hosts: list[str]) -> None:
+    def _start(self, words: list[str]) -> None:
         from .._function.storing import name_of
 
         name = self._run.name or f"{name_of(self._trainable)}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
@@ -126,35 +126,22 @@ class Tuner:
         function, objects = TuneFunction(self._trainable, plan.rules), Objects()
         settings = function_settings(function, plan.settings, objects)
         details = {"tune": dataclasses.asdict(plan.rules)}
-        words = _placement(plan.rules, cpus, other_hosts)
         with temporary_file(settings) as file:
             running = start_function(function, objects, details, file, folder, words)
             _see_through(running, plan.rules)
         self._sweep = Sweep(folder)
         self._sweep._objects = objects
 
-    def _resume(self, sweep: Sweep, cpus: int | None, other_hosts: list[str]) -> None:
+    def _resume(self, sweep: Sweep, words: list[str]) -> None:
         with contextlib.suppress(RungError):  # However that run ends, this one may do better.
             sweep.wait()
         rules = Rules.of(sweep.folder)
-        words = _placement(rules, cpus, other_hosts)
         sweep._replace_function(TuneFunction(self._trainable, rules))
         changes: dict[str, Any] = {"command": [sys.executable, *layout.COMMAND]}
         if self._trainable.resources() != Trainable(self._trainable.func).resources():
             changes["resources"] = self._trainable.resources()
         words += options(retry_failed=self._resume_errored, set=assignments(changes))
         _see_through(Running(sweep.folder, "resume", sweep.folder, *words), rules)
-
-
-def _placement(rules: Rules, cpus: int | None, other_hosts: list[str]) -> list[str]:
-    if rules.cpus is None:
-        return [*options(cpus=cpus), *other_hosts]
-    if other_hosts:
-        raise unsupported(
-            "a limit on concurrent trials with other hosts", "Drop it, and start fewer workers."
-        )
-    room = len(os.sched_getaffinity(0)) if cpus is None else cpus
-    return options(cpus=rules.cpus if rules.cpus < room else cpus)
 
 
 def _see_through(running: Running, rules: Rules) -> None:

@@ -60,6 +60,15 @@ TEST(Controller, OnlyATrialsOwnMishapsUseUpItsRetries) {
   EXPECT_EQ(sweep.states(), "failed@0");
 }
 
+TEST(Controller, RetriesAnErrorAsACrashIfAskedTo) {
+  MemorySweep sweep("{trials: 1, limits: {retries: 2, retry_errors: true}}");
+  for (const Cause cause : {Cause::kError, Cause::kCrash, Cause::kError}) {
+    ASSERT_EQ(sweep.states().find("failed"), std::string::npos);
+    sweep.controller->on_end({sweep.controller->launch("slot", 0).attempt, cause, "why"}, 0);
+  }
+  EXPECT_EQ(sweep.states(), "failed@0");
+}
+
 TEST(Controller, MentionsAndThenFailsATrialThatIsPreemptedAgainAndAgainInOneEpoch) {
   MemorySweep sweep("{trials: 1, scheduler: {type: none, max_epochs: 9}}");
   const auto preempt = [&](bool after_an_epoch) {
