@@ -199,16 +199,25 @@ def test_a_population_that_saves_nothing_is_never_paused(capsys):
     assert "saved no checkpoint" in capsys.readouterr().err
 
 
-def test_each_round_of_a_population_has_random_numbers_of_its_own():
+@pytest.mark.parametrize("every", [1, 3])
+def test_each_round_of_a_population_has_random_numbers_of_its_own(every):
     def train(config):
-        while True:
+        split = random.random()
+        checkpoint = tune.get_checkpoint()
+        assert checkpoint is None or os.listdir(checkpoint) == [".metadata.json"]
+        for step in range(checkpoint.get_metadata()["step"] + 1 if checkpoint else 0, 99):
+            metrics = {"height": config["rate"], "a": random.random(), "b": np.random.rand()}
             with tempfile.TemporaryDirectory() as folder:
-                Path(folder, "state").touch()
-                metrics = {"height": config["rate"], "a": random.random(), "b": np.random.rand()}
-                tune.report(metrics, checkpoint=tune.Checkpoint.from_directory(folder))
+                tune.Checkpoint(folder).set_metadata({"step": step})
+                saved = None if step % every else tune.Checkpoint(folder)
+                tune.report(
+                    {**metrics, "split": split, "training_iteration": step}, checkpoint=saved
+                )
 
-    for result in population(train, interval=2, last=6):
-        assert [len(set(result.metrics_dataframe[name])) for name in "ab"] == [6, 6]
+    results = population(train, interval=2, last=6)
+    for result in results:
+        assert [len(set(result.metrics_dataframe[name])) for name in "ab"] == [7, 7]
+    assert any(len(set(result.metrics_dataframe["split"])) == 1 for result in results)
 
 
 def test_a_population_counts_in_the_iterations_that_it_reports():
@@ -319,15 +328,20 @@ def test_a_trial_that_ends_in_numpys_nan_is_not_the_best():
     assert results.get_best_result() is results[1]
 
 
-def test_a_retry_does_not_repeat_the_draws_that_failed():
+@pytest.mark.parametrize(("saves", "splits"), [(False, 3), (True, 1)])
+def test_a_retry_does_not_repeat_the_draws_that_failed(saves, splits):
     def train(config):
-        draw = Path(str(random.random()))
-        draw.touch()
-        if len(list(Path().glob("0.*"))) < 3:
+        Path(f"split-{random.random()}").touch()
+        if not tune.get_checkpoint() and saves:
+            Path("saved").mkdir()
+            Path("saved/state").touch()
+            tune.report({"draw": random.random()}, checkpoint=tune.Checkpoint("saved"))
+        Path(f"draw-{random.random()}").touch()
+        if len(list(Path().glob("draw-*"))) < 3:
             raise ValueError
-        return 1
 
-    assert fit(train, {}, {"failure_config": tune.FailureConfig(max_failures=2)}).errors == []
+    [result] = fit(train, {}, {"failure_config": tune.FailureConfig(max_failures=2)})
+    assert result.error is None and len(list(Path(result.path).glob("split-*"))) == splits
 
 
 def test_a_limit_on_concurrent_trials_holds_with_other_hosts():

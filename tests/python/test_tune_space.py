@@ -156,7 +156,6 @@ def test_a_point_may_give_any_value_for_any_part_of_the_space():
 def test_under_pbt_what_starts_as_an_integer_stays_one():
     def train(config):
         Path("saved").mkdir(exist_ok=True)
-        Path("saved/state").touch()
         while True:
             tune.report({"size": config["size"]}, checkpoint=tune.Checkpoint("saved"))
 

@@ -62,7 +62,7 @@ class CheckpointKeeper:
         if number in self._results:
             files = self._folder.checkpoint(number)
             shutil.copytree(files, staging, copy_function=link_or_copy, dirs_exist_ok=True)
-            if number != epoch:
+            if number != epoch or not any(files.iterdir()):  # To rung, no files is no checkpoint.
                 (staging / NUMBER_FILE).write_text(str(number))
         elif self.latest and (self._rules.is_round(epoch) or self._offered < self.number):
             import tarfile

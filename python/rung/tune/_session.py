@@ -17,7 +17,8 @@ from typing import Any
 
 from .._errors import users_traceback
 from .._notes import is_number
-from .._seeds import epoch_seed, seed_generators
+from .._own_loop import Sign
+from .._seeds import epoch_seed
 from .._trial import Trial, TrialOver
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import CheckpointKeeper
@@ -66,7 +67,8 @@ class _Session:
         sweep = Path(os.environ["RUNG_SWEEP_DIR"])
         self.trial, self.rules, self.trainable = trial, rules, trainable
         self.folder = TrialFolder(sweep, trial.id)
-        self.checkpoints = CheckpointKeeper(self.folder, rules, trial.resume_dir, trial.epoch - 1)
+        # Reading the public names would be taken for the end of the function's set-up.
+        self.checkpoints = CheckpointKeeper(self.folder, rules, trial._resume_dir, trial._epoch - 1)
         self._epochs = Epochs(trial, rules, self.checkpoints)
         self._number = self._restored_at = self.checkpoints.number  # Of the latest report.
         earlier = self.folder.results()
@@ -84,11 +86,11 @@ class _Session:
         if os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.chdir(self.folder.path)
         if failures := self.folder.failures():  # With the same draws, it would fail the same way.
-            seed_generators(epoch_seed(self.trial.seed, self.trial.epoch, rank=failures))
+            self.trial._own_loop.reseed(epoch_seed(self.trial.seed, self.trial._epoch, failures))
         older = {}
         if self.trainable.takes_checkpoint_dir:
-            latest = self.checkpoints.latest
-            older["checkpoint_dir"] = latest and str(latest)
+            latest = get_checkpoint()
+            older["checkpoint_dir"] = latest and latest.path
         returned = self.trainable(config_for_user(self.trial.config), **older)
         if inspect.isgenerator(returned):
             for result in filter(None, map(_as_result, returned)):
@@ -107,6 +109,7 @@ class _Session:
         """Raises TrialOver if the function is to go no further."""
         if self._is_over:
             raise TrialOver
+        self.trial._own_loop.end_set_up()
         files = Path(checkpoint.path) if checkpoint else self.unreported
         if files and not files.is_dir():
             raise TuneError(f"the checkpoint {files} is no folder; report it while it exists")
@@ -194,7 +197,10 @@ def report(metrics: Any = None, *, checkpoint: Checkpoint | None = None, **named
 
 def get_checkpoint() -> Checkpoint | None:
     """The latest checkpoint of this trial, or under PBT of the one that it goes on from."""
-    latest = _current.checkpoints.latest if _current else None
+    if _current is None:
+        return None
+    _current.trial._own_loop.on(Sign.RESUME_DIR)
+    latest = _current.checkpoints.latest
     return Checkpoint(latest) if latest else None
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .._notes import as_json
+from .._own_loop import GENERATORS_FILE
 from .schedulers._schedulers import ITERATION
 
 CARRIED = "earlier-checkpoint.tar"
@@ -79,7 +80,8 @@ class TrialFolder:
         for stale in (draft, target):
             shutil.rmtree(stale, ignore_errors=True)
         shutil.copytree(files, draft, copy_function=link_or_copy if link else shutil.copy2)
-        (draft / NUMBER_FILE).unlink(missing_ok=True)
+        for ours in [*draft.glob(NUMBER_FILE), *draft.glob(GENERATORS_FILE.format(rank="*"))]:
+            ours.unlink()
         return draft.rename(target)
 
     def rewind(self, number: int) -> None:
