@@ -16,9 +16,15 @@ namespace {
 constexpr int kMostGenerations = 10'000;
 constexpr std::int64_t kLargestPopulation = 10'000;
 
+// Which trials make way for children in each generation.
+struct Replacement {
+  std::size_t count = 1;
+  bool of_ties = false;  // Even one that ties with the best.
+};
+
 class Population : public Policy {
  public:
-  Population(std::size_t size, std::size_t replaced, int max_epochs)
+  Population(std::size_t size, Replacement replaced, int max_epochs)
       : size_(size), replaced_(replaced), max_epochs_(max_epochs) {}
 
   void on_birth(TrialId trial, int epoch) override {
@@ -93,7 +99,8 @@ class Population : public Policy {
   // make up for the trials that failed or diverged.
   std::vector<Assignment> steps_from(const Generation& generation, int epoch) const {
     std::vector<TrialId> survivors = generation.results->best(size_);
-    while (survivors.size() > size_ - replaced_ && !generation.results->is_best(survivors.back()))
+    while (survivors.size() > size_ - replaced_.count &&
+           (replaced_.of_ties || !generation.results->is_best(survivors.back())))
       survivors.pop_back();
     const std::set<TrialId> surviving(survivors.begin(), survivors.end());
     std::vector<TrialId> waiting, losers;
@@ -104,7 +111,7 @@ class Population : public Policy {
       if (waits_at(trial, epoch) && !surviving.contains(trial)) losers.push_back(trial);
     }
     std::vector<Assignment> steps;
-    const std::size_t parents = std::min(replaced_, waiting.size());
+    const std::size_t parents = std::min(replaced_.count, waiting.size());
     for (auto child = generation.births; parents > 0 && child + survivors.size() < size_; ++child) {
       Assignment birth{.kind = Assignment::Kind::kCreate, .parent = waiting[child % parents]};
       if (steps.size() < losers.size()) birth.replaced = losers[steps.size()];
@@ -115,7 +122,7 @@ class Population : public Policy {
   }
 
   std::size_t size_;
-  std::size_t replaced_;  // In each generation.
+  Replacement replaced_;
   int max_epochs_;
   std::map<TrialId, Member> members_;
   std::set<TrialId> training_;
@@ -124,9 +131,10 @@ class Population : public Policy {
 
 class PopulationPlan : public PolicyPlan {
  public:
-  PopulationPlan(std::vector<int> milestones, Breeding breeding, std::int64_t replaced)
+  PopulationPlan(std::vector<int> milestones, Breeding breeding, Replacement replaced)
       : PolicyPlan(std::move(milestones)), breeding_(std::move(breeding)), replaced_(replaced) {
-    breeding_.children = replaced * (std::ssize(this->milestones()) - 1);
+    breeding_.children =
+        static_cast<std::int64_t>(replaced.count * (this->milestones().size() - 1));
   }
 
   std::unique_ptr<Policy> start() const override {
@@ -141,7 +149,7 @@ class PopulationPlan : public PolicyPlan {
 
  private:
   Breeding breeding_;
-  std::int64_t replaced_;
+  Replacement replaced_;
 };
 
 Breeding parse_breeding(const Field& section, const PolicyBounds& bounds) {
@@ -175,7 +183,8 @@ Breeding parse_breeding(const Field& section, const PolicyBounds& bounds) {
 }  // namespace
 
 std::shared_ptr<const PolicyPlan> plan_pbt(const Field& section, const PolicyBounds& bounds) {
-  allow_policy_keys(section, {"population", "every", "mutate", "fraction", "resample", "factors"});
+  allow_policy_keys(section, {"population", "every", "mutate", "fraction", "replace_ties",
+                              "resample", "factors"});
   if (!bounds.can_pause) {
     section.at("type").fail(
         "pbt starts trials from others' checkpoints, and the script has no `resume` words; add "
@@ -194,9 +203,10 @@ std::shared_ptr<const PolicyPlan> plan_pbt(const Field& section, const PolicyBou
   milestones.push_back(bounds.max_epochs);
   Breeding breeding = parse_breeding(section, bounds);
   const double share = fraction ? fraction->number(0, 0.5) : 0.25;
-  const auto replaced = static_cast<std::int64_t>(share * static_cast<double>(breeding.population));
-  return std::make_shared<PopulationPlan>(std::move(milestones), std::move(breeding),
-                                          std::max<std::int64_t>(replaced, 1));
+  const auto count = static_cast<std::size_t>(share * static_cast<double>(breeding.population));
+  const auto ties = section.find("replace_ties");
+  const Replacement replaced{std::max<std::size_t>(count, 1), ties && ties->boolean()};
+  return std::make_shared<PopulationPlan>(std::move(milestones), std::move(breeding), replaced);
 }
 
 }  // namespace rung

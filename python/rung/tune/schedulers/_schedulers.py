@@ -175,7 +175,7 @@ class PopulationBasedTraining(TrialScheduler):
     def section(self, last: int | None) -> dict[str, Any]:
         last = last or _MOST_CHECKS
         rounds = {"min_epochs": min(self._first, last), "every": self._every}
-        return {"type": "pbt", "max_epochs": last, **rounds, **self._changes}
+        return {"type": "pbt", "max_epochs": last, "replace_ties": True, **rounds, **self._changes}
 
     def population(self, size: int) -> dict[str, Any]:
         """The rest of the section. Ray rounds the number replaced up, and rung down."""
