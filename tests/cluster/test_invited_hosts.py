@@ -256,7 +256,7 @@ for result in results:
 def test_a_ray_tune_population_has_its_results_and_checkpoints(network, tmp_path):
     sweep = InvitingSweep(tmp_path)
     run_from_python(sweep, network, TUNER, nodes=2)
-    assert "crash" in sweep.causes(2)
+    assert "error" in sweep.causes(2)
     assert "slipped" in (sweep.dir / "trials/000002/output/error.txt").read_text()
 
 
