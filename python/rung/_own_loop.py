@@ -6,6 +6,7 @@ split would change. So the generators go on from the checkpoint only once it rea
 
 from __future__ import annotations
 
+import functools
 import random
 import sys
 from collections.abc import Callable
@@ -15,31 +16,42 @@ from typing import Any
 
 from ._errors import writing_checkpoint
 from ._imports import when_imported
+from ._seeds import seed_generators
 
 States = dict[str, Any]
+
+GENERATORS_FILE = "rung.random-{rank}.pkl"
 
 
 class OwnLoop:
     """One for each attempt. It must be made before the function is called."""
 
     def __init__(self, resume_dir: Path | None, rank: int) -> None:
-        self._file = f"rung.random-{rank}.pkl"
-        self._to_restore: States | None = None
+        self._file = GENERATORS_FILE.format(rank=rank)
+        self._go_on: Callable[[], None] | None = None  # Sets the generators for the loop.
         self._stop_waiting: Callable[[], None] = lambda: None
         if resume_dir and (resume_dir / self._file).exists():
             import pickle
 
             from ._loops import Loop, call_on_reaching
 
-            loop, self._to_restore = pickle.loads((resume_dir / self._file).read_bytes())
+            loop, states = pickle.loads((resume_dir / self._file).read_bytes())
+            self._go_on = functools.partial(_restore, states)
             self._stop_waiting = call_on_reaching(Loop(*loop), self.end_set_up)
 
     def end_set_up(self) -> None:
         """Also at the first report, in case the function has been edited and its loop is gone."""
-        if self._to_restore is not None:
+        if go_on := self._go_on:
+            self._go_on = None
             self._stop_waiting()
-            _restore(self._to_restore)
-            self._to_restore = None
+            go_on()
+
+    def reseed(self, seed: int) -> None:
+        """Gives the loop other draws. A set-up that a checkpoint depends on keeps its own."""
+        if self._go_on:
+            self._go_on = functools.partial(seed_generators, seed)
+        else:
+            seed_generators(seed)
 
     def save(self, folder: Path, frames: list[FrameType]) -> None:
         """`frames` are the function's, outermost first. Outside any loop it writes nothing."""

@@ -332,13 +332,15 @@ def test_a_trial_that_ends_in_numpys_nan_is_not_the_best():
 def test_a_retry_does_not_repeat_the_draws_that_failed(saves, splits):
     def train(config):
         Path(f"split-{random.random()}").touch()
-        if not tune.get_checkpoint() and saves:
-            Path("saved").mkdir()
-            Path("saved/state").touch()
-            tune.report({"draw": random.random()}, checkpoint=tune.Checkpoint("saved"))
-        Path(f"draw-{random.random()}").touch()
-        if len(list(Path().glob("draw-*"))) < 3:
-            raise ValueError
+        for _ in range(1 if tune.get_checkpoint() or not saves else 2):
+            if not tune.get_checkpoint() and saves:
+                Path("saved").mkdir()
+                Path("saved/state").touch()
+                tune.report({"draw": random.random()}, checkpoint=tune.Checkpoint("saved"))
+                continue
+            Path(f"draw-{random.random()}").touch()
+            if len(list(Path().glob("draw-*"))) < 3:
+                raise ValueError
 
     [result] = fit(train, {}, {"failure_config": tune.FailureConfig(max_failures=2)})
     assert result.error is None and len(list(Path(result.path).glob("split-*"))) == splits

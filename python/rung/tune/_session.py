@@ -17,7 +17,6 @@ from typing import Any
 
 from .._errors import users_traceback
 from .._notes import is_number
-from .._own_loop import Sign
 from .._seeds import epoch_seed
 from .._trial import Trial, TrialOver
 from ._checkpoint import Checkpoint
@@ -67,8 +66,7 @@ class _Session:
         sweep = Path(os.environ["RUNG_SWEEP_DIR"])
         self.trial, self.rules, self.trainable = trial, rules, trainable
         self.folder = TrialFolder(sweep, trial.id)
-        # Reading the public names would be taken for the end of the function's set-up.
-        self.checkpoints = CheckpointKeeper(self.folder, rules, trial._resume_dir, trial._epoch - 1)
+        self.checkpoints = CheckpointKeeper(self.folder, rules, trial.resume_dir, trial.epoch - 1)
         self._epochs = Epochs(trial, rules, self.checkpoints)
         self._number = self._restored_at = self.checkpoints.number  # Of the latest report.
         earlier = self.folder.results()
@@ -86,13 +84,14 @@ class _Session:
         if os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.chdir(self.folder.path)
         if failures := self.folder.failures():  # With the same draws, it would fail the same way.
-            self.trial._own_loop.reseed(epoch_seed(self.trial.seed, self.trial._epoch, failures))
+            self.trial._own_loop.reseed(epoch_seed(self.trial.seed, self.trial.epoch, failures))
         older = {}
         if self.trainable.takes_checkpoint_dir:
             latest = get_checkpoint()
             older["checkpoint_dir"] = latest and latest.path
         returned = self.trainable(config_for_user(self.trial.config), **older)
         if inspect.isgenerator(returned):
+            self.trial._suspended_frames.append(returned.gi_frame)
             for result in filter(None, map(_as_result, returned)):
                 self.report(result, None)
         elif result := _as_result(returned):
@@ -199,7 +198,6 @@ def get_checkpoint() -> Checkpoint | None:
     """The latest checkpoint of this trial, or under PBT of the one that it goes on from."""
     if _current is None:
         return None
-    _current.trial._own_loop.on(Sign.RESUME_DIR)
     latest = _current.checkpoints.latest
     return Checkpoint(latest) if latest else None
 
