@@ -11,7 +11,7 @@ include(cmake/embed_python.cmake)
 include(cmake/arrows.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder base tables weights proto storage transfer script scheduler worker trainer deploy
+foreach(folder base data weights proto storage transfer script scheduler worker trainer deploy
                dashboard cli tests bench packaging)
   add_subdirectory(${folder})
 endforeach()

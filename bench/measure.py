@@ -109,7 +109,7 @@ def median_wall_time(
 @functools.cache
 def python_of(environment: Path) -> Path:
     """The Python of an environment.yml. The environment is made on first use."""
-    script = 'root=$1 && source "$root/scripts/environment.sh" && environment_for "$2"'
+    script = 'root=$1 && source "$root/tools/environment.sh" && environment_for "$2"'
     command = ["bash", "-c", script, "bash", str(ROOT), str(environment)]
     prefix = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return Path(prefix.strip()) / "bin" / "python"

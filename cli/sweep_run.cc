@@ -11,7 +11,7 @@
 #include "cli/render/outlook.h"
 #include "cli/render/sweep_text.h"
 #include "scheduler/launch/invitation_request.h"
-#include "scheduler/service/standing_invitation.h"
+#include "scheduler/service/stored_invitation.h"
 #include "scheduler/setup/code_files.h"
 #include "scheduler/setup/trainer_check.h"
 
@@ -96,7 +96,7 @@ WorkerSupply WorkerArguments::supply_for(const SweepFolder& folder) const {
     return as_asked.supply_for(folder);
   }
   WorkerSupply workers = supply();
-  const auto standing = StandingInvitation::load(folder);
+  const auto standing = StoredInvitation::load(folder);
   if (standing && !standing->has_key()) {
     print_notes(
         {"workers that were invited before cannot join again, since the invitation's key stayed "

@@ -2,7 +2,7 @@ set(generated_folder ${PROJECT_BINARY_DIR}/generated)
 set(RUNG_PROTOC $<TARGET_FILE:protobuf::protoc> CACHE STRING "The host's protoc, to cross-compile")
 set(RUNG_GRPC_PLUGIN $<TARGET_FILE:gRPC::grpc_cpp_plugin> CACHE STRING "And its grpc_cpp_plugin")
 file(MAKE_DIRECTORY ${generated_folder})
-foreach(service scheduler depot)
+foreach(service scheduler file_server)
   set(stem ${generated_folder}/proto/${service})
   list(APPEND generated_sources ${stem}.pb.cc ${stem}.grpc.pb.cc)
   add_custom_command(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/depot.pb.h"
+#include "proto/file_server.pb.h"
 
 namespace rung {
 

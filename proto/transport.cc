@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "base/errors.h"
-#include "proto/depot.grpc.pb.h"
+#include "proto/file_server.grpc.pb.h"
 #include "proto/scheduler.grpc.pb.h"
 
 namespace rung {
@@ -149,9 +149,9 @@ class TokenGate {
 };
 
 // Synchronous, since each call waits for the disk, and gRPC then holds its sender back.
-class DepotService : public v1::Depot::Service {
+class FileService : public v1::FileServer::Service {
  public:
-  DepotService(const TokenGate& gate, Server::ParcelHandler handler)
+  FileService(const TokenGate& gate, Server::ParcelHandler handler)
       : gate_(gate), handler_(std::move(handler)) {}
 
  private:
@@ -232,9 +232,9 @@ class AcceptedStream : public PacketWriter<ServerReactor>, public ServerStream {
   std::shared_ptr<AcceptedStream> self_;
 };
 
-class DepotCall : public ParcelStream {
+class FileServerCall : public ParcelStream {
  public:
-  DepotCall(const std::string& address, const Credentials& credentials) {
+  FileServerCall(const std::string& address, const Credentials& credentials) {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMillisecondsBetweenPings);
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kMillisecondsForAPing);
@@ -243,11 +243,11 @@ class DepotCall : public ParcelStream {
     arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kParcelBytesInFlight);
     keep_freed_buffers();
-    stub_ = v1::Depot::NewStub(channel_to(address, credentials, arguments));
+    stub_ = v1::FileServer::NewStub(channel_to(address, credentials, arguments));
     context_.AddMetadata(kTokenKey, credentials.token);
   }
 
-  ~DepotCall() override { context_.TryCancel(); }
+  ~FileServerCall() override { context_.TryCancel(); }
 
   bool send(const v1::Parcel& parcel) override { return call().Write(parcel); }
   bool receive(v1::Parcel& parcel) override { return call().Read(&parcel); }
@@ -262,7 +262,7 @@ class DepotCall : public ParcelStream {
     return *call_;
   }
 
-  std::unique_ptr<v1::Depot::Stub> stub_;
+  std::unique_ptr<v1::FileServer::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<Call> call_;
 };
@@ -272,7 +272,7 @@ class DepotCall : public ParcelStream {
 class Server::Service : public v1::Scheduler::CallbackService {
  public:
   Service(const std::string& address, const Credentials& credentials, Receiver receiver,
-          ParcelHandler depot, Tokens invitations)
+          ParcelHandler file_server, Tokens invitations)
       : gate_(std::move(invitations)), receiver_(std::move(receiver)) {
     gate_.set(v1::Hello::FOLDER, credentials.token);
     quieten_grpc();
@@ -281,8 +281,8 @@ class Server::Service : public v1::Scheduler::CallbackService {
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kLargestPacket);
     builder.RegisterService(this);
-    if (depot) {
-      builder.RegisterService(&depot_.emplace(gate_, std::move(depot)));
+    if (file_server) {
+      builder.RegisterService(&file_server_.emplace(gate_, std::move(file_server)));
       builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
       builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
       builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kParcelBytesInFlight);
@@ -306,15 +306,15 @@ class Server::Service : public v1::Scheduler::CallbackService {
 
   TokenGate gate_;
   const Receiver receiver_;
-  std::optional<DepotService> depot_;
+  std::optional<FileService> file_server_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
 
 Server::Server(const std::string& address, const Credentials& credentials, Receiver receiver,
-               ParcelHandler depot, Tokens invitations)
+               ParcelHandler file_server, Tokens invitations)
     : service_(std::make_unique<Service>(address, credentials, std::move(receiver),
-                                         std::move(depot), std::move(invitations))) {}
+                                         std::move(file_server), std::move(invitations))) {}
 
 Server::~Server() = default;
 
@@ -376,9 +376,9 @@ ClientStream::~ClientStream() = default;
 
 void ClientStream::send(v1::Packet packet) { call_->write(std::move(packet)); }
 
-std::unique_ptr<ParcelStream> call_depot(const std::string& address,
-                                         const Credentials& credentials) {
-  return std::make_unique<DepotCall>(address, credentials);
+std::unique_ptr<ParcelStream> call_file_server(const std::string& address,
+                                               const Credentials& credentials) {
+  return std::make_unique<FileServerCall>(address, credentials);
 }
 
 }  // namespace rung

@@ -46,7 +46,7 @@ class Server {
 
   // `address` is HOST:PORT, where port 0 takes any that is free. Throws InputError if it is taken.
   Server(const std::string& address, const Credentials& credentials, Receiver receiver,
-         ParcelHandler depot = {}, Tokens invitations = {});
+         ParcelHandler file_server = {}, Tokens invitations = {});
   ~Server();
 
   int port() const;
@@ -73,9 +73,9 @@ class ClientStream {
   std::unique_ptr<Call> call_;
 };
 
-// A stream to the scheduler's depot, on a connection of its own that the first parcel opens. It
-// ends if the network is silent for some 15 s.
-std::unique_ptr<ParcelStream> call_depot(const std::string& address,
-                                         const Credentials& credentials);
+// A stream to the scheduler's file_server, on a connection of its own that the first parcel opens.
+// It ends if the network is silent for some 15 s.
+std::unique_ptr<ParcelStream> call_file_server(const std::string& address,
+                                               const Credentials& credentials);
 
 }  // namespace rung

@@ -4,7 +4,8 @@ rung_library(rung_models SOURCES search/models/*.cc PUBLIC rung_base PRIVATE Eig
 target_compile_options(rung_models PRIVATE -O2)  # Under sanitizers too: Eigen crawls without it.
 rung_library(rung_search SOURCES search/*.cc PUBLIC rung_checkpoints rung_expression rung_models)
 rung_library(rung_policy SOURCES policy/*.cc PUBLIC rung_catalog rung_search)
-rung_library(rung_spec SOURCES spec/*.cc PUBLIC rung_policy rung_script rung_search rung_yaml)
+rung_library(rung_spec SOURCES spec/*.cc spec/wandb/*.cc
+  PUBLIC rung_policy rung_script rung_search rung_yaml)
 rung_library(rung_control SOURCES control/*.cc PUBLIC rung_spec)
 rung_library(rung_placement SOURCES placement/*.cc PUBLIC rung_spec)
 rung_library(rung_simulation SOURCES simulation/*.cc PUBLIC rung_control PRIVATE rung_tables)

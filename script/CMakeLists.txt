@@ -7,3 +7,5 @@ rung_library(rung_script_output
 
 rung_library(rung_site SOURCES python_site.cc PUBLIC rung_checkpoints)
 rung_embed_python(rung_site site_sources site)
+
+add_subdirectory(runner)

@@ -32,7 +32,7 @@ def run_tool(*command):
 
 
 def from_environment_script(*words):
-    script = 'root=$1 && source "$root/scripts/environment.sh" && shift && "$@"'
+    script = 'root=$1 && source "$root/tools/environment.sh" && shift && "$@"'
     return run_tool("bash", "-c", script, "bash", ROOT, *words)
 
 

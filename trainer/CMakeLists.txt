@@ -1,15 +1,12 @@
 # Without LibTorch, so that `rung` can share them.
-rung_library(rung_data SOURCES data/*.cc PUBLIC rung_base rung_tables)
 rung_library(rung_kernels SOURCES kernels/*.cc)
 rung_library(rung_model_plan SOURCES model/plan.cc PUBLIC rung_base)
 rung_library(rung_metrics SOURCES metrics/*.cc PUBLIC rung_data)
 rung_library(rung_ensemble_manifest SOURCES predict/manifest.cc predict/member.cc
   PUBLIC rung_data rung_model_plan PRIVATE rung_weights)
-set_source_files_properties(data/array.cc predict/combine.cc kernels/small_linear.cc PROPERTIES
+set_source_files_properties(predict/combine.cc kernels/small_linear.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT RUNG_SANITIZE)
-  # Gathering a batch is a hot loop that -O2 leaves unvectorised.
-  set_source_files_properties(data/array.cc PROPERTIES COMPILE_OPTIONS -O3)
   # These loops need unrolling, vectors and fused multiply-adds.
   set_source_files_properties(predict/combine.cc kernels/small_linear.cc PROPERTIES
     COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")

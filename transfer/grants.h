@@ -23,8 +23,8 @@ struct Grant {
   bool leads() const { return first_rank == 0; }
 };
 
-// Which invited workers may do what. The dispatcher keeps it up to date, and the depot's threads
-// consult it. Thread-safe, and no call waits for a transfer.
+// Which invited workers may do what. The dispatcher keeps it up to date, and the file server's
+// threads consult it. Thread-safe, and no call waits for a transfer.
 class Grants {
  public:
   struct Holder {

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "proto/uplink.h"
 #include "transfer/pieces.h"
-#include "worker/footing.h"
-#include "worker/rank_group.h"
+#include "worker/attempt/rank_group.h"
+#include "worker/workspace.h"
 
 namespace rung {
 namespace {
@@ -59,11 +59,11 @@ class Worker {
         meter_(gpus.gpus, cpus_),
         uplink_(loop, address_, credentials_for(options, hello), hello,
                 [this](const v1::Message& message) { on_message(message); }),
-        footing_(options.invitation ? invited_footing(options, address_, uplink_.worker())
-                                    : shared_footing(SweepFolder(options.folder))),
+        workspace_(options.invitation ? invited_workspace(options, address_, uplink_.worker())
+                                      : shared_workspace(SweepFolder(options.folder))),
         mailbox_(loop) {}
 
-  ~Worker() { footing_->cancel(); }
+  ~Worker() { workspace_->cancel(); }
 
   // Returns how the scheduler ended the conversation, unless it ended well and for good. One that
   // has not begun by `give_up_at` is broken. If it is slow to begin, the user is told why, unless
@@ -106,7 +106,7 @@ class Worker {
     background_.post([this, welcome] {
       try {
         require_open_files(open_files_for(welcome.seats() * (options_.invitation ? 2 : 1)));
-        const v1::Welcome sweep = footing_->prepare(welcome);
+        const v1::Welcome sweep = workspace_->prepare(welcome);
         const auto mps = std::make_shared<MpsDaemons>(
             gpus_.gpus,
             MpsDaemons::Options{.allowed = sweep.allows_mps(), .wanted = sweep.shares_gpus()});
@@ -135,7 +135,7 @@ class Worker {
     prepared_at_ = monotonic_seconds();
     measure_at_ = prepared_at_ + kFirstPauseInMeasuring;
     if (options_.is_child) return;
-    tell_user(fmt::format("Joined the sweep {}, with room for {}", footing_->describe(),
+    tell_user(fmt::format("Joined the sweep {}, with room for {}", workspace_->describe(),
                           counted(sweep_.seats(), "rank")));
   }
 
@@ -153,7 +153,7 @@ class Worker {
     } else if (message.has_open_group()) {
       const v1::OpenGroup& layout = message.open_group();
       groups_.try_emplace(
-          layout.group(), loop_, uplink_.link(), sweep_, footing_->transport_for(layout), layout,
+          layout.group(), loop_, uplink_.link(), sweep_, workspace_->transport_for(layout), layout,
           seats_of(layout, {cpus_to_pin_, sweep_.cpus_per_rank(), gpus_, *mps_}), kills_);
     } else if (RankGroup* group = find(message.start())) {
       group->start(message.start());
@@ -228,7 +228,7 @@ class Worker {
   UsageMeter meter_;  // For the background thread, once the worker is prepared.
   KernelKills kills_;
   Uplink uplink_;
-  std::unique_ptr<Footing> footing_;
+  std::unique_ptr<Workspace> workspace_;
   v1::Welcome sweep_;
   std::vector<int> cpus_to_pin_;
   double prepared_at_ = 0;

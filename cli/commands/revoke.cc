@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "scheduler/launch/invitation_request.h"
-#include "scheduler/service/standing_invitation.h"
+#include "scheduler/service/stored_invitation.h"
 #include "storage/catalog/catalog.h"
 
 namespace rung::cli {
@@ -16,7 +16,7 @@ struct RevokeArguments {
 int revoke_invitation(const RevokeArguments& arguments) {
   const SweepFolder folder(arguments.dir);
   const Catalog catalog(folder);  // Says so if it is no sweep.
-  std::optional<StandingInvitation> standing = StandingInvitation::load(folder);
+  std::optional<StoredInvitation> standing = StoredInvitation::load(folder);
   if (!arguments.replacement && InvitationRequest::remove(folder) && !standing) {
     fmt::print("No invitation had been written yet, and now none will be.\n");
     return kSuccess;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tables/csv_writer.h"
+#include "data/tables/csv_writer.h"
 
 namespace rung::cli {
 namespace {

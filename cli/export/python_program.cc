@@ -7,9 +7,9 @@
 #include <functional>
 
 #include "base/text.h"
+#include "data/datasets/csv_sample.h"
+#include "data/datasets/encoder.h"
 #include "deploy/members.h"
-#include "trainer/data/csv_sample.h"
-#include "trainer/data/encoder.h"
 #include "trainer/model/plan.h"
 
 namespace rung::cli {

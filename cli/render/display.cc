@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/render/table.h"
-#include "scheduler/progress/laggards.h"
+#include "scheduler/progress/slow_trials.h"
 #include "storage/catalog/trial_query.h"
 
 namespace rung::cli {
@@ -19,7 +19,7 @@ constexpr double kSecondsBetweenPanels = 0.2;
 constexpr int kMostLeaders = 5;
 constexpr int kMostJobLines = 3;
 constexpr std::size_t kMostDeviceLines = 4;
-constexpr int kMostLaggardLines = 3;
+constexpr int kMostSlowTrialLines = 3;
 
 double thread_cpu_seconds() {
   timespec time{};
@@ -130,10 +130,10 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
     if (job.reason.empty() || ++jobs > kMostJobLines) continue;
     lines.push_back({{"job     ", Ink::kFaint}, {job_text(job)}});
   }
-  std::vector<Laggard> laggards = find_laggards(catalog, status);
-  laggards.resize(std::min<std::size_t>(laggards.size(), kMostLaggardLines));
-  for (const Laggard& laggard : laggards)
-    lines.push_back({{describe(laggard, spec.cadence), Ink::kAlarm}});
+  std::vector<SlowTrial> slow_trials = find_slow_trials(catalog, status);
+  slow_trials.resize(std::min<std::size_t>(slow_trials.size(), kMostSlowTrialLines));
+  for (const SlowTrial& slow : slow_trials)
+    lines.push_back({{describe(slow, spec.cadence), Ink::kAlarm}});
   const int room = window.rows - static_cast<int>(lines.size()) - 3;
   std::ranges::move(leader_lines(catalog, spec, std::min(room, kMostLeaders)),
                     std::back_inserter(lines));
@@ -179,9 +179,9 @@ double ProgressDisplay::refresh() {
     if (std::exchange(last_counts_, counts) != counts) {
       terminal_.print(fmt::format("{}: {}", forecast_text(outlook), counts));
     }
-    for (const Laggard& laggard : find_laggards(*catalog_, status)) {
-      if (mentioned_.emplace(laggard.trial, laggard.epoch).second)
-        terminal_.print(describe(laggard, spec_.cadence));
+    for (const SlowTrial& slow : find_slow_trials(*catalog_, status)) {
+      if (mentioned_.emplace(slow.trial, slow.epoch).second)
+        terminal_.print(describe(slow, spec_.cadence));
     }
   }
   return std::max(pause, 100 * (thread_cpu_seconds() - began));

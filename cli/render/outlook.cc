@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/render/display.h"
 #include "cli/render/sweep_text.h"
-#include "scheduler/progress/laggards.h"
+#include "scheduler/progress/slow_trials.h"
 #include "scheduler/simulation/estimate.h"
 
 namespace rung::cli {
@@ -116,8 +116,8 @@ std::string status_text(const Catalog& catalog, const SweepFolder& folder,
   for (const JobRecord& job : status.jobs) {
     text += fmt::format("Job {}\n", job_text(job));
   }
-  for (const Laggard& laggard : find_laggards(catalog, status)) {
-    text += fmt::format("Note: {}\n", describe(laggard, catalog.cadence()));
+  for (const SlowTrial& slow : find_slow_trials(catalog, status)) {
+    text += fmt::format("Note: {}\n", describe(slow, catalog.cadence()));
   }
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(best.notes);

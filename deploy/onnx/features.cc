@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "trainer/data/encoder.h"
+#include "data/datasets/encoder.h"
 
 namespace rung::onnx {
 namespace {

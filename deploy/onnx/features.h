@@ -1,7 +1,7 @@
 #pragma once
 
+#include "data/datasets/preprocessing.h"
 #include "deploy/onnx/graph.h"
-#include "trainer/data/preprocessing.h"
 
 namespace rung::onnx {
 

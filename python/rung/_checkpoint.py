@@ -255,8 +255,8 @@ def state_of(thing: Stateful) -> Any:
 
 
 def _settings_of(thing: Any) -> Any:
-    if hasattr(thing, "settings_for_heirs"):
-        return thing.settings_for_heirs()
+    if hasattr(thing, "settings_for_children"):
+        return thing.settings_for_children()
     if hasattr(thing, "consolidate_state_dict"):  # It has no state dict until that is called.
         return {"param_groups": settings_in(thing.param_groups)}
     return settings_in(thing.state_dict())

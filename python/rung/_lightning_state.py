@@ -45,7 +45,7 @@ class TrainerState:
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         return [*trainer.optimizers, *schedulers, *trainer.callbacks, trainer.datamodule]
 
-    def settings_for_heirs(self) -> dict[str, Any]:
+    def settings_for_children(self) -> dict[str, Any]:
         """The part of Lightning's checkpoint that configure_optimizers() has just decided."""
         trainer = self._trainer
         return {

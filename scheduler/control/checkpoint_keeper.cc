@@ -22,7 +22,7 @@ void CheckpointKeeper::add(const CheckpointRecord& checkpoint, Holdings& held) {
 void CheckpointKeeper::review(TrialId trial, Holdings& held) {
   const std::vector<CheckpointRecord> before = held.checkpoints;
   for (const CheckpointId& id :
-       apply_retention(held.checkpoints, catalog_.criteria(), board_.bequests(trial))) {
+       apply_retention(held.checkpoints, catalog_.criteria(), board_.epochs_children_need(trial))) {
     remove(*std::ranges::find(before, id, &CheckpointRecord::id));
   }
   changed_[trial] = held;

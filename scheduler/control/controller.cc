@@ -166,7 +166,7 @@ Controller::Upcoming Controller::upcoming(const std::set<TrialId>& passed_over) 
           catalog_.config(id)};
 }
 
-Launch Controller::launch(const Upcoming& next, const Venue& venue, double now) {
+Launch Controller::launch(const Upcoming& next, const AttemptPlace& place, double now) {
   owes_answers_ = true;
   TrialRecord trial = board_[next.trial];
   Holdings holdings = trial.attempts == 0 ? Holdings() : holdings_of(catalog_, trial.id);
@@ -187,7 +187,7 @@ Launch Controller::launch(const Upcoming& next, const Venue& venue, double now) 
   trial.state = TrialState::kRunning;
   OpenAttempt attempt{.epoch = trial.epochs,
                       .holdings = std::move(holdings),
-                      .slot = venue.suspect.empty() ? venue.slot : venue.suspect,
+                      .slot = place.suspect.empty() ? place.slot : place.suspect,
                       .from_epoch = trial.epochs,
                       .resume = launch.resume,
                       .improvement = improvement_of(trial)};
@@ -195,11 +195,11 @@ Launch Controller::launch(const Upcoming& next, const Venue& venue, double now) 
   attempt.verdict = {Verdict::Action::kContinue, launch.until};
   board_.update(trial);
   catalog_.begin_attempt({.id = launch.attempt,
-                          .slot = venue.slot,
+                          .slot = place.slot,
                           .from_epoch = trial.epochs,
                           .started = now,
-                          .code = venue.code,
-                          .gpus = venue.gpus});
+                          .code = place.code,
+                          .gpus = place.gpus});
   open_[launch.attempt] = std::move(attempt);
   return launch;
 }
@@ -330,14 +330,14 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     board_.update(trial);
     notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
   }
-  if (spec_.criteria.breeds && end.cause == Cause::kFinished) require_heritage(id);
+  if (spec_.criteria.breeds && end.cause == Cause::kFinished) require_checkpoint_to_breed(id);
   using enum AttemptEnd::StopsSweep;
   if (end.stops_sweep == kAlways) halt(SweepState::kFailed, end.error);
   if (end.stops_sweep == kIfFirst && progress_.epochs == 0 && !doubt_) doubt_ = end.error;
   if (doubt_ && open_.empty()) halt(SweepState::kFailed, *doubt_);
 }
 
-void Controller::require_heritage(TrialId id) {
+void Controller::require_checkpoint_to_breed(TrialId id) {
   const TrialRecord& trial = board_[id];
   if (trial.state != TrialState::kPaused || trial.epochs < trial.goal) return;
   if (!catalog_.checkpoints(id).empty()) return;
@@ -532,8 +532,8 @@ void Controller::close() {
   catalog_.commit();
 }
 
-void Controller::release_bequests() {
-  for (const TrialId parent : board_.take_relieved()) {
+void Controller::release_parents_checkpoints() {
+  for (const TrialId parent : board_.take_released_parents()) {
     Holdings held = holdings_of(catalog_, parent);
     keeper_.review(parent, held);
     for (auto& [id, attempt] : open_) {
@@ -545,7 +545,7 @@ void Controller::release_bequests() {
 Committed Controller::commit(double now) {
   owes_answers_ = false;
   if (catalog_.has_changes()) {
-    release_bequests();
+    release_parents_checkpoints();
     if (spec_.keep_trials && !options_.request) {
       for (const TrialId trial : keeper_.surplus(*spec_.keep_trials)) keeper_.prune(trial);
     }

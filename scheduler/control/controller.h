@@ -48,7 +48,7 @@ class Controller {
   // Needs more to be `launchable` than are passed over.
   Upcoming upcoming(const std::set<TrialId>& passed_over = {});
   // The slot is busy until the attempt's `on_end`.
-  Launch launch(const Upcoming& next, const Venue& venue, double now);
+  Launch launch(const Upcoming& next, const AttemptPlace& place, double now);
   Launch launch(const std::string& slot, double now) { return launch(upcoming(), {slot}, now); }
 
   Verdict on_report(const Report& report, double now);
@@ -105,9 +105,9 @@ class Controller {
   Improvement improvement_of(const TrialRecord& trial) const;
   void offer_as_leader(const BestEpoch& result);
   void on_maybe_finished(const TrialRecord& trial);
-  void require_heritage(TrialId id);
+  void require_checkpoint_to_breed(TrialId id);
   void require_chance(const TrialRecord& trial, const Contender& repeats);
-  void release_bequests();
+  void release_parents_checkpoints();
   void keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt);
   void attach(OpenAttempt& attempt, const Report& report);
   void on_failure(const OpenAttempt& attempt, const AttemptEnd& end);

@@ -22,7 +22,7 @@ struct Launch {
 };
 
 // Where an attempt runs.
-struct Venue {
+struct AttemptPlace {
   std::string slot;
   std::string code;  // The snapshot that the slot runs, if it runs one.
   std::string gpus;

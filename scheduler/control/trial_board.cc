@@ -23,7 +23,7 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload of
       catalog_(catalog),
       plan_(*spec.policy),
       policy_(plan_.start()),
-      adviser_(make_searcher(spec.space, spec.search), std::move(offload)),
+      searcher_(make_searcher(spec.space, spec.search), std::move(offload)),
       trials_(catalog.trials()) {
   if (spec.criteria.repeats) race_.emplace(*spec.criteria.repeats, spec.drops_repeats);
   for (const TrialRecord& trial : trials_) {
@@ -42,7 +42,7 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload of
 }
 
 void TrialBoard::restore_searcher() {
-  adviser_.tell([this](Searcher& searcher) {
+  searcher_.tell([this](Searcher& searcher) {
     for (const PrecedentRecord& record : catalog_.precedents()) {
       searcher.on_precedent(as_precedent(record, spec_));
     }
@@ -69,7 +69,7 @@ void TrialBoard::update(const TrialRecord& trial) {
 }
 
 void TrialBoard::orphan(TrialId id) {
-  heirs_.erase(id);
+  new_children_.erase(id);
   origins_[id].parent.reset();
   catalog_.set_origin(id, origins_[id]);
 }
@@ -81,9 +81,9 @@ void TrialBoard::place(const TrialRecord& trial) {
   const bool trains = is_due(trial.id) || trial.state == TrialState::kRunning;
   const Origin own = origin(trial.id);
   if (own.parent) {
-    const bool is_heir = trains && trial.epochs < plan_.milestone_after(own.epoch);
-    if (!is_heir && heirs_.contains(trial.id)) relieved_.insert(*own.parent);
-    set_membership(heirs_, trial.id, is_heir);
+    const bool needs_parent = trains && trial.epochs < plan_.milestone_after(own.epoch);
+    if (!needs_parent && new_children_.contains(trial.id)) released_parents_.insert(*own.parent);
+    set_membership(new_children_, trial.id, needs_parent);
   }
   if (race_) tell_race(trial);
   if (own.repeat > 0) return;
@@ -104,16 +104,16 @@ void TrialBoard::tell_race(const TrialRecord& trial) {
 }
 
 void TrialBoard::tell_searcher(TrialId id, int epoch, const Score& score) {
-  if (!adviser_.learns() || !is_searchers_choice(id)) return;
-  adviser_.tell([configuration = origin(id).configuration, epoch, score](Searcher& searcher) {
+  if (!searcher_.learns() || !is_searchers_choice(id)) return;
+  searcher_.tell([configuration = origin(id).configuration, epoch, score](Searcher& searcher) {
     searcher.on_result(configuration, epoch, score);
   });
 }
 
 void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
-  if (!adviser_.learns() || trial.requested || !is_searchers_choice(trial.id)) return;
+  if (!searcher_.learns() || trial.requested || !is_searchers_choice(trial.id)) return;
   if (trial.state == TrialState::kFailed) {
-    adviser_.tell([configuration = origin(trial.id).configuration](Searcher& searcher) {
+    searcher_.tell([configuration = origin(trial.id).configuration](Searcher& searcher) {
       searcher.on_failure(configuration);
     });
   }
@@ -128,13 +128,14 @@ void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
 
 bool TrialBoard::needs_checkpoint(TrialId id) const {
   return running_.contains(id) || is_due(id) || policy_->needs_checkpoint(id) ||
-         !bequests(id).empty() || (race_ && race_->is_in_the_running(origin(id).configuration));
+         !epochs_children_need(id).empty() ||
+         (race_ && race_->is_in_the_running(origin(id).configuration));
 }
 
-std::vector<int> TrialBoard::bequests(TrialId id) const {
+std::vector<int> TrialBoard::epochs_children_need(TrialId id) const {
   std::vector<int> epochs;
-  for (const TrialId heir : heirs_) {
-    if (origins_[heir].parent == id) epochs.push_back(origins_[heir].epoch);
+  for (const TrialId child : new_children_) {
+    if (origins_[child].parent == id) epochs.push_back(origins_[child].epoch);
   }
   return epochs;
 }
@@ -160,11 +161,11 @@ std::optional<std::int64_t> TrialBoard::configuration_to_repeat(bool otherwise_i
 }
 
 bool TrialBoard::prepare(const std::set<TrialId>& passed_over) {
-  if (!adviser_.learns() || due_.size() > passed_over.size() || configuration_to_repeat(false))
+  if (!searcher_.learns() || due_.size() > passed_over.size() || configuration_to_repeat(false))
     return true;
   const Policy::Assignment next = policy_->assign(vacancy());
   return next.kind != Policy::Assignment::Kind::kCreate || next.parent ||
-         adviser_.prepare(suggested_);
+         searcher_.prepare(suggested_);
 }
 
 TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
@@ -188,7 +189,7 @@ TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
   }
   if (next.parent) return create_child(next);
   const std::int64_t configuration = suggested_++;
-  return create({configuration}, adviser_.take(configuration));
+  return create({configuration}, searcher_.take(configuration));
 }
 
 TrialId TrialBoard::create(const Origin& origin, const Json& config) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "scheduler/control/adviser.h"
+#include "scheduler/control/background_searcher.h"
 #include "scheduler/policy/repeat_race.h"
 #include "scheduler/spec/sweep_spec.h"
 #include "storage/catalog/catalog_writer.h"
@@ -30,16 +30,16 @@ class TrialBoard {
   // Whether the sweep could not go on as it should without the trial's checkpoint.
   bool needs_checkpoint(TrialId id) const;
   // The epochs of the trial's checkpoints that its children still need.
-  std::vector<int> bequests(TrialId id) const;
+  std::vector<int> epochs_children_need(TrialId id) const;
   // The trials of which that list has shrunk since the last call.
-  std::set<TrialId> take_relieved() { return std::exchange(relieved_, {}); }
+  std::set<TrialId> take_released_parents() { return std::exchange(released_parents_, {}); }
   const std::set<TrialId>& running() const { return running_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
   // False if `take` would have to wait for the searcher, which is then thinking in the background.
   bool prepare(const std::set<TrialId>& passed_over);
-  bool is_thinking() const { return adviser_.is_thinking(); }
+  bool is_thinking() const { return searcher_.is_thinking(); }
   // The next to train: a trial that is due, else a deserved repeat, else what the policy assigns.
   // It is due on return. `passed_over` are due trials that are not wanted now; more than those must
   // be `available`.
@@ -71,15 +71,15 @@ class TrialBoard {
   CatalogWriter& catalog_;
   const PolicyPlan& plan_;
   std::unique_ptr<Policy> policy_;  // It knows only the first of a configuration's repeats.
-  Adviser adviser_;
+  BackgroundSearcher searcher_;
   std::optional<RepeatRace> race_;
   std::vector<TrialRecord> trials_;
   std::vector<Origin> origins_;  // Empty in a sweep with neither repeats nor children.
   std::int64_t suggested_ = 0;   // The configurations that the searcher has chosen.
   std::set<TrialId> due_;
   std::set<TrialId> running_;
-  std::set<TrialId> heirs_;  // Children that have yet to reach a milestone of their own.
-  std::set<TrialId> relieved_;
+  std::set<TrialId> new_children_;  // Children that have yet to reach a milestone of their own.
+  std::set<TrialId> released_parents_;
 };
 
 }  // namespace rung

@@ -46,7 +46,7 @@ void RepeatRace::set(std::int64_t configuration, int repeat, Repeat state) {
     }
     runner.means.push_back(std::move(mean));
   }
-  standings_.reset();
+  race_state_.reset();
 }
 
 int RepeatRace::started(std::int64_t configuration) const {
@@ -84,9 +84,9 @@ bool RepeatRace::is_outrun(const Runner& runner, const Runner& by, const Losses&
   return handicapped.dominates(Score(runner.means.back(), 0));
 }
 
-const RepeatRace::Standings& RepeatRace::standings() const {
-  if (standings_) return *standings_;
-  Standings& standings = standings_.emplace();
+const RepeatRace::RaceState& RepeatRace::race_state() const {
+  if (race_state_) return *race_state_;
+  RaceState& race_state = race_state_.emplace();
   std::vector<std::int64_t> leaders;
   std::int64_t firsts = 0, repeated = 0;
   for (std::int64_t id = 0; id < std::ssize(runners_); ++id) {
@@ -94,11 +94,11 @@ const RepeatRace::Standings& RepeatRace::standings() const {
     if (drops_ && (runner.is_spoilt || runner.results() == 0)) continue;
     ++firsts;
     if (started(id) > 1) ++repeated;
-    if (started(id) < repeats_) standings.hopefuls.push_back(id);
+    if (started(id) < repeats_) race_state.in_the_running.push_back(id);
     if (runner.results() > 1) leaders.push_back(id);
   }
-  if (!drops_) return standings;
-  standings.openings = firsts / kFirstsForEachRepeated - repeated;
+  if (!drops_) return race_state;
+  race_state.openings = firsts / kFirstsForEachRepeated - repeated;
 
   const auto merit = [this](std::int64_t id) {
     return std::tuple(-runners_[id].results(), runners_[id].means.back().front(), id);
@@ -111,19 +111,19 @@ const RepeatRace::Standings& RepeatRace::standings() const {
     furthest.emplace_back(runners_[id].means.back(), 0);
   }
   const std::vector<std::size_t> front = non_dominated(furthest);
-  std::erase_if(standings.hopefuls, [&](std::int64_t id) {
+  std::erase_if(race_state.in_the_running, [&](std::int64_t id) {
     return std::ranges::any_of(front, [&](std::size_t place) {
       return is_outrun(runners_[id], runners_[leaders[place]], chance);
     });
   });
-  std::ranges::sort(standings.hopefuls, {}, merit);
-  return standings;
+  std::ranges::sort(race_state.in_the_running, {}, merit);
+  return race_state;
 }
 
 std::vector<std::int64_t> RepeatRace::candidates(std::int64_t most, bool otherwise_idle) const {
   std::vector<std::int64_t> found;
-  std::int64_t openings = standings().openings;
-  for (const std::int64_t id : standings().hopefuls) {
+  std::int64_t openings = race_state().openings;
+  for (const std::int64_t id : race_state().in_the_running) {
     if (std::ssize(found) == most) break;
     std::int64_t count = repeats_ - started(id);
     if (drops_ && !otherwise_idle) {
@@ -139,7 +139,7 @@ bool RepeatRace::is_in_the_running(std::int64_t configuration) const {
   const Runner& runner = runners_.at(configuration);
   if (runner.is_spoilt || runner.results() == repeats_ || started(configuration) < 2) return false;
   return started(configuration) > runner.results() ||
-         std::ranges::count(standings().hopefuls, configuration) > 0;
+         std::ranges::count(race_state().in_the_running, configuration) > 0;
 }
 
 }  // namespace rung

@@ -49,20 +49,20 @@ class RepeatRace {
     int results() const { return static_cast<int>(means.size()); }
   };
 
-  struct Standings {
-    std::vector<std::int64_t> hopefuls;  // Those with repeats to start, most deserving first.
-    std::int64_t openings = 0;           // How many more may begin their second.
+  struct RaceState {
+    std::vector<std::int64_t> in_the_running;  // Those with repeats to start, most deserving first.
+    std::int64_t openings = 0;                 // How many more may begin their second.
   };
 
   void set(std::int64_t configuration, int repeat, Repeat state);
-  const Standings& standings() const;
+  const RaceState& race_state() const;
   Losses margins(const std::vector<std::int64_t>& leaders) const;
   bool is_outrun(const Runner& runner, const Runner& by, const Losses& margins) const;
 
   int repeats_;
   bool drops_;
-  std::vector<Runner> runners_;                 // By configuration.
-  mutable std::optional<Standings> standings_;  // Worked out when next asked for.
+  std::vector<Runner> runners_;                  // By configuration.
+  mutable std::optional<RaceState> race_state_;  // Worked out when next asked for.
 };
 
 }  // namespace rung

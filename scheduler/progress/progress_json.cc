@@ -1,7 +1,7 @@
 #include "scheduler/progress/progress_json.h"
 
 #include "scheduler/progress/forecast.h"
-#include "scheduler/progress/laggards.h"
+#include "scheduler/progress/slow_trials.h"
 
 namespace rung {
 
@@ -26,11 +26,11 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                        {"bottleneck", text_or_null(name_of(device.bottleneck))}});
   }
   Json slow = Json::array();
-  for (const Laggard& laggard : find_laggards(catalog, status)) {
-    slow.push_back({{"trial", laggard.trial},
-                    {"epoch", laggard.epoch ? Json(*laggard.epoch) : Json()},
-                    {"seconds", laggard.seconds},
-                    {"usual_seconds", laggard.usual_seconds}});
+  for (const SlowTrial& slow : find_slow_trials(catalog, status)) {
+    slow.push_back({{"trial", slow.trial},
+                    {"epoch", slow.epoch ? Json(*slow.epoch) : Json()},
+                    {"seconds", slow.seconds},
+                    {"usual_seconds", slow.usual_seconds}});
   }
   const Forecast outlook = forecast(catalog, spec, status);
   Json json = {{"name", catalog.settings().name},

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "scheduler/search/models/evidence.h"
-#include "scheduler/search/standings.h"
+#include "scheduler/search/score_ranks.h"
 
 namespace rung {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "scheduler/search/parzen.h"
+#include "scheduler/search/score_ranks.h"
 #include "scheduler/search/searcher.h"
 #include "scheduler/search/space.h"
-#include "scheduler/search/standings.h"
 #include "scheduler/search/tried_points.h"
 
 namespace rung {

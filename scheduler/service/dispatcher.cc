@@ -20,11 +20,11 @@ constexpr double kSecondsToWaitForGpus = 600;
 }  // namespace
 
 Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller,
-                       Depot* depot)
+                       FileServer* file_server)
     : spec_(spec),
       settings_(settings),
       controller_(controller),
-      depot_(depot),
+      file_server_(file_server),
       roster_(*this, spec.limits.heartbeat_timeout),
       placer_(spec, {.gpus_to_come = gpus_to_be_launched(spec),
                      .is_usable = [this](const Allocation& allocation) {
@@ -45,7 +45,7 @@ std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
         "one has room for {}.",
         counted(spec_.resources.ranks, "rank"), seats);
   }
-  if (is_invited(id)) depot_->grants().admit(id);
+  if (is_invited(id)) file_server_->grants().admit(id);
   *roster_.message_to(id).mutable_welcome() =
       to_welcome(spec_, settings_, seats, hello.gpus_size());
   return "";
@@ -165,7 +165,7 @@ bool Dispatcher::launch_trials() {
 
 // Its last attempt has paused, and is still handing in what the next must find.
 bool Dispatcher::is_handing_in(TrialId trial) const {
-  return depot_ != nullptr && std::ranges::any_of(groups_, [trial](const auto& entry) {
+  return file_server_ != nullptr && std::ranges::any_of(groups_, [trial](const auto& entry) {
            const Group& group = entry.second;
            return group.streams && group.attempt && group.attempt->trial == trial;
          });
@@ -223,7 +223,7 @@ GroupId Dispatcher::open_group(const Allocation& allocation) {
   const GroupId id = ++groups_opened_;
   placer_.on_open(id, allocation);
   Group& group = groups_[id] = {.id = id,
-                                .venue = {.slot = names_.slot(allocation),
+                                .place = {.slot = names_.slot(allocation),
                                           .gpus = names_.gpus(allocation),
                                           .suspect = names_.suspect(allocation)}};
   std::vector<v1::Hello> hellos;
@@ -233,7 +233,7 @@ GroupId Dispatcher::open_group(const Allocation& allocation) {
     group.open_on.insert(part.worker);
     group.streams = group.streams || is_invited(part.worker);
   }
-  if (is_invited(group.leader())) group.venue.code = depot_->code();
+  if (is_invited(group.leader())) group.place.code = file_server_->code();
   for (v1::OpenGroup& layout : to_layouts(allocation, hellos)) {
     layout.set_group(id);
     if (layout.node() == 0) group.master_address = layout.own_ip();
@@ -244,7 +244,7 @@ GroupId Dispatcher::open_group(const Allocation& allocation) {
 
 void Dispatcher::start(GroupId id, Controller::Upcoming next) {
   Group& group = groups_.at(id);
-  const Launch launch = controller_.launch(next, group.venue, wall_seconds());
+  const Launch launch = controller_.launch(next, group.place, wall_seconds());
   ledger_.on_start(id, next.trial, std::move(next.config), now_);
   if (group.streams) grant_files(id, launch);
   group.attempt = launch.attempt;
@@ -260,23 +260,24 @@ void Dispatcher::grant_files(GroupId id, const Launch& launch) {
   if (launch.resume) grant.resume = launch.resume->id;
   for (const Allocation::Part& part : ledger_.groups().at(id).allocation.parts) {
     grant.first_rank += std::exchange(grant.ranks, static_cast<int>(part.seats.size()));
-    if (is_invited(part.worker)) depot_->grants().grant({part.worker, id}, grant);
+    if (is_invited(part.worker)) file_server_->grants().grant({part.worker, id}, grant);
   }
 }
 
 void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
   const Report report = from_message(message);
   const TrialId trial = report.id.attempt.trial;
-  // An invited worker's word is not enough: the depot must have made those very files durable.
-  const bool counts =
-      !is_invited(id) || depot_->grants().vouch_for({id, message.group()}, report.id, report.files);
+  // An invited worker's word is not enough: the file server must have made those very files
+  // durable.
+  const bool counts = !is_invited(id) || file_server_->grants().vouch_for({id, message.group()},
+                                                                          report.id, report.files);
   const Verdict verdict = counts ? controller_.on_report(report, wall_seconds()) : Verdict();
   (*roster_.message_to(id).mutable_verdict() = to_message(verdict)).set_group(message.group());
   if (verdict.action == Verdict::Action::kRefuse) return;
   const Group* group = find(message.group(), id);
   if (group != nullptr && group->attempt && !report.attached && !report.disowns)
     ledger_.on_epoch(group->id, now_);
-  if (depot_ == nullptr) return;
+  if (file_server_ == nullptr) return;
   if (is_invited(id) && verdict.action != Verdict::Action::kStop) {
     if (!report.files.empty()) keepers_[trial] = id;
   } else {
@@ -302,8 +303,8 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
       return on_ready(id, message.ready());
     case v1::Message::kUsage:
       return on_usage(id, message.usage());
-    case v1::Message::kGlance:
-      return ledger_.on_glance(id, from_message(message.glance()));
+    case v1::Message::kGroupUsage:
+      return ledger_.on_group_usage(id, from_message(message.group_usage()));
     case v1::Message::kGroupReady:
       if (const Group* group = find(message.group_ready().group(), id))
         ledger_.on_ready(group->id, now_);
@@ -338,21 +339,21 @@ void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
   Group* group = find(ended.group(), id);
   if (group == nullptr || !group->attempt || group->leader() != id) return;
   AttemptEnd end = from_message(ended, *group->attempt);
-  if (ended.mishap() != v1::NO_MISHAP && group->excuse) {
+  if (ended.resource_fault() != v1::NO_RESOURCE_FAULT && group->excuse) {
     end.cause = *group->excuse;
-  } else if (ended.mishap() == v1::GPU_FAULT) {
+  } else if (ended.resource_fault() == v1::GPU_FAULT) {
     const std::vector<GroupId> reached = placer_.on_gpu_fault(group->id);
     if (!reached.empty()) {
       notices_.push_back(fmt::format(
           "a trial on GPU {} of {} had a fatal fault, which MPS spreads to all that share it; they "
           "run again outside MPS",
-          group->venue.gpus, name_of_worker(id)));
+          group->place.gpus, name_of_worker(id)));
     }
     on_gpu_fault(reached);
-  } else if (ended.mishap() != v1::NO_MISHAP) {
+  } else if (ended.resource_fault() != v1::NO_RESOURCE_FAULT) {
     end.cause = Cause::kOutOfMemory;
     end.was_crowded = placer_.on_out_of_memory(
-        group->id, ended.mishap() == v1::OUT_OF_GPU_MEMORY ? Ledger::kGpu : Ledger::kHost);
+        group->id, ended.resource_fault() == v1::OUT_OF_GPU_MEMORY ? Ledger::kGpu : Ledger::kHost);
   }
   // Across hosts, a lost peer or a broken network shows first as an exception in a healthy rank.
   if (end.cause == Cause::kError && group->workers.size() > 1) end.cause = Cause::kCrash;
@@ -378,7 +379,7 @@ void Dispatcher::end_attempt(Group& group, AttemptEnd end) {
   end.attempt = *std::exchange(group.attempt, std::nullopt);
   end.peaks = ledger_.on_end(group.id, end.cause == Cause::kFinished, now_);
   for (const WorkerId worker : group.workers) {
-    if (group.streams) depot_->grants().end_attempt({worker, group.id});
+    if (group.streams) file_server_->grants().end_attempt({worker, group.id});
   }
   controller_.on_end(end, wall_seconds());
 }
@@ -399,7 +400,7 @@ void Dispatcher::close_all_groups() {
 void Dispatcher::on_closed(GroupId id, WorkerId worker) {
   Group* group = find(id, worker);
   if (group == nullptr) return;
-  if (group->streams) depot_->grants().withdraw({worker, id});
+  if (group->streams) file_server_->grants().withdraw({worker, id});
   // An idle rank may have died while its next trial was on the way.
   if (worker == group->leader()) end_attempt(*group, {.cause = Cause::kInterrupted});
   placer_.on_closed(id, worker);
@@ -426,7 +427,7 @@ void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& descriptio
   }
   for (const std::string& name : names_.forget(id)) controller_.forget_slot(name);
   unpinned_.erase(id);
-  if (is_invited(id)) depot_->grants().withdraw({id});
+  if (is_invited(id)) file_server_->grants().withdraw({id});
 }
 
 std::vector<GroupId> Dispatcher::groups_on(WorkerId id) const {

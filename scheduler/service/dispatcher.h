@@ -7,7 +7,7 @@
 #include "scheduler/placement/placer.h"
 #include "scheduler/placement/slot_names.h"
 #include "scheduler/service/roster.h"
-#include "transfer/depot.h"
+#include "transfer/file_server.h"
 
 namespace rung {
 
@@ -15,10 +15,10 @@ namespace rung {
 // one thread. Times are monotonic seconds.
 class Dispatcher : private Roster::Listener {
  public:
-  // The references must outlive it, and so must `depot`, which is needed only if workers are
+  // The references must outlive it, and so must `file_server`, which is needed only if workers are
   // invited.
   Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Controller& controller,
-             Depot* depot = nullptr);
+             FileServer* file_server = nullptr);
 
   Roster& roster() { return roster_; }
 
@@ -41,7 +41,7 @@ class Dispatcher : private Roster::Listener {
  private:
   struct Group {
     GroupId id = 0;
-    Venue venue;
+    AttemptPlace place;
     std::vector<WorkerId> workers;  // The leader first.
     std::set<WorkerId> open_on;     // Those that have yet to say that it has closed.
     std::string master_address;
@@ -92,7 +92,7 @@ class Dispatcher : private Roster::Listener {
   const SweepSpec& spec_;
   const SweepSettings& settings_;
   Controller& controller_;
-  Depot* depot_;
+  FileServer* file_server_;
   Roster roster_;
   Placer placer_;
   Ledger& ledger_ = placer_.ledger();

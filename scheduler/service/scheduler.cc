@@ -7,7 +7,7 @@
 #include "base/background_thread.h"
 #include "base/text.h"
 #include "scheduler/service/dispatcher.h"
-#include "scheduler/service/janitor.h"
+#include "scheduler/service/folder_cleaner.h"
 #include "scheduler/service/worker_server.h"
 #include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/frozen_code.h"
@@ -44,15 +44,16 @@ class Scheduler {
         recovery_(stamp_.matches(catalog.progress()) ? Recovery()
                                                      : recover_folder(catalog, folder)),
         controller_(spec, catalog, with_offloading(options.controller), wall_seconds()),
-        depot_(takes_invited_workers(spec, options.workers)
-                   ? std::make_unique<Depot>(
-                         store_, keep_code(folder, spec, catalog.settings(),
-                                           std::bind_front(&SweepObserver::on_notice, &observer)))
-                   : nullptr),
-        dispatcher_(spec, catalog.settings(), controller_, depot_.get()),
+        file_server_(
+            takes_invited_workers(spec, options.workers)
+                ? std::make_unique<FileServer>(
+                      store_, keep_code(folder, spec, catalog.settings(),
+                                        std::bind_front(&SweepObserver::on_notice, &observer)))
+                : nullptr),
+        dispatcher_(spec, catalog.settings(), controller_, file_server_.get()),
         listen_(address_to_listen_on(spec, options.workers)),
         server_(folder, listen_, options.workers, std::bind_front(&Scheduler::receive, this),
-                depot_.get()),
+                file_server_.get()),
         launchers_(make_launchers(spec, options.workers, launch_site())),
         jobs_(catalog.jobs()),
         devices_(catalog.devices()) {
@@ -71,16 +72,16 @@ class Scheduler {
     wind_down();
     retry_leftovers();
     commit();
-    janitor_.finish();
-    if (janitor_.has_leftovers()) stamp_.clear();
+    cleaner_.finish();
+    if (cleaner_.has_leftovers()) stamp_.clear();
     launchers_.clear();
     if (const Cleanup cleanup = store_.clear_scratch(); !cleanup.rescued.empty()) {
       observer_.on_notice("scripts wrote files far above their folders; they are now in " +
                           store_.folder().lost_and_found().string());
     }
-    if (depot_ && std::filesystem::exists(depot_->written_files())) {
+    if (file_server_ && std::filesystem::exists(file_server_->written_files())) {
       observer_.on_notice("what trials wrote beside their code on invited workers is in " +
-                          depot_->written_files().string());
+                          file_server_->written_files().string());
     }
     record_jobs();
     controller_.close();
@@ -149,7 +150,7 @@ class Scheduler {
   }
 
   void retry_leftovers() {
-    for (const TrialId trial : janitor_.take_leftovers()) controller_.mark_folder_stale(trial);
+    for (const TrialId trial : cleaner_.take_leftovers()) controller_.mark_folder_stale(trial);
   }
 
   void supply_workers() {
@@ -181,7 +182,7 @@ class Scheduler {
     if (changes) stamp_.set(controller_.progress());
     for (const std::string& notice : committed.notices) observer_.on_notice(notice);
     if (committed.bytes_to_come) warn_if_short_of(*committed.bytes_to_come);
-    janitor_.clean(std::move(committed.folders));
+    cleaner_.clean(std::move(committed.folders));
   }
 
   void warn_if_short_of(std::uint64_t bytes) {
@@ -227,10 +228,11 @@ class Scheduler {
   Recovery recovery_;
   Controller controller_;
   BackgroundThread searcher_thread_;  // After the controller, so that it ends first.
-  std::unique_ptr<Depot> depot_;
+  std::unique_ptr<FileServer> file_server_;
   Dispatcher dispatcher_;
-  Janitor janitor_{loop_, store_, [this](const std::string& text) { observer_.on_notice(text); },
-                   [this](const std::string& why) { controller_.halt(SweepState::kFailed, why); }};
+  FolderCleaner cleaner_{
+      loop_, store_, [this](const std::string& text) { observer_.on_notice(text); },
+      [this](const std::string& why) { controller_.halt(SweepState::kFailed, why); }};
   const std::optional<Endpoint> listen_;
   WorkerServer server_;
   std::vector<std::unique_ptr<Launcher>> launchers_;

@@ -9,8 +9,8 @@
 namespace rung {
 namespace {
 
-StandingInvitation invitation_to_honour(const SweepFolder& folder, const WorkerSupply& supply) {
-  StandingInvitation standing = StandingInvitation::load(folder).value_or(StandingInvitation());
+StoredInvitation invitation_to_honour(const SweepFolder& folder, const WorkerSupply& supply) {
+  StoredInvitation standing = StoredInvitation::load(folder).value_or(StoredInvitation());
   if (!standing.has_key()) {
     standing.credentials = Credentials::generate(Credentials::Reach::kNetwork);
   } else if (standing.is_revoked() && supply.invitation_file) {
@@ -22,14 +22,15 @@ StandingInvitation invitation_to_honour(const SweepFolder& folder, const WorkerS
 }  // namespace
 
 WorkerServer::WorkerServer(const SweepFolder& folder, const std::optional<Endpoint>& listen,
-                           const WorkerSupply& supply, Server::Receiver receiver, Depot* depot)
+                           const WorkerSupply& supply, Server::Receiver receiver,
+                           FileServer* file_server)
     : folder_(folder),
       inner_(listen ? Endpoint{resolve_host(listen->host), listen->port} : Endpoint{"127.0.0.1"}),
       outer_(listen.value_or(inner_)),
       loopback_only_(is_loopback(inner_.host)),
       invitation_file_(supply.invitation_file) {
   if (supply.invites) standing_ = invitation_to_honour(folder, supply);
-  const bool is_plain = loopback_only_ && depot == nullptr;
+  const bool is_plain = loopback_only_ && file_server == nullptr;
   Credentials credentials = standing_
                                 ? standing_->credentials
                                 : Credentials::generate(is_plain ? Credentials::Reach::kLoopback
@@ -40,9 +41,9 @@ WorkerServer::WorkerServer(const SweepFolder& folder, const std::optional<Endpoi
   Server::Tokens invitations;
   Server::ParcelHandler serve_parcels;
   if (standing_) invitations[v1::Hello::INVITATION] = standing_->credentials.token;
-  if (depot != nullptr) {
+  if (file_server != nullptr) {
     invitations[v1::Hello::LAUNCHER] = random_token();
-    serve_parcels = std::bind_front(&Depot::serve, depot);
+    serve_parcels = std::bind_front(&FileServer::serve, file_server);
   }
   server_.emplace(inner_.text(), credentials, std::move(receiver), serve_parcels, invitations);
   inner_.port = outer_.port = server_->port();
@@ -52,7 +53,7 @@ WorkerServer::WorkerServer(const SweepFolder& folder, const std::optional<Endpoi
     outer_.host = outward_name();
   }
   if (listen) published_.emplace(folder, outer_);
-  if (depot == nullptr) return;
+  if (file_server == nullptr) return;
 
   // Hosts that share no disk seldom share names, and a pod's own name means nothing to another.
   Endpoint address = {
@@ -93,7 +94,7 @@ bool WorkerServer::heed_revocation() {
   if (!standing_) return false;
   std::string token;
   try {
-    if (const auto present = StandingInvitation::load(folder_)) token = present->credentials.token;
+    if (const auto present = StoredInvitation::load(folder_)) token = present->credentials.token;
   } catch (const std::exception&) {
     return false;  // A disk's passing fault must not send the workers away.
   }

@@ -3,8 +3,8 @@
 #include "proto/transport.h"
 #include "scheduler/launch/launcher.h"
 #include "scheduler/service/published_address.h"
-#include "scheduler/service/standing_invitation.h"
-#include "transfer/depot.h"
+#include "scheduler/service/stored_invitation.h"
+#include "transfer/file_server.h"
 
 namespace rung {
 
@@ -13,16 +13,16 @@ namespace rung {
 class WorkerServer {
  public:
   // `listen` names this host or one of its IPs; without it, only this host's launcher knows the
-  // way in. Anything beyond loopback uses TLS, and so does a server with a `depot`, which must
-  // outlive it. Throws InputError if the address cannot be had.
+  // way in. Anything beyond loopback uses TLS, and so does a server with a `file_server`, which
+  // must outlive it. Throws InputError if the address cannot be had.
   WorkerServer(const SweepFolder& folder, const std::optional<Endpoint>& listen,
-               const WorkerSupply& supply, Server::Receiver receiver, Depot* depot);
+               const WorkerSupply& supply, Server::Receiver receiver, FileServer* file_server);
   ~WorkerServer();
 
   // For `rung worker --connect`, on this host and on others.
   const Endpoint& inner_address() const { return inner_; }
   const Endpoint& outer_address() const { return outer_; }
-  // The text of an invitation that lasts for this run only. Empty without a depot.
+  // The text of an invitation that lasts for this run only. Empty without a file_server.
   const std::string& launchers_invitation() const { return launchers_invitation_; }
   // Tells the user how to add a worker.
   std::string instructions() const;
@@ -36,7 +36,7 @@ class WorkerServer {
   Endpoint inner_;
   Endpoint outer_;
   bool loopback_only_;
-  std::optional<StandingInvitation> standing_;
+  std::optional<StoredInvitation> standing_;
   std::optional<Path> invitation_file_;
   std::string launchers_invitation_;
   std::optional<Server> server_;

@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "base/yaml/document.h"
-#include "trainer/data/column_fitting.h"
-#include "trainer/data/csv_sample.h"
-#include "trainer/data/target_kind.h"
+#include "data/datasets/column_fitting.h"
+#include "data/datasets/csv_sample.h"
+#include "data/datasets/target_kind.h"
 
 namespace rung {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "tables/csv_reader.h"
+#include "data/tables/csv_reader.h"
 
 namespace rung {
 namespace {

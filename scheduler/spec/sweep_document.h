@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/yaml/document.h"
-#include "scheduler/spec/wandb_sweep.h"
+#include "scheduler/spec/wandb/sweep.h"
 
 namespace rung {
 

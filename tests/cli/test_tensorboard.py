@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 
 def read_with_tensorboard(folder):
-    script = 'root=$1 && source "$root/scripts/environment.sh" && environment_for "$2"'
+    script = 'root=$1 && source "$root/tools/environment.sh" && environment_for "$2"'
     command = ["bash", "-c", script, "bash", ROOT, HERE / "tensorboard.yml"]
     python = Path(subprocess.check_output(command, text=True).strip()) / "bin/python"
     return json.loads(subprocess.check_output([python, "-I", HERE / "read_tensorboard.py", folder]))

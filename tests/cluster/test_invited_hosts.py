@@ -18,7 +18,7 @@ from torch.distributed import checkpoint as dcp
 from cluster.invited import InvitingSweep, files_in
 from harness import ROOT, rung, wait_until
 from python.test_large_checkpoints import LARGE
-from scripts.plain import PYTHON, assert_checkpoints_match_their_metrics
+from script.plain import PYTHON, assert_checkpoints_match_their_metrics
 from sweeps.test_chaos import BUILT_IN, KILLS, POPULATION, RACE, SEED, assert_nothing_lost
 from sweeps.toy import RANDOM_X, epochs
 
@@ -150,7 +150,7 @@ def test_a_script_is_paused_and_moved_with_its_output(network, tmp_path):
     script = tmp_path / "project/train.py"
     diary = "    open('diary.txt', 'a').write(f'{epoch} ')\n    if epoch == options.fail_at:"
     script.write_text(
-        (ROOT / "tests/scripts/plain_script.py")
+        (ROOT / "tests/script/plain_script.py")
         .read_text()
         .replace("    if epoch == options.fail_at:", diary)
     )

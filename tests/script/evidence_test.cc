@@ -1,4 +1,4 @@
-#include "worker/script/evidence.h"
+#include "script/runner/evidence.h"
 
 #include <gmock/gmock.h>
 

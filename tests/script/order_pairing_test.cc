@@ -1,4 +1,4 @@
-#include "worker/script/order_pairing.h"
+#include "script/runner/order_pairing.h"
 
 #include <gmock/gmock.h>
 

@@ -4,18 +4,20 @@
 #include <deque>
 #include <thread>
 
-#include "transfer/depot.h"
+#include "transfer/file_server.h"
 
 namespace rung {
 
-// A caller's stream to a depot that runs on a thread of its own, with no network between them.
+// A caller's stream to a file_server that runs on a thread of its own, with no network between
+// them.
 class MemoryStream : public ParcelStream {
  public:
   // Is shown every parcel, either way. It may change it, or return false to break the stream.
   using Meddler = std::function<bool(v1::Parcel&)>;
 
-  MemoryStream(Depot& depot, Meddler meddler)
-      : meddler_(std::move(meddler)), server_([this, &depot] { depot.serve(far_end_); }) {}
+  MemoryStream(FileServer& file_server, Meddler meddler)
+      : meddler_(std::move(meddler)),
+        server_([this, &file_server] { file_server.serve(far_end_); }) {}
   ~MemoryStream() override { end(); }
 
   bool send(const v1::Parcel& parcel) override { return put(outward_, parcel); }

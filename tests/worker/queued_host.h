@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "worker/supervised_attempt.h"
+#include "worker/attempt/supervised_attempt.h"
 
 namespace rung {
 

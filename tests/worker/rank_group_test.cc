@@ -1,4 +1,4 @@
-#include "worker/rank_group.h"
+#include "worker/attempt/rank_group.h"
 
 #include <gtest/gtest.h>
 

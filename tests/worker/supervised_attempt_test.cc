@@ -4,7 +4,7 @@
 
 #include "tests/scratch_folder.h"
 #include "tests/worker/queued_host.h"
-#include "worker/reduction.h"
+#include "worker/attempt/reduction.h"
 
 namespace rung {
 namespace {

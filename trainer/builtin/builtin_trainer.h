@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "data/datasets/dataset.h"
 #include "rung/trial.h"
-#include "trainer/data/dataset.h"
 
 namespace rung {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/field.h"
+#include "data/datasets/dataset.h"
 #include "rung/fit.h"
-#include "trainer/data/dataset.h"
 #include "trainer/metrics/loss.h"
 #include "trainer/model/plan.h"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/field.h"
-#include "trainer/data/dataset.h"
+#include "data/datasets/dataset.h"
 
 namespace rung {
 

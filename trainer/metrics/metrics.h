@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "trainer/data/preprocessing.h"
+#include "data/datasets/preprocessing.h"
 
 // The metrics that are no mean over rows, each as scikit-learn defines it.
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
+#include "data/datasets/preprocessing.h"
 #include "rung/ensemble.h"
-#include "trainer/data/preprocessing.h"
 
 namespace rung {
 

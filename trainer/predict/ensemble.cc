@@ -9,7 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "trainer/data/encoder.h"
+#include "data/datasets/encoder.h"
 #include "trainer/predict/combine.h"
 #include "trainer/predict/manifest.h"
 #include "trainer/predict/member.h"

@@ -5,10 +5,10 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "tables/csv_number.h"
-#include "trainer/data/array_file.h"
-#include "trainer/data/csv_sample.h"
-#include "trainer/data/feature_reader.h"
+#include "data/datasets/array_file.h"
+#include "data/datasets/csv_sample.h"
+#include "data/datasets/feature_reader.h"
+#include "data/tables/csv_number.h"
 
 namespace rung {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/files.h"
-#include "tables/csv_layout.h"
-#include "trainer/data/preprocessing.h"
+#include "data/datasets/preprocessing.h"
+#include "data/tables/csv_layout.h"
 
 namespace rung {
 

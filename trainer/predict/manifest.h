@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "trainer/data/preprocessing.h"
+#include "data/datasets/preprocessing.h"
 
 namespace rung {
 

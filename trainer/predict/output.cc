@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/errors.h"
-#include "tables/csv_writer.h"
-#include "trainer/data/array_file.h"
+#include "data/datasets/array_file.h"
+#include "data/tables/csv_writer.h"
 #include "trainer/predict/combine.h"
 
 namespace rung {

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/files.h"
+#include "data/datasets/preprocessing.h"
 #include "rung/ensemble.h"
-#include "trainer/data/preprocessing.h"
 
 namespace rung {
 

@@ -8,8 +8,8 @@
 
 #include "base/field.h"
 #include "base/machine.h"
+#include "data/datasets/dataset.h"
 #include "rung/ensemble.h"
-#include "trainer/data/dataset.h"
 #include "trainer/predict/input.h"
 #include "trainer/predict/manifest.h"
 #include "trainer/predict/output.h"

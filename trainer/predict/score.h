@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/json.h"
+#include "data/datasets/preprocessing.h"
 #include "rung/ensemble.h"
-#include "trainer/data/preprocessing.h"
 
 namespace rung {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "trainer/data/preprocessing.h"
+#include "data/datasets/preprocessing.h"
 #include "trainer/predict/stacked_layers.h"
 
 namespace rung {

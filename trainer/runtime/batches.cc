@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "trainer/data/order.h"
+#include "data/datasets/order.h"
 
 namespace rung {
 

@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "base/errors.h"
-#include "trainer/data/order.h"
+#include "data/datasets/order.h"
 
 namespace rung {
 namespace {

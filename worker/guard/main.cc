@@ -30,8 +30,8 @@
 
 #include "base/errors.h"
 #include "base/process.h"
-#include "worker/guard_signal.h"
 #include "worker/mps/control.h"
+#include "worker/ranks/guard_signal.h"
 
 namespace {
 

@@ -2,7 +2,7 @@
 
 The script waits while they talk. That is when a round of evaluation begins, when training goes on
 after one, at its end, and at its first step or call after rung has seen a value in its output.
-worker/script/witness_link.h has the messages.
+script/runner/witness_link.h has the messages.
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ TEST(Controller, ARepeatedReportChangesNothingAndAStaleOneIsRefused) {
   EXPECT_EQ(controller.progress().epochs, 1);
 }
 
-TEST(Controller, OnlyATrialsOwnMishapsUseUpItsRetries) {
+TEST(Controller, OnlyATrialsOwnFaultsUseUpItsRetries) {
   MemorySweep sweep("{trials: 1, limits: {retries: 1}}");
   for (const Cause cause :
        {Cause::kPreempted, Cause::kCrash, Cause::kInterrupted, Cause::kTimeout}) {

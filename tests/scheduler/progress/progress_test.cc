@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "scheduler/progress/forecast.h"
-#include "scheduler/progress/laggards.h"
+#include "scheduler/progress/slow_trials.h"
 #include "tests/scheduler/control/memory_sweep.h"
 
 namespace rung {
@@ -42,7 +42,7 @@ TEST(Forecast, LearnsThatTrialsEndAfterOneReport) {
   }
 }
 
-TEST(Laggards, AreFarSlowerThanBeforeOrStuckAfterTheirLoop) {
+TEST(SlowTrials, AreFarSlowerThanBeforeOrStuckAfterTheirLoop) {
   MemorySweep sweep("{trials: 3, scheduler: {type: none, max_epochs: 4}}");
   train(sweep, 3);
   train(sweep, 4);
@@ -51,8 +51,8 @@ TEST(Laggards, AreFarSlowerThanBeforeOrStuckAfterTheirLoop) {
     std::vector<std::string> lines;
     SweepStatus status = status_of(sweep, true);
     status.now = now;
-    for (const Laggard& laggard : find_laggards(sweep.catalog, status)) {
-      lines.push_back(describe(laggard, {}));
+    for (const SlowTrial& slow : find_slow_trials(sweep.catalog, status)) {
+      lines.push_back(describe(slow, {}));
     }
     return lines;
   };

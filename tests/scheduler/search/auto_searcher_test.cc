@@ -228,7 +228,7 @@ class Learner : public testing::TestWithParam<SearchKind> {
   SearchOptions options(std::uint64_t seed = 0) const { return {GetParam(), seed}; }
 
   // Thirty random trials of `older`, as `space` sees them.
-  std::unique_ptr<Searcher> heir(const Space& space, const Space& older, const ScoreOf& score) {
+  std::unique_ptr<Searcher> child(const Space& space, const Space& older, const ScoreOf& score) {
     auto searcher = make_searcher(space, options());
     for (const Json& config : first_configs(older, 30)) {
       const Point point = space.approximate(config);
@@ -286,21 +286,21 @@ TEST_P(Learner, CoversTheParetoFront) {
 
 TEST_P(Learner, StartsFromWhatAnOlderSweepFound) {
   const Space space = space_of(kSquare);
-  const auto configs = run_trials(*heir(space, space, bowl), 9, bowl);
+  const auto configs = run_trials(*child(space, space, bowl), 9, bowl);
   EXPECT_GE(count_from(configs, 0, [](const Json& it) { return bowl(it).loss() < 0.04; }), 5);
 }
 
 TEST_P(Learner, ExploresAWidenedRangeAndAnAddedParameter) {
   const Space older = space_of("{x: {uniform: [0.5, 1]}}"), space = space_of(kSquare);
   const auto before = [](const Json& it) { return bowl({{"x", it["x"]}, {"y", 0.4}}); };
-  EXPECT_LT(least_loss(run_trials(*heir(space, older, before), 40, bowl), bowl), 0.005);
+  EXPECT_LT(least_loss(run_trials(*child(space, older, before), 40, bowl), bowl), 0.005);
 }
 
 TEST_P(Learner, RetrainsNothingThatAnOlderSweepTried) {
   const Space space = space_of("{x: {int: [0, 6]}, y: {int: [0, 6]}}");
   const std::vector<Json> older = first_configs(space, 30);
   std::set<Json> tried(older.begin(), older.end());
-  for (const Json& config : run_trials(*heir(space, space, bowl), 49 - tried.size(), bowl)) {
+  for (const Json& config : run_trials(*child(space, space, bowl), 49 - tried.size(), bowl)) {
     EXPECT_TRUE(tried.insert(config).second) << config;
   }
 }

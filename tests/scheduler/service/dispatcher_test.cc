@@ -158,7 +158,7 @@ TEST_F(DispatcherTest, ATrialThatRunsOutOfMemoryAsItsWorkerLeavesIsNotBlamed) {
   v1::AttemptEnded& ended = *from(1).mutable_attempt_ended();
   ended.set_group(1);
   ended.set_cause(v1::AttemptEnded::ERROR);
-  ended.set_mishap(v1::OUT_OF_HOST_MEMORY);
+  ended.set_resource_fault(v1::OUT_OF_HOST_MEMORY);
   turn(1);
   EXPECT_EQ(first_cause(), Cause::kPreempted);
 }

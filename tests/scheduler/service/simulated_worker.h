@@ -213,16 +213,17 @@ class SimulatedWorker : public ServerStream {
     return found == groups_.end() || found->second.is_dead ? nullptr : &found->second;
   }
 
-  void end(Group& group, v1::AttemptEnded::Cause cause, v1::Mishap mishap = v1::NO_MISHAP) {
+  void end(Group& group, v1::AttemptEnded::Cause cause,
+           v1::ResourceFault resource_fault = v1::NO_RESOURCE_FAULT) {
     group.is_dead = cause != v1::AttemptEnded::FINISHED;
     group.memory = kIdleMemory;
     group.gpu_memory = std::min(group.gpu_memory, 0.6);  // A warm process keeps its context.
     if (!std::exchange(group.start, std::nullopt)) return;
-    if (mishap != v1::NO_MISHAP) *link_.add().mutable_usage() = measure();
+    if (resource_fault != v1::NO_RESOURCE_FAULT) *link_.add().mutable_usage() = measure();
     v1::AttemptEnded& ended = *link_.add().mutable_attempt_ended();
     ended.set_group(group.layout.group());
     ended.set_cause(cause);
-    ended.set_mishap(mishap);
+    ended.set_resource_fault(resource_fault);
     ended.set_error(fmt::format("failure {}", ++failures_));
   }
 

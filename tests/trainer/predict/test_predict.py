@@ -14,8 +14,8 @@ import pytest
 import torch
 from torch import nn
 
+from data.tables.other_environment import onnx_outputs
 from harness import rung, rung_json
-from tables.other_environment import onnx_outputs
 
 LABELS = ["=cat", 'dog, "big"', "élan"]
 FEATURES = ["width", "Height cm", "age", "when"]

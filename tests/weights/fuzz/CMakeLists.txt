@@ -1,4 +1,4 @@
-# The fuzzer needs Clang's ASan build; see scripts/fuzz.sh. Elsewhere it is only declared, for lint.
+# The fuzzer needs Clang's ASan build; see tools/fuzz.sh. Elsewhere it is only declared, for lint.
 if(NOT (RUNG_SANITIZE STREQUAL "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
   add_library(checkpoint_fuzzer OBJECT EXCLUDE_FROM_ALL checkpoint_fuzzer.cc)
   target_link_libraries(checkpoint_fuzzer PRIVATE rung_weights)

@@ -1,5 +1,5 @@
 // Takes any bytes for a checkpoint, and converts it. Anything but an InputError is a finding, and
-// so is a malformed zip or pickle in the output. scripts/fuzz.sh builds and runs it.
+// so is a malformed zip or pickle in the output. tools/fuzz.sh builds and runs it.
 
 #include <sys/mman.h>
 

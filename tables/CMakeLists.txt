@@ -1,1 +1,0 @@
-rung_library(rung_tables PUBLIC rung_base PRIVATE FastFloat::fast_float)
