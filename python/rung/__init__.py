@@ -5,23 +5,23 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._errors import RungError
-from ._main import main
-from ._trial import Trial
+from ._base.errors import RungError
+from ._runtime.main import main
+from ._runtime.trial import Trial
 
 if TYPE_CHECKING:
-    from ._distributions import betavariate as betavariate
-    from ._distributions import choice as choice
-    from ._distributions import lognormal as lognormal
-    from ._distributions import loguniform as loguniform
-    from ._distributions import normal as normal
-    from ._distributions import randint as randint
-    from ._distributions import uniform as uniform
+    from ._client.distributions import betavariate as betavariate
+    from ._client.distributions import choice as choice
+    from ._client.distributions import lognormal as lognormal
+    from ._client.distributions import loguniform as loguniform
+    from ._client.distributions import normal as normal
+    from ._client.distributions import randint as randint
+    from ._client.distributions import uniform as uniform
+    from ._client.result import Result as Result
+    from ._client.run import run as run
+    from ._client.sweep import Sweep as Sweep
     from ._ensemble import Ensemble as Ensemble
-    from ._result import Result as Result
-    from ._run import run as run
-    from ._sampler import ValidationSampler as ValidationSampler
-    from ._sweep import Sweep as Sweep
+    from ._runtime.sampler import ValidationSampler as ValidationSampler
 
 __version__ = "0.1.0"
 __all__ = ["Result", "RungError", "Sweep", "Trial", "main", "run"]
@@ -29,13 +29,13 @@ __all__ = ["Result", "RungError", "Sweep", "Trial", "main", "run"]
 # Every rank imports this package, so what a trial may not need is loaded on first use.
 _LAZY = {
     "Ensemble": "_ensemble",
-    "Result": "_result",
-    "Sweep": "_sweep",
-    "ValidationSampler": "_sampler",
-    "run": "_run",
+    "Result": "_client.result",
+    "Sweep": "_client.sweep",
+    "ValidationSampler": "_runtime.sampler",
+    "run": "_client.run",
     **dict.fromkeys(
         ["betavariate", "choice", "lognormal", "loguniform", "normal", "randint", "uniform"],
-        "_distributions",
+        "_client.distributions",
     ),
 }
 

@@ -8,7 +8,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor, nn
 
-from ._errors import RungError
+from ._base.errors import RungError
 
 Transform = Callable[[Any], Tensor]
 

@@ -16,8 +16,8 @@ if "RUNG_TRIAL_FD" in os.environ:
 """
 
 NOT_IN_PLACE = """
-import contextlib, rung._checkpoint
-rung._checkpoint.keeping_tensors = contextlib.nullcontext
+import contextlib, rung._checkpoints.checkpointed
+rung._checkpoints.checkpointed.keeping_tensors = contextlib.nullcontext
 """
 
 

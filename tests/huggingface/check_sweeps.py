@@ -19,7 +19,7 @@ from harness import ROOT, wait_until
 from harness import rung as rung_program
 from huggingface import bert
 from installing import hiding
-from rung import _writer
+from rung._checkpoints import writer
 from rung.huggingface import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -50,7 +50,7 @@ def test_a_killed_trial_ends_as_the_trainer_alone_and_its_model_loads(tmp_path):
                 if (trial.id, trial.attempt, state.global_step) == (0, 1, 11):
                     os.kill(os.getpid(), signal.SIGKILL)
 
-        _writer.LARGE = 1  # So that even these files are written in the background.
+        writer.LARGE = 1  # So that even these files are written in the background.
         parts = lambda: {"callbacks": [Killer()]}  # noqa: E731
         trainer = bert.trainer(parts=parts, max_steps=trial.max_steps, save_steps=1)
         fit(trainer, trial)
@@ -116,7 +116,7 @@ def test_an_invited_worker_s_population_starts_from_init_weights_and_breeds_rate
 
 def test_every_repeat_has_another_seed_than_the_trainers():
     def train(trial):
-        _writer.LARGE = 1  # So that the best weights too are written in the background.
+        writer.LARGE = 1  # So that the best weights too are written in the background.
         best = {"load_best_model_at_end": True, "eval_strategy": "epoch", "save_strategy": "epoch"}
         fit(bert.trainer(**best), trial)
 

@@ -9,7 +9,7 @@ import transformers
 
 from huggingface import bert
 from python.conftest import OneTrial
-from rung import _writer
+from rung._checkpoints import writer
 from rung.huggingface import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture(autouse=True)
 def with_every_file_large(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_writer, "LARGE", 1)
+    monkeypatch.setattr(writer, "LARGE", 1)
 
 
 class SlowDisk(OneTrial, transformers.TrainerCallback):
@@ -28,14 +28,14 @@ class SlowDisk(OneTrial, transformers.TrainerCallback):
         super().__init__(folder, max_epochs=3)
         self.files_at_reports, self.written = [], []
         self.go_on = threading.Event()
-        write = _writer.Writer._write
+        write = writer.Writer._write
 
         def held_back(*arguments):
             assert self.go_on.wait(60)
             self.go_on.clear()
             write(*arguments)
 
-        monkeypatch.setattr(_writer.Writer, "_write", held_back)
+        monkeypatch.setattr(writer.Writer, "_write", held_back)
 
     def on_epoch_end(self, *arguments, **parts):
         if self.reports and self.reports[-1].get("writing"):
@@ -100,7 +100,7 @@ def test_a_method_of_the_user_s_own_finds_the_file_that_it_has_saved(tmp_path, m
 
 
 def test_without_the_memory_for_a_copy_the_files_are_written_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("rung._huggingface_writing.memory_to_spare", lambda: 50)
+    monkeypatch.setattr("rung.huggingface._writing.memory_to_spare", lambda: 50)
     worker = SlowDisk(tmp_path, monkeypatch)
     worker.train()
     assert worker.written == [] and "optimizer.pt" in worker.files_at_reports[0]

@@ -6,7 +6,7 @@ from accelerate import Accelerator
 from torch.utils.data import DataLoader
 
 import rung
-from rung import _writer
+from rung._checkpoints import writer
 from rung.huggingface import fit
 
 
@@ -16,7 +16,7 @@ def with_trainer(trial):
         settings = {"learning_rate": trial.config["lr"], "max_steps": 8, "save_strategy": "no"}
         return bert.trainer(bert.language_model, parts, **settings)
 
-    _writer.LARGE = 1  # So that even these files are written in the background.
+    writer.LARGE = 1  # So that even these files are written in the background.
     trainer = make()
     fit(trainer, trial)
     if trial.finished:

@@ -8,8 +8,8 @@ import pytest
 
 import rung
 from harness import rung as rung_program
-from rung._seeds import seed_generators
-from rung._trial import TrialOver
+from rung._runtime.seeds import seed_generators
+from rung._runtime.trial import TrialOver
 
 
 class OneTrial:

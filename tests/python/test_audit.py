@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from rung._errors import SweepFault
+from rung._base.errors import SweepFault
 
 X = torch.arange(8.0).view(4, 2)
 SHARED_GENERATOR = random.Random(0)
@@ -113,11 +113,11 @@ def test_the_likeliest_comes_first_wherever_it_is_kept(one_trial):
 def test_an_audit_changes_nothing_and_runs_only_when_asked_for(one_trial, monkeypatch):
     audited, plain = one_trial(2), one_trial(2)
     audited.attempt(training(None), audit=True)
-    monkeypatch.delitem(sys.modules, "rung._audit")
-    monkeypatch.delattr("rung._audit")
+    monkeypatch.delitem(sys.modules, "rung._runtime.audit")
+    monkeypatch.delattr("rung._runtime.audit")
     plain.attempt(training(None))
     assert plain.column() == audited.column()
-    assert "rung._audit" not in sys.modules and "unsaved" not in plain.reports[-1]
+    assert "rung._runtime.audit" not in sys.modules and "unsaved" not in plain.reports[-1]
 
 
 @pytest.mark.parametrize(

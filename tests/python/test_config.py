@@ -8,7 +8,7 @@ import torch
 import yaml
 
 import rung
-from rung._config import resolved
+from rung._base.config import resolved
 
 DOTTED, NESTED = {"optim.lr": 0.1}, {"optim": {"lr": 0.1}}
 

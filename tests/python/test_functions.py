@@ -370,4 +370,6 @@ def test_the_folders_sweep_file_checks_the_function_for_pauses():
 
 def test_importing_rung_loads_none_of_this():
     loaded = python("-c", "import rung, sys; print(*sys.modules)").stdout.split()
-    assert not {"cloudpickle", "subprocess", "rung._sweep", "rung.tune", "pandas"} & set(loaded)
+    assert not {"cloudpickle", "subprocess", "rung._client.sweep", "rung.tune", "pandas"} & set(
+        loaded
+    )

@@ -4,7 +4,7 @@ import gc
 
 import torch
 
-from rung._memory import Memory
+from rung._runtime.memory import Memory
 
 GRID = {"search": "grid", "scheduler": {"type": "none", "max_epochs": 1}}
 

@@ -10,12 +10,12 @@ from harness import rung, rung_json
 # 36 MB of weights, which is enough to be written in the background, and as much for the optimizer.
 LARGE = """
     import json, os, threading, time, torch
-    from rung import _checkpoint
+    from rung._checkpoints import checkpointed
 
     def written():
         return int(dict(line.split() for line in open("/proc/self/io"))["wchar:"])
 
-    write_state, go_on = _checkpoint.write_state, threading.Event()
+    write_state, go_on = checkpointed.write_state, threading.Event()
 
     def held_back(*arguments):
         go_on.wait(60)
@@ -23,7 +23,7 @@ LARGE = """
             raise OSError(5, "the cable is out")
         write_state(*arguments)
 
-    _checkpoint.write_state = held_back
+    checkpointed.write_state = held_back
 
     def train(trial):
         global fault, epoch

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 import rung
-from rung._seeds import epoch_seed, seed_generators
+from rung._runtime.seeds import epoch_seed, seed_generators
 from rung.lightning import TrialCallback
 
 pytestmark = pytest.mark.filterwarnings("ignore")

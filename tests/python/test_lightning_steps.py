@@ -7,7 +7,7 @@ from torchmetrics import MeanMetric
 
 import rung
 from python import test_lightning_settings as settings
-from rung._seeds import seed_generators
+from rung._runtime.seeds import seed_generators
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -11,8 +11,8 @@ from torch.nn.utils import prune
 from torch.utils.data import DataLoader
 
 import rung
-from rung._snapshot import Snapshot
-from rung._state_files import device_for
+from rung._checkpoints.snapshot import Snapshot
+from rung._checkpoints.state_files import device_for
 
 X = torch.arange(8.0).view(4, 2) / 8
 

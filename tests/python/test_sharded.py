@@ -20,7 +20,7 @@ from torch.distributed.tensor import DTensor, Partial, distribute_tensor, init_d
 import rung
 from harness import ROOT, rung_json
 from harness import rung as rung_program
-from rung._program import look_up
+from rung._client.program import look_up
 
 SCRIPT = Path(__file__).with_name("sharded_training.py")
 script = types.SimpleNamespace(**runpy.run_path(str(SCRIPT)))
@@ -159,7 +159,7 @@ def test_weights_half_deleted_after_the_look_up_give_way_to_the_next(sweep, tmp_
         Path(doomed["weights"], "__1_0.distcp").unlink(missing_ok=True)
         return entries
 
-    monkeypatch.setattr("rung._sweep.look_up", look_up_then_delete)
+    monkeypatch.setattr("rung._client.sweep.look_up", look_up_then_delete)
     best = copy.best()
     assert best.weights != Path(doomed["weights"])
     loss = loss_of(best.state_dict(), best.config["case"])

@@ -5,9 +5,9 @@ import io
 import pytest
 import torch
 
-from rung import _host_memory, _snapshot
-from rung._in_place import keeping_tensors
-from rung._snapshot import Snapshot, digest_of
+from rung._checkpoints import host_memory
+from rung._checkpoints.in_place import keeping_tensors
+from rung._checkpoints.snapshot import Snapshot, digest_of
 
 
 def odd_state():
@@ -29,8 +29,10 @@ def odd_state():
 
 @pytest.mark.parametrize("name", [name for name in odd_state() if name not in ("tied", "empty")])
 def test_a_change_to_any_tensor_on_a_gpu_is_noticed(monkeypatch, name):
-    monkeypatch.setattr(_snapshot, "_is_on_gpu", lambda tensor: True)
-    monkeypatch.setattr(_snapshot, "_same_bytes", None)  # It would fetch the whole tensor.
+    monkeypatch.setattr("rung._checkpoints.snapshot._is_on_gpu", lambda tensor: True)
+    monkeypatch.setattr(
+        "rung._checkpoints.snapshot._same_bytes", None
+    )  # It would fetch the whole tensor.
     state = odd_state()
     snapshot = Snapshot(state)
     assert snapshot.matches(state) and snapshot.matches(odd_state())
@@ -51,8 +53,8 @@ def test_a_digest_tells_the_same_values_in_other_places_and_with_other_signs(dty
 
 def test_a_copy_for_which_there_is_no_memory_lies_in_a_file(monkeypatch, tmp_path):
     monkeypatch.setenv("RUNG_SWEEP_DIR", str(tmp_path))
-    monkeypatch.setattr(_host_memory, "_NEGLIGIBLE", 0)
-    monkeypatch.setattr(_host_memory, "memory_to_spare", lambda: 1000)
+    monkeypatch.setattr(host_memory, "_NEGLIGIBLE", 0)
+    monkeypatch.setattr(host_memory, "memory_to_spare", lambda: 1000)
     snapshot = Snapshot(odd_state())
     with open("/proc/self/maps") as maps:
         assert str(tmp_path) in maps.read() and not list(tmp_path.iterdir())

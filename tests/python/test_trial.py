@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 import rung
-from rung._errors import failure_message
+from rung._base.errors import failure_message
 
 
 def report_twice(trial):

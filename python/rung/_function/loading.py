@@ -6,18 +6,18 @@ import io
 import json
 import linecache
 import os
-import pickle
 import sys
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
-from .._errors import RungError
+from .._base.errors import RungError
+from .._base.migrations import Unpickler
 from . import layout
 from .arrays import mapped
 
 if TYPE_CHECKING:
-    from .._objects import Objects
+    from .objects import Objects
 
 ANEW = "give it the function anew with rung.Sweep(DIR).resume(function=...)"
 
@@ -54,7 +54,7 @@ class StoredFunction:
     def objects(self) -> Objects:
         """Those of the space, without the function."""
         if not self.manifest["has_objects"]:
-            from .._objects import Objects
+            from .objects import Objects
 
             return Objects()
         objects: Objects = self._unpickle(1)[0]
@@ -78,7 +78,7 @@ class StoredFunction:
             arrays = mapped(self._folder / layout.ARRAYS, self.manifest["arrays"])
         except (FileNotFoundError, ValueError):
             raise self._damaged(layout.ARRAYS) from None
-        unpickler = pickle.Unpickler(io.BytesIO(self._pickle), buffers=arrays)
+        unpickler = Unpickler(io.BytesIO(self._pickle), buffers=arrays)
         try:
             return [unpickler.load() for _ in range(count)]
         except Exception as error:

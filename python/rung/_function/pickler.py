@@ -10,8 +10,8 @@ import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any, Callable
 
-from .._errors import RungError
-from .._notebook import shell
+from .._base.errors import RungError
+from .._base.notebook import shell
 from . import modules
 from .arrays import reduce_array
 from .caches import CACHED_FUNCTION, reduce_cached

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from .._errors import RungError
-from .._main import main
-from .._nesting import mark_as_trial
-from .._trial import Trial
+from .._base.errors import RungError
+from .._base.nesting import mark_as_trial
+from .._runtime.main import main
+from .._runtime.trial import Trial
 from .loading import Loaded, StoredFunction
 
 

@@ -14,11 +14,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._errors import RungError
-from .._objects import Objects
+from .._base.errors import RungError
 from . import layout, modules
 from .arrays import ArrayWriter
 from .loading import StoredFunction
+from .objects import Objects
 from .pickler import Pickler
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from .._errors import RungError
+from .._base.errors import RungError
 from .pickler import Pickler
 
 _MOST_PARTS = 1_000  # Of one container, to try one by one.

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from .._errors import RungError
+from .._base.errors import RungError
 from . import __doc__ as description
 from ._of_sharing import SharingChecks
 from ._of_trials import TrialChecks

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from typing import Any
 
-from .._program import command_line
+from .._client.program import command_line
 from ._rig import Check, Outcome, Rig, expect
 
 _EPOCHS = 3
@@ -91,7 +91,7 @@ class TrialChecks:
     def large_snapshots(self) -> str:
         import torch
 
-        from .._snapshot import Snapshot
+        from .._checkpoints.snapshot import Snapshot
 
         state = {str(i): torch.randn(2048, 2048, device=self._device_type) for i in range(8)}
         wanted = {name: tensor.cpu().clone() for name, tensor in state.items()}

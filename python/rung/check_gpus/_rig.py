@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable
 
-from .._run import run
-from .._sweep import Sweep
+from .._client.run import run
+from .._client.sweep import Sweep
 
 _SECONDS_IN_ALL = 520
 _SECONDS_FOR_A_SWEEP = 90

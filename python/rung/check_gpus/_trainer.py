@@ -12,9 +12,9 @@ from typing import Any, Callable
 import torch
 from torch import nn
 
-from .._main import main
-from .._replacing import replaced
-from .._trial import Trial
+from .._integration.replacing import replaced
+from .._runtime.main import main
+from .._runtime.trial import Trial
 
 BALLAST_BYTES = 256 << 20
 _SECONDS_TO_MEET = 40

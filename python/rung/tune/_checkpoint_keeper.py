@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._notes import is_number
+from .._base.notes import is_number
 from ._rules import Rules, flat
 from ._trial_folder import CARRIED, NUMBER_FILE, TrialFolder, link_or_copy, number_of
 

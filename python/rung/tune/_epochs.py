@@ -12,9 +12,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from .._metrics import MOST_METRICS
-from .._notes import is_number
-from .._trial import Trial
+from .._base.metrics import MOST_METRICS
+from .._base.notes import is_number
+from .._runtime.trial import Trial
 from ._checkpoint_keeper import CheckpointKeeper
 from ._rules import Rules
 from ._trial_folder import NUMBER

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._errors import users_traceback
-from .._notes import is_number
-from .._seeds import epoch_seed
-from .._trial import Trial, TrialOver
+from .._base.errors import users_traceback
+from .._base.notes import is_number
+from .._runtime.seeds import epoch_seed
+from .._runtime.trial import Trial, TrialOver
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import CheckpointKeeper
 from ._epochs import Epochs

@@ -14,9 +14,9 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._config import Config
-from .._notes import is_number
-from .._objects import are_same
+from .._base.config import Config
+from .._base.notes import is_number
+from .._function.objects import are_same
 from .error import TuneError, unsupported
 from .search.sample import Categorical, Domain, Float, Function, Integer, Normal
 

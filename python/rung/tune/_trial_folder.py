@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._notes import as_json
-from .._own_loop import GENERATORS_FILE
+from .._base.notes import as_json
+from .._runtime.own_loop import GENERATORS_FILE
 from .schedulers._schedulers import ITERATION
 
 CARRIED = "earlier-checkpoint.tar"

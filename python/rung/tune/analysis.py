@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._sweep import Sweep
+from .._client.sweep import Sweep
 from ._checkpoint import Checkpoint
 from ._rules import RETURNED_NUMBER, Rules, flat
 from .experiment import Trial, read_trials

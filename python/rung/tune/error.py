@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._errors import RungError
+from .._base.errors import RungError
 
 
 class TuneError(RungError):

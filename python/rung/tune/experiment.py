@@ -10,9 +10,9 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._notes import is_number
-from .._sweep import Sweep
-from .._tracebacks import traceback_of
+from .._base.notes import is_number
+from .._client.sweep import Sweep
+from .._client.tracebacks import traceback_of
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import best_of
 from ._missing import explain_missing_names

@@ -12,16 +12,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Callable
 
-from .._errors import RungError
-from .._following import TrialsFailed, follow
+from .._base.errors import RungError
+from .._base.nesting import refuse_inside_trial
+from .._client.following import TrialsFailed, follow
+from .._client.program import options
+from .._client.run import function_settings, start_function
+from .._client.running import Running, unused_folder
+from .._client.sweep import Sweep
+from .._client.sweep_file import assignments, temporary_file
 from .._function import layout
-from .._nesting import refuse_inside_trial
-from .._objects import Objects
-from .._program import options
-from .._run import function_settings, start_function
-from .._running import Running, unused_folder
-from .._sweep import Sweep
-from .._sweep_file import assignments, temporary_file
+from .._function.objects import Objects
 from ._checkpoint import local_path
 from ._missing import refuse_arguments
 from ._plan import make_plan

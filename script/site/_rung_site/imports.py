@@ -1,1 +1,1 @@
-../../../python/rung/_imports.py
+../../../python/rung/_base/imports.py

@@ -1,1 +1,1 @@
-../../../python/rung/_nan.py
+../../../python/rung/_base/nan.py

@@ -1,1 +1,1 @@
-../../../python/rung/_parents_values.py
+../../../python/rung/_runtime/parents_values.py

@@ -1,1 +1,1 @@
-../../../python/rung/_store_address.py
+../../../python/rung/_runtime/store_address.py

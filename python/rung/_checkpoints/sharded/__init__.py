@@ -1,0 +1,1 @@
+"""Checkpoints of objects of which each rank has only a part."""

@@ -1,0 +1,85 @@
+"""Writes and reads the files of a checkpoint: PyTorch's, or pickles in a process without it."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._base.errors import RungError, writing_checkpoint
+
+if TYPE_CHECKING:
+    from .spare_files import SpareFiles
+
+
+def write_state(state: Any, folder: Path, stem: str, spares: SpareFiles | None = None) -> None:
+    torch = sys.modules.get("torch")
+    path = folder / f"{stem}.{'pt' if torch else 'pkl'}"
+    # Given a path instead of a file, torch.save would not say why a write failed.
+    with writing_checkpoint(), spares.writing(path) if spares else open(path, "wb") as file:
+        if torch:
+            torch.save(state, file)
+        else:
+            import pickle
+
+            pickle.dump(state, file)
+
+
+def has_state(folder: Path, stem: str) -> bool:
+    return (folder / f"{stem}.pt").exists() or (folder / f"{stem}.pkl").exists()
+
+
+def read_state(folder: Path, stem: str, device: str = "cpu") -> Any:
+    """Tensors that were saved from a GPU go to `device`. Those saved from the CPU stay there."""
+    from .._base import migrations
+
+    # The trial itself wrote these files, and its state may hold objects of any class.
+    if (path := folder / f"{stem}.pt").exists():
+        import torch
+
+        def place(storage: Any, saved: str) -> Any:
+            gpus = torch.cuda.device_count() if device.startswith("cuda") else 0
+            target = device_for(saved, device, gpus)
+            return torch.serialization.default_restore_location(storage, target)
+
+        return torch.load(path, map_location=place, pickle_module=migrations, weights_only=False)
+    if (path := folder / f"{stem}.pkl").exists():
+        with open(path, "rb") as file:
+            return migrations.Unpickler(file).load()
+    raise RungError(
+        f"the checkpoint in {folder} has no {stem}.pt; give trial.epochs() the same objects as "
+        "when it was saved"
+    )
+
+
+def device_for(saved: str, own: str, gpus: int) -> str:
+    """Where a tensor that rank 0 had on `saved` belongs in a rank whose device is `own`."""
+    if not saved.startswith("cuda"):
+        return saved
+    if not own.startswith("cuda"):
+        return own
+    # Rank 0's device is cuda:0, and a rank with several GPUs has those that follow its own.
+    index = sum(int(name.partition(":")[2] or 0) for name in (saved, own))
+    return f"cuda:{index}" if index < gpus else own
+
+
+def devices_in(state: Any) -> Any:
+    """In the shape of `state`, the device of each tensor that is on a GPU. None if none is."""
+    if isinstance(state, (dict, list, tuple)):
+        parts = state.items() if isinstance(state, dict) else enumerate(state)
+        return {key: found for key, part in parts if (found := devices_in(part))} or None
+    return str(state.device) if getattr(state, "is_cuda", False) else None
+
+
+def back_on_devices(state: Any, devices: Any, own: str) -> Any:
+    """Undoes the copy to host memory that a state went through before it was written."""
+    if isinstance(devices, str):
+        gpus = sys.modules["torch"].cuda.device_count() if own.startswith("cuda") else 0
+        return state.to(device_for(devices, own, gpus))
+    if not devices:
+        return state
+    parts = list(state) if type(state) is tuple else state
+    if isinstance(parts, (dict, list)):
+        for key, inner in devices.items():
+            parts[key] = back_on_devices(parts[key], inner, own)
+    return tuple(parts) if type(state) is tuple else parts

@@ -1,0 +1,1 @@
+"""Starts sweeps and reads their results, through the `rung` program."""

@@ -1,0 +1,115 @@
+"""Shows a running sweep's progress and failures, in a terminal or in a notebook."""
+
+from __future__ import annotations
+
+import collections
+import re
+import sys
+from typing import TYPE_CHECKING
+
+from .._base.errors import RungError
+from .._base.notebook import in_notebook, without_traceback
+from .running import Running
+from .sweep_file import with_place_by_name
+from .tracebacks import Tracebacks
+
+if TYPE_CHECKING:
+    from .notebook.progress import LivePanel
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_LINES_IN_AN_ERROR = 20
+_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
+
+_FAILURE = re.compile(r"(?:rung: )?trial (\d+) (?:failed:|had an error) (.*)")
+_PROGRESS = re.compile(r"\d+%[,:]|Sweep .*: .* in |GPUs on |Stopping; ")
+
+
+class TrialsFailed(RungError):
+    """The sweep ran, but failures left it without a result or stopped it. Its folder is intact."""
+
+
+def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = False) -> None:
+    """Returns when the command has ended well. An interruption stops all but a background one."""
+    view = _View(running, quiet)
+    try:
+        while not running.ends_within(_SECONDS_BETWEEN_LOOKS):
+            view.update()
+            if stop_at_failure and view.first_failure:
+                running.stop()
+    except BaseException as interruption:
+        if running.background:
+            raise
+        running.stop(may_know=True)
+        view.update()
+        if running.has_folder() and isinstance(interruption, KeyboardInterrupt):
+            call = f"rung.Sweep({str(running.folder)!r}).resume()"
+            without_traceback(interruption, f"Interrupted. To continue: {call}")
+        raise
+    view.update()
+    if running.status == 0 or (running.status == _INTERRUPTED and running.was_stopped):
+        return
+    text = "\n".join([f"{running.command} exited with status {running.status}:", *view.notices])
+    if running.status == _FAILED and (failure := view.first_failure):
+        error: RungError = TrialsFailed(text if failure[2] in text else f"{text}\n{failure[0]}")
+    else:
+        error = RungError(text)
+    raise without_traceback(error, f"RungError: {error}")
+
+
+def see_started(running: Running) -> None:
+    """For a sweep in the background: returns once it is under way, or raises why it is not."""
+    if not running.await_start():
+        return follow(running)
+    # Warnings, and the address at which workers may join.
+    for line in running.errors.lines():
+        if not _PROGRESS.match(line):
+            print(with_place_by_name(line), file=sys.stderr, flush=True)
+    if in_notebook():
+        from .notebook.progress import LivePanel
+
+        LivePanel(running.folder).update_until(running.ends_within)
+
+
+class _View:
+    """Prints through sys.stderr, since a cell does not show what a child process prints."""
+
+    def __init__(self, running: Running, quiet: bool) -> None:
+        self.notices: collections.deque[str] = collections.deque(maxlen=_LINES_IN_AN_ERROR)
+        self.first_failure: re.Match[str] | None = None
+        self._running = running
+        self._tracebacks = Tracebacks(running.folder)
+        self._has_panel = in_notebook() and not quiet
+        self._shows_all = not (in_notebook() or quiet)
+        self._panel: LivePanel | None = None
+
+    def update(self) -> None:
+        status = self._running.status
+        notices = list(map(with_place_by_name, self._running.errors.lines()))
+        summary = self._running.output.lines()
+        if status == _REFUSED:  # The error will say it all.
+            self.notices += notices
+            return
+        if self._has_panel and self._running.has_folder():
+            from .notebook.progress import LivePanel
+
+            self._panel = self._panel or LivePanel(self._running.folder)
+            self._panel.update(now=status is not None)
+        for line in notices:
+            self._show_notice(line)
+        for line in summary:
+            self._show(line, routine=True)
+
+    def _show_notice(self, line: str) -> None:
+        if failure := _FAILURE.match(line):
+            self.first_failure = self.first_failure or failure
+            traceback = self._tracebacks.if_new(int(failure[1]), failure[2])
+            self._show(f"{line}\n{traceback}".rstrip(), routine=not traceback)
+        elif _PROGRESS.match(line):
+            self._show(line, routine=True)
+        else:
+            self.notices.append(line)
+            self._show(line, routine=self._running.status == _FAILED)  # Then the error has it.
+
+    def _show(self, text: str, *, routine: bool) -> None:
+        if self._shows_all or not routine:
+            print(text, file=sys.stderr, flush=True)

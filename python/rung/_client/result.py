@@ -1,0 +1,141 @@
+"""One trial's result."""
+
+from __future__ import annotations
+
+import io
+import os
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._base.config import readable_both_ways
+from .._base.errors import RungError
+from .._base.metrics import from_json
+from .._function.objects import Objects
+from .program import options, output_of
+from .sharded_merge import files_to_hold, merged_state_dict
+
+
+@dataclass(frozen=True)
+class Result:
+    """One trial at its best epoch. The metrics were measured on these very weights."""
+
+    trial: int
+    epoch: int
+    metrics: dict[str, float]
+    config: dict[str, Any]
+    weights: Path | None
+    """weights.pt, or a sharded model's folder; None if none were saved, or they were pruned."""
+    checkpoint: Path | None
+    """The folder of all that the trial saved in this epoch."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """What the trial attached with trial.note, or returned beside its numbers."""
+    repeats: dict[str, Any] | None = None
+    """With `repeats`: the `count` of its configuration's, and each metric's `mean` and `std`."""
+    ancestry: list[dict[str, Any]] | None = None
+    """Under PBT: the `trial`, `from_epoch`, `to_epoch` and `config` of each stretch of training."""
+    step: int | None = None
+    """In a sweep of steps, the one at which the metrics were measured."""
+    _key: str | None = field(default="", repr=False, compare=False)
+    """Where in a script's file the measured weights are; None if in several places."""
+    _descriptors: dict[str, int] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def state_dict(self) -> dict[str, Any]:
+        """The weights, on the CPU, even if a running sweep has since deleted them.
+
+        Weights that hold NaN are refused.
+        """
+        state = self._read_weights()
+        from .._base.nan import keys_with_nan
+
+        if key := next(keys_with_nan(state), None):
+            raise RungError(
+                f"the weights of trial {self.trial} hold NaN, first in '{key}', so it seems to "
+                f"have diverged. Choose another trial. If the NaN is meant, load {self.weights}."
+            )
+        return state
+
+    def _read_weights(self) -> dict[str, Any]:
+        if self.weights is None:
+            raise RungError(
+                f"trial {self.trial} has no weights: either `keep_trials` pruned them, or the "
+                "script gave trial.epochs() no model"
+            )
+        if self.weights.name == "weights":
+            return merged_state_dict(self.weights, self._descriptors)
+        import torch
+
+        if self._key != "" or not self.weights.name.endswith(("weights.pt", ".safetensors")):
+            with tempfile.TemporaryDirectory() as folder:
+                return dict(torch.load(self._plain_copy(self.weights, folder), weights_only=True))
+        source: Any = self.weights
+        if self._descriptors and not self.weights.exists():
+            with open(self._descriptors[self.weights.name], "rb", closefd=False) as file:
+                file.seek(0)
+                source = io.BytesIO(file.read())
+        try:
+            if self.weights.suffix == ".safetensors":
+                return _read_safetensors(source)
+            state: dict[str, Any] = torch.load(source, map_location="cpu", weights_only=True)
+        except FileNotFoundError:
+            raise RungError(f"{self.weights} has been replaced; ask the sweep again") from None
+        return state
+
+    def _plain_copy(self, weights: Path, folder: str) -> str:
+        """A script's file may hold much else, in classes that are not safe to load."""
+        if self._key is None:
+            raise RungError(f"{weights} holds several models; choose with sweep.save(..., key=...)")
+        held = self._descriptors.get(weights.name)
+        source = weights if held is None or weights.exists() else f"/proc/{os.getpid()}/fd/{held}"
+        copy = os.path.join(folder, "weights.pt")
+        output_of(
+            "weights", "convert", source, copy, "--keep-keys", *options(key=self._key or None)
+        )
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_descriptors": {}}  # A copy may outlive them.
+
+    def _hold_weights_open(self, shards: Sequence[str]) -> None:
+        """`shards` are the catalog's: a folder that is being deleted would list only some."""
+        if self.weights is not None:
+            for file in files_to_hold(self.weights, shards) if shards else [self.weights]:
+                self._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
+                weakref.finalize(self, os.close, descriptor)
+
+
+def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:
+    def config_of(holder: Mapping[str, Any]) -> dict[str, Any]:
+        return objects.restored(readable_both_ways(holder["config"]))
+
+    repeats, ancestry = entry.get("repeats"), entry.get("ancestry")
+    return Result(
+        trial=entry["trial"],
+        epoch=entry["epoch"],
+        metrics=from_json(entry["metrics"]),
+        config=config_of(entry),
+        weights=Path(entry["weights"]) if entry["weights"] else None,
+        checkpoint=Path(entry["checkpoint"]) if entry["checkpoint"] else None,
+        notes=entry.get("notes") or {},
+        step=entry.get("step"),
+        _key=entry.get("weights_key", ""),
+        repeats=repeats and {**repeats, **{key: _spread(repeats[key]) for key in ("mean", "std")}},
+        ancestry=ancestry and [{**stretch, "config": config_of(stretch)} for stretch in ancestry],
+    )
+
+
+def _spread(metrics: Mapping[str, Any]) -> dict[str, float]:
+    return from_json({name: "nan" if value is None else value for name, value in metrics.items()})
+
+
+def _read_safetensors(source: Path | io.BytesIO) -> dict[str, Any]:
+    try:
+        from safetensors.torch import load, load_file
+    except ImportError:
+        raise RungError("reading these weights needs `pip install safetensors`") from None
+    return dict(load_file(source) if isinstance(source, Path) else load(source.getvalue()))

@@ -1,0 +1,121 @@
+"""Starts a sweep from a script or a notebook."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Callable
+
+from .._base.errors import RungError
+from .._base.nesting import refuse_inside_trial
+from .._function import layout
+from .._function.objects import Objects
+from .._runtime.trial import Trial
+from .program import options
+from .running import Running, unused_folder
+from .sweep import PathLike, Sweep, started
+from .sweep_file import assignments, temporary_file
+
+
+def run(
+    sweep: Callable[[Trial], object] | Mapping[str, Any] | PathLike,
+    dir: PathLike | None = None,
+    *,
+    cpus: int | None = None,
+    listen: str | None = None,
+    invite: PathLike | None = None,
+    advertise: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    wait: bool = True,
+    **settings: Any,
+) -> Sweep:
+    """Runs a sweep to its end, as `rung run` does, and returns its results.
+
+    `sweep` is a function of the trial, a sweep file, or a file's contents as a dict. Paths are
+    relative to the file's folder, or without one to the current folder. Any key of a sweep file
+    may be a keyword, such as `space` and `trials`, and `set` overrides settings by their dotted
+    names. `dir` defaults to a new folder under runs/.
+
+    With wait=False it returns once the sweep has begun, and the sweep outlives this process.
+    """
+    refuse_inside_trial("rung.run()")
+    words = options(
+        cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=assignments(set)
+    )
+    objects = Objects()
+    if callable(sweep):
+        settings = function_settings(sweep, settings, objects)
+        folder = _folder(dir, settings["name"])
+        with temporary_file(settings) as file:
+            running = start_function(sweep, objects, {}, file, folder, words, background=not wait)
+            return started(running, objects)
+    if isinstance(sweep, Mapping):
+        settings = {"name": "sweep", **sweep, **settings}
+        folder = _folder(dir, settings["name"])
+        words += options(dir=folder, workdir=Path.cwd())
+        with temporary_file(settings) as file:
+            return started(Running(folder, "run", file, *words, background=not wait), objects)
+    if isinstance(sweep, (str, os.PathLike)):
+        path = Path(sweep).expanduser().absolute()
+        folder = _folder(dir, settings.get("name") or _name_in(path))
+        words = [*options(dir=folder, set=assignments(settings)), *words]
+        return started(Running(folder, "run", path, *words, background=not wait), objects)
+    raise RungError(
+        "rung.run() takes a function, a sweep file or a dict of settings, but got a "
+        f"{type(sweep).__name__}. Write rung.run(objective), not rung.run(objective(...))."
+    )
+
+
+def function_settings(
+    function: Any, settings: Mapping[str, Any], objects: Objects
+) -> dict[str, Any]:
+    """The sweep file for a function. What it cannot hold of the space goes into `objects`."""
+    from .._function import storing
+
+    storing.refuse_unfit(function)
+    for key in {"command", "script", "trainer"} & settings.keys():
+        raise RungError(f"rung.run() got both a function and `{key}`; keep one of them")
+    result = {"name": storing.name_of(function), "search": "auto", **settings}
+    if isinstance(space := settings.get("space"), Mapping):
+        result["space"] = objects.space_for_file(space)
+    if isinstance(configs := settings.get("start_with"), (list, tuple)):
+        result["start_with"] = [
+            objects.config_for_file(each) if isinstance(each, Mapping) else each for each in configs
+        ]
+    # By its whole path, so that `rung resume` finds this environment from any shell.
+    return {**result, "command": [sys.executable, *layout.COMMAND]}
+
+
+def start_function(
+    function: Any,
+    objects: Objects,
+    details: Mapping[str, Any],
+    sweep_file: str,
+    folder: Path,
+    words: list[str],
+    *,
+    background: bool = False,
+) -> Running:
+    """Returns once the sweep has the function in its folder, or has been refused."""
+    from .._function import storing
+
+    with storing.staged(function, objects, folder, details) as files:
+        words = [*words, *options(dir=folder, workdir=Path.cwd(), function=files)]
+        running = Running(folder, "run", sweep_file, *words, background=background)
+        running.await_folder()
+    return running
+
+
+def _name_in(file: Path) -> str:
+    text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+    name = re.search(r"^name: +[\"']?(\w[\w.-]*)", text, re.MULTILINE)
+    return name[1] if name else file.stem
+
+
+def _folder(given: PathLike | None, name: object) -> Path:
+    if given is not None:
+        return Path(given).expanduser().absolute()
+    return unused_folder(Path.cwd() / "runs" / (Path(str(name)).name or "sweep"))

@@ -1,0 +1,57 @@
+"""Failed trials' tracebacks, taken from their logs."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from .._base.errors import RungError
+from .._base.text import printable
+from .program import look_up
+
+_MOST_SHOWN = 3
+_MOST_READ = 20
+_MOST_LINES = 80
+_HEADING = "Traceback (most recent call last):"
+_FRAME = re.compile(r'^ +File ".*', re.MULTILINE)
+
+
+def traceback_of(sweep: Path, trial: int) -> str:
+    """That of its last attempt, with its causes; for one that has none, the end of its output."""
+    attempt = look_up("logs", sweep, trial)[-1]
+    output = next((text for text in attempt["output"] if _HEADING in text), None)
+    if output is None:
+        return str(attempt["log_tail"] or "")
+    start = output.rindex(_HEADING)
+    while output.endswith(("exception occurred:\n\n", "following exception:\n\n"), 0, start):
+        if (cause := output.rfind(_HEADING, 0, start)) < 0:
+            break
+        start = cause
+    return str(output[start:])
+
+
+class Tracebacks:
+    """Fifty trials that fail in one line of code have one traceback between them."""
+
+    def __init__(self, sweep: Path) -> None:
+        self._sweep = sweep
+        self._errors: set[str] = set()
+        self._places: set[tuple[str, ...]] = set()
+
+    def if_new(self, trial: int, error: str) -> str:
+        error = re.sub(r"\d", "", error)
+        if error in self._errors or len(self._errors) == _MOST_READ:
+            return ""
+        self._errors.add(error)
+        try:
+            traceback = traceback_of(self._sweep, trial)
+        except RungError:
+            return ""  # Only a display, which must not end the sweep.
+        place = tuple(_FRAME.findall(traceback))
+        if place in self._places or len(self._places) == _MOST_SHOWN:
+            return ""
+        self._places.add(place)
+        lines = traceback.splitlines()
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["  ..."]
+        return printable("\n".join(lines), keep="\n\t")

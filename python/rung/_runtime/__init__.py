@@ -1,0 +1,1 @@
+"""A rank's process, and the trial that runs in it."""

@@ -1,0 +1,94 @@
+"""Carries the global generators over a pause, for a loop that is not trial.epochs().
+
+A resumed function runs its set-up again, which must draw what it drew before, or its validation
+split would change. So the generators go on from the checkpoint only once it reaches its loop.
+"""
+
+from __future__ import annotations
+
+import functools
+import random
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from .._base.errors import writing_checkpoint
+from .._base.imports import when_imported
+from .seeds import seed_generators
+
+States = dict[str, Any]
+
+GENERATORS_FILE = "rung.random-{rank}.pkl"
+
+
+class OwnLoop:
+    """One for each attempt. It must be made before the function is called."""
+
+    def __init__(self, resume_dir: Path | None, rank: int) -> None:
+        self._file = GENERATORS_FILE.format(rank=rank)
+        self._go_on: Callable[[], None] | None = None  # Sets the generators for the loop.
+        self._stop_waiting: Callable[[], None] = lambda: None
+        if resume_dir and (resume_dir / self._file).exists():
+            import pickle
+
+            from .loops import Loop, call_on_reaching
+
+            loop, states = pickle.loads((resume_dir / self._file).read_bytes())
+            self._go_on = functools.partial(_restore, states)
+            self._stop_waiting = call_on_reaching(Loop(*loop), self.end_set_up)
+
+    def end_set_up(self) -> None:
+        """Also at the first report, in case the function has been edited and its loop is gone."""
+        if go_on := self._go_on:
+            self._go_on = None
+            self._stop_waiting()
+            go_on()
+
+    def reseed(self, seed: int) -> None:
+        """Gives the loop other draws. A set-up that a checkpoint depends on keeps its own."""
+        if self._go_on:
+            self._go_on = functools.partial(seed_generators, seed)
+        else:
+            seed_generators(seed)
+
+    def save(self, folder: Path, frames: list[FrameType]) -> None:
+        """`frames` are the function's, outermost first. Outside any loop it writes nothing."""
+        import pickle
+
+        from .loops import outermost_loop
+
+        if loop := outermost_loop(frames):
+            with writing_checkpoint():
+                (folder / self._file).write_bytes(pickle.dumps((tuple(loop), _states())))
+
+
+def _states() -> States:
+    """Plain values, which can be read before the libraries are imported."""
+    states: States = {"python": random.getstate()}
+    if numpy := sys.modules.get("numpy.random"):
+        kind, keys, *rest = numpy.get_state()
+        states["numpy"] = (kind, keys.tolist(), *rest)
+    if torch := sys.modules.get("torch"):
+        states["torch"] = bytes(torch.get_rng_state().tolist())
+        if torch.cuda.is_initialized():
+            states["cuda"] = [bytes(each.tolist()) for each in torch.cuda.get_rng_state_all()]
+    return states
+
+
+def _restore(states: States) -> None:
+    def restore_torch(torch: Any) -> None:
+        def tensor(state: bytes) -> Any:
+            return torch.frombuffer(bytearray(state), dtype=torch.uint8)
+
+        torch.set_rng_state(tensor(states["torch"]))
+        for device, state in enumerate(states.get("cuda", [])):
+            if device < torch.cuda.device_count():
+                torch.cuda.set_rng_state(tensor(state), device)
+
+    random.setstate(states["python"])
+    if "numpy" in states:
+        when_imported("numpy.random", "seed", lambda numpy: numpy.set_state(states["numpy"]))
+    if "torch" in states:
+        when_imported("torch", "seed", restore_torch)

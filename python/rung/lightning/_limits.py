@@ -1,0 +1,39 @@
+"""The uses of Lightning's Trainer that a trial refuses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._base.errors import RungError
+from .._integration.versions import refuse_older
+from .._runtime.trial import Trial
+from ._package import Trainer, is_a
+
+_OLDEST = "2.2"  # tests/oldest/environment.yml has it.
+
+
+def refuse_old_lightning() -> None:
+    refuse_older(Trainer.__module__.partition(".")[0], _OLDEST, "TrialCallback")
+
+
+def refuse_unfit_strategy(trainer: Any, trial: Trial) -> None:
+    if trainer.world_size != trial.world_size:
+        raise RungError(
+            f"the trial has {trial.world_size} ranks and the Trainer {trainer.world_size}; "
+            "give it devices=trial.local_world_size and num_nodes=trial.num_nodes"
+        )
+    if is_a(trainer.strategy, "FSDPStrategy", "DeepSpeedStrategy", "ModelParallelStrategy"):
+        raise RungError(
+            f"{type(trainer.strategy).__name__} shards the model over the ranks, so rank 0 cannot "
+            'save it. Use strategy="ddp", with ZeroRedundancyOptimizer if memory is short.'
+        )
+
+
+def refuse_foreign_checkpoint(trainer: Any, trial: Trial) -> None:
+    # On a resume, the trial's own checkpoint replaces whatever Lightning has loaded.
+    if trainer._checkpoint_connector._loaded_checkpoint and not trial.resume_dir:
+        raise RungError(
+            f"ckpt_path ({trainer.ckpt_path}) would give this trial the optimizer, learning rate "
+            "and epoch of another run. Leave it out, along with OnExceptionCheckpoint: rung "
+            "resumes each trial itself. To start from given weights, set the sweep's init_weights."
+        )
