@@ -54,9 +54,9 @@ class SlowDisk(OneTrial, transformers.TrainerCallback):
         def train(trial):
             fit(bert.trainer(model, parts=lambda: {"callbacks": [self]}), trial)
 
-        trial = self.attempt(train, metric="eval_loss", background_writing=True)
+        attempt = self.attempt(train, metric="eval_loss", background_writing=True)
         self.go_on.set()
-        trial._writer.close()
+        attempt.close()
 
 
 class Bare(torch.nn.Module):

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import sys
 import textwrap
@@ -8,8 +7,8 @@ import pytest
 
 import rung
 from harness import rung as rung_program
-from rung._runtime.seeds import seed_generators
-from rung._runtime.trial import TrialOver
+from rung._runtime.attempt import Attempt
+from rung._runtime.main import call_train
 
 
 class OneTrial:
@@ -43,13 +42,9 @@ class OneTrial:
             "init_weights": None,
             "checkpoint_dir": self.checkpoint(epoch + 1),
         }
-        trial = rung.Trial(self, {**message, **fields})
-        seed_generators(trial.seed)
-        returned = None
-        with contextlib.suppress(TrialOver):
-            returned = train(trial)
-        trial._finish(returned)
-        return trial
+        attempt = Attempt(self, {**message, **fields})
+        call_train(train, attempt)
+        return attempt
 
     def tell(self, message):
         self.notes.update(json.loads(json.dumps(message["notes"], allow_nan=False)))

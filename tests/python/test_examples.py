@@ -26,7 +26,7 @@ marker, report = sys.argv[1], rung.Trial.report
 
 def report_then_hang(trial, *args, **kwargs):
     means = report(trial, *args, **kwargs)
-    if trial._epoch == 3 and trial.rank == 0 and not os.path.exists(marker):
+    if trial._attempt.epoch == 3 and trial.rank == 0 and not os.path.exists(marker):
         open(marker, "w").close()
         time.sleep(600)
     return means

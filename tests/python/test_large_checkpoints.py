@@ -44,12 +44,12 @@ LARGE = """
             go_on.set()
             if epoch == 3 and fault == "raise":
                 raise ValueError("no good")
-            trial._writer.wait()
+            trial._attempt.writer.wait()
             if frozen:
-                while epoch > 2 and len(os.listdir(os.path.dirname(trial._folder))) > 2:
+                while epoch > 2 and len(os.listdir(os.path.dirname(trial._attempt._folder))) > 2:
                     time.sleep(0.01)  # Until the sweep has let the one before last go.
                 if epoch == 3:
-                    best = os.path.join(trial._folder, "../../best.pt")
+                    best = os.path.join(trial._attempt._folder, "../../best.pt")
                     held = open(best, "rb")
                 print(json.dumps([written(), held and torch.load(held)["1.bias"].item()]))
                 held and held.seek(0)

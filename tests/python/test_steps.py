@@ -113,7 +113,7 @@ COUNTER = """
             if trial.report_due or step == trial.config.get("leave"):
                 trial.report({"val_loss": losses[(step - 1) // 10], "count": model.steps})
                 with open("saved", "a") as file:
-                    print(*[step][: len(os.listdir(trial._folder))], end=" ", file=file)
+                    print(*[step][: len(os.listdir(trial._attempt._folder))], end=" ", file=file)
                 if step == trial.config.get("leave"):
                     break
 """

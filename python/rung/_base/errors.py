@@ -68,13 +68,12 @@ def _bytes_given_back(error: BaseException) -> int:
     """safetensors deletes a file that it cannot finish, after which the disk has room again."""
     import traceback
 
-    from .._checkpoints.snapshot import size_of
-
     return sum(
-        size_of(frame.f_locals.get("tensors"))
+        tensor.nbytes
         for cause in _with_causes(error)
         for frame, _ in traceback.walk_tb(cause.__traceback__)
         if (frame.f_globals.get("__name__"), frame.f_code.co_name) == _SAFETENSORS_WRITER
+        for tensor in frame.f_locals["tensors"].values()
     )
 
 

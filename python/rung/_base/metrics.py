@@ -27,7 +27,7 @@ def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     if not isinstance(metrics, Mapping) or not all(isinstance(name, str) for name in metrics):
         raise RungError('trial.report takes metrics by name: trial.report({"val_loss": loss})')
     given = list(by_dotted_name(metrics))
-    refuse_too_many(sum(value is not None for _, value in given))
+    _refuse_too_many(sum(value is not None for _, value in given))
     values: dict[str, float | None] = {}
     for name, value in given:
         if name in values:
@@ -36,7 +36,23 @@ def checked_metrics(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     return values
 
 
-def refuse_too_many(count: int) -> None:
+def refuse_unfit(values: Mapping[str, float], own: Mapping[str, Any], metric: str | None) -> None:
+    """`values` are those of all ranks together, and `own` what this rank gave."""
+    _refuse_too_many(len(values))
+    if metric is None or metric in values:
+        return
+    if metric in own:
+        raise RungError(
+            f"'{metric}', the sweep's metric, is None. Report a number in every epoch, or "
+            "float('nan') if there is none."
+        )
+    raise RungError(
+        f"the report lacks '{metric}', the sweep's metric; it has "
+        f"{', '.join(values) or 'nothing'}. Report it, or change the sweep's `metric`."
+    )
+
+
+def _refuse_too_many(count: int) -> None:
     if count > MOST_METRICS:
         raise RungError(
             f"the report has {count:,} metrics, and the most is {MOST_METRICS:,}. Report a "

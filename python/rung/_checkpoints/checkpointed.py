@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Callable, Protocol
 
 from .._base.errors import RungError
+from .._base.pytorch import has_process_group, is_module
 from .in_place import keeping_tensors
 from .inheritance import inherited, settings_in
-from .rank_state import read_rank_state
 from .snapshot import Snapshot, size_of
 from .state_files import back_on_devices, devices_in, has_state, read_state, write_state
 from .writer import Writer
@@ -20,30 +19,13 @@ _LAYOUT = "rung.layout"  # In state.pt, beside the objects, whose names are Pyth
 _BUILT_WITH = "rung.built_with"
 _DEVICES = "rung.devices"
 _BUFFERS = "rung.buffers"
+_RANK_STATE = "state.rank{}"
 
 
 class Stateful(Protocol):
     def state_dict(self) -> Any: ...
 
     def load_state_dict(self, state: Any, /) -> Any: ...
-
-
-def is_module(thing: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(thing, torch.nn.Module)
-
-
-def checkpointed(
-    objects: Mapping[str, Stateful | None], inheritable: bool, writer: Writer
-) -> Checkpointed:
-    if _has_process_group():
-        from .modules import is_sharded
-
-        if any(map(is_sharded, objects.values())):
-            from .sharded.checkpointed import sharded
-
-            return sharded(objects, inheritable, writer)
-    return Checkpointed(objects, inheritable, writer)
 
 
 class Checkpointed:
@@ -141,7 +123,7 @@ class Checkpointed:
 
                 # Fabric's wrapper would gather again in state_dict(), where rank 0 is alone.
                 objects[name] = bare = bare_optimizer(thing)
-                if hasattr(bare, "process_group") and not _has_process_group():
+                if hasattr(bare, "process_group") and not has_process_group():
                     del objects[name]
                     warn(
                         f"'{name}' is sharded and could not be saved after the process group was "
@@ -163,7 +145,17 @@ class Checkpointed:
         if states:
             self._writer.submit(lambda: write_state(states, folder, "state"), size)
 
-    def states_that_may_differ_by_rank(self) -> dict[str, Any]:
+    def save_rank_state(self, folder: Path, rank: int, from_rank_0: Callable[[Any], Any]) -> None:
+        """Writes what this rank holds that rank 0 does not. Every rank must call it."""
+        from .digests import digest_of
+
+        states = self._states_that_may_differ_by_rank()
+        digests = {name: digest_of(state, rough=True).hex() for name, state in states.items()}
+        of_rank_0 = from_rank_0(digests)
+        if own := {name: states[name] for name in states if digests[name] != of_rank_0.get(name)}:
+            write_state(own, folder, _RANK_STATE.format(rank))
+
+    def _states_that_may_differ_by_rank(self) -> dict[str, Any]:
         """All but the model's parameters and their optimizers, of which the ranks hold copies."""
         states, copies = {}, set()
         if is_module(self.model):
@@ -200,7 +192,8 @@ class Checkpointed:
         wanted = self.others or (self._has_modules and has_state(folder, "state"))
         states = read_state(folder, "state", device) if wanted else {}
         states = back_on_devices(states, states.get(_DEVICES), device)
-        states.update(read_rank_state(folder, rank, device))
+        if has_state(folder, own := _RANK_STATE.format(rank)):
+            states.update(read_state(folder, own, device))
         if _BUFFERS in states:
             with _bare(self.model) as bare:
                 bare.load_state_dict(states[_BUFFERS], strict=False)
@@ -215,7 +208,7 @@ class Checkpointed:
             )
         for name, thing in self.others.items():
             if is_module(thing):
-                _load_into(thing, states[name])
+                load_into(thing, states[name])
         if _LAYOUT in states and self._has_modules:
             from .layout import restore_layout
 
@@ -226,7 +219,7 @@ class Checkpointed:
             if not is_module(thing):
                 ours = self._built_with.get(name)
                 theirs = states.get(_BUILT_WITH, {}).get(name, ours) if ours else ours
-                _load_into(thing, inherited(states[name], theirs, ours))
+                load_into(thing, inherited(states[name], theirs, ours))
 
 
 def restore_live_weights(model: Stateful, folder: Path, device: str = "cpu") -> None:
@@ -236,7 +229,7 @@ def restore_live_weights(model: Stateful, folder: Path, device: str = "cpu") -> 
             "number of ranks, one included, or start a new sweep with `init_weights`."
         )
     stem = "live_weights" if has_state(folder, "live_weights") else "weights"
-    _load_into(model, read_state(folder, stem, device))
+    load_into(model, read_state(folder, stem, device))
 
 
 def load_init_weights(model: Stateful, weights: Path) -> None:
@@ -244,7 +237,7 @@ def load_init_weights(model: Stateful, weights: Path) -> None:
 
     state = torch.load(weights, map_location="cpu", weights_only=True)
     try:
-        _load_into(model, state)
+        load_into(model, state)
     except RuntimeError as error:
         raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
 
@@ -262,11 +255,6 @@ def _settings_of(thing: Any) -> Any:
     return settings_in(thing.state_dict())
 
 
-def _has_process_group() -> bool:
-    distributed = sys.modules.get("torch.distributed")
-    return bool(distributed and distributed.is_available() and distributed.is_initialized())
-
-
 def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:
     if not is_module(thing):
         return contextlib.nullcontext(thing)
@@ -275,7 +263,7 @@ def _bare(thing: Any) -> contextlib.AbstractContextManager[Any]:
     return unwrapped(thing)
 
 
-def _load_into(thing: Stateful, state: Any) -> None:
+def load_into(thing: Stateful, state: Any) -> None:
     with _bare(thing) as bare, keeping_tensors(bare):
         if is_module(bare):
             from .layout import restore_pruning

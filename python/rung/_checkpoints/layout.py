@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from .._base.errors import RungError
+from .._base.pytorch import is_a
 from .modules import unwrapped
 
 Layout = dict[str, Any]
@@ -36,8 +37,7 @@ def _named_parts(objects: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], d
 
 
 def bare_optimizer(thing: Any) -> Any:
-    wrapped = any(kind.__name__ == "_FabricOptimizer" for kind in type(thing).__mro__)
-    return thing.optimizer if wrapped else thing
+    return thing.optimizer if is_a(thing, "_FabricOptimizer") else thing
 
 
 def _optimizers(objects: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

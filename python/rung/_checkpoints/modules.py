@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import distributed, nn
+
+from .._base.pytorch import has_process_group, is_a
 
 # Where each wrapper keeps what it wraps. Going by class, and never by key, lets an attribute that
 # is really called "module" keep its name; going by the class's name avoids slow imports.
@@ -57,12 +57,12 @@ def unwrapped(module: nn.Module, *, to_run: bool = False) -> Iterator[nn.Module]
 @contextlib.contextmanager
 def validating(model: nn.Module) -> Iterator[nn.Module]:
     with unwrapped(model, to_run=True) as module, torch.no_grad():
-        if distributed.is_available() and distributed.is_initialized():
+        if has_process_group():
             # Rank 0's running statistics are the ones saved, so they are the ones to measure.
             for buffer in module.buffers():
                 if buffer.layout != torch.strided:
                     continue  # Such as a graph's adjacency, which no training step changes.
-                if _is_a(buffer, "DTensor"):
+                if is_a(buffer, "DTensor"):
                     continue  # Each rank has a part of its own.
                 dense = buffer.contiguous()  # Gloo would send a view's storage as it lies.
                 distributed.broadcast(dense, src=0)
@@ -77,18 +77,14 @@ def validating(model: nn.Module) -> Iterator[nn.Module]:
                 part.training = training
 
 
-def _is_a(thing: Any, *names: str) -> bool:
-    return any(kind.__name__ in names for kind in type(thing).__mro__)
-
-
 def is_fsdp(module: nn.Module) -> bool:
     """Whether fully_shard was called on this very module."""
-    return _is_a(module, "FSDPModule")
+    return is_a(module, "FSDPModule")
 
 
 def is_zero(thing: Any) -> bool:
     """With overlap_with_ddp, its local optimizer is of a kind whose state cannot be reached."""
-    return _is_a(thing, "ZeroRedundancyOptimizer") and isinstance(
+    return is_a(thing, "ZeroRedundancyOptimizer") and isinstance(
         getattr(thing, "optim", None), torch.optim.Optimizer
     )
 
@@ -101,7 +97,7 @@ def is_sharded(thing: Any) -> bool:
     elif isinstance(thing, torch.optim.Optimizer):
         parts = [each for group in thing.param_groups for each in group["params"]]
     kinds = "DTensor", "FSDPModule", "FullyShardedDataParallel", "ShardedTensor"
-    return is_zero(thing) or any(_is_a(part, *kinds) for part in parts)
+    return is_zero(thing) or any(is_a(part, *kinds) for part in parts)
 
 
 def reshard(model: nn.Module) -> None:
@@ -109,29 +105,3 @@ def reshard(model: nn.Module) -> None:
     part: Any
     for part in filter(is_fsdp, model.modules()):
         part.reshard()
-
-
-def fingerprint(model: nn.Module) -> str:
-    """A digest of the parameters. Buffers and shards are left out, as they may differ by rank."""
-    digest = hashlib.sha256()
-    for parameter in model.parameters():
-        if nn.parameter.is_lazy(parameter) or _is_a(parameter, "DTensor"):
-            continue
-        if parameter.numel() > 0:
-            digest.update(bytes_of(parameter))
-    return digest.hexdigest()
-
-
-def bytes_of(tensor: torch.Tensor) -> Any:
-    """A buffer over the tensor's values, or over a copy if they do not lie in order on the CPU."""
-    values: Any = tensor.detach()
-    values = (values.to_local() if _is_a(values, "DTensor") else values).cpu()
-    if values.layout != torch.strided:
-        values = values.to_sparse_coo().coalesce().values()
-    values = values.contiguous()
-    if type(values) is not torch.Tensor:  # A subclass may have no memory of its own.
-        values = torch.empty(values.shape, dtype=values.dtype, device="cpu").copy_(values)
-    size = values.numel() * values.element_size()
-    buffer: Any = (ctypes.c_char * size).from_address(values.data_ptr())
-    buffer.owner = values
-    return buffer

@@ -101,12 +101,13 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_descriptors": {}}  # A copy may outlive them.
 
-    def _hold_weights_open(self, shards: Sequence[str]) -> None:
-        """`shards` are the catalog's: a folder that is being deleted would list only some."""
-        if self.weights is not None:
-            for file in files_to_hold(self.weights, shards) if shards else [self.weights]:
-                self._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
-                weakref.finalize(self, os.close, descriptor)
+
+def hold_weights_open(result: Result, shards: Sequence[str]) -> None:
+    """`shards` are the catalog's: a folder that is being deleted would list only some."""
+    if result.weights is not None:
+        for file in files_to_hold(result.weights, shards) if shards else [result.weights]:
+            result._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
+            weakref.finalize(result, os.close, descriptor)
 
 
 def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:

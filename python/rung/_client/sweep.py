@@ -17,7 +17,7 @@ from .._function import layout
 from .._function.objects import Objects
 from .following import follow, see_started
 from .program import look_up, options, output_of
-from .result import Result, result_from_json
+from .result import Result, hold_weights_open, result_from_json
 from .running import Running, is_running, signal_to_stop, unused_folder
 from .sweep_file import assignments
 
@@ -50,7 +50,7 @@ class Sweep:
             raise RungError(f"{self.folder} is not a sweep folder: it has no catalog.db")
         self._objects = Objects()
         self._running: Running | None = None  # What this object has started in the background.
-        if load_objects and self._has_function():
+        if load_objects and _has_function(self.folder):
             from .._function.loading import StoredFunction
 
             self._objects = StoredFunction(self.folder).objects()
@@ -100,7 +100,7 @@ class Sweep:
             results = [result_from_json(entry, self._objects) for entry in entries]
             try:
                 for result, entry in zip(results[:_MOST_FILES_HELD], entries):
-                    result._hold_weights_open(entry.get("shards", []))
+                    hold_weights_open(result, entry.get("shards", []))
                 return results
             except FileNotFoundError as error:  # A running sweep has just found better ones.
                 missing = error.filename
@@ -212,7 +212,7 @@ class Sweep:
         elif is_running(self.folder):
             raise RungError(f"{self.folder} is already running; wait() for it, or stop() it")
         if function is not None:
-            self._replace_function(function)
+            replace_function(self, function)
             set = {"command": [sys.executable, *layout.COMMAND], **(set or {})}
         words = options(trials=trials, retry_failed=retry_failed, trial=trial, epochs=epochs)
         words += options(steps=steps, cpus=cpus, listen=listen, invite=invite, advertise=advertise)
@@ -280,16 +280,6 @@ class Sweep:
         """Withdraws the sweep's invitation to workers. With `invite`, writes a new one there."""
         output_of("revoke", self.folder, *options(invite=invite))
 
-    def _has_function(self) -> bool:
-        return (self.folder / layout.FOLDER).is_dir()
-
-    def _replace_function(self, function: Any) -> None:
-        from .._function import storing
-
-        if not self._has_function():
-            raise RungError(f"{self.folder} runs a command, not a function; leave out `function`")
-        storing.replace(self.folder, function, self._objects)
-
     # Files
 
     def save(
@@ -340,10 +330,32 @@ def started(running: Running, objects: Objects) -> Sweep:
         see_started(running)
     else:
         follow(running)
-    sweep = Sweep(running.folder)
-    sweep._objects = objects
+    sweep = sweep_with(running.folder, objects)
     sweep._running = running if running.status is None else None
     return sweep
+
+
+def sweep_with(folder: Path, objects: Objects) -> Sweep:
+    """One whose results hold `objects`, which this process has without loading a pickle."""
+    sweep = Sweep(folder)
+    sweep._objects = objects
+    return sweep
+
+
+def objects_of(sweep: Sweep) -> Objects:
+    return sweep._objects
+
+
+def replace_function(sweep: Sweep, function: Any) -> None:
+    from .._function import storing
+
+    if not _has_function(sweep.folder):
+        raise RungError(f"{sweep.folder} runs a command, not a function; leave out `function`")
+    storing.replace(sweep.folder, function, sweep._objects)
+
+
+def _has_function(folder: Path) -> bool:
+    return (folder / layout.FOLDER).is_dir()
 
 
 def _absolute(path: PathLike) -> Path:

@@ -12,7 +12,8 @@ import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._checkpoints.checkpointed import Checkpointed, is_module, state_of
+from .._base.pytorch import is_a, is_module
+from .._checkpoints.checkpointed import Checkpointed, state_of
 from .._checkpoints.digests import digest_of
 from .seeds import generators_of, has_persistent_workers
 
@@ -271,8 +272,7 @@ def _is_stateful(thing: Any) -> bool:
 
 
 def _is_loader(thing: Any) -> bool:
-    names = {kind.__name__ for kind in type(thing).__mro__}
-    return bool(names & {"DataLoader", "_FabricDataLoader", "Sampler"})
+    return is_a(thing, "DataLoader", "_FabricDataLoader", "Sampler")
 
 
 def _is_array(thing: Any) -> bool:

@@ -11,11 +11,11 @@ from .process_settings import Setting, settings
 _UNKNOWN = object()
 
 
-class Baseline:
+class InitialSettings:
     """The settings as the first trial finds them. There is one for the life of the process.
 
     A module runs only once, so the handlers and variables that it sets up while train() imports it
-    join the baseline. Later trials would otherwise have the module without them.
+    count as initial too. Later trials would otherwise have the module without them.
     """
 
     def __init__(self) -> None:

@@ -14,18 +14,20 @@ from typing import Any, Callable, NoReturn
 from .._base import nesting
 from .._base.channel import Channel, Message, Worker
 from .._base.config import resolved
-from .._base.errors import SweepFault, failure_message, is_lost_peer
+from .._base.errors import RungError, SweepFault, failure_message, is_lost_peer
 from .._base.imports import when_imported
+from .._base.notes import is_number, split_result
 from . import process_group
+from .attempt import USUAL_METRIC, Attempt, TrialOver
 from .memory import Memory
 from .seeds import seed_generators
-from .trial import Trial, TrialOver
+from .trial import Trial
 
 _PROTOCOL = 1
 
 Train = Callable[[Trial], object]
 
-_children: dict[Trial, Any] = {}  # The running trial's mutations, if it begins from its parent.
+_children: dict[Attempt, Any] = {}  # The running trial's mutations, if it begins from its parent.
 
 
 def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
@@ -53,10 +55,10 @@ def main(train: Train, defaults: Mapping[str, Any] | None = None) -> None:
 
 
 def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoReturn:
-    from .initial_settings import Baseline
+    from .initial_settings import InitialSettings
 
     nesting.mark_as_trial()
-    baseline, memory = Baseline(), Memory()
+    settings, memory = InitialSettings(), Memory()
     # Memory freezes the script's globals, and a file left open among them would never be flushed.
     atexit.register(gc.unfreeze)
     outcome: Message = {"type": "hello", "protocol": _PROTOCOL}
@@ -66,7 +68,7 @@ def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoRet
             message["config"] = resolved(defaults, message["config"])
             _run_trial(channel, message, train)
             _flush()  # The trial may have streams of its own, which are about to go.
-            baseline.restore()
+            settings.restore()
             memory.release()  # First, since wrappers in reference cycles hold the group's sockets.
             process_group.release()
             outcome = {"type": "done"}
@@ -85,18 +87,16 @@ def _flush() -> None:
 
 
 def _run_trial(worker: Worker, message: Message, train: Train) -> bool:
-    """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
     process_group.prepare(message)
-    trial = Trial(worker, message)
+    attempt = Attempt(worker, message)
     if mutations := message.get("mutations"):
-        _children[trial] = mutations
+        _children[attempt] = mutations
         when_imported("torch", "mutations", _guard_mutations)
     try:
-        return _train(trial, train)
+        return call_train(train, attempt)
     finally:
         _children.clear()
-        trial._own_loop.end_set_up()
-        trial._writer.close()
+        attempt.close()
 
 
 @functools.cache
@@ -108,27 +108,59 @@ def _guard_mutations(torch: Any) -> None:
 
     def mutations() -> Any:
         # trial.epochs() keeps a child's values by itself.
-        return next((each for trial, each in _children.items() if trial._objects is None), {})
+        return next((each for child, each in _children.items() if not child.has_objects), {})
 
     watch_optimizers(torch, mutations, refuse)
 
 
-def _train(trial: Trial, train: Train) -> bool:
-    seed_generators(trial.seed)
+def call_train(train: Train, attempt: Attempt) -> bool:
+    """Returns whether train() left by sys.exit(0), which after a report is as good as a return."""
+    seed_generators(attempt.seed)
     process, exited, returned = os.getpid(), False, None
     try:
-        returned = train(trial)
+        returned = train(Trial(attempt))
     except TrialOver:
         pass
     except SystemExit as leaving:
-        if not (trial._has_reported and os.getpid() == process and _is_content(leaving)):
+        if not (attempt.has_reported and os.getpid() == process and _is_done(leaving)):
             raise
         exited = True
-    trial._finish(returned)
+    if attempt.has_reported:
+        _note_result(attempt, returned)
+    elif not attempt.has_objects and (returned is not None or attempt.world_size > 1):
+        _report_result(attempt, returned)
+    else:
+        raise attempt.no_report("the training function returned")
+    if attempt.holds_report:
+        attempt.end_epoch(last=True)
     return exited
 
 
-def _is_content(leaving: SystemExit) -> bool:
+def _report_result(attempt: Attempt, returned: object) -> None:
+    if is_number(returned):
+        returned = {attempt.metric or USUAL_METRIC: returned}
+    elif returned is None:
+        returned = {}  # Another rank may have the result.
+    elif not isinstance(returned, Mapping):
+        raise RungError(
+            f"the training function returned a {type(returned).__name__}. Return a number, or a "
+            "dict of them by name, or call trial.report."
+        )
+    metrics, notes = split_result(returned, attempt.metric)
+    attempt.note(notes)
+    attempt.hold_report(metrics)
+
+
+def _note_result(attempt: Attempt, returned: object) -> None:
+    """What is returned after reports belongs to no epoch's weights, and so is no metric."""
+    is_paused = attempt.is_over and not attempt.finished
+    notes = {"returned": returned} if is_number(returned) else returned
+    if isinstance(notes, Mapping) and not is_paused:
+        with contextlib.suppress(RungError):  # Such as a state dict, which is too large.
+            attempt.note(notes)
+
+
+def _is_done(leaving: SystemExit) -> bool:
     """Whether the script left because it was done, and not because it was told to."""
     # Lightning answers SIGTERM with a subclass, as does our channel a worker that has gone.
     if type(leaving) is not SystemExit or leaving.code not in (0, None):

@@ -11,7 +11,7 @@ import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from .._base.errors import writing_checkpoint
@@ -53,13 +53,13 @@ class OwnLoop:
         else:
             seed_generators(seed)
 
-    def save(self, folder: Path, frames: list[FrameType]) -> None:
-        """`frames` are the function's, outermost first. Outside any loop it writes nothing."""
+    def save(self, folder: Path, caller: CodeType, suspended: list[FrameType]) -> None:
+        """`caller` has called the function. Outside any loop it writes nothing."""
         import pickle
 
-        from .loops import outermost_loop
+        from .loops import outermost_loop, users_frames
 
-        if loop := outermost_loop(frames):
+        if loop := outermost_loop([*suspended, *users_frames(caller)]):
             with writing_checkpoint():
                 (folder / self._file).write_bytes(pickle.dumps((tuple(loop), _states())))
 

@@ -7,6 +7,7 @@ import sys
 
 from .._base.channel import Message
 from .._base.imports import when_imported
+from .._base.pytorch import has_process_group
 from .store_address import confine_store
 
 
@@ -24,8 +25,5 @@ def prepare(trial: Message) -> None:
 
 def release() -> None:
     """Destroys the trial's process group."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
+    if has_process_group():
+        sys.modules["torch.distributed"].destroy_process_group()

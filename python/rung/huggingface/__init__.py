@@ -19,7 +19,8 @@ from .._base.nan import has_diverged
 from .._base.notes import split_result
 from .._integration.data_position import DataPosition, keeping_random_state
 from .._integration.replacing import replaced
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
+from .._runtime.trial import Trial, attempt_of
 from ._best import BestModel
 from ._limits import refuse_unfit, warnings_about
 from ._loss import TrainingLoss
@@ -39,34 +40,39 @@ def fit(trainer: Any, trial: Trial, **options: Any) -> Any:
 
     It returns what train() does, and gives it `options`, such as ignore_keys_for_eval.
     """
-    refuse_unfit(trainer, trial, options)
-    trainer.args = _arguments_for(trial, trainer.args)
-    if trial._has_repeats:
-        _change_seed(trainer.args, trial.seed)
+    if not isinstance(trainer, transformers.Trainer) or not isinstance(trial, Trial):
+        raise RungError(
+            f"fit(trainer, trial) got a {type(trainer).__name__} and a {type(trial).__name__}; "
+            "give it the Trainer and then the trial"
+        )
+    attempt = attempt_of(trial)
+    refuse_unfit(trainer, attempt, options)
+    trainer.args = _arguments_for(attempt, trainer.args)
+    if attempt.has_repeats:
+        _change_seed(trainer.args, attempt.seed)
     if trainer.args.should_save:
         os.makedirs(trainer.args.output_dir, exist_ok=True)
-    with _Fit(trainer, trial, options.get("ignore_keys_for_eval")).hooked():
-        resume_dir = trial.resume_dir and str(trial.resume_dir)
+    with _Fit(trainer, attempt, options.get("ignore_keys_for_eval")).hooked():
+        resume_dir = attempt.resume_dir and str(attempt.resume_dir)
         output = trainer.train(resume_from_checkpoint=resume_dir, **options)
-    if not trial._has_reported:
-        raise RungError(
-            "the Trainer ended before its first step, so there is nothing to report. See that "
-            "train_dataset has data, and that num_train_epochs or max_steps is above 0."
-        )
-    if trial._folder is not None:  # The Trainer had no step left to take.
-        trial.finished = True
+    attempt.end_fit(
+        "the Trainer ended before its first step, so there is nothing to report. See that "
+        "train_dataset has data, and that num_train_epochs or max_steps is above 0."
+    )
     return output
 
 
-def _arguments_for(trial: Trial, given: Any) -> Any:
+def _arguments_for(attempt: Attempt, given: Any) -> Any:
     arguments = copy.copy(given)  # The script may give the same object to its next trial.
     if sweep := os.environ.get("RUNG_SWEEP_DIR"):
-        arguments.output_dir = str(Path(given.output_dir, Path(sweep).name, f"trial-{trial.id}"))
+        arguments.output_dir = str(
+            Path(given.output_dir, Path(sweep).name, f"trial-{attempt.trial_id}")
+        )
     arguments.save_on_each_node = False
     # No checkpoint can hold what workers keep between epochs, or which batches overtook others.
     arguments.dataloader_persistent_workers = False
     arguments.dataloader_in_order = True
-    if trial.resume_dir:
+    if attempt.resume_dir:
         arguments.eval_on_start = False  # It was done at the first start.
     return arguments
 
@@ -85,15 +91,15 @@ class _Fit:
     plateau scheduler or noted its best metric.
     """
 
-    def __init__(self, trainer: Any, trial: Trial, ignore_keys: list[str] | None) -> None:
+    def __init__(self, trainer: Any, attempt: Attempt, ignore_keys: list[str] | None) -> None:
         self._trainer = trainer
-        self._trial = trial
+        self._attempt = attempt
         self._ignore_keys = ignore_keys
         self._loss = TrainingLoss()
         self._best = BestModel(trainer)
         self._reference = ReferenceModel(trainer)
         parts: dict[str, Any] = {"best": self._best, "reference": self._reference}
-        self._checkpoints = TrainerCheckpoints(trainer, trial, parts)
+        self._checkpoints = TrainerCheckpoints(trainer, attempt, parts)
         self._reported_step = 0
         self._position = DataPosition([])
         self._epoch = 0  # The Trainer's, from 0.
@@ -128,8 +134,8 @@ class _Fit:
     def _start(self, start: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Returns the epoch to begin with, and how many of its batches are done."""
         place = start(*arguments, **options)
-        if self._trial.init_weights:  # Only now, since model_init has just made another model.
-            self._load_init_weights(self._trial.init_weights)
+        if self._attempt.init_weights:  # Only now, since model_init has just made another model.
+            self._load_init_weights(self._attempt.init_weights)
         # The Trainer would work it out from the step, wrongly for a stream that has been round.
         return self._checkpoints.place or place
 
@@ -143,8 +149,8 @@ class _Fit:
 
     def _begin_training(self, begin: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         control = begin(*arguments, **options)
-        for warning in warnings_about(self._trainer, self._trial):
-            self._trial._warn(warning)
+        for warning in warnings_about(self._trainer, self._attempt):
+            self._attempt.warn(warning)
         _make_collator_generator(self._trainer)
         loader = self._trainer.callback_handler.train_dataloader
         self._position = DataPosition([loader, self._trainer.data_collator])
@@ -157,7 +163,7 @@ class _Fit:
         return end(*arguments, **options)
 
     def _run_epoch(self, run: Callable[..., None], **options: Any) -> None:
-        trainer, trial = self._trainer, self._trial
+        trainer, attempt = self._trainer, self._attempt
         self._epoch, self._batches_in_epoch = options["epoch"], options["steps_in_epoch"]
         first_step = trainer.state.global_step
         self._replay = None
@@ -169,14 +175,14 @@ class _Fit:
         else:
             self._position.note_epoch_start()
         run(**options)
-        if trial._folder is None:
+        if attempt.is_over:
             return
         state = trainer.state
         last = trainer.control.should_training_stop or self._epoch + 1 >= state.num_train_epochs
-        if trial.report_every is None:
+        if attempt.report_every is None:
             is_due = state.global_step > first_step
         else:
-            is_due = self._is_step_due() or (last and state.global_step > trial.step)
+            is_due = self._is_step_due() or (last and state.global_step > attempt.step)
         if is_due:
             self._report(place=(self._epoch + 1, 0), last=last)
 
@@ -192,7 +198,7 @@ class _Fit:
 
     def _end_step(self, log_and_evaluate: Callable[..., None], *given: Any, **options: Any) -> None:
         """The Trainer calls this after each step, and once more after each epoch."""
-        if self._trial._folder is None:
+        if self._attempt.is_over:
             return
         self._evaluation = None
         log_and_evaluate(*given, **options)
@@ -203,35 +209,34 @@ class _Fit:
             self._report(place=(self._epoch, taken), last=False)
 
     def _is_step_due(self) -> bool:
-        trial = self._trial
-        return bool(trial.report_every and self._trainer.state.global_step >= trial._step_due())
+        attempt = self._attempt
+        return bool(attempt.report_every and self._trainer.state.global_step >= attempt.step_due())
 
     def _report(self, place: tuple[int, int], last: bool) -> None:
-        trainer, trial = self._trainer, self._trial
+        trainer, attempt = self._trainer, self._attempt
         metrics = self._evaluated()
         # Each rank has the same evaluation, but a training loss of its own.
-        samples = dict.fromkeys(metrics, int(trial.rank == 0))
+        samples = dict.fromkeys(metrics, int(attempt.rank == 0))
         metrics["train_loss"] = self._loss.take(trainer.state.global_step - self._reported_step)
         self._reported_step = trainer.state.global_step
         if has_diverged(trainer.model):
             # Such a model still has an accuracy, and its losses were finite before the last step.
             metrics.update(
-                {name: math.nan for name in metrics.keys() & {"train_loss", trial._metric}}
+                {name: math.nan for name in metrics.keys() & {"train_loss", attempt.metric}}
             )
-        step = trainer.state.global_step if trial.report_every else None
-        trial._hold_report(metrics, samples, None, step=step)
-        if trial._checkpoint == "yes" or (last and trial._checkpoint == "if_last"):
-            assert trial._folder is not None
+        step = trainer.state.global_step if attempt.report_every else None
+        attempt.hold_report(metrics, samples, step=step)
+        if folder := attempt.checkpoint_folder(last=last):
             with writing_checkpoint():
-                self._checkpoints.save(Path(trial._folder), place, self._position)
-        trial._end_epoch(last=last)
-        if trial._folder is None:
+                self._checkpoints.save(folder, place, self._position)
+        attempt.end_epoch(last=last)
+        if attempt.is_over:
             trainer.control.should_training_stop = True
 
     def _evaluated(self) -> dict[str, Any]:
         if self._evaluation is None and self._trainer.eval_dataset is not None:
             self._evaluation = self._evaluate_unseen()
-        wanted = self._trial._metric
+        wanted = self._attempt.metric
         numbers, _ = split_result(self._evaluation or {}, wanted)
         return {
             name: value

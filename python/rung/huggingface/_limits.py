@@ -9,7 +9,7 @@ import transformers
 
 from .._base.errors import RungError
 from .._integration.versions import refuse_older
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 from ._weights import has_adapter
 
 # tests/oldest/environment.yml has these versions.
@@ -34,12 +34,7 @@ _REFUSED_ARGUMENTS = {
 }
 
 
-def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None:
-    if not isinstance(trainer, transformers.Trainer) or not isinstance(trial, Trial):
-        raise RungError(
-            f"fit(trainer, trial) got a {type(trainer).__name__} and a {type(trial).__name__}; "
-            "give it the Trainer and then the trial"
-        )
+def refuse_unfit(trainer: Any, attempt: Attempt, options: Mapping[str, Any]) -> None:
     for package, oldest in _OLDEST.items():
         if package != "peft" or has_adapter(trainer.model):
             refuse_older(package, oldest, "rung.huggingface.fit")
@@ -48,7 +43,7 @@ def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None
             f"the Trainer of transformers {transformers.__version__} has another training loop "
             f"than fit() knows. Install transformers {_NEWEST_TESTED}."
         )
-    if trial._objects is not None or trial._folder is None or trial.epoch > trial._first_epoch:
+    if attempt.has_begun:
         raise RungError(
             "a trial can have only one fit(), and no trial.epochs() or trial.report() beside it. "
             "Train earlier stages with trainer.train()."
@@ -67,26 +62,26 @@ def refuse_unfit(trainer: Any, trial: Trial, options: Mapping[str, Any]) -> None
     for name, reason in _REFUSED_ARGUMENTS.items():
         if getattr(trainer.args, name, None) or enabled.get(name):
             raise RungError(f"the Trainer's {name} {reason}")
-    if trainer.args.world_size != trial.world_size:
+    if trainer.args.world_size != attempt.world_size:
         raise RungError(
-            f"the trial has {trial.world_size} ranks and the Trainer {trainer.args.world_size}. "
+            f"the trial has {attempt.world_size} ranks and the Trainer {trainer.args.world_size}. "
             'Give TrainingArguments use_cpu=trial.device == "cpu", and make them inside the '
             "training function."
         )
-    if trainer.eval_dataset is None and trial._metric not in (None, "train_loss"):
+    if trainer.eval_dataset is None and attempt.metric not in (None, "train_loss"):
         raise RungError(
-            f"the Trainer has no eval_dataset to measure '{trial._metric}', the sweep's metric, "
+            f"the Trainer has no eval_dataset to measure '{attempt.metric}', the sweep's metric, "
             "on. Give it one, or set `metric: train_loss` and `mode: min`."
         )
 
 
-def warnings_about(trainer: Any, trial: Trial) -> Iterator[str]:
+def warnings_about(trainer: Any, attempt: Attempt) -> Iterator[str]:
     """For a Trainer that is about to train, and has worked out its steps."""
     state = trainer.state
-    if trial.report_every:
-        unit, own, allowed, fix = "steps", state.max_steps, trial.max_steps, "max_steps"
+    if attempt.report_every:
+        unit, own, allowed, fix = "steps", state.max_steps, attempt.max_steps, "max_steps"
     else:
-        unit, own, allowed = "epochs", state.num_train_epochs, trial.max_epochs
+        unit, own, allowed = "epochs", state.num_train_epochs, attempt.max_epochs
         fix = "num_train_epochs"
     if own != allowed:
         effect = "end early" if own < allowed else "end before the learning rate's schedule does"

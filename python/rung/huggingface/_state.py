@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch.optim.lr_scheduler import LambdaLR
 
 from .._base.errors import RungError
+from .._base.pytorch import is_a
 from .._checkpoints.checkpointed import Stateful
 from .._checkpoints.inheritance import inherited, settings_in
 from .._checkpoints.layout import layout_of, restore_layout
@@ -20,7 +21,7 @@ from .._checkpoints.snapshot import size_of
 from .._checkpoints.state_files import has_state, read_state, write_state
 from .._integration.data_position import DataPosition, of_every_rank
 from .._integration.replacing import replaced
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 from ._weights import has_adapter, load_weights
 from ._writing import BackgroundFiles
 
@@ -30,13 +31,13 @@ _OURS = "state.huggingface"  # By this file, `rung best --out FOLDER/` knows wha
 class TrainerCheckpoints:
     """The files of the Trainer's own checkpoint, and one more with what it forgets."""
 
-    def __init__(self, trainer: Any, trial: Trial, parts: Mapping[str, Stateful]) -> None:
+    def __init__(self, trainer: Any, attempt: Attempt, parts: Mapping[str, Stateful]) -> None:
         """The state of each of `parts` is written later, so it must not change once it is given."""
         self._trainer = trainer
         self._parts = parts
-        self._trial = trial
-        self._files = BackgroundFiles(trainer, trial._writer)
-        self._saved = self._read(trial.resume_dir) if trial.resume_dir else {}
+        self._attempt = attempt
+        self._files = BackgroundFiles(trainer, attempt.writer)
+        self._saved = self._read(attempt.resume_dir) if attempt.resume_dir else {}
         self._built_with: dict[str, Any] = {}
 
     @property
@@ -47,19 +48,19 @@ class TrainerCheckpoints:
     @property
     def position(self) -> Any:
         """What this rank's DataPosition saved."""
-        return self._saved["ranks"][self._trial.rank]["position"]
+        return self._saved["ranks"][self._attempt.rank]["position"]
 
     def save(self, folder: Path, place: tuple[int, int], position: DataPosition) -> None:
         """Every rank must call it, but only rank 0 writes."""
         trainer = self._trainer
         own = {"position": position.state_dict(), "unlogged_loss": trainer._tr_loss.item()}
-        ranks = of_every_rank(own, self._trial.world_size)
+        ranks = of_every_rank(own, self._attempt.world_size)
         trainer.store_flos()
         with self._files.saving_into(folder), self._saving_keys_as_they_are():
             trainer.save_model(str(folder), _internal_call=True)
             trainer._save_optimizer_and_scheduler(str(folder))
         trainer._save_scaler(str(folder))
-        if self._trial.rank != 0:
+        if self._attempt.rank != 0:
             return
         trainer.state.save_to_json(str(folder / "trainer_state.json"))
         ours = {
@@ -75,7 +76,9 @@ class TrainerCheckpoints:
         }
         ours = copy.deepcopy(ours)
         ours["parts"] = {name: part.state_dict() for name, part in self._parts.items()}
-        self._trial._writer.submit(lambda: write_state(ours, folder, _OURS), size_of(ours["parts"]))
+        self._attempt.writer.submit(
+            lambda: write_state(ours, folder, _OURS), size_of(ours["parts"])
+        )
 
     def load_model(self, load: Callable[..., None], folder: str, *model: Any) -> None:
         load(folder, *model)
@@ -92,7 +95,7 @@ class TrainerCheckpoints:
         # The Trainer would have torch.load map the state to "cpu:0", a place that it does not know.
         with self._on_plain_cpu():
             load(folder)
-        if not self._trial._inheritable:
+        if not self._attempt.inheritable:
             return
         optimizer, schedule = trainer.optimizer, trainer.lr_scheduler
         theirs = self._saved["built_with"]
@@ -115,7 +118,7 @@ class TrainerCheckpoints:
             return
         for key, callback in self._stateful():
             vars(callback).update(saved["callbacks"].get(key, {}))
-        own = saved["ranks"][self._trial.rank]
+        own = saved["ranks"][self._attempt.rank]
         trainer._tr_loss += own["unlogged_loss"]
         trainer._total_loss_scalar, trainer._globalstep_last_logged = saved["logged"]
         for name, state in saved.pop("parts", {}).items():
@@ -157,7 +160,7 @@ class TrainerCheckpoints:
         """The callbacks that export a state, by their class and their number among its like."""
         names: list[str] = []
         for callback in self._trainer.callback_handler.callbacks:
-            if any(kind.__name__ == "ExportableState" for kind in type(callback).__mro__):
+            if is_a(callback, "ExportableState"):
                 names.append(type(callback).__name__)
                 yield (names[-1], names.count(names[-1])), callback
 

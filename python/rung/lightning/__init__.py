@@ -7,7 +7,7 @@ from typing import Any, Callable
 from .._base.errors import RungError
 from .._checkpoints.checkpointed import load_init_weights
 from .._runtime.seeds import end_persistent_workers, seed_loader
-from .._runtime.trial import Trial
+from .._runtime.trial import Trial, attempt_of
 from ._fit import Fit
 from ._limits import (
     refuse_foreign_checkpoint,
@@ -28,19 +28,19 @@ class TrialCallback(Callback):
 
     def __init__(self, trial: Trial) -> None:
         refuse_old_lightning()
-        self._trial = trial
+        self._attempt = attempt_of(trial)
         self._tuned: set[str] = set()
         self._fit: Fit | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage != "fit":
             return
-        refuse_unfit_strategy(trainer, self._trial)
+        refuse_unfit_strategy(trainer, self._attempt)
         self._go_first(trainer)
         for finder in callbacks_of(trainer, "LearningRateFinder"):
             self._tuned |= {finder._attr_name} if finder._attr_name else {"lr", "learning_rate"}
         self._tuned |= {each._batch_arg_name for each in callbacks_of(trainer, "BatchSizeFinder")}
-        if self._trial.init_weights:
+        if self._attempt.init_weights:
             self._start_from_init_weights(trainer, pl_module)
 
     def _go_first(self, trainer: Any) -> None:
@@ -54,8 +54,8 @@ class TrialCallback(Callback):
         # Here the module has all its layers, and no finder has tried it yet.
         def restore_then_load(restore: Callable[[], None]) -> None:
             restore()
-            assert self._trial.init_weights is not None
-            load_init_weights(module, self._trial.init_weights)
+            assert self._attempt.init_weights is not None
+            load_init_weights(module, self._attempt.init_weights)
             for callback in callbacks_of(trainer, "WeightAveraging", "ModelPruning"):
                 callback.setup(trainer, module, "fit")  # They have copied the random weights.
 
@@ -63,23 +63,23 @@ class TrialCallback(Callback):
         around_next(connector, "_restore_modules_and_callbacks", restore_then_load)
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self._trial._objects is not None:
+        if self._attempt.has_objects:
             raise RungError(
                 "a trial can have only one trainer.fit() with a TrialCallback, and no "
                 "trial.epochs() beside it. Give earlier stages a Trainer without the callback."
             )
-        refuse_foreign_checkpoint(trainer, self._trial)
-        kind = FitInSteps if self._trial.report_every else Fit
-        self._fit = kind(trainer, self._trial, self._tuned, self)
+        refuse_foreign_checkpoint(trainer, self._attempt)
+        kind = FitInSteps if self._attempt.report_every else Fit
+        self._fit = kind(trainer, self._attempt, self._tuned, self)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         end_persistent_workers(_loaders_of(trainer))
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loaders = _loaders_of(trainer)
-        self._trial._note_loaders(loaders)
+        self._attempt.note_loaders(loaders)
         for loader in loaders:
-            seed_loader(loader, self._trial.seed, trainer.current_epoch + 1)
+            seed_loader(loader, self._attempt.seed, trainer.current_epoch + 1)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._fit:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
 from typing import Any, Callable
 
-from .._base.errors import RungError
 from .._checkpoints.checkpointed import state_of
 from .._checkpoints.layout import make_pruning_permanent
 from .._checkpoints.snapshot import Snapshot
 from .._integration.replacing import replaced
-from .._runtime.seeds import epoch_seed, seed_generators
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 from ._package import Callback, around_next, callbacks_of
 from ._ranks import RankMetrics
 from ._state import TrainerState
@@ -23,22 +20,21 @@ from ._swa import Averaging
 class Fit:
     """One call of trainer.fit(). Each of its epochs that validates ends an epoch of the trial."""
 
-    def __init__(self, trainer: Any, trial: Trial, tuned: set[str], callback: Callback) -> None:
+    def __init__(self, trainer: Any, attempt: Attempt, tuned: set[str], callback: Callback) -> None:
         self._trainer = trainer
-        self._trial = trial
+        self._attempt = attempt
         self._callback = callback
         self._loop = trainer.fit_loop
         self._logged: set[str] | None = None  # By this epoch's last validation, if it had one.
         self.ranks = RankMetrics(trainer)
         averagers = callbacks_of(trainer, "StochasticWeightAveraging")
-        self._averaging = Averaging(averagers[0], trainer, trial) if averagers else None
-        self._state = TrainerState(trainer, trial, tuned)
-        self._epochs: Iterator[int] = trial.epochs(
-            model=trainer.lightning_module, trainer=self._state
-        )
+        self._averaging = Averaging(averagers[0], trainer, attempt) if averagers else None
+        self._state = TrainerState(trainer, attempt, tuned)
+        attempt.restore({"model": trainer.lightning_module, "trainer": self._state}, loaders=[])
+        self._epochs = attempt.count_epochs(loaders=[])
         next(self._epochs)
-        self._seed(epoch=1)  # What comes before the first epoch draws the same at every start.
-        if trial.resume_dir:
+        attempt.seed_epoch(1)  # What comes before the first epoch draws the same at every start.
+        if attempt.resume_dir:
             connector = trainer._checkpoint_connector
             around_next(
                 connector, "restore_training_state", lambda _: self._state.resume_training()
@@ -56,7 +52,7 @@ class Fit:
             self._hook(batches.val_loop, "run", self._averaging.validate)
 
     def keep_measured_weights(self) -> None:
-        if self._trial.rank == 0:
+        if self._attempt.rank == 0:
             self._state.measured = None  # Makes room first.
             self._state.measured = Snapshot(self._weights())
 
@@ -67,14 +63,11 @@ class Fit:
 
     def end(self) -> None:
         self._hooks.close()
-        if not self._trial._has_reported:
-            raise RungError(
-                "trainer.fit() ended before any validation, so there is nothing to report. See "
-                "that max_steps, max_epochs and limit_train_batches let training reach "
-                "val_check_interval and check_val_every_n_epoch."
-            )
-        if self._trial._folder is not None:  # Lightning stopped between two validations.
-            self._trial.finished = True
+        self._attempt.end_fit(
+            "trainer.fit() ended before any validation, so there is nothing to report. See that "
+            "max_steps, max_epochs and limit_train_batches let training reach val_check_interval "
+            "and check_val_every_n_epoch."
+        )
 
     def _weights(self) -> Any:
         state = state_of(self._trainer.lightning_module)
@@ -94,12 +87,9 @@ class Fit:
 
         self._hooks.enter_context(replaced(loop, name, unless_probing))
 
-    def _seed(self, epoch: int) -> None:
-        seed_generators(epoch_seed(self._trial.seed, epoch, self._trial.rank))
-
     def _start_epoch(self, start: Callable[[], None]) -> None:
         if self._trainer.current_epoch > 0:
-            self._seed(self._trainer.current_epoch + 1)
+            self._attempt.seed_epoch(self._trainer.current_epoch + 1)
         start()
 
     def _end_epoch(self, end: Callable[[], None]) -> None:
@@ -108,8 +98,8 @@ class Fit:
             pass
         elif self._report():
             self._go_on_or_leave()
-        elif 0 < self._trainer.max_epochs <= self._trial.max_epochs:
-            self._trial._warn(
+        elif 0 < self._trainer.max_epochs <= self._attempt.max_epochs:
+            self._attempt.warn(
                 "an epoch of the Trainer that does not validate does not count as one of the "
                 "trial, so the Trainer's max_epochs will end the trial early. Raise it, or give "
                 "max_epochs=-1 and let rung end the fit."
@@ -119,33 +109,35 @@ class Fit:
     def _go_on_or_leave(self) -> None:
         """Sends the report of an epoch's end."""
         if self._loop.done:
-            self._trial._observe()
-            self._trial._finish()  # Now, lest what follows fit() fail and take the epoch along.
+            self._attempt.observe()
+            self._attempt.end_epoch(last=True)  # Now, since what follows fit() may fail.
         elif next(self._epochs, None) is None:
             self._loop.max_epochs = self._trainer.current_epoch
 
     def _report(self) -> bool:
         """Returns false if this epoch has measured nothing."""
-        trial, measured = self._trial, self._state.measured
+        attempt, measured = self._attempt, self._state.measured
         # Lightning keeps a metric until it is logged again, though the weights have moved on.
         stale = self._state.validation_metrics - (self._logged or set())
-        if (self._logged is None and self._validates()) or trial._metric in stale:
+        if (self._logged is None and self._validates()) or attempt.metric in stale:
             return False
         logged = self._trainer.callback_metrics
-        is_unknown = trial.rank == 0 and trial._metric and trial._metric not in (self._logged or ())
+        is_unknown = (
+            attempt.rank == 0 and attempt.metric and attempt.metric not in (self._logged or ())
+        )
         if is_unknown and not (measured and measured.matches(self._weights())):
-            trial._warn(
-                f"'{trial._metric}' is not logged during validation, so rung cannot know that it "
+            attempt.warn(
+                f"'{attempt.metric}' is not logged during validation, so rung cannot know that it "
                 "was measured on the weights saved with it. Log it in validation_step or "
                 "on_validation_epoch_end."
             )
         if measured is None:
             self.keep_measured_weights()
-        trial._measured = self._state.measured
         metrics = {name: value for name, value in logged.items() if name not in stale}
-        trial.report(
-            self.ranks.combined(metrics) if trial.world_size > 1 else metrics,
-            step=self._trainer.global_step if trial.report_every else None,
+        attempt.hold_report(
+            self.ranks.combined(metrics) if attempt.world_size > 1 else metrics,
+            step=self._trainer.global_step if attempt.report_every else None,
+            measured=self._state.measured,
         )
         return True
 

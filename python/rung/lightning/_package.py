@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Callable
 
+from .._base.pytorch import is_a
+
 # The classes of the two don't mix.
 if TYPE_CHECKING or "pytorch_lightning" not in sys.modules or "lightning.pytorch" in sys.modules:
     from lightning.fabric.utilities.data import _set_sampler_epoch as set_sampler_epoch
@@ -28,11 +30,6 @@ __all__ = [
     "parsing",
     "set_sampler_epoch",
 ]
-
-
-def is_a(thing: object, *classes: str) -> bool:
-    """Goes by name, since not every version of Lightning has each class."""
-    return any(kind.__name__ in classes for kind in type(thing).__mro__)
 
 
 def callbacks_of(trainer: Any, *classes: str) -> list[Any]:

@@ -14,8 +14,7 @@ from .._checkpoints.layout import layout_of, restore_layout
 from .._checkpoints.snapshot import Snapshot, same
 from .._checkpoints.state_files import read_state
 from .._integration.data_position import of_every_rank
-from .._runtime.seeds import epoch_seed, seed_generators
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 from ._package import around_next, callbacks_of, isolate_rng, parsing
 
 _OURS = "rung"
@@ -25,7 +24,7 @@ _COPIES_OF_WEIGHTS = ("state_dict", "current_model_state")  # The second is Weig
 class TrainerState:
     """Lightning's own checkpoint, less the weights that the trial saves, plus what it forgets."""
 
-    def __init__(self, trainer: Any, trial: Trial, tuned: set[str]) -> None:
+    def __init__(self, trainer: Any, attempt: Attempt, tuned: set[str]) -> None:
         """`tuned` names the attributes that a finder of learning rates or batch sizes sets."""
         self.measured: Snapshot | None = None  # The weights of this epoch's last validation.
         self.validation_metrics: set[str] = set()  # All that any validation has logged.
@@ -33,7 +32,7 @@ class TrainerState:
         self.resumed_position: dict[str, Any] | None = None  # This rank's, from such a checkpoint.
         self._loaders_at_start: list[Any] = []  # What this rank's had as the epoch began.
         self._trainer = trainer
-        self._trial = trial
+        self._attempt = attempt
         self._tuned = tuned
         self._connector = trainer._checkpoint_connector
         self._gathered: dict[str, Any] = {}
@@ -69,8 +68,8 @@ class TrainerState:
     def consolidate_state_dict(self) -> None:
         """Runs on every rank, since sharded optimizers and users' hooks talk to the others."""
         checkpoint = self._connector.dump_checkpoint(weights_only=False)
-        self._gathered = checkpoint if self._trial.rank == 0 else {}
-        position, ranks = self.position, self._trial.world_size
+        self._gathered = checkpoint if self._attempt.rank == 0 else {}
+        position, ranks = self.position, self._attempt.world_size
         self._positions = of_every_rank(position, ranks) if position else None
         # An epoch that is resumed has its earlier batches loaded again.
         loaders = self._loaders_at_start if position else self._loader_states()
@@ -118,16 +117,16 @@ class TrainerState:
         module = self._trainer.lightning_module
         ours = checkpoint.get(_OURS)
         if ours is None and "averaging_state" in checkpoint:
-            self._trial._warn(
+            self._attempt.warn(
                 "the checkpoint is from a version of rung that did not keep WeightAveraging's "
                 "average, which therefore starts again from the current weights."
             )
-        assert self._trial.resume_dir is not None
+        assert self._attempt.resume_dir is not None
         for key, source in (ours["weights"] if ours else {"state_dict": "live"}).items():
             if source == "live":  # A copy, since callbacks load other weights into the module.
                 checkpoint[key] = Snapshot(module.state_dict()).state
             else:
-                checkpoint[key] = read_state(self._trial.resume_dir, "weights")
+                checkpoint[key] = read_state(self._attempt.resume_dir, "weights")
         self._connector._loaded_checkpoint = checkpoint
         module.on_load_checkpoint(checkpoint)
         self._connector.restore_datamodule()
@@ -139,9 +138,9 @@ class TrainerState:
     def resume_training(self) -> None:
         """Takes the place of Lightning's restore_training_state, which follows on_fit_start."""
         trainer, loop = self._trainer, self._trainer.fit_loop
-        assert self._trial.resume_dir is not None
+        assert self._attempt.resume_dir is not None
         # Once more, since a hook may have initialized them as if this were the first start.
-        restore_live_weights(trainer.lightning_module, self._trial.resume_dir)
+        restore_live_weights(trainer.lightning_module, self._attempt.resume_dir)
         if ours := self._connector._loaded_checkpoint.get(_OURS):
             restore_layout(self._model_and_optimizers(), ours["layout"])
             for name, value in ours["tuned"].items():  # The finder may have found another today.
@@ -165,12 +164,12 @@ class TrainerState:
             each._resuming_from_checkpoint = False
 
     def _resume_within_epoch(self, ours: dict[str, Any]) -> None:
-        if len(ours["positions"]) != self._trial.world_size:
+        if len(ours["positions"]) != self._attempt.world_size:
             raise RungError(
                 f"the checkpoint is from within an epoch that {len(ours['positions'])} ranks were "
                 "sharing out, so only as many can go on from it. Set resources.ranks back."
             )
-        self.resumed_position = ours["positions"][self._trial.rank]
+        self.resumed_position = ours["positions"][self._attempt.rank]
 
     def _model_and_optimizers(self) -> dict[str, Any]:
         optimizers = enumerate(self._trainer.optimizers)
@@ -207,12 +206,12 @@ class TrainerState:
         """Lightning has only rank 0's states, and restores them only if it resumes by itself."""
         if not any(by_rank):
             return
-        if len(by_rank) != self._trial.world_size:
+        if len(by_rank) != self._attempt.world_size:
             raise RungError(
                 f"the checkpoint has the states of {len(by_rank)} ranks' training loaders, so only "
                 "as many can go on from it. Set resources.ranks back."
             )
-        self._loaders_at_start = by_rank[self._trial.rank]
+        self._loaders_at_start = by_rank[self._attempt.rank]
         loaders = self._trainer.fit_loop._combined_loader
         loaders._load_state_dicts(copy.deepcopy(self._loaders_at_start))
 
@@ -222,7 +221,7 @@ class TrainerState:
         before = progress.processed, progress.completed
         if index > 0:
             progress.processed = progress.completed = int(index)
-            seed_generators(epoch_seed(self._trial.seed, int(index) + 1, self._trial.rank))
+            self._attempt.seed_epoch(int(index) + 1)
         try:
             yield
         finally:

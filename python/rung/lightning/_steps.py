@@ -5,18 +5,19 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .._base.errors import RungError
+from .._base.pytorch import is_a
 from .._integration.data_position import DataPosition, keeping_random_state
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 from ._fit import Fit
-from ._package import Callback, around_next, callbacks_of, is_a, set_sampler_epoch
+from ._package import Callback, around_next, callbacks_of, set_sampler_epoch
 from ._totals import EpochTotals
 
 
 class FitInSteps(Fit):
     """For a sweep of steps, which are the Trainer's global_step."""
 
-    def __init__(self, trainer: Any, trial: Trial, tuned: set[str], callback: Callback) -> None:
-        super().__init__(trainer, trial, tuned, callback)
+    def __init__(self, trainer: Any, attempt: Attempt, tuned: set[str], callback: Callback) -> None:
+        super().__init__(trainer, attempt, tuned, callback)
         self._batches = self._loop.epoch_loop
         self._position = DataPosition([])
         self._totals = EpochTotals(trainer)
@@ -70,8 +71,8 @@ class FitInSteps(Fit):
             return True
         if not self._validates():
             return False
-        if self._is_due() and self._trainer.global_step != self._trial.max_steps:
-            self._trial._warn(
+        if self._is_due() and self._trainer.global_step != self._attempt.max_steps:
+            self._attempt.warn(
                 "the Trainer would not validate at every step at which the sweep needs a report, "
                 "so rung adds validations. Give it check_val_every_n_epoch=None and "
                 "val_check_interval=trial.report_every, times any accumulate_grad_batches."
@@ -92,24 +93,24 @@ class FitInSteps(Fit):
             raise StopIteration  # Lightning's way to leave a loop.
 
     def _end_epoch(self, end: Callable[[], None]) -> None:
-        if self._trial._folder is None:
+        if self._attempt.is_over:
             raise StopIteration
         end()
         if self._is_due():
             self._report_step()
             self._go_on_or_leave()
-        elif self._loop.done and self._trainer.global_step > self._trial.step and self._report():
+        elif self._loop.done and self._trainer.global_step > self._attempt.step and self._report():
             self._go_on_or_leave()
 
     def _report_step(self) -> None:
         if not self._report():
             raise RungError(
                 f"a report was due at step {self._trainer.global_step}, but no validation logged "
-                f"'{self._trial._metric}' there. In a sweep of steps, log it in every validation."
+                f"'{self._attempt.metric}' there. In a sweep of steps, log it in every validation."
             )
 
     def _is_due(self) -> bool:
-        return bool(self._trainer.global_step >= self._trial._step_due())
+        return bool(self._trainer.global_step >= self._attempt.step_due())
 
     def _is_last_batch_of_fit(self) -> bool:
         trainer = self._trainer

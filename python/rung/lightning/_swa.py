@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .._base.errors import RungError
-from .._runtime.trial import Trial
+from .._runtime.attempt import Attempt
 
 
 class Averaging:
@@ -15,17 +15,17 @@ class Averaging:
     data. Otherwise it puts the average in the model only after the last validation.
     """
 
-    def __init__(self, callback: Any, trainer: Any, trial: Trial) -> None:
-        _refuse_unfit(trainer, trial)
+    def __init__(self, callback: Any, trainer: Any, attempt: Attempt) -> None:
+        _refuse_unfit(trainer, attempt)
         self._callback = callback
         self._trainer = trainer
-        self._trial = trial
+        self._attempt = attempt
 
     @property
     def puts_off_report(self) -> bool:
         """At an epoch's end: whether its report would end the trial before the added epoch."""
         is_next = self._adds_epoch and self._trainer.current_epoch == self._callback.swa_end + 1
-        is_last = self._trial.epoch >= self._trial.max_epochs
+        is_last = self._attempt.epoch >= self._attempt.max_epochs
         return is_next and is_last and not self._trainer.fit_loop.done
 
     def should_validate(self, would_validate: Callable[[Any], bool], fetcher: Any) -> bool:
@@ -54,8 +54,8 @@ class Averaging:
         return bool(self._callback._model_contains_batch_norm) and self._callback._max_epochs != -1
 
 
-def _refuse_unfit(trainer: Any, trial: Trial) -> None:
-    if trial.report_every:
+def _refuse_unfit(trainer: Any, attempt: Attempt) -> None:
+    if attempt.report_every:
         raise RungError(
             "StochasticWeightAveraging counts epochs, so a sweep of steps would end before it has "
             "its average. Use WeightAveraging, or count the sweep in epochs."
@@ -65,7 +65,7 @@ def _refuse_unfit(trainer: Any, trial: Trial) -> None:
             "the average of StochasticWeightAveraging can be a trial's weights only once it has "
             "been validated. Give the module a validation_step, and the Trainer data for it."
         )
-    most = trial.max_epochs * (trainer.check_val_every_n_epoch or 1)
+    most = attempt.max_epochs * (trainer.check_val_every_n_epoch or 1)
     if trainer.max_epochs > most:
         raise RungError(
             f"StochasticWeightAveraging has its average after the Trainer's {trainer.max_epochs} "

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .._base.pytorch import is_a
 from .._checkpoints.snapshot import Snapshot
-from ._package import is_a
 
 
 class EpochTotals:

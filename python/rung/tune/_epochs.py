@@ -14,7 +14,7 @@ from typing import Any
 
 from .._base.metrics import MOST_METRICS
 from .._base.notes import is_number
-from .._runtime.trial import Trial
+from .._runtime.trial import Trial, attempt_of
 from ._checkpoint_keeper import CheckpointKeeper
 from ._rules import Rules
 from ._trial_folder import NUMBER
@@ -41,7 +41,7 @@ class Epochs:
             self._unsent = number, metrics
             reached = min(int(result[ITERATION]), trial.max_epochs if rules.judges else trial.epoch)
         if reached == trial.max_epochs and rules.is_open_ended:
-            trial._warn(
+            attempt_of(trial).warn(
                 f"a trial without a limit ends after {reached:,} iterations; set another with "
                 f"stop={{'{ITERATION}': N}}."
             )
@@ -55,7 +55,7 @@ class Epochs:
         """Completes the trial, whose last report had that number."""
         if self._unsent:
             if self._rules.rounds and not self._checkpoints.latest:
-                self._trial._warn(
+                attempt_of(self._trial).warn(
                     "the function saved no checkpoint, so PBT could not change it. Report one at "
                     "each perturbation_interval."
                 )
@@ -79,7 +79,7 @@ class Epochs:
     def _send(self, number: int, metrics: Mapping[str, Any], *, saves: bool, last: bool) -> None:
         epoch, self._unsent = self._trial.epoch, None
         offer = functools.partial(self._checkpoints.offer, number, epoch) if saves else None
-        self._trial._hold_report(
+        attempt_of(self._trial).hold_report(
             metrics if number == epoch else {**metrics, NUMBER: number}, 1, offer
         )
-        self._trial._end_epoch(last=last)
+        attempt_of(self._trial).end_epoch(last=last)

@@ -81,7 +81,7 @@ def run(
             stop=stop,
         ),
     )
-    analysis = tuner.fit()._analysis
+    analysis = tuner.fit().analysis
     failed = [trial for trial in analysis.trials if trial.status == trial.ERROR]
     if failed and raise_on_failed_trial:
         first = str(failed[0].error).partition("\n")[0]

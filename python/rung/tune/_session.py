@@ -17,8 +17,9 @@ from typing import Any
 
 from .._base.errors import users_traceback
 from .._base.notes import is_number
+from .._runtime.attempt import TrialOver
 from .._runtime.seeds import epoch_seed
-from .._runtime.trial import Trial, TrialOver
+from .._runtime.trial import Trial, attempt_of
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import CheckpointKeeper
 from ._epochs import Epochs
@@ -84,14 +85,16 @@ class _Session:
         if os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.chdir(self.folder.path)
         if failures := self.folder.failures():  # With the same draws, it would fail the same way.
-            self.trial._own_loop.reseed(epoch_seed(self.trial.seed, self.trial.epoch, failures))
+            attempt_of(self.trial).own_loop.reseed(
+                epoch_seed(self.trial.seed, self.trial.epoch, failures)
+            )
         older = {}
         if self.trainable.takes_checkpoint_dir:
             latest = get_checkpoint()
             older["checkpoint_dir"] = latest and latest.path
         returned = self.trainable(config_for_user(self.trial.config), **older)
         if inspect.isgenerator(returned):
-            self.trial._suspended_frames.append(returned.gi_frame)
+            attempt_of(self.trial).suspended_frames.append(returned.gi_frame)
             for result in filter(None, map(_as_result, returned)):
                 self.report(result, None)
         elif result := _as_result(returned):
@@ -108,7 +111,7 @@ class _Session:
         """Raises TrialOver if the function is to go no further."""
         if self._is_over:
             raise TrialOver
-        self.trial._own_loop.end_set_up()
+        attempt_of(self.trial).own_loop.end_set_up()
         files = Path(checkpoint.path) if checkpoint else self.unreported
         if files and not files.is_dir():
             raise TuneError(f"the checkpoint {files} is no folder; report it while it exists")
@@ -124,7 +127,7 @@ class _Session:
                 "set the variable TUNE_DISABLE_STRICT_METRIC_CHECKING=1."
             )
         for name in self.rules.stop.keys() - {*values, "done"}:
-            self.trial._warn(
+            attempt_of(self.trial).warn(
                 f"`stop` names '{name}', which a result lacks, so that did not stop it."
             )
         self._is_over = not self._epochs.add(self._number, values, reported)

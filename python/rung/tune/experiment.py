@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._base.notes import is_number
-from .._client.sweep import Sweep
+from .._client.sweep import Sweep, objects_of
 from .._client.tracebacks import traceback_of
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import best_of
@@ -43,7 +43,7 @@ class Trial:
         self._reports, self._parent = reports, parent
         self._folder = TrialFolder(sweep.folder, entry["trial"])
         self.trial_id = trial_id(entry["trial"])
-        self.config: dict[str, Any] = config_for_user(sweep._objects.restored(entry["config"]))
+        self.config: dict[str, Any] = config_for_user(objects_of(sweep).restored(entry["config"]))
         self.status = status
         self.path = self.local_path = self.logdir = str(self._folder.path)
 

@@ -59,7 +59,7 @@ class Result:
 
 class ResultGrid:
     def __init__(self, experiment_analysis: ExperimentAnalysis) -> None:
-        self._analysis = experiment_analysis
+        self.analysis = experiment_analysis
         self._results = {trial: Result(trial) for trial in experiment_analysis.trials}
         self._in_order = list(self._results.values())
         self.experiment_path = experiment_analysis.experiment_path
@@ -89,9 +89,9 @@ class ResultGrid:
         filter_nan_and_inf: bool = True,
     ) -> Result:
         """By each trial's last value of the metric, or with scope="all" by its best."""
-        trial = self._analysis.get_best_trial(metric, mode, scope, filter_nan_and_inf)
+        trial = self.analysis.get_best_trial(metric, mode, scope, filter_nan_and_inf)
         if trial is None:
-            name = metric or self._analysis.default_metric
+            name = metric or self.analysis.default_metric
             raise RuntimeError(f"there is no best trial: none has a finite '{name}'")
         return self._results[trial]
 
@@ -99,7 +99,7 @@ class ResultGrid:
         self, filter_metric: str | None = None, filter_mode: str | None = None
     ) -> pandas.DataFrame:
         """A row for each trial: its last result, or its best by the metric and mode given."""
-        return self._analysis.dataframe(filter_metric, filter_mode)
+        return self.analysis.dataframe(filter_metric, filter_mode)
 
     @property
     def errors(self) -> list[Exception]:

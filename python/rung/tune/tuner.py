@@ -18,7 +18,7 @@ from .._client.following import TrialsFailed, follow
 from .._client.program import options
 from .._client.run import function_settings, start_function
 from .._client.running import Running, unused_folder
-from .._client.sweep import Sweep
+from .._client.sweep import Sweep, replace_function, sweep_with
 from .._client.sweep_file import assignments, temporary_file
 from .._function import layout
 from .._function.objects import Objects
@@ -129,14 +129,13 @@ class Tuner:
         with temporary_file(settings) as file:
             running = start_function(function, objects, details, file, folder, words)
             _see_through(running, plan.rules)
-        self._sweep = Sweep(folder)
-        self._sweep._objects = objects
+        self._sweep = sweep_with(folder, objects)
 
     def _resume(self, sweep: Sweep, words: list[str]) -> None:
         with contextlib.suppress(RungError):  # However that run ends, this one may do better.
             sweep.wait()
         rules = Rules.of(sweep.folder)
-        sweep._replace_function(TuneFunction(self._trainable, rules))
+        replace_function(sweep, TuneFunction(self._trainable, rules))
         changes: dict[str, Any] = {"command": [sys.executable, *layout.COMMAND]}
         if self._trainable.resources() != Trainable(self._trainable.func).resources():
             changes["resources"] = self._trainable.resources()

@@ -24,9 +24,10 @@ from torch.distributed.tensor import DTensor
 
 from ..._base import migrations
 from ..._base.errors import RungError, writing_checkpoint
-from ..checkpointed import Checkpointed, Stateful, _load_into, restore_live_weights, state_of
+from ..checkpointed import Checkpointed, Stateful, load_into, restore_live_weights, state_of
+from ..digests import fingerprint
 from ..layout import bare_optimizer
-from ..modules import fingerprint, is_sharded, is_zero, reshard, unwrapped
+from ..modules import is_sharded, is_zero, reshard, unwrapped
 from ..snapshot import Snapshot, same
 from ..state_files import has_state
 from ..writer import Writer
@@ -248,7 +249,7 @@ class ShardedModel(ShardedState):
                     _require_shape(key, state[key].shape, tensor)
                     tensor.to_local().copy_(own_part(state[key], like=tensor))
                     state[key] = tensor
-            _load_into(self.model, state)
+            load_into(self.model, state)
         except RuntimeError as error:
             raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
 
@@ -276,7 +277,7 @@ class ShardedModel(ShardedState):
         for key in state.keys() - parts.keys():
             del state[key]
         state.update(unsharded)
-        _load_into(self.model, state)
+        load_into(self.model, state)
 
     def _shards_of(self, state: Mapping[str, Any], recycled: Snapshot | None = None) -> Shards:
         return Shards(state, with_unsharded=self._rank == 0, recycled=recycled)
@@ -288,7 +289,7 @@ class ShardedModel(ShardedState):
 
     def _compare_unsharded_parameters(self) -> None:
         reshard(self.model)
-        digest = list(bytes.fromhex(fingerprint(self.model)))
+        digest = list(fingerprint(self.model))
         own = torch.tensor(digest, device=self._collective_device())
         extremes = torch.stack([own, -own])
         distributed.all_reduce(extremes, distributed.ReduceOp.MAX)
