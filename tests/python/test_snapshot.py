@@ -7,7 +7,7 @@ import torch
 
 from rung._checkpoints import host_memory
 from rung._checkpoints.in_place import keeping_tensors
-from rung._checkpoints.snapshot import Snapshot, digest_of
+from rung._checkpoints.snapshot import Snapshot, checksum_of
 
 
 def odd_state():
@@ -30,9 +30,8 @@ def odd_state():
 @pytest.mark.parametrize("name", [name for name in odd_state() if name not in ("tied", "empty")])
 def test_a_change_to_any_tensor_on_a_gpu_is_noticed(monkeypatch, name):
     monkeypatch.setattr("rung._checkpoints.snapshot._is_on_gpu", lambda tensor: True)
-    monkeypatch.setattr(
-        "rung._checkpoints.snapshot._same_bytes", None
-    )  # It would fetch the whole tensor.
+    # It would fetch the whole tensor.
+    monkeypatch.setattr("rung._checkpoints.snapshot._same_bytes", None)
     state = odd_state()
     snapshot = Snapshot(state)
     assert snapshot.matches(state) and snapshot.matches(odd_state())
@@ -42,13 +41,19 @@ def test_a_change_to_any_tensor_on_a_gpu_is_noticed(monkeypatch, name):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
-def test_a_digest_tells_the_same_values_in_other_places_and_with_other_signs(dtype):
+def test_a_checksum_tells_the_same_values_in_other_places_and_with_other_signs(dtype):
     weights = torch.randn(1021 * 4, 8, dtype=dtype, generator=torch.Generator().manual_seed(0))
     swapped = weights.clone()
     swapped[[0, 1]] = weights[[1, 0]]
     for other in (-weights, swapped, weights.flip(0), weights.roll(1021 * 2, 0), weights * 2):
-        assert not digest_of(other).equal(digest_of(weights))
-    assert digest_of(torch.empty(1 << 22)).nbytes < (4 << 22) / 400
+        assert not checksum_of(other).equal(checksum_of(weights))
+    assert checksum_of(torch.empty(1 << 22)).nbytes < (4 << 22) / 400
+
+
+def test_a_copy_of_a_scheduler_has_each_milestone_once():
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=1.0)
+    state = torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 4]).state_dict()
+    assert Snapshot(state).state == state
 
 
 def test_a_copy_for_which_there_is_no_memory_lies_in_a_file(monkeypatch, tmp_path):

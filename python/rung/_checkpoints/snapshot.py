@@ -11,7 +11,7 @@ from typing import Any, Callable
 from .host_memory import HostMemory
 
 # In 64-bit words. It is odd, so that flipping the sign of every word changes a row's sum.
-_DIGEST_ROW = 1021
+_CHECKSUM_ROW = 1021
 
 
 class Snapshot:
@@ -24,8 +24,8 @@ class Snapshot:
         originals = {_place(tensor): tensor.detach() for tensor in _plain_tensors_in(state)}
         spare: list[Any] = recycled._tensors if recycled else []
         self._tensors: list[Any] = _copies_of([*originals.values()], spare)
-        self._digests = {
-            id(copied): digest_of(original)
+        self._checksums = {
+            id(copied): checksum_of(original)
             for original, copied in zip(originals.values(), self._tensors)
             if _is_on_gpu(original)
         }
@@ -50,7 +50,7 @@ class Snapshot:
     def matches(self, state: Any) -> bool:
         """Goes by the values, since a write through `.data` leaves no other trace."""
         if self._pickled is None:
-            return same(self._state, state, self._digests)
+            return same(self._state, state, self._checksums)
         return self._pickled == _pickled(state)
 
 
@@ -70,25 +70,44 @@ def _copies_of(originals: list[Any], spares: list[Any]) -> list[Any]:
     ]
 
 
-def _with_copies(part: Any, copies: Mapping[tuple[Any, ...], Any]) -> Any:
+def _with_copies(state: Any, copies: Mapping[tuple[Any, ...], Any]) -> Any:
     torch = sys.modules["torch"]
-    if isinstance(part, dict):
-        result = copy.copy(part)  # Keeps the layers' versions, which are an attribute.
-        result.update({key: _with_copies(value, copies) for key, value in part.items()})
+
+    def copy_of(_: str, part: Any) -> Any:
+        if not isinstance(part, torch.Tensor) or torch.nn.parameter.is_lazy(part):
+            return copy.deepcopy(part)
+        return copies[_place(part)] if is_plain(part) else part.detach().cpu().clone()
+
+    return with_replaced(state, lambda part: not _is_container(part), copy_of)
+
+
+def with_replaced(
+    state: Any, is_wanted: Callable[[Any], bool], replace: Callable[[str, Any], Any], path: str = ""
+) -> Any:
+    """A copy of the containers, with replace(dotted name, part) for each part that is wanted."""
+
+    def inner(key: Any, value: Any) -> Any:
+        return with_replaced(value, is_wanted, replace, f"{path}.{key}" if path else str(key))
+
+    if is_wanted(state):
+        return replace(path, state)
+    if isinstance(state, dict):
+        result = copy.copy(state)  # Keeps the layers' versions, which are an attribute.
+        for key, value in state.items():  # A Counter's update() would add to its values.
+            result[key] = inner(key, value)
         return result
-    if type(part) in (list, tuple):
-        return type(part)(_with_copies(value, copies) for value in part)
-    if not isinstance(part, torch.Tensor) or torch.nn.parameter.is_lazy(part):
-        return copy.deepcopy(part)
-    return copies[_place(part)] if _is_plain(part) else part.detach().cpu().clone()
+    return type(state)(inner(*each) for each in enumerate(state)) if _is_container(state) else state
+
+
+def _is_container(part: Any) -> bool:
+    return isinstance(part, dict) or type(part) in (list, tuple)
 
 
 def _plain_tensors_in(state: Any) -> Iterator[Any]:
-    torch = sys.modules.get("torch")
-    if isinstance(state, dict) or type(state) in (list, tuple):
+    if _is_container(state):
         for part in state.values() if isinstance(state, dict) else state:
             yield from _plain_tensors_in(part)
-    elif torch is not None and isinstance(state, torch.Tensor) and _is_plain(state):
+    elif "torch" in sys.modules and is_plain(state):
         yield state
 
 
@@ -101,7 +120,7 @@ def _is_on_gpu(tensor: Any) -> bool:
     return bool(tensor.is_cuda)
 
 
-def digest_of(tensor: Any) -> Any:
+def checksum_of(tensor: Any) -> Any:
     """A thousandth of the tensor's size, on its device. To compare the whole would take a copy.
 
     Its bytes are laid out as a table, and summed by row and by column. A change goes unnoticed only
@@ -114,10 +133,10 @@ def digest_of(tensor: Any) -> Any:
     data = (flat if is_whole else flat.clone(memory_format=torch.contiguous_format)).view(
         torch.uint8
     )
-    end = len(data) - len(data) % (8 * _DIGEST_ROW)
+    end = len(data) - len(data) % (8 * _CHECKSUM_ROW)
     if end == 0:
         return data.clone()
-    table = data[:end].view(torch.int64).view(-1, _DIGEST_ROW)
+    table = data[:end].view(torch.int64).view(-1, _CHECKSUM_ROW)
     return torch.cat([table.sum(0).view(torch.uint8), table.sum(1).view(torch.uint8), data[end:]])
 
 
@@ -127,7 +146,8 @@ def _pickled(state: Any) -> bytes:
     return pickle.dumps(state)
 
 
-def _is_plain(tensor: Any) -> bool:
+def is_plain(tensor: Any) -> bool:
+    """Whether it is a dense tensor of no subclass."""
     torch = sys.modules["torch"]
     return (
         type(tensor) in (torch.Tensor, torch.nn.Parameter)
@@ -144,28 +164,30 @@ def _place(tensor: Any) -> tuple[Any, ...]:
     return tensor.device, tensor.data_ptr(), *_form(tensor)
 
 
-def same(first: Any, second: Any, digests: Mapping[int, Any] | None = None) -> bool:
+def same(first: Any, second: Any, checksums: Mapping[int, Any] | None = None) -> bool:
     """Whether two states are equal bit for bit. In doubt they are not, which only costs a file.
 
-    `digests` stand for some of the first's tensors, by their id.
+    `checksums` stand for some of the first's tensors, by their id.
     """
     torch = sys.modules["torch"]
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(
-            same(first[key], second[key], digests) for key in first
+            same(first[key], second[key], checksums) for key in first
         )
     if isinstance(first, (list, tuple)) and isinstance(second, (list, tuple)):
-        return len(first) == len(second) and all(same(a, b, digests) for a, b in zip(first, second))
+        return len(first) == len(second) and all(
+            same(a, b, checksums) for a, b in zip(first, second)
+        )
     if not (isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)):
         return type(first) is type(second) and _pickled(first) == _pickled(second)
     if torch.nn.parameter.is_lazy(first) or torch.nn.parameter.is_lazy(second):
         return type(first) is type(second)
     if (first.dtype, first.layout, first.shape) != (second.dtype, second.layout, second.shape):
         return False
-    if _is_plain(first) and _is_plain(second):
-        digest = digests.get(id(first)) if digests else None
-        if digest is not None and digest.device == second.device:
-            return bool(torch.equal(digest, digest_of(second)))
+    if is_plain(first) and is_plain(second):
+        checksum = checksums.get(id(first)) if checksums else None
+        if checksum is not None and checksum.device == second.device:
+            return bool(torch.equal(checksum, checksum_of(second)))
         return _place(first) == _place(second) or _same_bytes(first, second)
     if first.layout != torch.strided:
         first, second = (each.to_sparse_coo().coalesce() for each in (first, second))

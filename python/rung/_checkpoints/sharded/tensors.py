@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
-from typing import Any, Callable, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import distributed
 from torch.distributed.tensor import DTensor
 
 from ..._base.errors import RungError
-from ..snapshot import Snapshot
+from ..snapshot import Snapshot, is_plain, with_replaced
 
 _STAND_IN = "rung.sharded"
 
@@ -31,7 +30,7 @@ class Shards(Snapshot):
     ) -> None:
         self._with_unsharded = with_unsharded
         own = self._own(state)
-        self.boxes = {key: _box_of(state[key]) for key in own if _is_dense(own[key])}
+        self.boxes = {key: _box_of(state[key]) for key in own if is_plain(own[key])}
         super().__init__(own, recycled)
 
     def matches(self, state: Any) -> bool:
@@ -62,7 +61,7 @@ def require_savable(name: str, tensor: Any) -> None:
             f"'{name}' is a partial sum on each rank, which torch.distributed.checkpoint cannot "
             "save. Redistribute it to Shard or Replicate in state_dict()."
         )
-    if not _is_dense(local := tensor.detach().to_local()):
+    if not is_plain(local := tensor.detach().to_local()):
         raise RungError(
             f"the shards of '{name}' are of the class {type(local).__name__}, and rung merges only "
             "plain tensors. Save the model yourself with report(..., save=..., all_ranks=True)."
@@ -101,7 +100,7 @@ def take_sharded(state: Any, parameters: Mapping[str, Any]) -> tuple[Any, dict[s
             "own_form": None if like else (tensor.shape, tensor.placements),
         }
 
-    return _replaced(state, "", lambda part: isinstance(part, DTensor), stand_in), taken
+    return with_replaced(state, lambda part: isinstance(part, DTensor), stand_in), taken
 
 
 def make_sharded(state: Any, parameters: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -124,25 +123,7 @@ def make_sharded(state: Any, parameters: Mapping[str, Any]) -> tuple[Any, dict[s
             )
         return made[key]
 
-    return _replaced(state, "", _is_stand_in, empty), made
-
-
-def _replaced(
-    part: Any, path: str, is_wanted: Callable[[Any], bool], replace: Callable[[str, Any], Any]
-) -> Any:
-    def inner(key: Any, value: Any) -> Any:
-        return _replaced(value, f"{path}.{key}" if path else str(key), is_wanted, replace)
-
-    if is_wanted(part):
-        return replace(path, part)
-    if isinstance(part, dict):
-        result = copy.copy(part)  # Keeps the layers' versions, which are an attribute.
-        for key, value in part.items():
-            result[key] = inner(key, value)
-        return result
-    if type(part) in (list, tuple):
-        return type(part)(inner(*each) for each in enumerate(part))
-    return part
+    return with_replaced(state, _is_stand_in, empty), made
 
 
 def _is_stand_in(part: Any) -> bool:
@@ -160,14 +141,6 @@ def _ranks(tensor: Any) -> int:
 def _is_first_replica(tensor: Any) -> bool:
     places = zip(tensor.placements, tensor.device_mesh.get_coordinate() or ())
     return all(index == 0 for placement, index in places if placement.is_replicate())
-
-
-def _is_dense(value: Any) -> bool:
-    return (
-        type(value) in (torch.Tensor, torch.nn.Parameter)
-        and value.layout == torch.strided
-        and not value.is_quantized
-    )
 
 
 def _box_of(tensor: Any) -> Box:
