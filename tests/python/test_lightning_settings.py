@@ -356,6 +356,17 @@ def test_weights_are_stored_once_or_twice_if_the_averaged_differ(one_trial):
     assert "averaging_state" in state and not {"state_dict", "current_model_state"} & set(state)
 
 
+def test_a_checkpoint_with_only_lightnings_own_state_resumes(one_trial):
+    straight, old = one_trial(EPOCHS), one_trial(EPOCHS)
+    straight.attempt(training())
+    old.attempt(training(), pause_at=1)
+    state = torch.load(file := old.checkpoint(1) / "state.pt", weights_only=False)
+    del state["trainer"]["rung"]
+    torch.save(state, file)
+    old.attempt(training())
+    assert old.column() == straight.column()
+
+
 def test_a_metric_from_an_earlier_validation_is_not_reported_again(one_trial):
     class Occasional(Net):
         def on_validation_epoch_end(self):

@@ -1,6 +1,7 @@
 """Lightning in a sweep of steps, with a pause at every report, against Lightning on its own."""
 
 import pytest
+import torch
 from lightning.pytorch import callbacks as stock
 from torch.utils.data import DataLoader, DistributedSampler
 from torchmetrics import MeanMetric
@@ -142,3 +143,13 @@ def test_a_step_that_takes_the_iterator_is_refused(one_trial, project):
 
     with pytest.raises(rung.RungError, match="takes dataloader_iter"):
         in_steps(one_trial(2), False, model=Fetching, **FITTING)
+
+
+def test_a_checkpoint_of_an_earlier_release_resumes(one_trial, project):
+    worker = one_trial(STEPS // EVERY)
+    limits = {"report_every": EVERY, "max_steps": STEPS, "sweep_max_steps": STEPS}
+    worker.attempt(settings.training(max_epochs=-1), pause_at=1, **limits)
+    state = torch.load(file := worker.checkpoint(1) / "state.pt", weights_only=False)
+    del state["trainer"]["rung"]["loaders"], state["trainer"]["rung"]["positions"][0]["totals"]
+    torch.save(state, file)
+    assert in_steps(worker, pausing=False) == in_steps(one_trial(STEPS // EVERY), pausing=False)

@@ -6,7 +6,7 @@ It also serves as the `pickle_module` of torch.load, which looks for `Unpickler`
 from __future__ import annotations
 
 import pickle
-from typing import Any
+from typing import Any, Callable
 
 # Where the classes and functions that a stored function or checkpoint can name are today.
 _MOVED = {
@@ -26,3 +26,28 @@ _MOVED = {
 class Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         return super().find_class(_MOVED.get(module, module), name)
+
+
+def upgrade_lightning(checkpoint: dict[str, Any], warn: Callable[[str], None]) -> None:
+    """Completes the part that rung adds to Lightning's checkpoint."""
+    if "rung" not in checkpoint:
+        checkpoint["rung"] = {
+            **dict.fromkeys(["should_stop", "has_val_loader"], False),
+            "layout": None,
+            **{name: {} for name in ("metrics", "validation_metrics", "tuned", "rewound")},
+            "weights": {"state_dict": "live"},
+            "train_loader_epoch": 0,
+        }
+        if "averaging_state" in checkpoint:
+            warn(
+                "the checkpoint is from a version of rung that did not keep WeightAveraging's "
+                "average, which therefore starts again from the current weights."
+            )
+    checkpoint["rung"].setdefault("loaders", [])
+    for position in checkpoint["rung"].setdefault("positions", None) or ():
+        position.setdefault("totals", {"logged": {}, "metrics": {}})
+
+
+def upgrade_huggingface(state: dict[str, Any]) -> None:
+    """Completes the file that rung adds to the Trainer's checkpoint."""
+    state.setdefault("parts", {})

@@ -12,7 +12,14 @@ from .._base.pytorch import has_process_group, is_module
 from .in_place import keeping_tensors
 from .inheritance import inherited, settings_in
 from .snapshot import Snapshot, size_of
-from .state_files import back_on_devices, devices_in, has_state, read_state, write_state
+from .state_files import (
+    back_on_devices,
+    devices_in,
+    has_state,
+    read_state,
+    reading_init_weights,
+    write_state,
+)
 from .writer import Writer
 
 _LAYOUT = "rung.layout"  # In state.pt, beside the objects, whose names are Python's identifiers.
@@ -186,9 +193,7 @@ class Checkpointed:
             load_init_weights(self.model, weights)
 
     def restore(self, folder: Path, device: str, rank: int) -> None:
-        if self.model is not None:
-            # A module copies values into its own tensors, so none need pass through the GPU.
-            restore_live_weights(self.model, folder, "cpu" if is_module(self.model) else device)
+        self._restore_model(folder, {}, device)
         wanted = self.others or (self._has_modules and has_state(folder, "state"))
         states = read_state(folder, "state", device) if wanted else {}
         states = back_on_devices(states, states.get(_DEVICES), device)
@@ -199,6 +204,11 @@ class Checkpointed:
                 bare.load_state_dict(states[_BUFFERS], strict=False)
         self._restore_modules(states, folder)
         self._restore_the_rest(states)
+
+    def _restore_model(self, folder: Path, states: Mapping[str, Any], device: str) -> None:
+        if self.model is not None:
+            # A module copies values into its own tensors, so none need pass through the GPU.
+            restore_live_weights(self.model, folder, "cpu" if is_module(self.model) else device)
 
     def _restore_modules(self, states: Mapping[str, Any], folder: Path) -> None:
         for name in self.others.keys() - states.keys():
@@ -233,13 +243,8 @@ def restore_live_weights(model: Stateful, folder: Path, device: str = "cpu") -> 
 
 
 def load_init_weights(model: Stateful, weights: Path) -> None:
-    import torch
-
-    state = torch.load(weights, map_location="cpu", weights_only=True)
-    try:
+    with reading_init_weights(weights) as state:
         load_into(model, state)
-    except RuntimeError as error:
-        raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
 
 
 def state_of(thing: Stateful) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,25 +33,46 @@ def has_state(folder: Path, stem: str) -> bool:
 
 def read_state(folder: Path, stem: str, device: str = "cpu") -> Any:
     """Tensors that were saved from a GPU go to `device`. Those saved from the CPU stay there."""
-    from .._base import migrations
-
-    # The trial itself wrote these files, and its state may hold objects of any class.
     if (path := folder / f"{stem}.pt").exists():
-        import torch
-
-        def place(storage: Any, saved: str) -> Any:
-            gpus = torch.cuda.device_count() if device.startswith("cuda") else 0
-            target = device_for(saved, device, gpus)
-            return torch.serialization.default_restore_location(storage, target)
-
-        return torch.load(path, map_location=place, pickle_module=migrations, weights_only=False)
+        return load_torch_file(path, lambda saved: device_for(saved, device, _gpu_count(device)))
     if (path := folder / f"{stem}.pkl").exists():
+        from .._base.migrations import Unpickler
+
         with open(path, "rb") as file:
-            return migrations.Unpickler(file).load()
+            return Unpickler(file).load()
     raise RungError(
         f"the checkpoint in {folder} has no {stem}.pt; give trial.epochs() the same objects as "
         "when it was saved"
     )
+
+
+def load_torch_file(path: Path, device_of: Callable[[str], str]) -> Any:
+    """`device_of` is given the device that a tensor was saved from."""
+    import torch
+
+    from .._base import migrations
+
+    def place(storage: Any, saved: str) -> Any:
+        return torch.serialization.default_restore_location(storage, device_of(saved))
+
+    # The trial itself wrote the file, and its state may hold objects of any class.
+    return torch.load(path, map_location=place, pickle_module=migrations, weights_only=False)
+
+
+@contextlib.contextmanager
+def reading_init_weights(file: Path, **options: Any) -> Iterator[Any]:
+    """Gives the state dict. A RuntimeError meanwhile means that it does not fit."""
+    import torch
+
+    state = torch.load(file, map_location="cpu", weights_only=True, **options)
+    try:
+        yield state
+    except RuntimeError as error:
+        raise RungError(f"init_weights ({file}) does not fit the model: {error}") from None
+
+
+def _gpu_count(own: str) -> int:
+    return int(sys.modules["torch"].cuda.device_count()) if own.startswith("cuda") else 0
 
 
 def device_for(saved: str, own: str, gpus: int) -> str:
@@ -74,8 +97,7 @@ def devices_in(state: Any) -> Any:
 def back_on_devices(state: Any, devices: Any, own: str) -> Any:
     """Undoes the copy to host memory that a state went through before it was written."""
     if isinstance(devices, str):
-        gpus = sys.modules["torch"].cuda.device_count() if own.startswith("cuda") else 0
-        return state.to(device_for(devices, own, gpus))
+        return state.to(device_for(devices, own, _gpu_count(own)))
     if not devices:
         return state
     parts = list(state) if type(state) is tuple else state

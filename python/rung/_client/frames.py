@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from .._base.config import by_dotted_name
 from .._base.errors import RungError
 from .._base.metrics import from_json
 
@@ -30,7 +31,7 @@ def frame_of_epochs(
         trial = by_id[report["trial"]]
         own = {"trial": report["trial"], "epoch": report["epoch"], "state": trial["state"]}
         own.update(_those_in(report, _STEPS), **_those_in(trial, _KINSHIP))
-        config = dict(_flattened("config", trial["config"]))
+        config = dict(by_dotted_name(trial["config"], "config."))
         rows.append({**own, **_apart_from(own, report["metrics"]), **config})
     return _frame(rows, ["trial", "epoch", "state"], trials)
 
@@ -43,7 +44,7 @@ def frame_of_trials(trials: list[dict[str, Any]]) -> pandas.DataFrame:
         own = {name: trial.get(name) for name in first + last}
         own.update(_those_in(trial, _STEPS + _KINSHIP))
         own.update(duration=_seconds(trial), attempts=len(trial["attempts"]))
-        config = dict(_flattened("config", trial["config"]))
+        config = dict(by_dotted_name(trial["config"], "config."))
         notes = {f"notes.{name}": value for name, value in (trial.get("notes") or {}).items()}
         rows.append({**own, **_apart_from(own, from_json(trial["metrics"])), **config, **notes})
     frame = _frame(rows, first + last, trials)
@@ -79,11 +80,3 @@ def _seconds(trial: Json) -> float:
     now = time.time() if trial["state"] == "running" else 0
     spans = ((attempt["ended"] or now) - attempt["started"] for attempt in trial["attempts"])
     return float(sum(max(0, span) for span in spans))
-
-
-def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from _flattened(f"{path}.{name}", part)
-    else:
-        yield path, value

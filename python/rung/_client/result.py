@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import resource
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,6 @@ from .._base.errors import RungError
 from .._base.metrics import from_json
 from .._function.objects import Objects
 from .program import options, output_of
-from .sharded_merge import files_to_hold, merged_state_dict
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,11 @@ class Result:
                 "script gave trial.epochs() no model"
             )
         if self.weights.name == "weights":
-            return merged_state_dict(self.weights, self._descriptors)
+            return self._merged_shards(self.weights)
         import torch
 
         if self._key != "" or not self.weights.name.endswith(("weights.pt", ".safetensors")):
-            with tempfile.TemporaryDirectory() as folder:
-                return dict(torch.load(self._plain_copy(self.weights, folder), weights_only=True))
+            return self._weights_within(self.weights)
         source: Any = self.weights
         if self._descriptors and not self.weights.exists():
             with open(self._descriptors[self.weights.name], "rb", closefd=False) as file:
@@ -86,17 +85,20 @@ class Result:
             raise RungError(f"{self.weights} has been replaced; ask the sweep again") from None
         return state
 
-    def _plain_copy(self, weights: Path, folder: str) -> str:
+    def _merged_shards(self, folder: Path) -> dict[str, Any]:
+        """Reads the files that are held open, if any are, since they outlast the folder."""
+        with tempfile.TemporaryDirectory(prefix="rung-") as links:
+            for name, descriptor in self._descriptors.items():
+                Path(links, name).symlink_to(_path_of(descriptor))
+            return _converted(links if self._descriptors else folder)
+
+    def _weights_within(self, weights: Path) -> dict[str, Any]:
         """A script's file may hold much else, in classes that are not safe to load."""
         if self._key is None:
             raise RungError(f"{weights} holds several models; choose with sweep.save(..., key=...)")
         held = self._descriptors.get(weights.name)
-        source = weights if held is None or weights.exists() else f"/proc/{os.getpid()}/fd/{held}"
-        copy = os.path.join(folder, "weights.pt")
-        output_of(
-            "weights", "convert", source, copy, "--keep-keys", *options(key=self._key or None)
-        )
-        return copy
+        source = weights if held is None or weights.exists() else _path_of(held)
+        return _converted(source, self._key or None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_descriptors": {}}  # A copy may outlive them.
@@ -104,10 +106,14 @@ class Result:
 
 def hold_weights_open(result: Result, shards: Sequence[str]) -> None:
     """`shards` are the catalog's: a folder that is being deleted would list only some."""
-    if result.weights is not None:
-        for file in files_to_hold(result.weights, shards) if shards else [result.weights]:
-            result._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
-            weakref.finalize(result, os.close, descriptor)
+    if result.weights is None:
+        return
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if shards and len(os.listdir("/proc/self/fd")) + len(shards) >= limit // 2:
+        return  # So many ranks wrote them that this process could open little else.
+    for file in [result.weights / name for name in shards] or [result.weights]:
+        result._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
+        weakref.finalize(result, os.close, descriptor)
 
 
 def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:
@@ -132,6 +138,20 @@ def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:
 
 def _spread(metrics: Mapping[str, Any]) -> dict[str, float]:
     return from_json({name: "nan" if value is None else value for name, value in metrics.items()})
+
+
+def _path_of(descriptor: int) -> str:
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def _converted(source: Path | str, key: str | None = None) -> dict[str, Any]:
+    """Has the `rung` program make a plain state dict of it."""
+    import torch
+
+    with tempfile.TemporaryDirectory(prefix="rung-") as folder:
+        plain = Path(folder, "weights.pt")
+        output_of("weights", "convert", source, plain, "--keep-keys", *options(key=key))
+        return dict(torch.load(plain, map_location="cpu", weights_only=True))
 
 
 def _read_safetensors(source: Path | io.BytesIO) -> dict[str, Any]:

@@ -8,17 +8,12 @@ epoch's batches are loaded again, from the random state with which the epoch beg
 from __future__ import annotations
 
 import contextlib
-import random
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
-import torch
 from torch import distributed
 
-from .._runtime.seeds import generators_of
-
-RandomState = dict[str, Any]
+from .._runtime.seeds import RandomState, generators_of, random_state, set_random_state
 
 
 class DataPosition:
@@ -35,11 +30,11 @@ class DataPosition:
     def note_epoch_start(self) -> None:
         """Comes before the loader is iterated."""
         self.taken = self._before_latest = 0
-        self._at_start = self._at_latest = self._on_host()
+        self._at_start = self._at_latest = self._get(with_gpus=False)
 
     def note_fetch(self, batches: int) -> None:
         """Comes before that many are fetched. A loader may then prepare the next one ahead."""
-        self._at_latest, self._before_latest = self._on_host(), self.taken
+        self._at_latest, self._before_latest = self._get(with_gpus=False), self.taken
         self.taken += batches
 
     def state_dict(self) -> dict[str, Any]:
@@ -48,7 +43,7 @@ class DataPosition:
             "before_latest": self._before_latest,
             "at_start": self._at_start,
             "at_latest": self._at_latest,
-            "now": self._on_host() | _on_gpus(),
+            "now": self._get(with_gpus=True),
         }
 
     def restore_generators(self, saved: dict[str, Any]) -> None:
@@ -66,26 +61,14 @@ class DataPosition:
         self.restore_generators(saved)
         return batches
 
-    def _on_host(self) -> RandomState:
-        numpy = sys.modules.get("numpy.random")
-        return {
-            "python": random.getstate(),
-            "numpy": numpy.get_state() if numpy else None,
-            "torch": torch.get_rng_state(),
-            "loaders": [each.get_state() for each in self._generators],
-        }
+    def _get(self, *, with_gpus: bool) -> RandomState:
+        loaders = [each.get_state() for each in self._generators]
+        return {**random_state(with_gpus=with_gpus), "loaders": loaders}
 
     def _set(self, state: RandomState) -> None:
-        random.setstate(state["python"])
-        if state["numpy"] is not None:
-            import numpy
-
-            numpy.random.set_state(state["numpy"])
-        torch.set_rng_state(state["torch"].cpu())
+        set_random_state(state)
         for generator, saved in zip(self._generators, state["loaders"]):
             generator.set_state(saved.cpu())
-        for device, saved in zip(range(torch.cuda.device_count()), state.get("cuda", ())):
-            torch.cuda.set_rng_state(saved.cpu(), device)
 
 
 def of_every_rank(state: Any, world_size: int) -> list[Any]:
@@ -105,10 +88,6 @@ def keeping_random_state(loaders: Iterable[Any] = ()) -> Iterator[None]:
         yield
     finally:
         position.restore_generators(before)
-
-
-def _on_gpus() -> RandomState:
-    return {"cuda": torch.cuda.get_rng_state_all()} if torch.cuda.is_initialized() else {}
 
 
 def _discard(batches: Iterator[Any], count: int) -> None:

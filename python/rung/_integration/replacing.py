@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -18,3 +19,10 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
     finally:
         del own[name]
         own.update(before)
+
+
+def hooked(
+    owner: Any, method: str, hook: Callable[..., Any]
+) -> contextlib.AbstractContextManager[None]:
+    """For a while, `hook` stands in for the method, and is given it as its first argument."""
+    return replaced(owner, method, functools.partial(hook, getattr(owner, method)))

@@ -7,18 +7,12 @@ split would change. So the generators go on from the checkpoint only once it rea
 from __future__ import annotations
 
 import functools
-import random
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any
 
 from .._base.errors import writing_checkpoint
-from .._base.imports import when_imported
-from .seeds import seed_generators
-
-States = dict[str, Any]
+from .seeds import RandomState, random_state, seed_generators, set_random_state
 
 GENERATORS_FILE = "rung.random-{rank}.pkl"
 
@@ -36,7 +30,7 @@ class OwnLoop:
             from .loops import Loop, call_on_reaching
 
             loop, states = pickle.loads((resume_dir / self._file).read_bytes())
-            self._go_on = functools.partial(_restore, states)
+            self._go_on = functools.partial(set_random_state, states)
             self._stop_waiting = call_on_reaching(Loop(*loop), self.end_set_up)
 
     def end_set_up(self) -> None:
@@ -60,35 +54,17 @@ class OwnLoop:
         from .loops import outermost_loop, users_frames
 
         if loop := outermost_loop([*suspended, *users_frames(caller)]):
+            state = _plain(random_state(with_gpus=True))
             with writing_checkpoint():
-                (folder / self._file).write_bytes(pickle.dumps((tuple(loop), _states())))
+                (folder / self._file).write_bytes(pickle.dumps((tuple(loop), state)))
 
 
-def _states() -> States:
-    """Plain values, which can be read before the libraries are imported."""
-    states: States = {"python": random.getstate()}
-    if numpy := sys.modules.get("numpy.random"):
-        kind, keys, *rest = numpy.get_state()
-        states["numpy"] = (kind, keys.tolist(), *rest)
-    if torch := sys.modules.get("torch"):
-        states["torch"] = bytes(torch.get_rng_state().tolist())
-        if torch.cuda.is_initialized():
-            states["cuda"] = [bytes(each.tolist()) for each in torch.cuda.get_rng_state_all()]
-    return states
-
-
-def _restore(states: States) -> None:
-    def restore_torch(torch: Any) -> None:
-        def tensor(state: bytes) -> Any:
-            return torch.frombuffer(bytearray(state), dtype=torch.uint8)
-
-        torch.set_rng_state(tensor(states["torch"]))
-        for device, state in enumerate(states.get("cuda", [])):
-            if device < torch.cuda.device_count():
-                torch.cuda.set_rng_state(tensor(state), device)
-
-    random.setstate(states["python"])
-    if "numpy" in states:
-        when_imported("numpy.random", "seed", lambda numpy: numpy.set_state(states["numpy"]))
-    if "torch" in states:
-        when_imported("torch", "seed", restore_torch)
+def _plain(state: RandomState) -> RandomState:
+    """Without arrays and tensors, so that it can be read before the libraries are imported."""
+    if "numpy" in state:
+        kind, keys, *rest = state["numpy"]
+        state["numpy"] = (kind, keys.tolist(), *rest)
+    if "torch" in state:
+        state["torch"] = bytes(state["torch"].tolist())
+        state["cuda"] = [bytes(each.tolist()) for each in state.get("cuda", ())]
+    return state

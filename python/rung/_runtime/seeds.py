@@ -1,11 +1,14 @@
-"""Makes each epoch's randomness depend on its number alone, so that no generator needs saving."""
+"""Seeds the global generators and those of loaders, and saves and sets the global ones."""
 
 from __future__ import annotations
 
 import random
+import sys
 from typing import Any
 
 from .._base.imports import when_imported
+
+RandomState = dict[str, Any]
 
 
 def epoch_seed(trial_seed: int, epoch: int, rank: int) -> int:
@@ -24,6 +27,39 @@ def seed_generators(seed: int) -> None:
     random.seed(seed)
     when_imported("numpy.random", "seed", lambda module: module.seed(seed))
     when_imported("torch", "seed", lambda torch: torch.manual_seed(seed))
+
+
+def random_state(*, with_gpus: bool) -> RandomState:
+    """Of the global generators of the libraries that have been imported."""
+    state: RandomState = {"python": random.getstate()}
+    if numpy := sys.modules.get("numpy.random"):
+        state["numpy"] = numpy.get_state()
+    if torch := sys.modules.get("torch"):
+        state["torch"] = torch.get_rng_state()
+        if with_gpus and torch.cuda.is_initialized():
+            state["cuda"] = torch.cuda.get_rng_state_all()
+    return state
+
+
+def set_random_state(state: RandomState) -> None:
+    """Also for a library that is yet to be imported, so bytes may stand for a tensor."""
+
+    def set_torch(torch: Any) -> None:
+        def tensor(saved: Any) -> Any:
+            if isinstance(saved, bytes):
+                return torch.frombuffer(bytearray(saved), dtype=torch.uint8)
+            return saved.cpu()
+
+        torch.set_rng_state(tensor(state["torch"]))
+        for device, saved in enumerate(state.get("cuda", ())):
+            if device < torch.cuda.device_count():
+                torch.cuda.set_rng_state(tensor(saved), device)
+
+    random.setstate(state["python"])
+    if state.get("numpy"):
+        when_imported("numpy.random", "seed", lambda numpy: numpy.set_state(state["numpy"]))
+    if "torch" in state:
+        when_imported("torch", "seed", set_torch)
 
 
 def use_deterministic_algorithms() -> None:

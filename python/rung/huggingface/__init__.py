@@ -17,8 +17,9 @@ import transformers
 from .._base.errors import RungError, writing_checkpoint
 from .._base.nan import has_diverged
 from .._base.notes import split_result
+from .._checkpoints.state_files import reading_init_weights
 from .._integration.data_position import DataPosition, keeping_random_state
-from .._integration.replacing import replaced
+from .._integration.replacing import hooked, replaced
 from .._runtime.attempt import Attempt
 from .._runtime.trial import Trial, attempt_of
 from ._best import BestModel
@@ -52,7 +53,7 @@ def fit(trainer: Any, trial: Trial, **options: Any) -> Any:
         _change_seed(trainer.args, attempt.seed)
     if trainer.args.should_save:
         os.makedirs(trainer.args.output_dir, exist_ok=True)
-    with _Fit(trainer, attempt, options.get("ignore_keys_for_eval")).hooked():
+    with _Fit(trainer, attempt, options.get("ignore_keys_for_eval")).attached():
         resume_dir = attempt.resume_dir and str(attempt.resume_dir)
         output = trainer.train(resume_from_checkpoint=resume_dir, **options)
     attempt.end_fit(
@@ -65,9 +66,8 @@ def fit(trainer: Any, trial: Trial, **options: Any) -> Any:
 def _arguments_for(attempt: Attempt, given: Any) -> Any:
     arguments = copy.copy(given)  # The script may give the same object to its next trial.
     if sweep := os.environ.get("RUNG_SWEEP_DIR"):
-        arguments.output_dir = str(
-            Path(given.output_dir, Path(sweep).name, f"trial-{attempt.trial_id}")
-        )
+        folder = Path(given.output_dir, Path(sweep).name, f"trial-{attempt.trial_id}")
+        arguments.output_dir = str(folder)
     arguments.save_on_each_node = False
     # No checkpoint can hold what workers keep between epochs, or which batches overtook others.
     arguments.dataloader_persistent_workers = False
@@ -108,7 +108,7 @@ class _Fit:
         self._evaluation: dict[str, Any] | None = None  # Of the weights as they are now.
 
     @contextlib.contextmanager
-    def hooked(self) -> Iterator[None]:
+    def attached(self) -> Iterator[None]:
         trainer = self._trainer
         hooks: list[tuple[Any, str, Callable[..., Any]]] = [
             (trainer, "_init_training_state", self._start),
@@ -120,32 +120,25 @@ class _Fit:
             (trainer, "training_step", self._loss.add),
             (trainer, "_evaluate", self._note_evaluation),
             (trainer, "_maybe_log_save_evaluate", self._end_step),
-            (trainer, "_load_rng_state", _nothing),
+            (trainer, "_load_rng_state", lambda *_, **__: None),
             (trainer, "_save_checkpoint", lambda *_, **__: self._best.keep_if_best()),
             (trainer.callback_handler, "on_train_end", self._end_training),
             (trainer.callback_handler, "on_save", lambda _, args, state, control: control),
         ]
         with contextlib.ExitStack() as stack:
             for owner, name, hook in hooks:
-                standing_in = functools.partial(hook, getattr(owner, name))
-                stack.enter_context(replaced(owner, name, standing_in))
+                stack.enter_context(hooked(owner, name, hook))
             yield
 
     def _start(self, start: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Returns the epoch to begin with, and how many of its batches are done."""
         place = start(*arguments, **options)
         if self._attempt.init_weights:  # Only now, since model_init has just made another model.
-            self._load_init_weights(self._attempt.init_weights)
+            with reading_init_weights(self._attempt.init_weights) as weights:
+                self._reference.start_from(weights)
+                load_weights(self._trainer.model, weights)
         # The Trainer would work it out from the step, wrongly for a stream that has been round.
         return self._checkpoints.place or place
-
-    def _load_init_weights(self, file: Path) -> None:
-        weights = torch.load(file, map_location="cpu", weights_only=True)
-        try:
-            self._reference.start_from(weights)
-            load_weights(self._trainer.model, weights)
-        except RuntimeError as error:
-            raise RungError(f"init_weights ({file}) does not fit the model: {error}") from None
 
     def _begin_training(self, begin: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         control = begin(*arguments, **options)
@@ -268,7 +261,3 @@ def _iterate(loader: Any, epoch: int) -> Any:
         if part is not None and hasattr(part, "set_epoch"):
             part.set_epoch(epoch)
     return iter(loader)
-
-
-def _nothing(*arguments: Any, **options: Any) -> None:
-    """Stands in for what the trial's own checkpoints do."""

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch.optim.lr_scheduler import LambdaLR
 
 from .._base.errors import RungError
+from .._base.migrations import upgrade_huggingface
 from .._base.pytorch import is_a
 from .._checkpoints.checkpointed import Stateful
 from .._checkpoints.inheritance import inherited, settings_in
@@ -121,7 +122,7 @@ class TrainerCheckpoints:
         own = saved["ranks"][self._attempt.rank]
         trainer._tr_loss += own["unlogged_loss"]
         trainer._total_loss_scalar, trainer._globalstep_last_logged = saved["logged"]
-        for name, state in saved.pop("parts", {}).items():
+        for name, state in saved.pop("parts").items():
             self._parts[name].load_state_dict(state)
         position.restore_generators(self.position)
 
@@ -131,7 +132,7 @@ class TrainerCheckpoints:
                 f"the checkpoint in {folder} was not written by rung.huggingface.fit. To start "
                 "from its weights, begin a new sweep with init_weights."
             )
-        saved = read_state(folder, _OURS)
+        upgrade_huggingface(saved := read_state(folder, _OURS))
         for name, value in self._batch().items():
             if value != saved["batch"][name]:
                 raise RungError(

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 from .._base.errors import writing_checkpoint
 from .._checkpoints.host_memory import memory_to_spare
 from .._checkpoints.snapshot import Snapshot, size_of
 from .._checkpoints.writer import Writer
-from .._integration.replacing import replaced
+from .._integration.replacing import hooked
 
 # The functions that put tensors in a file, under the names by which the libraries call them.
 _SAVERS = {
@@ -36,11 +37,11 @@ class BackgroundFiles:
     def saving_into(self, folder: Path) -> Iterator[None]:
         self._writer.wait()  # One checkpoint at a time is held in memory.
         savers = _SAVERS if self._saves_as_shipped() else {}
+        save_later = functools.partial(self._save_later, folder)
         with contextlib.ExitStack() as stack:
             for module_name, name in savers.items():
-                module = sys.modules.get(module_name)
-                if save := getattr(module, name, None):
-                    stack.enter_context(replaced(module, name, self._deferring(save, folder)))
+                if getattr(module := sys.modules.get(module_name), name, None):
+                    stack.enter_context(hooked(module, name, save_later))
             yield
 
     def _saves_as_shipped(self) -> bool:
@@ -52,19 +53,17 @@ class BackgroundFiles:
         homes = (getattr(method, "__module__", "") for method in methods)
         return all(home.startswith(("transformers.", "peft.")) for home in homes)
 
-    def _deferring(self, save: Callable[..., None], folder: Path) -> Callable[..., None]:
-        def save_later(*arguments: Any, **options: Any) -> None:
-            copy = self._copy_for(folder, *arguments[:2])
-            if copy is None:
-                return save(*arguments, **options)
+    def _save_later(self, folder: Path, save: Any, /, *arguments: Any, **options: Any) -> None:
+        copy = self._copy_for(folder, *arguments[:2])
+        if copy is None:
+            save(*arguments, **options)
+            return
 
-            def write() -> None:
-                with writing_checkpoint():
-                    save(copy.state, *arguments[1:], **options)
+        def write() -> None:
+            with writing_checkpoint():
+                save(copy.state, *arguments[1:], **options)
 
-            self._writer.submit(write, copy.size)
-
-        return save_later
+        self._writer.submit(write, copy.size)
 
     def _copy_for(self, folder: Path, state: Any = None, path: Any = None) -> Snapshot | None:
         """None for a file that is small, not the checkpoint's, or too large for the memory left."""

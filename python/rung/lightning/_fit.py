@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from typing import Any, Callable
 
 from .._checkpoints.checkpointed import state_of
 from .._checkpoints.layout import make_pruning_permanent
 from .._checkpoints.snapshot import Snapshot
-from .._integration.replacing import replaced
+from .._integration.replacing import hooked
 from .._runtime.attempt import Attempt
 from ._package import Callback, around_next, callbacks_of
 from ._ranks import RankMetrics
@@ -78,14 +77,13 @@ class Fit:
 
     def _hook(self, loop: Any, name: str, hook: Callable[..., Any]) -> None:
         """Until end(), `hook` stands in for a method of `loop`, and is given it to call."""
-        method = getattr(loop, name)
-        hooked = functools.partial(hook, method)
 
-        def unless_probing(*arguments: Any) -> Any:
+        def unless_probing(method: Callable[..., Any], *arguments: Any) -> Any:
             # A finder borrows the loop, which it does without the callbacks.
-            return (hooked if self._callback in self._trainer.callbacks else method)(*arguments)
+            is_ours = self._callback in self._trainer.callbacks
+            return hook(method, *arguments) if is_ours else method(*arguments)
 
-        self._hooks.enter_context(replaced(loop, name, unless_probing))
+        self._hooks.enter_context(hooked(loop, name, unless_probing))
 
     def _start_epoch(self, start: Callable[[], None]) -> None:
         if self._trainer.current_epoch > 0:

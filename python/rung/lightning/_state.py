@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._base.errors import RungError
+from .._base.migrations import upgrade_lightning
 from .._checkpoints.checkpointed import restore_live_weights
 from .._checkpoints.inheritance import settings_in
 from .._checkpoints.layout import layout_of, restore_layout
@@ -115,14 +116,9 @@ class TrainerState:
     def load_state_dict(self, checkpoint: dict[str, Any]) -> None:
         """Restores what Lightning would have before on_fit_start. The model has its weights."""
         module = self._trainer.lightning_module
-        ours = checkpoint.get(_OURS)
-        if ours is None and "averaging_state" in checkpoint:
-            self._attempt.warn(
-                "the checkpoint is from a version of rung that did not keep WeightAveraging's "
-                "average, which therefore starts again from the current weights."
-            )
+        upgrade_lightning(checkpoint, self._attempt.warn)
         assert self._attempt.resume_dir is not None
-        for key, source in (ours["weights"] if ours else {"state_dict": "live"}).items():
+        for key, source in checkpoint[_OURS]["weights"].items():
             if source == "live":  # A copy, since callbacks load other weights into the module.
                 checkpoint[key] = Snapshot(module.state_dict()).state
             else:
@@ -131,7 +127,7 @@ class TrainerState:
         module.on_load_checkpoint(checkpoint)
         self._connector.restore_datamodule()
         self._connector.restore_callbacks()
-        if ours:
+        if checkpoint[_OURS]["layout"]:
             for callback in callbacks_of(self._trainer, "BaseFinetuning"):
                 callback._restarting = False  # Its parameter groups come with the layout.
 
@@ -141,21 +137,22 @@ class TrainerState:
         assert self._attempt.resume_dir is not None
         # Once more, since a hook may have initialized them as if this were the first start.
         restore_live_weights(trainer.lightning_module, self._attempt.resume_dir)
-        if ours := self._connector._loaded_checkpoint.get(_OURS):
+        ours = self._connector._loaded_checkpoint[_OURS]
+        if ours["layout"]:
             restore_layout(self._model_and_optimizers(), ours["layout"])
-            for name, value in ours["tuned"].items():  # The finder may have found another today.
-                parsing.lightning_setattr(trainer.lightning_module, name, value)
-            # Rewinding on the CPU makes the two share memory, so that later rewinds do nothing.
-            for (old, new), rewound in zip(self._lottery_tickets(), ours["rewound"]):
-                if rewound:
-                    old.data = new.data
-            self._rebuild_loaders(ours)
-            self._restore_loaders(ours.get("loaders", []))
-            trainer.should_stop = trainer.should_stop or ours["should_stop"]
-            trainer._logger_connector._callback_metrics.update(ours["metrics"])
-            self.validation_metrics = set(ours["validation_metrics"])
-            if ours.get("positions"):
-                self._resume_within_epoch(ours)
+        for name, value in ours["tuned"].items():  # The finder may have found another today.
+            parsing.lightning_setattr(trainer.lightning_module, name, value)
+        # Rewinding on the CPU makes the two share memory, so that later rewinds do nothing.
+        for (old, new), rewound in zip(self._lottery_tickets(), ours["rewound"]):
+            if rewound:
+                old.data = new.data
+        self._rebuild_loaders(ours)
+        self._restore_loaders(ours["loaders"])
+        trainer.should_stop = trainer.should_stop or ours["should_stop"]
+        trainer._logger_connector._callback_metrics.update(ours["metrics"])
+        self.validation_metrics = set(ours["validation_metrics"])
+        if ours["positions"]:
+            self._resume_within_epoch(ours)
         type(self._connector).restore_training_state(self._connector)
         # Lightning would skip steps, hooks and reshuffling to make up for a checkpoint from within
         # an epoch. Ours is from between two steps, so the next is like any other.

@@ -57,8 +57,7 @@ class FitInSteps(Fit):
             start(fetcher)
         else:
             self._position.replay(saved, iterate)
-            if totals := saved.get("totals"):
-                self._totals.load_state_dict(totals)
+            self._totals.load_state_dict(saved["totals"])
 
     def _train_batch(self, train: Callable[[Any], None], fetcher: Any) -> None:
         self._position.note_fetch(1)

@@ -22,14 +22,14 @@ import torch
 from torch import distributed, nn
 from torch.distributed.tensor import DTensor
 
-from ..._base import migrations
 from ..._base.errors import RungError, writing_checkpoint
-from ..checkpointed import Checkpointed, Stateful, load_into, restore_live_weights, state_of
+from ..._base.pytorch import is_a
+from ..checkpointed import Checkpointed, Stateful, load_into, state_of
 from ..digests import fingerprint
 from ..layout import bare_optimizer
 from ..modules import is_sharded, is_zero, reshard, unwrapped
 from ..snapshot import Snapshot, same
-from ..state_files import has_state
+from ..state_files import has_state, load_torch_file, reading_init_weights
 from ..writer import Writer
 from . import zero
 from .files import (
@@ -135,11 +135,6 @@ class ShardedState(Checkpointed):
             states[name]["state"] = {numbers[key]: state for key, state in own.items()}
         self._restore_the_rest(states)
 
-    def _restore_model(self, folder: Path, states: Mapping[str, Any], device: str) -> None:
-        if self.model is not None:
-            is_module = isinstance(self.model, nn.Module)
-            restore_live_weights(self.model, folder, "cpu" if is_module else device)
-
     def _note_lost_differences(self, folder: Path, first: Mapping[str, Any]) -> None:
         differing: set[str] = set()
         for rank in range(1, first[_RANKS]):
@@ -240,18 +235,15 @@ class ShardedModel(ShardedState):
         self._saved = None
 
     def load_init_weights(self, weights: Path) -> None:
-        # Mapped, so that a rank reads only the pages of its own parts.
-        state = torch.load(weights, map_location="cpu", weights_only=True, mmap=True)
         present = state_of(self.model)
-        try:
+        # Mapped, so that a rank reads only the pages of its own parts.
+        with reading_init_weights(weights, mmap=True) as state:
             for key, tensor in present.items():
                 if isinstance(tensor, DTensor) and key in state:
                     _require_shape(key, state[key].shape, tensor)
                     tensor.to_local().copy_(own_part(state[key], like=tensor))
                     state[key] = tensor
             load_into(self.model, state)
-        except RuntimeError as error:
-            raise RungError(f"init_weights ({weights}) does not fit the model: {error}") from None
 
     def _about_the_objects(self) -> dict[str, Any]:
         return {**super()._about_the_objects(), _UNSHARDED: self._unsharded}
@@ -309,12 +301,12 @@ class _Nothing(Snapshot):
 
 def _refuse_older_sharding(name: str, thing: Any) -> None:
     parts = (*thing.modules(), *thing.parameters()) if isinstance(thing, nn.Module) else ()
-    kinds = {kind.__name__ for part in parts for kind in type(part).__mro__}
-    for kind in kinds & {"FullyShardedDataParallel", "ShardedTensor"}:
-        raise RungError(
-            f"'{name}' is sharded with {kind}, whose state rung cannot save. Shard it with "
-            "torch.distributed.fsdp.fully_shard instead."
-        )
+    for kind in ("FullyShardedDataParallel", "ShardedTensor"):
+        if any(is_a(part, kind) for part in parts):
+            raise RungError(
+                f"'{name}' is sharded with {kind}, whose state rung cannot save. Shard it with "
+                "torch.distributed.fsdp.fully_shard instead."
+            )
 
 
 def _not_sharded(folder: Path) -> RungError:
@@ -335,14 +327,5 @@ def _rank_file(folder: Path, rank: int) -> Path:
 
 def _read_rank_file(folder: Path, rank: int, device: str) -> dict[str, Any]:
     """A rank that the trial did not have gets rank 0's. What was on a GPU goes to `device`."""
-
-    def place(storage: Any, saved: str) -> Any:
-        target = device if saved.startswith("cuda") else saved
-        return torch.serialization.default_restore_location(storage, target)
-
     path = _rank_file(folder, rank if _rank_file(folder, rank).exists() else 0)
-    # The trial itself wrote this file, and its state may hold objects of any class.
-    states: dict[str, Any] = torch.load(
-        path, map_location=place, pickle_module=migrations, weights_only=False
-    )
-    return states
+    return dict(load_torch_file(path, lambda saved: device if saved.startswith("cuda") else saved))
