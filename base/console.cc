@@ -3,13 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdio>
-
-#include "base/text.h"
+#include "base/notice.h"
 
 namespace rung {
 
-void tell_user(std::string_view line) { std::fputs((printable(line) + '\n').c_str(), stderr); }
+void tell_user(std::string_view line) { announce(std::string(line)); }
 
 void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {

@@ -11,6 +11,7 @@
 
 #include "base/console.h"
 #include "base/errors.h"
+#include "base/notice.h"
 #include "base/text.h"
 
 namespace rung::cli {
@@ -155,12 +156,15 @@ bool has_command(std::string_view name) {
 }
 
 int complain(std::string_view message, int status) {
-  tell_user(fmt::format("rung: {}", message));
+  announce({fmt::format("rung: {}", message), Notice::Kind::kError});
   return status;
 }
 
 int run_program(int argc, char** argv) {
   occupy_closed_streams();
+  if (const char* form = std::getenv("RUNG_EVENTS"); form != nullptr && form == std::string("json"))
+    write_notices_as_json();
+  ::unsetenv("RUNG_EVENTS");      // A trial that calls rung has not asked for them.
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size should be an error, not sudden death.
   Command::Parse parse;
   parse.root.set_version_flag("--version", "rung " RUNG_VERSION);

@@ -4,8 +4,8 @@
 
 namespace rung::cli {
 
-void LiveProgress::on_notice(const std::string& text) {
-  thread_.post([this, text] { display_.print(text); });
+void LiveProgress::on_notice(const Notice& notice) {
+  thread_.post([this, notice] { display_.show(notice); });
 }
 
 void LiveProgress::on_tick(const Catalog& /*catalog*/) {
@@ -16,7 +16,7 @@ void LiveProgress::on_tick(const Catalog& /*catalog*/) {
       const double pause = display_.refresh();
       due_ = monotonic_seconds() + pause;
     } catch (const std::exception& error) {
-      display_.print(std::string("rung: progress can no longer be shown: ") + error.what());
+      display_.show(std::string("rung: progress can no longer be shown: ") + error.what());
     }
   });
 }

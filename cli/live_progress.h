@@ -15,7 +15,7 @@ class LiveProgress : public SweepObserver {
  public:
   explicit LiveProgress(SweepFolder folder) : display_(std::move(folder), stderr) {}
 
-  void on_notice(const std::string& text) override;
+  void on_notice(const Notice& notice) override;
   void on_tick(const Catalog& catalog) override;
 
  private:

@@ -24,17 +24,18 @@ std::string_view outcome_words(SweepState state) {
                                              : "stopped";
 }
 
-// Returns whether the Python package started this process, and so shows failures itself. A caller
-// that waits gives its process id: once a notebook's kernel has died, nobody could interrupt us.
-bool heed_python_caller() {
-  const char* variable = std::getenv("RUNG_CALLER");
-  if (variable == nullptr) return false;
-  const std::string caller = variable;
-  ::unsetenv("RUNG_CALLER");
-  if (caller == "background") return true;
+// A program that waits for the sweep names itself: once a notebook's kernel has died, nobody could
+// interrupt us.
+void stop_with_caller() {
+  const char* caller = std::getenv("RUNG_CALLER");
+  if (caller == nullptr) return;
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (!std::filesystem::exists(Path("/proc") / caller)) std::raise(SIGTERM);
-  return true;
+  ::unsetenv("RUNG_CALLER");
+}
+
+const TrainFurther* request_in(const SchedulerOptions& options) {
+  return std::get_if<TrainFurther>(&options.controller.commands.front());
 }
 
 void print_first_failure(const Catalog& catalog, const std::string& folder) {
@@ -48,7 +49,7 @@ std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,
                            const SchedulerOptions& options, bool failures,
                            const std::string& folder) {
   std::string command = "rung resume " + folder;
-  if (const auto& request = options.controller.request) {
+  if (const TrainFurther* request = request_in(options)) {
     return command + fmt::format(" --trial {} --{}s {}", request->trial, spec.cadence.unit(),
                                  spec.cadence.due(request->epochs));
   }
@@ -125,11 +126,12 @@ WorkerSupply WorkerArguments::supply_for(const SweepFolder& folder) const {
 
 int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
                       const SchedulerOptions& options, Summary summary) {
-  const bool for_python = heed_python_caller();
+  stop_with_caller();
   const std::string here = path_argument(folder.root());
   SweepProgress progress;
   try {
-    const std::vector<FileRecord> code = record_code(spec.command, catalog.settings().workdir);
+    const std::vector<FileRecord> code =
+        record_code(spec.program.words(), catalog.settings().workdir);
     if (const auto warning = code_change_warning(catalog.code(), code)) print_notes({*warning});
     catalog.set_code(code);
     LiveProgress observer(folder);
@@ -143,7 +145,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
 
   const auto states = catalog.trials_by_state();
   const bool failures = states.at(TrialState::kFailed) > 0;
-  const auto& request = options.controller.request;
+  const TrainFurther* request = request_in(options);
   const TrialState requested = request ? catalog.trial(request->trial).state : TrialState::kPending;
   const bool met = requested == TrialState::kCompleted || requested == TrialState::kStopped;
   const std::string headline = progress.note.substr(0, progress.note.find('\n'));
@@ -177,7 +179,7 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
             : ranking.trials[0].checkpoint ? fmt::format("Next: rung best {} --out model/\n", here)
                                            : fmt::format("Next: rung trials {}\n", here);
   }
-  if (failures && ranking.trials.empty() && !for_python) print_first_failure(catalog, here);
+  if (failures && ranking.trials.empty() && !are_notices_json()) print_first_failure(catalog, here);
   if (summary == Summary::kAlways) {
     fmt::print("{}", printable(text));
   } else if (unfinished && (progress.state != SweepState::kFailed || failures)) {
@@ -199,11 +201,11 @@ int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& fold
   print_notes(sweep->warnings());
   sweep->create(folder);
   const SweepSpec spec = sweep->spec();
-  std::string opening =
-      fmt::format("Sweep {}: {} in {}", sweep->name(), size_text(spec), path_text(folder.root()));
-  if (!sweep->precedents().empty()) opening += '\n' + precedents_text(sweep->precedents());
-  if (!sweep->data_summary().empty()) opening += fmt::format("\nData: {}", sweep->data_summary());
-  tell_user(opening);
+  announce(
+      {fmt::format("Sweep {}: {} in {}", sweep->name(), size_text(spec), path_text(folder.root())),
+       Notice::Kind::kProgress});
+  if (!sweep->precedents().empty()) tell_user(precedents_text(sweep->precedents()));
+  if (!sweep->data_summary().empty()) tell_user("Data: " + sweep->data_summary());
   sweep.reset();  // With its temporary files, which a kill would leave behind.
 
   CatalogWriter catalog = CatalogWriter::open(folder);

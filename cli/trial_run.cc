@@ -20,7 +20,7 @@ std::string epoch_text(int epoch, const std::string& shown, const std::vector<st
 
 std::string seen_text(const Rehearsal& run, const SweepSpec& spec) {
   std::string text;
-  if (spec.script) {
+  if (spec.program.script()) {
     for (const Json& value : run.notes.value(kSeenNote, Json::array())) {
       text += value.contains("epoch")
                   ? epoch_text(value.at("epoch"), value.at("text"), value.at("files"))

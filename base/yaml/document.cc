@@ -320,11 +320,24 @@ void YamlDocument::put(const std::string& pointer, const Json& value) {
   json_[Json::json_pointer(pointer)] = value;
 }
 
+// The dotted name at a JSON pointer, without the places in lists.
+static std::string keys_along(const Json& root, const std::string& pointer) {
+  std::string name;
+  for (Json::json_pointer place(pointer); !place.empty(); place.pop_back()) {
+    const Json::json_pointer parent = place.parent_pointer();
+    if (root.contains(parent) && root.at(parent).is_object() && place.back() != "mapping_of")
+      name.insert(0, place.back() + (name.empty() ? "" : "."));
+  }
+  return name.empty() ? kUnnamedDocument : name;
+}
+
 InputError YamlDocument::locate(const FieldError& error) const {
   std::string pointer = error.pointer();
   while (!pointer.empty() && !places_.contains(pointer)) pointer.erase(pointer.rfind('/'));
   const auto place = places_.find(pointer);
-  return {"{}: {}", place == places_.end() ? file_name_ : place->second, error.what()};
+  if (place == places_.end()) return {"{}: {}", file_name_, error.what()};
+  const bool is_unseen = place->second.starts_with(kUnnamedDocument);
+  return {"{}: {}", is_unseen ? keys_along(json_, pointer) : place->second, error.what()};
 }
 
 std::string to_yaml(const Json& value) {

@@ -9,6 +9,9 @@
 
 namespace rung {
 
+// The name for a document that a program wrote and nobody saw. Its errors name keys, and not lines.
+inline constexpr const char* kUnnamedDocument = "the settings";
+
 // A YAML file as JSON, remembering the line that each value came from.
 //
 // Scalars are typed by YAML 1.2's core schema: 1e-3 is a float, 64 an integer, and `no` and

@@ -31,13 +31,13 @@ std::int64_t epoch_of_step(std::int64_t step, const Cadence& cadence) {
                    cadence.max_steps + cadence.report_every);
 }
 
-ControllerOptions controller_options(ResumeArguments arguments) {
+SweepCommand command_of(ResumeArguments arguments) {
   if (arguments.steps) {
     if (arguments.epochs) throw InputError("choose one of --epochs and --steps.");
     arguments.epochs =
         epoch_of_step(*arguments.steps, Catalog(SweepFolder(arguments.dir)).cadence());
   }
-  if (!arguments.trial && !arguments.epochs) return {.retry_failed = arguments.retry_failed};
+  if (!arguments.trial && !arguments.epochs) return ContinueSearch();
   if (!arguments.trial || !arguments.epochs) {
     throw InputError("--trial and --epochs go together, as in --trial 7 --epochs 27.");
   }
@@ -48,11 +48,11 @@ ControllerOptions controller_options(ResumeArguments arguments) {
   if (*arguments.epochs < 1 || *arguments.epochs > INT_MAX / 2) {
     throw InputError("--epochs is {}; give the epoch to train on to.", *arguments.epochs);
   }
-  return {.request = {{*arguments.trial, static_cast<int>(*arguments.epochs)}}};
+  return TrainFurther{*arguments.trial, static_cast<int>(*arguments.epochs)};
 }
 
 int resume_sweep(const ResumeArguments& arguments) {
-  SchedulerOptions options{controller_options(arguments)};
+  SchedulerOptions options{{.commands = {command_of(arguments)}}};
   const SweepFolder folder(arguments.dir);
   CatalogWriter catalog = CatalogWriter::open(folder);
   options.workers = arguments.workers.supply_for(folder);
@@ -62,11 +62,13 @@ int resume_sweep(const ResumeArguments& arguments) {
   }
   const SweepSpec spec = reopen_sweep(folder, catalog,
                                       {.trials = arguments.trials,
+                                       .retry_failed = arguments.retry_failed,
                                        .workdir = arguments.workdir,
                                        .overrides = arguments.overrides,
                                        .workers = options.workers});
   InvitationRequest::store(folder, options.workers);
-  if (spec.command.empty()) sibling_program("rung-trainer");  // Throws under the wheel.
+  if (spec.program.is(Program::Kind::kBuiltIn))
+    sibling_program("rung-trainer");  // Throws under the wheel.
   print_notes(check_function(folder, spec, catalog.settings().workdir));
   return run_and_summarise(folder, catalog, spec, options);
 }

@@ -7,6 +7,7 @@ namespace {
 struct RunArguments {
   std::string file;
   std::optional<std::string> dir;
+  bool numbered = false;
   std::optional<std::string> workdir;
   std::optional<std::string> function;
   std::vector<std::string> overrides;
@@ -15,21 +16,27 @@ struct RunArguments {
 
 int run_sweep(const RunArguments& arguments) {
   const WorkerSupply workers = arguments.workers.supply();
-  if (arguments.dir) require_unused(SweepFolder(*arguments.dir));  // Before the data is read.
+  if (arguments.dir && !arguments.numbered)
+    require_unused(SweepFolder(*arguments.dir));  // Before the data is read.
   auto sweep = std::make_unique<NewSweep>(NewSweep::Options{.file = arguments.file,
                                                             .overrides = arguments.overrides,
                                                             .workdir = arguments.workdir,
                                                             .workers = workers,
                                                             .function = arguments.function});
-  const SweepFolder folder(arguments.dir.value_or(Path("runs") / sweep->name()));
-  return start_and_summarise(std::move(sweep), folder, workers);
+  const std::string wanted = arguments.dir.value_or(Path("runs") / sweep->name());
+  std::string folder = wanted;
+  for (int number = 2; arguments.numbered && std::filesystem::exists(folder); ++number)
+    folder = fmt::format("{}-{}", wanted, number);
+  return start_and_summarise(std::move(sweep), SweepFolder(folder), workers);
 }
 
 void define_run(Command& command) {
   auto& arguments = command.make_options<RunArguments>();
-  command.required("FILE", "", arguments.file, "The sweep file");
+  command.required("FILE", "", arguments.file, "The sweep file, or - for standard input");
   command.option("--dir", "DIR", arguments.dir,
                  "The folder to make for the sweep (default: runs/NAME)");
+  command.flag("--numbered", arguments.numbered,
+               "If that folder exists, take NAME-2, NAME-3 and so on");
   command.option("--set", "KEY=VALUE", arguments.overrides,
                  "Override a key of the file, as in scheduler.max_epochs=3");
   command.option("--workdir", "DIR", arguments.workdir,

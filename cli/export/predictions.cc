@@ -21,7 +21,7 @@ Json test_rows_of(const Catalog& catalog, const SweepFolder& folder,
   SweepSettings settings = catalog.settings();
   settings.workdir = find_workdir(folder, settings, workdir);
   require_same_data(settings);
-  const Json trainer = substitute(Field(spec.trainer), spec.space.probes().front());
+  const Json trainer = substitute(Field(spec.program.section()), spec.space.probes().front());
   return {{"data", trainer.at("data")},
           {"seed", spec.search.seed},
           {"folder", settings.workdir.string()}};

@@ -163,6 +163,11 @@ std::string forecast_text(const Forecast& forecast) {
                      left < 59 ? fmt::format("{:.0f} s", left + 0.5) : format_duration(left));
 }
 
+void ProgressDisplay::show(const Notice& notice) {
+  if (are_notices_json()) return announce(notice);
+  if (!notice.text.empty()) terminal_.print(notice.text);
+}
+
 double ProgressDisplay::refresh() {
   if (!catalog_) spec_ = stored_spec(catalog_.emplace(folder_));
   const double began = thread_cpu_seconds();
@@ -170,18 +175,17 @@ double ProgressDisplay::refresh() {
   const SweepStatus status = read_status(*catalog_, folder_);
   const Forecast outlook = forecast(*catalog_, spec_, status);
   double pause = kSecondsBetweenPanels;
-  if (terminal_.can_redraw()) {
+  if (terminal_.can_redraw() && !are_notices_json()) {
     terminal_.draw(panel_lines(*catalog_, spec_, status, outlook, terminal_.size()));
   } else {
     // A day's sweep should not fill its log with these.
     pause = std::clamp(outlook.elapsed / 10, 2.0, 60.0);
     const std::string counts = counts_text(*catalog_, status);
     if (std::exchange(last_counts_, counts) != counts) {
-      terminal_.print(fmt::format("{}: {}", forecast_text(outlook), counts));
+      show({fmt::format("{}: {}", forecast_text(outlook), counts), Notice::Kind::kProgress});
     }
     for (const SlowTrial& slow : find_slow_trials(*catalog_, status)) {
-      if (mentioned_.emplace(slow.trial, slow.epoch).second)
-        terminal_.print(describe(slow, spec_.cadence));
+      if (mentioned_.emplace(slow.trial, slow.epoch).second) show(describe(slow, spec_.cadence));
     }
   }
   return std::max(pause, 100 * (thread_cpu_seconds() - began));

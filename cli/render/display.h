@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/notice.h"
 #include "cli/render/terminal.h"
 #include "scheduler/progress/forecast.h"
 
@@ -17,7 +18,7 @@ class ProgressDisplay {
   // Reads the catalog and shows it. Returns the seconds until that is worth doing again, which grow
   // with the sweep so that reading takes no more than a hundredth of a CPU.
   double refresh();
-  void print(const std::string& text) { terminal_.print(text); }
+  void show(const Notice& notice);
 
  private:
   SweepFolder folder_;

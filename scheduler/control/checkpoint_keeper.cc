@@ -21,8 +21,8 @@ void CheckpointKeeper::add(const CheckpointRecord& checkpoint, Holdings& held) {
 
 void CheckpointKeeper::review(TrialId trial, Holdings& held) {
   const std::vector<CheckpointRecord> before = held.checkpoints;
-  for (const CheckpointId& id :
-       apply_retention(held.checkpoints, catalog_.criteria(), board_.epochs_children_need(trial))) {
+  for (const CheckpointId& id : apply_retention(held.checkpoints, catalog_.criteria(),
+                                                board_.lineage().epochs_needed_of(trial))) {
     remove(*std::ranges::find(before, id, &CheckpointRecord::id));
   }
   changed_[trial] = held;

@@ -2,60 +2,33 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 
 #include "base/errors.h"
-#include "base/text.h"
-#include "scheduler/control/disk_forecast.h"
-#include "scheduler/control/resume_jump.h"
+#include "scheduler/control/disk_budget.h"
+#include "scheduler/control/program_checks.h"
+#include "scheduler/control/retry_rule.h"
+#include "scheduler/control/transitions.h"
 #include "storage/catalog/contenders.h"
 
 namespace rung {
 namespace {
 
-// Preemptions use no retry, but a trial that no job lasts long enough for must end some time.
-constexpr int kPreemptionsToMention = 3;
-constexpr std::size_t kMostTopicsMentioned = 100;
-
-TrialRecord requeued(TrialRecord trial) {
-  trial.state = trial.epochs > 0 ? TrialState::kPaused : TrialState::kPending;
-  trial.reason = StopReason::kNone;
-  return trial;
-}
-
-TrialRecord stopped(TrialRecord trial, StopReason reason) {
-  trial.state = TrialState::kStopped;
-  trial.reason = reason;
-  return trial;
-}
-
-TrialRecord failed(TrialRecord trial, const std::string& error) {
-  trial.state = TrialState::kFailed;
-  trial.error = error;
-  return trial;
-}
-
-TrialRecord forgiven(TrialRecord trial) {
-  trial.retries = 0;
-  trial.error.clear();
-  return trial;
-}
-
 // Puts the catalog as a new run should find it, and returns how the last one ended.
-SweepProgress recover(CatalogWriter& catalog, const ControllerOptions& options) {
+SweepProgress recover(CatalogWriter& catalog) {
   SweepProgress earlier = catalog.progress();
   if (earlier.state == SweepState::kRunning) {
     catalog.end_open_attempts(earlier.updated, "the scheduler stopped without warning");
   }
-  for (TrialRecord& trial : catalog.trials()) {
-    const bool retried = options.retry_failed && trial.state == TrialState::kFailed;
-    const bool revived = !options.request && trial.reason == StopReason::kSweepEnded;
-    if (retried) trial = forgiven(trial);
-    if (retried || revived || trial.state == TrialState::kRunning) {
-      catalog.update_trial(requeued(trial));
-    }
-  }
+  for (const TrialRecord& trial : catalog.trials_in(TrialState::kRunning))
+    catalog.update_trial(requeued(trial));
   return earlier;
+}
+
+Notice failure_notice(const TrialRecord& trial, std::string text) {
+  Notice notice(std::move(text), Notice::Kind::kTrialFailed);
+  notice.trial = trial.id;
+  notice.error = trial.error.substr(0, trial.error.find('\n'));
+  return notice;
 }
 
 }  // namespace
@@ -64,9 +37,8 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
                        const ControllerOptions& options, double now)
     : spec_(spec),
       catalog_(catalog),
-      options_(options),
       ranker_(spec.criteria),
-      earlier_(recover(catalog, options)),
+      earlier_(recover(catalog)),
       progress_{.epochs = earlier_.epochs,
                 .started = now,
                 .epochs_at_start = earlier_.epochs,
@@ -78,7 +50,7 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
   if (earlier_.state == SweepState::kRunning) {
     for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }
-  if (options_.request) accept_request();
+  for (const SweepCommand& command : options.commands) apply(command);
   visit_contenders(catalog_, spec_.objective(), [this](const Contender& first) {
     if (first.maturity == Contender::kMature) {
       offer_as_leader({first.best().trial, first.best().epoch, first.loss});
@@ -89,8 +61,20 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
   catalog_.set_progress(progress_);
 }
 
-void Controller::accept_request() {
-  const auto [id, epochs] = *options_.request;
+void Controller::apply(const SweepCommand& command) {
+  owes_answers_ = true;
+  std::visit([this](const auto& each) { carry_out(each); }, command);
+}
+
+void Controller::carry_out(ContinueSearch /*command*/) {
+  searches_ = true;
+  for (const TrialRecord& trial : board_.trials()) {
+    if (trial.reason == StopReason::kSweepEnded) board_.update(requeued(trial));
+  }
+}
+
+void Controller::carry_out(TrainFurther command) {
+  const auto [id, epochs] = command;
   TrialRecord trial = catalog_.trial(id);
   const auto checkpoints = catalog_.checkpoints(id);
   const int saved = checkpoints.empty() ? 0 : checkpoints.back().id.epoch;
@@ -108,11 +92,12 @@ void Controller::accept_request() {
   if (epochs == trial.epochs) trial.epochs = saved;
   trial.goal = epochs;
   trial.requested = true;
-  board_.update(requeued(forgiven(trial)));
+  board_.update(retried(trial));
+  requested_.insert(id);
 }
 
 std::int64_t Controller::epochs_left() const {
-  if (!spec_.limits.total_epochs || options_.request) return INT_MAX;
+  if (!spec_.limits.total_epochs || !searches_) return INT_MAX;
   std::int64_t left = *spec_.limits.total_epochs - progress_.epochs;
   for (const auto& [id, attempt] : open_)
     left -= std::max(0, attempt.verdict.until - attempt.epoch);
@@ -143,9 +128,10 @@ int Controller::grant(const TrialRecord& trial, const OpenAttempt& attempt) cons
 }
 
 std::int64_t Controller::launchable(std::int64_t most) const {
-  if (is_halted() || doubt_) return 0;
-  if (options_.request) return board_.is_due(options_.request->trial) ? 1 : 0;
-  return board_.available(std::min(most, epochs_left()));
+  if (is_halted() || first_trials_fault_) return 0;
+  if (searches_) return board_.available(std::min(most, epochs_left()));
+  return std::min(
+      most, std::ranges::count_if(requested_, [this](TrialId id) { return board_.is_due(id); }));
 }
 
 std::optional<CheckpointRecord> Controller::checkpoint_to_resume(TrialId id,
@@ -156,12 +142,14 @@ std::optional<CheckpointRecord> Controller::checkpoint_to_resume(TrialId id,
   for (const CheckpointRecord& checkpoint : catalog_.checkpoints(*origin.parent)) {
     if (checkpoint.id.epoch == origin.epoch) return checkpoint;
   }
-  board_.orphan(id);
+  board_.lineage().forget_parent(id);
   return std::nullopt;
 }
 
 Controller::Upcoming Controller::upcoming(const std::set<TrialId>& passed_over) {
-  const TrialId id = options_.request ? options_.request->trial : board_.take(passed_over);
+  const auto requested = std::ranges::find_if(
+      requested_, [&](TrialId id) { return board_.is_due(id) && !passed_over.contains(id); });
+  const TrialId id = requested != requested_.end() ? *requested : board_.take(passed_over);
   return {id, board_[id].attempts == 0 ? board_.origin(id).parent.value_or(id) : id,
           catalog_.config(id)};
 }
@@ -178,10 +166,9 @@ Launch Controller::launch(const Upcoming& next, const AttemptPlace& place, doubl
   if (launch.origin.parent) launch.parent_config = catalog_.config(*launch.origin.parent);
   if (spec_.checkpoint_every > 1) launch.held = holdings.checkpoints;
   if (launch.epochs_done() < trial.epochs) {
-    notices_.push_back(
-        fmt::format("trial {} has no checkpoint of {}, so it trains again from {} {}", trial.id,
-                    spec_.cadence.place(trial.epochs), spec_.cadence.unit(),
-                    spec_.cadence.due(launch.epochs_done()) + 1));
+    notices_.add(fmt::format("trial {} has no checkpoint of {}, so it trains again from {} {}",
+                             trial.id, spec_.cadence.place(trial.epochs), spec_.cadence.unit(),
+                             spec_.cadence.due(launch.epochs_done()) + 1));
   }
   trial.epochs = launch.epochs_done();
   trial.state = TrialState::kRunning;
@@ -218,7 +205,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   if (report.id.epoch <= attempt.epoch) return attempt.verdict;
   if (report.id.epoch != attempt.epoch + 1 || report.id.epoch > attempt.verdict.until) return {};
 
-  doubt_.reset();
+  first_trials_fault_.reset();
   ++attempt.epoch;
   ++progress_.epochs;
   std::int64_t step = 0;
@@ -230,7 +217,12 @@ Verdict Controller::on_report(const Report& report, double now) {
   if (attempt.epoch == attempt.from_epoch + 1) {
     common_fault_.on_progress(id);
     carry_out(slots_.on_progress(attempt.slot, id));
-    mention_if_jumped(attempt, report);
+    const bool got_worse =
+        attempt.resume && !board_.origin(id).parent &&
+        Ranker::displaces(ranker_.loss(attempt.resume->metrics), ranker_.loss(report.metrics));
+    if (const auto jump =
+            got_worse ? jump_on_resume(spec_, catalog_, id, attempt.epoch) : std::nullopt)
+      notices_.add_once("jump", *jump);
   }
   for (const std::string& warning : report.warnings) on_warning(id, warning);
   if (!report.unsaved.empty()) unsaved_ = report.unsaved;
@@ -256,7 +248,7 @@ Verdict Controller::on_report(const Report& report, double now) {
 }
 
 void Controller::keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt) {
-  if (!std::exchange(has_saved_, true) && !options_.request) {
+  if (!std::exchange(has_saved_, true) && searches_) {
     bytes_to_come_ = checkpoint_bytes_to_come(spec_, catalog_, checkpoint.bytes(), keeper_.bytes());
   }
   keeper_.add(checkpoint, attempt.holdings);
@@ -275,7 +267,7 @@ void Controller::attach(OpenAttempt& attempt, const Report& report) {
 }
 
 void Controller::on_warning(TrialId trial, const std::string& text) {
-  mention_once(text, fmt::format("trial {}: {}", trial, text));
+  notices_.add_once(text, fmt::format("trial {}: {}", trial, text));
 }
 
 void Controller::on_note(AttemptId attempt, const Json& notes) {
@@ -290,20 +282,19 @@ TrialRecord Controller::advance(TrialRecord trial, const OpenAttempt& attempt,
                                 const Report& report) {
   trial.epochs = report.id.epoch;
   if (trial.epochs == trial.goal && trial.requested) {
-    if (trial.epochs < spec_.max_epochs()) return stopped(trial, StopReason::kRequested);
-    trial.state = TrialState::kCompleted;
-  } else if (trial.epochs == trial.goal) {
-    // A script's checkpoint may come after its report.
-    const bool saves_nothing = !spec_.script && attempt.holdings.checkpoints.empty();
+    return trial.epochs < spec_.max_epochs() ? stopped(trial, StopReason::kRequested)
+                                             : completed(trial);
+  }
+  if (trial.epochs == trial.goal) {
+    const bool saves_nothing =
+        !spec_.program.attaches_late() && attempt.holdings.checkpoints.empty();
     trial = board_.judge(trial, ranker_.score(report.metrics),
                          {.is_ahead = report.ahead, .saves_nothing = saves_nothing});
   }
   const bool undecided = trial.state == TrialState::kRunning || trial.state == TrialState::kPaused;
-  if (report.last) {
-    trial.state = TrialState::kCompleted;
-    trial.reason = StopReason::kNone;
-  } else if (undecided && !report.ahead && trial.epochs >= patience_ends(trial, attempt) &&
-             trial.epochs == attempt.verdict.until) {
+  if (report.last) return completed(trial);
+  if (undecided && !report.ahead && trial.epochs >= patience_ends(trial, attempt) &&
+      trial.epochs == attempt.verdict.until) {
     return stopped(trial, StopReason::kPatience);
   }
   return trial;
@@ -314,146 +305,53 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   if (entry.empty()) return;
   const TrialId id = end.attempt.trial;
   catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail, end.peaks);
-  if (spec_.script) keeper_.mark_folder_stale(id);
+  if (spec_.program.attaches_late()) keeper_.mark_folder_stale(id);
   if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
 
-  if (entry.mapped().verdict.action == Verdict::Action::kContinue) {
-    board_.update(after_end(board_[id], entry.mapped(), end));
+  const OpenAttempt& attempt = entry.mapped();
+  if (attempt.verdict.action == Verdict::Action::kContinue) {
+    if (end.cause == Cause::kDamagedCheckpoint && attempt.resume) keeper_.lose(attempt.resume->id);
+    const RetryRule rule{spec_.limits, catalog_, notices_, progress_.started};
+    board_.update(rule.after(board_[id], end));
     keeper_.mark_folder_stale(id);
-    if (board_[id].state == TrialState::kFailed) on_failure(entry.mapped(), end);
+    if (board_[id].state == TrialState::kFailed) on_failure(attempt, end);
     on_maybe_finished(board_[id]);
   } else if (end.cause == Cause::kError || end.cause == Cause::kCrash ||
              end.cause == Cause::kOutOfMemory) {
     // Its epochs stand, but the user will want to know.
     TrialRecord trial = board_[id];
-    trial.error = fmt::format("after {}: {}", spec_.cadence.place(entry.mapped().epoch), end.error);
+    trial.error = fmt::format("after {}: {}", spec_.cadence.place(attempt.epoch), end.error);
     board_.update(trial);
-    notices_.push_back(fmt::format("trial {} had an error {}", id, trial.error));
+    notices_.add(failure_notice(trial, fmt::format("trial {} had an error {}", id, trial.error)));
   }
-  if (spec_.criteria.breeds && end.cause == Cause::kFinished) require_checkpoint_to_breed(id);
+  if (end.cause == Cause::kFinished) halt_for(nothing_to_breed_from(spec_, catalog_, board_[id]));
   using enum AttemptEnd::StopsSweep;
   if (end.stops_sweep == kAlways) halt(SweepState::kFailed, end.error);
-  if (end.stops_sweep == kIfFirst && progress_.epochs == 0 && !doubt_) doubt_ = end.error;
-  if (doubt_ && open_.empty()) halt(SweepState::kFailed, *doubt_);
-}
-
-void Controller::require_checkpoint_to_breed(TrialId id) {
-  const TrialRecord& trial = board_[id];
-  if (trial.state != TrialState::kPaused || trial.epochs < trial.goal) return;
-  if (!catalog_.checkpoints(id).empty()) return;
-  halt(SweepState::kFailed,
-       fmt::format("trial {} saved no checkpoint by epoch {}, and pbt starts new trials from "
-                   "checkpoints. Have it save one, as trial.epochs(model=...) does.",
-                   id, trial.epochs));
+  if (end.stops_sweep == kIfFirst && progress_.epochs == 0 && !first_trials_fault_)
+    first_trials_fault_ = end.error;
+  if (open_.empty()) halt_for(first_trials_fault_);
 }
 
 void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
   const TrialId id = end.attempt.trial;
   const std::string error = board_[id].error;
-  const std::string_view summary = std::string_view(error).substr(0, error.find('\n'));
-  const bool is_news = topics_mentioned_.size() < kMostTopicsMentioned && summary != error &&
-                       topics_mentioned_.emplace(summary).second;
-  notices_.push_back(fmt::format("trial {} failed: {}", id, is_news ? error : summary));
+  const std::string summary = error.substr(0, error.find('\n'));
+  const bool is_news = summary != error && notices_.is_new(summary);
+  notices_.add(failure_notice(board_[id],
+                              fmt::format("trial {} failed: {}", id, is_news ? error : summary)));
   common_fault_.on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
   // One that finished an epoch first has shown that the slot works.
   if (attempt.epoch == attempt.from_epoch && end.cause != Cause::kOutOfMemory) {
     carry_out(slots_.on_failure(attempt.slot, id));
   }
-  if (const auto diagnosis = common_fault_.diagnose(board_.running())) {
-    halt(SweepState::kFailed, *diagnosis);
-  }
+  halt_for(common_fault_.diagnose(board_.running()));
 }
 
 void Controller::carry_out(const SlotHealth::Ruling& ruling) {
   for (const TrialId id : ruling.rerun) {
-    if (board_[id].state == TrialState::kFailed) board_.update(requeued(forgiven(board_[id])));
+    if (board_[id].state == TrialState::kFailed) board_.update(retried(board_[id]));
   }
-  notices_.insert(notices_.end(), ruling.notices.begin(), ruling.notices.end());
-}
-
-TrialRecord Controller::after_end(TrialRecord trial, const OpenAttempt& attempt,
-                                  const AttemptEnd& end) {
-  switch (end.cause) {
-    case Cause::kFinished:
-      if (trial.epochs == 0) {
-        return failed(trial,
-                      "the trainer returned without reporting an epoch; call trial.report "
-                      "once in each epoch.");
-      }
-      trial.state = TrialState::kCompleted;
-      return trial;
-    case Cause::kError:
-      if (!spec_.limits.retry_errors) return failed(trial, end.error);
-      [[fallthrough]];
-    case Cause::kCrash:
-    case Cause::kTimeout:
-    case Cause::kWorkerLost:
-      if (trial.retries >= spec_.limits.retries) return failed(trial, end.error);
-      notices_.push_back(fmt::format("trial {}: {}; retry {} of {}", trial.id, end.error,
-                                     ++trial.retries, spec_.limits.retries));
-      break;
-    case Cause::kDamagedCheckpoint:
-      if (attempt.resume) keeper_.lose(attempt.resume->id);
-      notices_.push_back(fmt::format("trial {}: {}; that checkpoint is damaged and was not loaded",
-                                     trial.id, end.error));
-      break;
-    case Cause::kPreempted:
-      return after_preemption(trial);
-    case Cause::kOutOfMemory:
-      if (!end.was_crowded) return failed(trial, end.error);
-      notices_.push_back(fmt::format(
-          "trial {} ran out of memory beside others, and runs again with more room", trial.id));
-      break;
-    case Cause::kGpuFault:
-    case Cause::kInterrupted:
-    case Cause::kStorage:
-      break;
-  }
-  return requeued(trial);
-}
-
-TrialRecord Controller::after_preemption(const TrialRecord& trial) {
-  const auto fruitless =
-      std::ranges::count_if(catalog_.attempts(trial.id), [&](const AttemptRecord& attempt) {
-        return attempt.cause == Cause::kPreempted && attempt.from_epoch == trial.epochs &&
-               attempt.started >= progress_.started;
-      });
-  if (fruitless < kPreemptionsToMention) return requeued(trial);
-  const std::string story = fmt::format(
-      "lost its worker {} times in epoch {}; if an epoch takes longer than a job's time limit, "
-      "raise that limit or shorten the epochs",
-      fruitless, trial.epochs + 1);
-  if (fruitless > kPreemptionsToMention + spec_.limits.retries) return failed(trial, "it " + story);
-  notices_.push_back(fmt::format("trial {} has {}", trial.id, story));
-  return requeued(trial);
-}
-
-void Controller::mention_once(const std::string& topic, const std::string& notice) {
-  if (topics_mentioned_.size() < kMostTopicsMentioned && topics_mentioned_.insert(topic).second) {
-    notices_.push_back(notice);
-  }
-}
-
-void Controller::mention_if_jumped(const OpenAttempt& attempt, const Report& report) {
-  if (!attempt.resume || board_.origin(report.id.attempt.trial).parent || spec_.command.empty() ||
-      (spec_.script && !spec_.script->can_pause()))
-    return;
-  const Metrics& paused = attempt.resume->metrics;
-  if (!Ranker::displaces(ranker_.loss(paused), ranker_.loss(report.metrics))) return;
-  const TrialId id = report.id.attempt.trial;
-  std::vector<double> losses;
-  for (int epoch = 1; epoch <= report.id.epoch; ++epoch) {
-    const auto earlier = catalog_.report(id, epoch);
-    losses.push_back(ranker_.loss(earlier ? earlier->metrics : Metrics()).value_or(std::nan("")));
-  }
-  if (!is_resume_jump(losses)) return;
-  mention_once(
-      "jump",
-      fmt::format(
-          "trial {}'s {} jumped from {:.4g} to {:.4g} when it went on from its checkpoint of epoch "
-          "{}. To see whether the script resumes exactly, run: rung check FILE --pause",
-          id, ranker_.metric(), ranker_.value(losses[losses.size() - 2]),
-          ranker_.value(losses.back()), attempt.from_epoch));
+  for (const std::string& notice : ruling.notices) notices_.add(notice);
 }
 
 void Controller::halt(SweepState state, const std::string& note) {
@@ -462,48 +360,31 @@ void Controller::halt(SweepState state, const std::string& note) {
   progress_.note = note;
 }
 
+void Controller::halt_for(const std::optional<std::string>& fault) {
+  if (fault) halt(SweepState::kFailed, *fault);
+}
+
 void Controller::on_maybe_finished(const TrialRecord& trial) {
   if (!trial.ran_to_end()) return;
   for (const Constraint& constraint : spec_.criteria.constraints) {
     const auto last = catalog_.report(trial.id, trial.epochs);
     if (!last || last->metrics.contains(constraint.metric)) continue;
-    mention_once(constraint.text(),
-                 fmt::format("trial {} did not report {}, so it does not meet the constraint `{}`",
-                             trial.id, constraint.metric, constraint.text()));
+    notices_.add_once(
+        constraint.text(),
+        fmt::format("trial {} did not report {}, so it does not meet the constraint `{}`", trial.id,
+                    constraint.metric, constraint.text()));
   }
   if (!spec_.criteria.waits_for_end()) return;
+  halt_for(identical_repeats(spec_, catalog_, trial.id));
   const auto contender = contender_of(catalog_, trial.id);
-  if (contender && spec_.script && spec_.repeat_seed) require_chance(trial, *contender);
   if (!contender || contender->maturity != Contender::kMature) return;
   offer_as_leader({contender->best().trial, contender->best().epoch, contender->loss});
-}
-
-// A rerun is to show how much is chance, which it cannot if the script fixes its own seed.
-void Controller::require_chance(const TrialRecord& trial, const Contender& repeats) {
-  const ScriptSpec& script = *spec_.script;
-  if (script.mentions("trial.seed") || script.mentions("trial.repeat")) return;
-  const auto curve_of = [this](TrialId id) {
-    std::vector<std::optional<double>> losses;
-    catalog_.visit_reports(
-        id, [&](const ReportRecord& each) { losses.push_back(ranker_.loss(each.metrics)); });
-    return losses;
-  };
-  const auto is_the_same = [&](const BestEpoch& other) {
-    return other.trial != trial.id && curve_of(other.trial) == curve_of(trial.id);
-  };
-  if (repeats.results.size() != 2 || std::ranges::none_of(repeats.results, is_the_same)) return;
-  Json words = script.run;
-  words.insert(words.end(), {"--seed", "$trial.seed"});
-  halt(SweepState::kFailed,
-       fmt::format("two repeats gave the very same {}, so the script seems to fix its own seed.\n"
-                   "Pass it each repeat's, by whatever option it has for that, as in:\n  --set {}",
-                   ranker_.metric(), shell_quoted("script.run=" + to_text(words))));
 }
 
 void Controller::offer_as_leader(const BestEpoch& result) {
   if (leader_ && !Ranker::displaces(result.loss, leader_->loss)) return;
   leader_ = result;
-  if (spec_.target && !options_.request && ranker_.reaches(result.loss, *spec_.target)) {
+  if (spec_.target && searches_ && ranker_.reaches(result.loss, *spec_.target)) {
     halt(SweepState::kFinished,
          fmt::format("{} reached the target of {}", spec_.objective().metric, *spec_.target));
   }
@@ -511,7 +392,7 @@ void Controller::offer_as_leader(const BestEpoch& result) {
 
 void Controller::conclude(double now) {
   while (!open_.empty()) on_end({open_.begin()->first, Cause::kInterrupted}, now);
-  if (options_.request) {
+  if (!searches_) {
     const bool crashed = earlier_.state == SweepState::kRunning;
     halt(crashed ? SweepState::kInterrupted : earlier_.state, earlier_.note);
   } else if (board_.available(1) > 0 && spec_.limits.total_epochs) {
@@ -533,7 +414,7 @@ void Controller::close() {
 }
 
 void Controller::release_parents_checkpoints() {
-  for (const TrialId parent : board_.take_released_parents()) {
+  for (const TrialId parent : board_.lineage().take_released_parents()) {
     Holdings held = holdings_of(catalog_, parent);
     keeper_.review(parent, held);
     for (auto& [id, attempt] : open_) {
@@ -546,16 +427,7 @@ Committed Controller::commit(double now) {
   owes_answers_ = false;
   if (catalog_.has_changes()) {
     release_parents_checkpoints();
-    if (spec_.keep_trials && !options_.request) {
-      for (const TrialId trial : keeper_.surplus(*spec_.keep_trials)) keeper_.prune(trial);
-    }
-    if (const auto most = spec_.max_checkpoint_bytes; most && !keeper_.shrink_to(*most)) {
-      mention_once(
-          "max_size",
-          fmt::format("the checkpoints of the best trial and of those still training take {}, "
-                      "which is over checkpoints.max_size ({}); they are kept all the same",
-                      format_bytes(keeper_.bytes()), format_bytes(*most)));
-    }
+    if (searches_) enforce_disk_budget(spec_, keeper_, notices_);
     progress_.updated = now;
     SweepProgress stored = progress_;
     stored.state = SweepState::kRunning;  // Until `close`: that is how a crash is recognised.
@@ -565,11 +437,11 @@ Committed Controller::commit(double now) {
   std::vector<TrialContents> folders = keeper_.take_changes();
   for (TrialContents& contents : folders) {
     // Until its attempt ends, a script may attach weights to any epoch after its last checkpoint.
-    if (spec_.script && open_.contains(contents.settled.attempt)) {
+    if (spec_.program.attaches_late() && open_.contains(contents.settled.attempt)) {
       contents.settled.epoch = contents.kept.empty() ? 0 : contents.kept.back().epoch;
     }
   }
-  return {std::move(folders), std::exchange(notices_, {}), std::exchange(bytes_to_come_, {})};
+  return {std::move(folders), notices_.take(), std::exchange(bytes_to_come_, {})};
 }
 
 }  // namespace rung

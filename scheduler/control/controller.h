@@ -1,9 +1,11 @@
 #pragma once
 
 #include "scheduler/control/checkpoint_keeper.h"
+#include "scheduler/control/commands.h"
 #include "scheduler/control/common_fault.h"
 #include "scheduler/control/events.h"
 #include "scheduler/control/improvement.h"
+#include "scheduler/control/notice_queue.h"
 #include "scheduler/control/slot_health.h"
 #include "scheduler/control/trial_board.h"
 #include "storage/catalog/contenders.h"
@@ -11,14 +13,8 @@
 namespace rung {
 
 struct ControllerOptions {
-  struct Request {
-    TrialId trial = 0;
-    int epochs = 0;
-  };
-
-  bool retry_failed = false;
-  std::optional<Request> request;  // Train this one trial further, and do nothing else.
-  Offload offload;                 // If set, suggestions are made through it.
+  std::vector<SweepCommand> commands = {ContinueSearch()};  // Those to begin with.
+  Offload offload;  // If set, suggestions are made through it.
 };
 
 // Runs one sweep: events in, catalog rows and answers out. It has no clock, socket or file.
@@ -27,17 +23,20 @@ struct ControllerOptions {
 // a catalog from which a new controller carries on. Events may come late or twice.
 class Controller {
  public:
-  // Picks up wherever the catalog left off. `spec` and `catalog` must outlive it. Throws InputError
-  // for a request that cannot be met.
+  // Picks up wherever the catalog left off. `spec` and `catalog` must outlive it. Throws as
+  // `apply` does.
   Controller(const SweepSpec& spec, CatalogWriter& catalog, const ControllerOptions& options,
              double now);
+
+  // Throws InputError, having changed nothing, if it cannot be done.
+  void apply(const SweepCommand& command);
 
   // How many free slots could be given work right now, counting up to `most`.
   std::int64_t launchable(std::int64_t most = 1) const;
   // Whether `upcoming` would not have to wait for a suggestion. If it would, ask again once the
   // work that this offloads is done.
   bool prepare(const std::set<TrialId>& passed_over = {}) {
-    return options_.request || board_.prepare(passed_over);
+    return !searches_ || board_.prepare(passed_over);
   }
   struct Upcoming {
     TrialId trial = 0;
@@ -100,43 +99,39 @@ class Controller {
     Improvement improvement;
   };
 
-  void accept_request();
+  void carry_out(ContinueSearch command);
+  void carry_out(TrainFurther command);
+  void halt_for(const std::optional<std::string>& fault);
   std::optional<CheckpointRecord> checkpoint_to_resume(TrialId id, const Holdings& holdings);
   Improvement improvement_of(const TrialRecord& trial) const;
   void offer_as_leader(const BestEpoch& result);
   void on_maybe_finished(const TrialRecord& trial);
-  void require_checkpoint_to_breed(TrialId id);
-  void require_chance(const TrialRecord& trial, const Contender& repeats);
   void release_parents_checkpoints();
   void keep(const CheckpointRecord& checkpoint, OpenAttempt& attempt);
   void attach(OpenAttempt& attempt, const Report& report);
   void on_failure(const OpenAttempt& attempt, const AttemptEnd& end);
   void carry_out(const SlotHealth::Ruling& ruling);
-  void mention_once(const std::string& topic, const std::string& notice);
-  void mention_if_jumped(const OpenAttempt& attempt, const Report& report);
 
   std::int64_t epochs_left() const;
   int patience_ends(const TrialRecord& trial, const OpenAttempt& attempt) const;
   int grant(const TrialRecord& trial, const OpenAttempt& attempt) const;
   TrialRecord advance(TrialRecord trial, const OpenAttempt& attempt, const Report& report);
-  TrialRecord after_end(TrialRecord trial, const OpenAttempt& attempt, const AttemptEnd& end);
-  TrialRecord after_preemption(const TrialRecord& trial);
 
   const SweepSpec& spec_;
   CatalogWriter& catalog_;
-  ControllerOptions options_;
   Ranker ranker_;
   SweepProgress earlier_;
   SweepProgress progress_;
   TrialBoard board_;
   CheckpointKeeper keeper_;
   std::map<AttemptId, OpenAttempt> open_;
+  bool searches_ = false;        // Until then, the sweep's limits and its state are left alone.
+  std::set<TrialId> requested_;  // By this run's commands.
   SlotHealth slots_;
   CommonFault common_fault_;
   // A failure that stops the sweep, unless a trial that is already running finishes an epoch.
-  std::optional<std::string> doubt_;
-  std::set<std::string> topics_mentioned_;
-  std::vector<std::string> notices_;
+  std::optional<std::string> first_trials_fault_;
+  NoticeQueue notices_;
   std::vector<std::string> unsaved_;
   std::optional<BestEpoch> leader_;
   bool owes_answers_ = false;

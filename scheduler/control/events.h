@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/notice.h"
 #include "storage/catalog/records.h"
 #include "storage/checkpoints/checkpoint_store.h"
 
@@ -75,7 +76,7 @@ struct AttemptEnd {
 // What may be done now that a commit is durable.
 struct Committed {
   std::vector<TrialContents> folders;  // Those to bring in line.
-  std::vector<std::string> notices;    // For the user.
+  std::vector<Notice> notices;
   // With the run's first checkpoint: about how much more room the sweep's checkpoints will take.
   std::optional<std::uint64_t> bytes_to_come;
 };

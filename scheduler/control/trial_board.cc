@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include "base/random.h"
-#include "scheduler/spec/precedents.h"
+#include "scheduler/control/transitions.h"
 #include "storage/catalog/contenders.h"
 
 namespace rung {
@@ -16,6 +16,15 @@ void set_membership(std::set<TrialId>& set, TrialId id, bool member) {
   }
 }
 
+void tell_race(RepeatRace& race, const Catalog& catalog, const TrialRecord& trial, Origin own) {
+  const bool is_cut_off = trial.state == TrialState::kFailed || trial.reason == StopReason::kRanked;
+  if (!is_cut_off && !trial.ran_to_end()) return race.on_unfinished(own.configuration, own.repeat);
+  const auto best =
+      is_cut_off ? std::nullopt : catalog.best_epoch(trial.id, catalog.objective().metric);
+  race.on_finished(own.configuration, own.repeat,
+                   best ? std::optional(score_of(catalog, {{*best}})) : std::nullopt);
+}
+
 }  // namespace
 
 TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload offload)
@@ -23,41 +32,21 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload of
       catalog_(catalog),
       plan_(*spec.policy),
       policy_(plan_.start()),
-      searcher_(make_searcher(spec.space, spec.search), std::move(offload)),
+      lineage_(catalog),
+      suggestions_(spec, catalog, lineage_, std::move(offload)),
       trials_(catalog.trials()) {
   if (spec.criteria.repeats) race_.emplace(*spec.criteria.repeats, spec.drops_repeats);
   for (const TrialRecord& trial : trials_) {
-    if (race_ || spec.criteria.breeds) origins_.push_back(catalog.origin(trial.id));
     if (const int born = origin(trial.id).epoch; born > 0) policy_->on_birth(trial.id, born);
   }
-  restore_searcher();
   for (const RungResult& result : catalog.rung_results()) {
     policy_->on_result(result);
-    tell_searcher(result.trial, result.epoch, result.score);
+    suggestions_.on_result(result);
   }
   for (const TrialRecord& trial : trials_) {
     place(trial);
-    tell_searcher_of_end(trial);
+    suggestions_.on_state(trial);
   }
-}
-
-void TrialBoard::restore_searcher() {
-  searcher_.tell([this](Searcher& searcher) {
-    for (const PrecedentRecord& record : catalog_.precedents()) {
-      searcher.on_precedent(as_precedent(record, spec_));
-    }
-    for (const TrialRecord& trial : trials_) {
-      if (!is_searchers_choice(trial.id)) continue;
-      if (searcher.learns()) searcher.on_start(suggested_, catalog_.config(trial.id));
-      ++suggested_;
-    }
-  });
-}
-
-Origin TrialBoard::origin(TrialId id) const { return origins_.empty() ? Origin{id} : origins_[id]; }
-
-bool TrialBoard::is_searchers_choice(TrialId id) const {
-  return origin(id).repeat == 0 && origin(id).epoch == 0;
 }
 
 void TrialBoard::update(const TrialRecord& trial) {
@@ -65,13 +54,7 @@ void TrialBoard::update(const TrialRecord& trial) {
   trials_[trial.id] = trial;
   catalog_.update_trial(trial);
   place(trial);
-  if (moved) tell_searcher_of_end(trial);
-}
-
-void TrialBoard::orphan(TrialId id) {
-  new_children_.erase(id);
-  origins_[id].parent.reset();
-  catalog_.set_origin(id, origins_[id]);
+  if (moved) suggestions_.on_state(trial);
 }
 
 void TrialBoard::place(const TrialRecord& trial) {
@@ -80,71 +63,27 @@ void TrialBoard::place(const TrialRecord& trial) {
   set_membership(running_, trial.id, trial.state == TrialState::kRunning);
   const bool trains = is_due(trial.id) || trial.state == TrialState::kRunning;
   const Origin own = origin(trial.id);
-  if (own.parent) {
-    const bool needs_parent = trains && trial.epochs < plan_.milestone_after(own.epoch);
-    if (!needs_parent && new_children_.contains(trial.id)) released_parents_.insert(*own.parent);
-    set_membership(new_children_, trial.id, needs_parent);
-  }
-  if (race_) tell_race(trial);
+  if (own.parent)
+    lineage_.set_needs_parent(trial.id, trains && trial.epochs < plan_.milestone_after(own.epoch));
+  if (race_) tell_race(*race_, catalog_, trial, own);
   if (own.repeat > 0) return;
   const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
   using enum Policy::Standing;
   policy_->on_standing(trial.id, out ? kOut : trains ? kNotWaiting : idle ? kWaiting : kEnded);
 }
 
-void TrialBoard::tell_race(const TrialRecord& trial) {
-  const Origin own = origin(trial.id);
-  const bool is_cut_off = trial.state == TrialState::kFailed || trial.reason == StopReason::kRanked;
-  if (!is_cut_off && !trial.ran_to_end())
-    return race_->on_unfinished(own.configuration, own.repeat);
-  const auto best =
-      is_cut_off ? std::nullopt : catalog_.best_epoch(trial.id, spec_.objective().metric);
-  race_->on_finished(own.configuration, own.repeat,
-                     best ? std::optional(score_of(catalog_, {{*best}})) : std::nullopt);
-}
-
-void TrialBoard::tell_searcher(TrialId id, int epoch, const Score& score) {
-  if (!searcher_.learns() || !is_searchers_choice(id)) return;
-  searcher_.tell([configuration = origin(id).configuration, epoch, score](Searcher& searcher) {
-    searcher.on_result(configuration, epoch, score);
-  });
-}
-
-void TrialBoard::tell_searcher_of_end(const TrialRecord& trial) {
-  if (!searcher_.learns() || trial.requested || !is_searchers_choice(trial.id)) return;
-  if (trial.state == TrialState::kFailed) {
-    searcher_.tell([configuration = origin(trial.id).configuration](Searcher& searcher) {
-      searcher.on_failure(configuration);
-    });
-  }
-  // A trial that ends between rungs has no rung result, but the searcher can still learn from it.
-  if (trial.ran_to_end() && trial.epochs < trial.goal) {
-    const auto best = catalog_.best_epoch(trial.id, spec_.objective().metric);
-    const auto report = catalog_.report(trial.id, best ? best->epoch : trial.epochs);
-    tell_searcher(trial.id, trial.goal,
-                  catalog_.ranker().score(report ? report->metrics : Metrics()));
-  }
-}
-
 bool TrialBoard::needs_checkpoint(TrialId id) const {
   return running_.contains(id) || is_due(id) || policy_->needs_checkpoint(id) ||
-         !epochs_children_need(id).empty() ||
+         !lineage_.epochs_needed_of(id).empty() ||
          (race_ && race_->is_in_the_running(origin(id).configuration));
-}
-
-std::vector<int> TrialBoard::epochs_children_need(TrialId id) const {
-  std::vector<int> epochs;
-  for (const TrialId child : new_children_) {
-    if (origins_[child].parent == id) epochs.push_back(origins_[child].epoch);
-  }
-  return epochs;
 }
 
 Policy::Vacancy TrialBoard::vacancy() const {
   const Breeding* breeding = plan_.breeding();
   const std::int64_t wanted =
       breeding != nullptr ? breeding->population : catalog_.settings().trials;
-  return {.unstarted = wanted - suggested_, .others_train = !running_.empty() || !due_.empty()};
+  return {.unstarted = wanted - suggestions_.count(),
+          .others_train = !running_.empty() || !due_.empty()};
 }
 
 std::int64_t TrialBoard::available(std::int64_t most) const {
@@ -161,11 +100,11 @@ std::optional<std::int64_t> TrialBoard::configuration_to_repeat(bool otherwise_i
 }
 
 bool TrialBoard::prepare(const std::set<TrialId>& passed_over) {
-  if (!searcher_.learns() || due_.size() > passed_over.size() || configuration_to_repeat(false))
+  if (!suggestions_.may_take_time() || due_.size() > passed_over.size() ||
+      configuration_to_repeat(false))
     return true;
   const Policy::Assignment next = policy_->assign(vacancy());
-  return next.kind != Policy::Assignment::Kind::kCreate || next.parent ||
-         searcher_.prepare(suggested_);
+  return next.kind != Policy::Assignment::Kind::kCreate || next.parent || suggestions_.prepare();
 }
 
 TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
@@ -188,8 +127,8 @@ TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
       break;
   }
   if (next.parent) return create_child(next);
-  const std::int64_t configuration = suggested_++;
-  return create({configuration}, searcher_.take(configuration));
+  const std::int64_t configuration = suggestions_.count();
+  return create({configuration}, suggestions_.take());
 }
 
 TrialId TrialBoard::create(const Origin& origin, const Json& config) {
@@ -198,8 +137,7 @@ TrialId TrialBoard::create(const Origin& origin, const Json& config) {
       .epochs = origin.epoch,
       .goal = origin.repeat > 0 ? spec_.max_epochs() : plan_.milestone_after(origin.epoch)};
   catalog_.add_trial(trial, config);
-  if (race_ || origin.parent) catalog_.set_origin(trial.id, origin);
-  if (race_ || spec_.criteria.breeds) origins_.push_back(origin);
+  lineage_.add(trial.id, origin);
   if (origin.parent) policy_->on_birth(trial.id, origin.epoch);
   place(trials_.emplace_back(trial));
   return trial.id;
@@ -211,12 +149,7 @@ TrialId TrialBoard::create_repeat(std::int64_t configuration) {
 }
 
 TrialId TrialBoard::create_child(const Policy::Assignment& birth) {
-  if (birth.replaced) {
-    TrialRecord loser = trials_[*birth.replaced];
-    loser.state = TrialState::kStopped;
-    loser.reason = StopReason::kRanked;
-    update(loser);
-  }
+  if (birth.replaced) update(stopped(trials_[*birth.replaced], StopReason::kRanked));
   const TrialId id = std::ssize(trials_), parent = birth.parent.value();
   const std::uint64_t seed = mix_seed(mix_seed(spec_.search.seed, "mutation"), id);
   return create({.configuration = id, .parent = parent, .epoch = trials_[parent].goal},
@@ -224,25 +157,19 @@ TrialId TrialBoard::create_child(const Policy::Assignment& birth) {
 }
 
 TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score, Judging judging) {
-  if (origin(trial.id).repeat > 0) {
-    trial.state = TrialState::kCompleted;
-    return trial;
-  }
+  if (origin(trial.id).repeat > 0) return completed(trial);
   const RungResult result{trial.id, trial.epochs, score};
   catalog_.add_rung_result(result);
-  tell_searcher(result.trial, result.epoch, result.score);
+  suggestions_.on_result(result);
   Policy::Decision decision = policy_->on_result(result);
   if (decision == Policy::Decision::kPause && judging.saves_nothing)
     decision = policy_->instead_of_pause(trial.id);
   switch (decision) {
     case Policy::Decision::kComplete:
-      trial.state = TrialState::kCompleted;
-      return trial;
+      return completed(trial);
     case Policy::Decision::kStop:
       if (judging.is_ahead && trial.epochs < spec_.max_epochs()) break;
-      trial.state = TrialState::kStopped;
-      trial.reason = StopReason::kRanked;
-      return trial;
+      return stopped(trial, StopReason::kRanked);
     case Policy::Decision::kPause:
       trial.state = TrialState::kPaused;
       place(trial);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "scheduler/control/background_searcher.h"
+#include "scheduler/control/suggestions.h"
 #include "scheduler/policy/repeat_race.h"
 #include "scheduler/spec/sweep_spec.h"
 #include "storage/catalog/catalog_writer.h"
@@ -19,27 +19,23 @@ class TrialBoard {
 
   const std::vector<TrialRecord>& trials() const { return trials_; }
   const TrialRecord& operator[](TrialId id) const { return trials_[id]; }
-  Origin origin(TrialId id) const;
+  Origin origin(TrialId id) const { return lineage_.of(id); }
+  Lineage& lineage() { return lineage_; }
+  const Lineage& lineage() const { return lineage_; }
   // The only way that a trial changes.
   void update(const TrialRecord& trial);
-  // The checkpoint that the trial was to begin with is lost, so it owes its parent nothing.
-  void orphan(TrialId id);
 
   // Whether the trial is short of its goal, with nobody training it.
   bool is_due(TrialId id) const { return due_.contains(id); }
   // Whether the sweep could not go on as it should without the trial's checkpoint.
   bool needs_checkpoint(TrialId id) const;
-  // The epochs of the trial's checkpoints that its children still need.
-  std::vector<int> epochs_children_need(TrialId id) const;
-  // The trials of which that list has shrunk since the last call.
-  std::set<TrialId> take_released_parents() { return std::exchange(released_parents_, {}); }
   const std::set<TrialId>& running() const { return running_; }
 
   // How many trials `take` could give right now, counting up to `most`.
   std::int64_t available(std::int64_t most) const;
   // False if `take` would have to wait for the searcher, which is then thinking in the background.
   bool prepare(const std::set<TrialId>& passed_over);
-  bool is_thinking() const { return searcher_.is_thinking(); }
+  bool is_thinking() const { return suggestions_.is_thinking(); }
   // The next to train: a trial that is due, else a deserved repeat, else what the policy assigns.
   // It is due on return. `passed_over` are due trials that are not wanted now; more than those must
   // be `available`.
@@ -55,12 +51,7 @@ class TrialBoard {
   TrialRecord judge(TrialRecord trial, const Score& score, Judging judging);
 
  private:
-  void restore_searcher();
   void place(const TrialRecord& trial);
-  void tell_race(const TrialRecord& trial);
-  void tell_searcher(TrialId id, int epoch, const Score& score);
-  void tell_searcher_of_end(const TrialRecord& trial);
-  bool is_searchers_choice(TrialId id) const;
   Policy::Vacancy vacancy() const;
   std::optional<std::int64_t> configuration_to_repeat(bool otherwise_idle) const;
   TrialId create(const Origin& origin, const Json& config);
@@ -71,15 +62,12 @@ class TrialBoard {
   CatalogWriter& catalog_;
   const PolicyPlan& plan_;
   std::unique_ptr<Policy> policy_;  // It knows only the first of a configuration's repeats.
-  BackgroundSearcher searcher_;
+  Lineage lineage_;
+  Suggestions suggestions_;
   std::optional<RepeatRace> race_;
   std::vector<TrialRecord> trials_;
-  std::vector<Origin> origins_;  // Empty in a sweep with neither repeats nor children.
-  std::int64_t suggested_ = 0;   // The configurations that the searcher has chosen.
   std::set<TrialId> due_;
   std::set<TrialId> running_;
-  std::set<TrialId> new_children_;  // Children that have yet to reach a milestone of their own.
-  std::set<TrialId> released_parents_;
 };
 
 }  // namespace rung

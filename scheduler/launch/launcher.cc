@@ -63,7 +63,7 @@ std::unique_ptr<Launcher> slurm_launcher(const SweepSpec& spec, const LaunchSite
 
 void check_kubernetes(const Field& section, const SweepSpec& spec) {
   const JobSize size = KubernetesOptions::parse(section, spec.resources).size;
-  if (spec.script && size.pool.seats_per_job < spec.resources.ranks) {
+  if (spec.program.ranks_share_a_folder() && size.pool.seats_per_job < spec.resources.ranks) {
     section.fail(
         "the ranks of a `script` share a folder, so they cannot span Pods; raise the launcher's "
         "cpus or gpus to hold a whole trial.");

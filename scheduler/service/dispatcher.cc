@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "scheduler/service/gpu_notices.h"
 #include "scheduler/service/wire.h"
-#include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
 namespace {
@@ -24,7 +23,7 @@ Dispatcher::Dispatcher(const SweepSpec& spec, const SweepSettings& settings, Con
     : spec_(spec),
       settings_(settings),
       controller_(controller),
-      file_server_(file_server),
+      remote_files_(file_server),
       roster_(*this, spec.limits.heartbeat_timeout),
       placer_(spec, {.gpus_to_come = gpus_to_be_launched(spec),
                      .is_usable = [this](const Allocation& allocation) {
@@ -39,26 +38,23 @@ std::string Dispatcher::on_join(WorkerId id, const v1::Hello& hello) {
                        spec_.resources.cpus, spec_.resources.gpus_text(),
                        hello.gpu_fault().empty() ? "" : ' ' + hello.gpu_fault());
   }
-  if (is_invited(id) && spec_.script && seats < spec_.resources.ranks) {
+  const bool is_invited = hello.pass() != v1::Hello::FOLDER;
+  if (is_invited && spec_.program.ranks_share_a_folder() && seats < spec_.resources.ranks) {
     return fmt::format(
         "the {} of a `script` share a folder, so an invited worker must hold them all, and this "
         "one has room for {}.",
         counted(spec_.resources.ranks, "rank"), seats);
   }
-  if (is_invited(id)) file_server_->grants().admit(id);
+  if (is_invited) remote_files_.admit(id);
   *roster_.message_to(id).mutable_welcome() =
       to_welcome(spec_, settings_, seats, hello.gpus_size());
   return "";
 }
 
-bool Dispatcher::is_invited(WorkerId id) const {
-  return roster_.members().at(id).hello.pass() != v1::Hello::FOLDER;
-}
-
 void Dispatcher::on_ready(WorkerId id, const v1::Ready& ready) {
   const v1::Hello& hello = roster_.members().at(id).hello;
   Host host = to_host(hello, ready);
-  host.may_span = !(is_invited(id) && spec_.script);
+  host.may_span = !(remote_files_.is_invited(id) && spec_.program.ranks_share_a_folder());
   placer_.add_worker(id, host);
   on_usage(id, ready.usage());
   const Seating& seating = placer_.seating();
@@ -124,7 +120,7 @@ void Dispatcher::dispatch(double now) {
   if (launch_trials()) warm_groups();
   for (const GroupId id : placer_.groups_to_close()) close(id);
   unpin_where_memory_is_short();
-  watch_for_stalemate();
+  watch_for_stall();
   if (placer_.leaves_gpus_idle() && !std::exchange(has_mentioned_idle_gpus_, true)) {
     notices_.emplace_back(
         "trials have not used their GPUs so far, so as many run as the CPUs allow");
@@ -146,11 +142,9 @@ bool Dispatcher::launch_trials() {
         !controller_.prepare(waiting))
       break;
     Controller::Upcoming next = controller_.upcoming(waiting);
-    if (is_handing_in(next.trial)) break;
-    const auto keeper = keepers_.find(next.source);
+    if (remote_files_.is_sending(next.trial)) break;
     const Placer::Decision decision =
-        placer_.place(next.trial, next.config,
-                      keeper == keepers_.end() ? std::nullopt : std::optional(keeper->second));
+        placer_.place(next.trial, next.config, remote_files_.worker_with_copy_of(next.source));
     for (const GroupId id : decision.in_the_way) close(id);
     if (!decision.in_the_way.empty()) return false;
     if (decision.group || decision.new_group) {
@@ -161,14 +155,6 @@ bool Dispatcher::launch_trials() {
     }
   }
   return true;
-}
-
-// Its last attempt has paused, and is still handing in what the next must find.
-bool Dispatcher::is_handing_in(TrialId trial) const {
-  return file_server_ != nullptr && std::ranges::any_of(groups_, [trial](const auto& entry) {
-           const Group& group = entry.second;
-           return group.streams && group.attempt && group.attempt->trial == trial;
-         });
 }
 
 // Trials that wait only for a measurement or a suggestion can load their libraries meanwhile.
@@ -196,7 +182,7 @@ void Dispatcher::unpin_where_memory_is_short() {
   }
 }
 
-void Dispatcher::watch_for_stalemate() {
+void Dispatcher::watch_for_stall() {
   const Bottleneck bottleneck = placer_.bottleneck();
   if (ledger_.busy_groups() > 0 ||
       (bottleneck != Bottleneck::kOtherProcesses && bottleneck != Bottleneck::kGpuMemory)) {
@@ -222,18 +208,17 @@ void Dispatcher::watch_for_stalemate() {
 GroupId Dispatcher::open_group(const Allocation& allocation) {
   const GroupId id = ++groups_opened_;
   placer_.on_open(id, allocation);
-  Group& group = groups_[id] = {.id = id,
-                                .place = {.slot = names_.slot(allocation),
-                                          .gpus = names_.gpus(allocation),
-                                          .suspect = names_.suspect(allocation)}};
+  OpenGroup& group = groups_[id] = {.id = id,
+                                    .place = {.slot = names_.slot(allocation),
+                                              .gpus = names_.gpus(allocation),
+                                              .suspect = names_.suspect(allocation)}};
   std::vector<v1::Hello> hellos;
   for (const Allocation::Part& part : allocation.parts) {
     hellos.push_back(roster_.members().at(part.worker).hello);
     group.workers.push_back(part.worker);
     group.open_on.insert(part.worker);
-    group.streams = group.streams || is_invited(part.worker);
   }
-  if (is_invited(group.leader())) group.place.code = file_server_->code();
+  group.place.code = remote_files_.code_on(group.leader());
   for (v1::OpenGroup& layout : to_layouts(allocation, hellos)) {
     layout.set_group(id);
     if (layout.node() == 0) group.master_address = layout.own_ip();
@@ -243,46 +228,26 @@ GroupId Dispatcher::open_group(const Allocation& allocation) {
 }
 
 void Dispatcher::start(GroupId id, Controller::Upcoming next) {
-  Group& group = groups_.at(id);
+  OpenGroup& group = groups_.at(id);
   const Launch launch = controller_.launch(next, group.place, wall_seconds());
   ledger_.on_start(id, next.trial, std::move(next.config), now_);
-  if (group.streams) grant_files(id, launch);
+  remote_files_.on_start(id, ledger_.groups().at(id).allocation, launch);
   group.attempt = launch.attempt;
   v1::Start& start = *roster_.message_to(group.leader()).mutable_start() = to_start(spec_, launch);
   start.set_group(id);
   start.set_master_address(group.master_address);
 }
 
-void Dispatcher::grant_files(GroupId id, const Launch& launch) {
-  Grant grant{.attempt = launch.attempt,
-              .config = config_file_text(launch.config),
-              .parent = launch.origin.parent};
-  if (launch.resume) grant.resume = launch.resume->id;
-  for (const Allocation::Part& part : ledger_.groups().at(id).allocation.parts) {
-    grant.first_rank += std::exchange(grant.ranks, static_cast<int>(part.seats.size()));
-    if (is_invited(part.worker)) file_server_->grants().grant({part.worker, id}, grant);
-  }
-}
-
 void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
   const Report report = from_message(message);
-  const TrialId trial = report.id.attempt.trial;
-  // An invited worker's word is not enough: the file server must have made those very files
-  // durable.
-  const bool counts = !is_invited(id) || file_server_->grants().vouch_for({id, message.group()},
-                                                                          report.id, report.files);
+  const bool counts = remote_files_.confirms(id, message.group(), report);
   const Verdict verdict = counts ? controller_.on_report(report, wall_seconds()) : Verdict();
   (*roster_.message_to(id).mutable_verdict() = to_message(verdict)).set_group(message.group());
   if (verdict.action == Verdict::Action::kRefuse) return;
-  const Group* group = find(message.group(), id);
+  const OpenGroup* group = find(message.group(), id);
   if (group != nullptr && group->attempt && !report.attached && !report.disowns)
     ledger_.on_epoch(group->id, now_);
-  if (file_server_ == nullptr) return;
-  if (is_invited(id) && verdict.action != Verdict::Action::kStop) {
-    if (!report.files.empty()) keepers_[trial] = id;
-  } else {
-    keepers_.erase(trial);
-  }
+  remote_files_.on_verdict(id, report, verdict);
 }
 
 void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
@@ -306,41 +271,35 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
     case v1::Message::kGroupUsage:
       return ledger_.on_early_usage(id, from_message(message.group_usage()));
     case v1::Message::kGroupReady:
-      if (const Group* group = find(message.group_ready().group(), id))
+      if (const OpenGroup* group = find(message.group_ready().group(), id))
         ledger_.on_ready(group->id, now_);
       return;
     case v1::Message::kLeaving:
       return on_leaving(id, message.leaving().fault());
     case v1::Message::kFromRank:
-      return relay(message.from_rank().group(), id, message);
-    case v1::Message::kToRanks:
-      return relay(message.to_ranks().group(), id, message);
+    case v1::Message::kToRanks: {
+      const GroupId of =
+          message.has_from_rank() ? message.from_rank().group() : message.to_ranks().group();
+      if (const OpenGroup* group = find(of, id)) group->relay(roster_, id, message);
+      return;
+    }
     default:
       return;
   }
 }
 
-Dispatcher::Group* Dispatcher::find(GroupId id, WorkerId worker) {
+OpenGroup* Dispatcher::find(GroupId id, WorkerId worker) {
   const auto found = groups_.find(id);
   return found != groups_.end() && found->second.open_on.contains(worker) ? &found->second
                                                                           : nullptr;
 }
 
-void Dispatcher::relay(GroupId id, WorkerId from, const v1::Message& message) {
-  const Group* group = find(id, from);
-  if (group == nullptr) return;
-  for (const WorkerId worker : group->open_on) {
-    if ((worker == group->leader()) != (from == group->leader()))
-      roster_.message_to(worker) = message;
-  }
-}
-
 void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
-  Group* group = find(ended.group(), id);
+  OpenGroup* group = find(ended.group(), id);
   if (group == nullptr || !group->attempt || group->leader() != id) return;
   AttemptEnd end = from_message(ended, *group->attempt);
-  if (ended.resource_fault() != v1::NO_RESOURCE_FAULT && group->excuse) {
-    end.cause = *group->excuse;
+  if (ended.resource_fault() != v1::NO_RESOURCE_FAULT && group->outside_cause) {
+    end.cause = *group->outside_cause;
   } else if (ended.resource_fault() == v1::GPU_FAULT) {
     const std::vector<GroupId> reached = placer_.on_gpu_fault(group->id);
     if (!reached.empty()) {
@@ -363,29 +322,27 @@ void Dispatcher::on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended) {
 
 void Dispatcher::on_gpu_fault(const std::vector<GroupId>& reached) {
   for (const GroupId id : reached) {
-    Group& group = groups_.at(id);
-    group.excuse = group.excuse.value_or(Cause::kGpuFault);
+    OpenGroup& group = groups_.at(id);
+    group.outside_cause = group.outside_cause.value_or(Cause::kGpuFault);
     placer_.keep_from_mps(id);
     close(id);
   }
 }
 
-void Dispatcher::end_attempt(Group& group, AttemptEnd end) {
+void Dispatcher::end_attempt(OpenGroup& group, AttemptEnd end) {
   if (!group.attempt) return;
   const bool fallout = end.cause == Cause::kCrash || end.cause == Cause::kWorkerLost ||
                        end.cause == Cause::kInterrupted ||
-                       (end.cause == Cause::kError && group.excuse == Cause::kGpuFault);
-  if (group.excuse && fallout) end.cause = *group.excuse;
+                       (end.cause == Cause::kError && group.outside_cause == Cause::kGpuFault);
+  if (group.outside_cause && fallout) end.cause = *group.outside_cause;
   end.attempt = *std::exchange(group.attempt, std::nullopt);
   end.peaks = ledger_.on_end(group.id, end.cause == Cause::kFinished, now_);
-  for (const WorkerId worker : group.workers) {
-    if (group.streams) file_server_->grants().end_attempt({worker, group.id});
-  }
+  remote_files_.on_end(group.id);
   controller_.on_end(end, wall_seconds());
 }
 
 void Dispatcher::close(GroupId id) {
-  Group& group = groups_.at(id);
+  OpenGroup& group = groups_.at(id);
   if (std::exchange(group.closing, true) || group.open_on.empty()) return;
   ledger_.on_closing(id);
   for (const WorkerId worker : group.open_on) {
@@ -398,9 +355,9 @@ void Dispatcher::close_all_groups() {
 }
 
 void Dispatcher::on_closed(GroupId id, WorkerId worker) {
-  Group* group = find(id, worker);
+  OpenGroup* group = find(id, worker);
   if (group == nullptr) return;
-  if (group->streams) file_server_->grants().withdraw({worker, id});
+  remote_files_.on_closed(id, worker);
   // An idle rank may have died while its next trial was on the way.
   if (worker == group->leader()) end_attempt(*group, {.cause = Cause::kInterrupted});
   placer_.on_closed(id, worker);
@@ -413,7 +370,7 @@ void Dispatcher::retire(WorkerId id) {
   unseat(id, "it was not needed");
   retiring_.insert(id);
   for (const GroupId group : groups_on(id)) {
-    groups_.at(group).excuse = Cause::kPreempted;
+    groups_.at(group).outside_cause = Cause::kPreempted;
     close(group);
   }
 }
@@ -427,7 +384,7 @@ void Dispatcher::on_loss(WorkerId id, Cause cause, const std::string& descriptio
   }
   for (const std::string& name : names_.forget(id)) controller_.forget_slot(name);
   unpinned_.erase(id);
-  if (is_invited(id)) file_server_->grants().withdraw({id});
+  remote_files_.on_loss(id);
 }
 
 std::vector<GroupId> Dispatcher::groups_on(WorkerId id) const {

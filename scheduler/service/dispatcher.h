@@ -6,8 +6,8 @@
 #include "scheduler/launch/launcher.h"
 #include "scheduler/placement/placer.h"
 #include "scheduler/placement/slot_names.h"
-#include "scheduler/service/roster.h"
-#include "transfer/file_server.h"
+#include "scheduler/service/open_group.h"
+#include "scheduler/service/remote_files.h"
 
 namespace rung {
 
@@ -34,31 +34,15 @@ class Dispatcher : private Roster::Listener {
   // Who has come and gone since the last call, for the user.
   std::vector<std::string> take_news() { return std::exchange(news_, {}); }
   // What the user should know of the GPUs, even of a sweep on one host.
-  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+  std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
   // As of the last `dispatch`.
   std::vector<DeviceRecord> devices() const { return placer_.devices(); }
 
  private:
-  struct Group {
-    GroupId id = 0;
-    AttemptPlace place;
-    std::vector<WorkerId> workers;  // The leader first.
-    std::set<WorkerId> open_on;     // Those that have yet to say that it has closed.
-    std::string master_address;
-    std::optional<AttemptId> attempt;
-    bool streams = false;  // Some of its workers do not see the sweep folder.
-    bool closing = false;
-    // It is closing through no fault of its trial, which fails in any way as it does.
-    std::optional<Cause> excuse;
-
-    WorkerId leader() const { return workers.front(); }
-  };
-
   std::string on_join(WorkerId id, const v1::Hello& hello) override;
   void on_message(WorkerId id, const v1::Message& message) override;
   void on_loss(WorkerId id, Cause cause, const std::string& description) override;
 
-  bool is_invited(WorkerId id) const;
   void on_ready(WorkerId id, const v1::Ready& ready);
   void on_usage(WorkerId id, const v1::Usage& usage);
   void on_report(WorkerId id, const v1::Report& message);
@@ -71,44 +55,39 @@ class Dispatcher : private Roster::Listener {
   bool is_set_aside(const Allocation& allocation);
   // Returns false if it waits for groups to close.
   bool launch_trials();
-  bool is_handing_in(TrialId trial) const;
   void warm_groups();
   void unpin_where_memory_is_short();
-  void watch_for_stalemate();
+  void watch_for_stall();
 
   GroupId open_group(const Allocation& allocation);
   void start(GroupId id, Controller::Upcoming next);
-  void grant_files(GroupId id, const Launch& launch);
   void on_attempt_ended(WorkerId id, const v1::AttemptEnded& ended);
   void on_gpu_fault(const std::vector<GroupId>& reached);
-  void end_attempt(Group& group, AttemptEnd end);
+  void end_attempt(OpenGroup& group, AttemptEnd end);
   void close(GroupId id);
   // Null unless the group is open on that worker.
-  Group* find(GroupId id, WorkerId worker);
+  OpenGroup* find(GroupId id, WorkerId worker);
   void on_closed(GroupId id, WorkerId worker);
-  void relay(GroupId id, WorkerId from, const v1::Message& message);
   std::vector<GroupId> groups_on(WorkerId id) const;
 
   const SweepSpec& spec_;
   const SweepSettings& settings_;
   Controller& controller_;
-  FileServer* file_server_;
+  RemoteFiles remote_files_;
   Roster roster_;
   Placer placer_;
   Ledger& ledger_ = placer_.ledger();
   SlotNames names_{ledger_, !spec_.resources.gpus};
   double now_ = 0;
-  std::map<GroupId, Group> groups_;
+  std::map<GroupId, OpenGroup> groups_;
   std::set<WorkerId> retiring_;
   std::set<WorkerId> unpinned_;
   std::optional<double> stalled_since_;  // Nothing runs, for lack of room on the GPUs.
   bool has_mentioned_stall_ = false;
   bool has_mentioned_idle_gpus_ = false;
-  // The invited workers that have a copy of a trial's latest checkpoint.
-  std::map<TrialId, WorkerId> keepers_;
   GroupId groups_opened_ = 0;
   std::vector<std::string> news_;
-  std::vector<std::string> notices_;
+  std::vector<Notice> notices_;
 };
 
 }  // namespace rung

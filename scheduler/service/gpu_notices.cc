@@ -39,8 +39,8 @@ std::string how_shared(const SweepSpec::Resources& resources, const v1::Ready& r
 
 }  // namespace
 
-std::vector<std::string> gpu_notices(const SweepSpec::Resources& resources, const v1::Hello& hello,
-                                     const v1::Ready& ready, bool are_given) {
+std::vector<Notice> gpu_notices(const SweepSpec::Resources& resources, const v1::Hello& hello,
+                                const v1::Ready& ready, bool are_given) {
   if (resources.gpus == 0) return {};
   if (!hello.gpu_fault().empty()) {
     return {fmt::format("trials on {} stay on the CPU, since {}", hello.host(), hello.gpu_fault())};
@@ -53,8 +53,10 @@ std::vector<std::string> gpu_notices(const SweepSpec::Resources& resources, cons
                     "To have ranks share one, set resources.gpus to a fraction.",
                     hello.host(), counted(resources.ranks, "rank"), list_of_gpus(hello))};
   }
-  std::vector<std::string> notices = {fmt::format(
-      "GPUs on {}: {}. {}", hello.host(), list_of_gpus(hello), how_shared(resources, ready))};
+  std::vector<Notice> notices;
+  notices.emplace_back(fmt::format("GPUs on {}: {}. {}", hello.host(), list_of_gpus(hello),
+                                   how_shared(resources, ready)),
+                       Notice::Kind::kProgress);
   if (!ready.mps_fault().empty()) {
     notices.push_back(
         fmt::format("going without MPS on {}, since {}", hello.host(), ready.mps_fault()));

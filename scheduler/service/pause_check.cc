@@ -79,7 +79,7 @@ PauseCheck check_pauses(const NewSweep& sweep, std::optional<int> epochs,
                         const WorkerSupply& workers,
                         const std::function<void(const std::string&)>& on_notice) {
   using enum PauseCheck::Outcome;
-  if (const auto& script = sweep.spec().script; script && !script->can_pause()) {
+  if (!sweep.spec().program.can_pause()) {
     throw InputError(
         "the script has no `resume` words, so it is never paused, and there is nothing to check.");
   }

@@ -8,7 +8,9 @@ namespace rung {
 
 // What one run of the trial came to.
 struct Rehearsal : SweepObserver {
-  void on_notice(const std::string& text) override { notices.push_back(text); }
+  void on_notice(const Notice& notice) override {
+    if (!notice.text.empty()) notices.push_back(notice.text);
+  }
   void on_tick(const Catalog& /*catalog*/) override {}
   void on_unsaved_state(const std::vector<std::string>& things) override { unsaved = things; }
 

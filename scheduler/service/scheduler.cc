@@ -64,11 +64,16 @@ class Scheduler {
   }
 
   SweepProgress run() {
-    for (act(); !controller_.is_halted() && !controller_.is_over(); act()) {
+    act();
+    Notice started("", Notice::Kind::kStarted);
+    started.folder = store_.folder().root();
+    observer_.on_notice(started);
+    for (; !controller_.is_halted() && !controller_.is_over(); act())
       loop_.run_once(kSchedulerTick);
-    }
     reserve_.close();
-    if (signals_.received()) observer_.on_notice("Stopping; press Ctrl-C again to stop at once.");
+    if (signals_.received())
+      observer_.on_notice(
+          {"Stopping; press Ctrl-C again to stop at once.", Notice::Kind::kStopping});
     wind_down();
     retry_leftovers();
     commit();
@@ -135,7 +140,7 @@ class Scheduler {
     }
     roster().expire(now);
     dispatcher_.dispatch(now);
-    for (const std::string& notice : dispatcher_.take_notices()) observer_.on_notice(notice);
+    for (const Notice& notice : dispatcher_.take_notices()) observer_.on_notice(notice);
     if (!controller_.can_delay_commit()) commit();
     roster().flush(now);
     if (now - ticked_ < kSchedulerTick) return;
@@ -180,7 +185,7 @@ class Scheduler {
     const bool changes = catalog_.has_changes();
     Committed committed = controller_.commit(wall_seconds());
     if (changes) stamp_.set(controller_.progress());
-    for (const std::string& notice : committed.notices) observer_.on_notice(notice);
+    for (const Notice& notice : committed.notices) observer_.on_notice(notice);
     if (committed.bytes_to_come) warn_if_short_of(*committed.bytes_to_come);
     cleaner_.clean(std::move(committed.folders));
   }

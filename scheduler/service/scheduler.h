@@ -12,7 +12,7 @@ class SweepObserver {
  public:
   virtual ~SweepObserver() = default;
   // Something worth a line of its own: a failure, a retry, a damaged checkpoint.
-  virtual void on_notice(const std::string& text) = 0;
+  virtual void on_notice(const Notice& notice) = 0;
   // A few times a second, with everything committed.
   virtual void on_tick(const Catalog& catalog) = 0;
   // At the end: what trainers found to be missing from their checkpoints, if SweepSpec::audit

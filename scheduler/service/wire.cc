@@ -39,7 +39,7 @@ static_assert(static_cast<int>(Mps::kSite) == v1::Usage::SITE);
 
 v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int seats, int gpus) {
   v1::Welcome welcome;
-  welcome.mutable_command()->Assign(spec.command.begin(), spec.command.end());
+  welcome.mutable_command()->Assign(spec.program.words().begin(), spec.program.words().end());
   welcome.set_workdir(settings.workdir.string());
   welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
@@ -66,13 +66,13 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
       resources.gpus ? resources.needs_gpus() && resources.gpus < 1 : resources.ranks == 1;
   welcome.set_shares_gpus(may_share && std::min<std::int64_t>(most_ranks, seats) > gpus);
   welcome.set_gpus_optional(!resources.gpus);
-  if (spec.script) {
+  if (spec.program.script()) {
     welcome.clear_command();
-    welcome.add_command(with_variables({spec.command[0]})[0]);
+    welcome.add_command(with_variables({spec.program.words()[0]})[0]);
     Json objectives = Json::array();
     for (const v1::Objective& each : welcome.objectives())
       objectives.push_back({{"metric", each.metric()}, {"maximise", each.maximise()}});
-    welcome.set_script(to_text({{"section", spec.script_section},
+    welcome.set_script(to_text({{"section", spec.program.section()},
                                 {"sweep", settings.name},
                                 {"inputs", spec.inputs},
                                 {"objectives", objectives},
@@ -91,7 +91,9 @@ v1::Start to_start(const SweepSpec& spec, const Launch& launch) {
   start.set_trial(launch.attempt.trial);
   start.set_attempt(launch.attempt.number);
   start.set_config(to_text(launch.config));
-  start.set_trainer(to_text(substitute(Field(spec.trainer), launch.config)));
+  const bool is_built_in = spec.program.is(Program::Kind::kBuiltIn);
+  start.set_trainer(
+      to_text(is_built_in ? substitute(Field(spec.program.section()), launch.config) : Json()));
   start.set_seed(spec.trial_seed(launch.attempt.trial, launch.origin.repeat));
   start.set_repeat(launch.origin.repeat);
   if (launch.origin.parent) start.set_parent(*launch.origin.parent);

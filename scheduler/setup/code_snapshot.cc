@@ -129,7 +129,7 @@ class CodeLister {
 
   // Nobody has decided to share an untracked file, so it goes only if trials seem to need it.
   void add_needed_untracked(const SweepSpec& spec, const SweepSettings& settings) {
-    std::set<Path> required = find_code(spec.command, workdir_);
+    std::set<Path> required = find_code(spec.program.words(), workdir_);
     for (const FileRecord& input : settings.inputs)
       required.insert((workdir_ / input.name).lexically_normal());
     add_untracked_if([&](const Path& path) { return required.contains(path); });

@@ -37,7 +37,8 @@ bool runs_scripts(const std::string& program) {
 }  // namespace
 
 void check_command(const Field& field, const SweepSpec& spec, const Path& workdir) {
-  const std::vector<std::string> words = spec.script ? with_variables(spec.command) : spec.command;
+  const std::vector<std::string> words =
+      spec.program.script() ? with_variables(spec.program.words()) : spec.program.words();
   // A cluster's nodes may have programs that this host lacks.
   if (spec.launcher.is_null() && !find_program(words[0], workdir)) {
     field.fail(
@@ -53,7 +54,7 @@ void check_command(const Field& field, const SweepSpec& spec, const Path& workdi
 }
 
 std::ptrdiff_t paths_found(const SweepSpec& spec, const Path& folder) {
-  return std::ranges::count_if(spec.command, [&](const std::string& word) {
+  return std::ranges::count_if(spec.program.words(), [&](const std::string& word) {
     std::string module = word;
     std::ranges::replace(module, '.', '/');
     const std::string path = word.substr(word.find('=') + 1);

@@ -58,11 +58,11 @@ void freeze_code(const SweepFolder& folder, const SweepSpec& spec, const Path& w
   const Path root = folder.frozen_code();
   Disk().remove(root);
   Disk().remove(folder.own_python());  // A run that was killed may have been of another version.
-  if (spec.command.empty()) return;
+  if (!spec.program.is_users_code()) return;
   // A copy keeps its file's mode, but not the protection of the folders that the file lay in. The
   // same goes for the folders that scripts run in.
   make_private_folder(folder.scratch());
-  for (const Path& file : find_code(spec.command, workdir))
+  for (const Path& file : find_code(spec.program.words(), workdir))
     freeze_file(file, root, kLargestProgram);
 
   struct Place {
@@ -85,7 +85,7 @@ void freeze_code(const SweepFolder& folder, const SweepSpec& spec, const Path& w
         if (!entry->is_symlink(broken) && may_hold_code(path))
           pending.push_back({path, place.holds_data || is_one_of(kDataFolders, path.filename())});
       } else if (is_source ||
-                 (spec.script &&
+                 (spec.program.script() &&
                   (is_settings_file(path) || (path.extension() == ".json" && !place.holds_data)))) {
         freeze_file(path, root, is_source ? kLargestSourceFile : kLargestSettingsFile);
         ++frozen;

@@ -9,9 +9,10 @@ namespace rung {
 
 std::vector<std::string> check_function(const SweepFolder& folder, const SweepSpec& spec,
                                         const Path& workdir) {
-  if (!std::filesystem::is_directory(folder.function()) || spec.command.empty()) return {};
-  if (!find_program(spec.command[0], workdir)) return {};  // Only a cluster's nodes have it.
-  ProcessOptions check{.command = spec.command,
+  if (!spec.program.is(Program::Kind::kFunction)) return {};
+  if (!find_program(spec.program.words()[0], workdir))
+    return {};  // Only a cluster's nodes have it.
+  ProcessOptions check{.command = spec.program.words(),
                        .folder = workdir,
                        .environment = {{"RUNG_SWEEP_DIR", folder.root().string()}}};
   check.command.emplace_back("--check");

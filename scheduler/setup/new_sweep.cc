@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iostream>
 
 #include "base/process.h"
 #include "base/secrets.h"
@@ -24,6 +25,19 @@
 namespace rung {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr const char* kStandardInput = "-";
+
+YamlDocument read_document(const NewSweep::Options& options) {
+  if (options.contents) return YamlDocument::adopt(*options.contents, options.file);
+  if (options.text) return YamlDocument::parse(*options.text, options.file);
+  if (options.file != kStandardInput) return YamlDocument::load(options.file);
+  return YamlDocument::parse({std::istreambuf_iterator<char>(std::cin), {}}, kUnnamedDocument);
+}
+
+}  // namespace
 
 std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
   std::string path = pattern;
@@ -58,18 +72,18 @@ void require_unused(const SweepFolder& folder) {
 
 NewSweep::NewSweep(const Options& options)
     : source_(fs::absolute(options.file)), function_(options.function), workers_(options.workers) {
-  const SweepDocument document(options.contents
-                                   ? YamlDocument::adopt(*options.contents, options.file)
-                               : options.text ? YamlDocument::parse(*options.text, options.file)
-                                              : YamlDocument::load(options.file),
-                               options.file, options.overrides);
+  const bool is_piped = options.file == kStandardInput;
+  if (is_piped) source_.replace_filename("sweep.yaml");
+  const SweepDocument document(read_document(options),
+                               is_piped ? kUnnamedDocument : options.file.c_str(),
+                               options.overrides);
   text_ = document.text();
   translated_ = document.is_translated();
   warnings_ = document.warnings();
   Path workdir = options.workdir.value_or(source_.parent_path());
   // A function sweep's own record can be run or checked again.
   const SweepFolder home(source_.parent_path());
-  if (!function_ && source_.filename() == home.sweep_file().filename() &&
+  if (!function_ && !is_piped && source_.filename() == home.sweep_file().filename() &&
       fs::exists(home.catalog()) && fs::is_directory(home.function())) {
     function_ = home.function();
     if (!options.workdir) workdir = Catalog(home).settings().workdir;
@@ -90,7 +104,7 @@ NewSweep::NewSweep(const Options& options)
     settings_.spec = to_text(document.json());
     settings_.workdir = fs::canonical(workdir);
     std::vector<FieldError> warnings = review_space(document.root(), spec_);
-    if (spec_.script)
+    if (spec_.program.script())
       std::ranges::move(check_script(document.root().at("script"), spec_),
                         std::back_inserter(warnings));
     for (const FieldError& warning : warnings)
@@ -115,7 +129,8 @@ void NewSweep::check_against_files(const Field& root) {
       settings_.inputs.push_back(sample_file(settings_.workdir, input.text()));
     }
   }
-  if (spec_.script) return check_command(root.at("script").at("run"), spec_, settings_.workdir);
+  if (spec_.program.script())
+    return check_command(root.at("script").at("run"), spec_, settings_.workdir);
   if (const auto command = root.find("command"))
     return check_command(*command, spec_, settings_.workdir);
   if (!root.find("trainer")) {

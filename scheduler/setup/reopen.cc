@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/yaml/document.h"
+#include "scheduler/control/transitions.h"
 #include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/command_check.h"
 #include "scheduler/setup/new_sweep.h"
@@ -123,7 +124,7 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
   try {
     spec = SweepSpec::parse(document.root());
     if (options.trials) allow_for_precedents(spec, catalog.precedents());
-    if (spec.script) check_script(document.root().at("script"), spec);
+    if (spec.program.script()) check_script(document.root().at("script"), spec);
     check_launcher(document.root(), spec, options.workers);
     if (const auto command = document.root().find("command"))
       check_command(*command, spec, settings.workdir);
@@ -139,6 +140,11 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);
   catalog.set_settings(settings);
+  if (options.retry_failed) {
+    // Before a controller is made, whose searcher would never forget the failures.
+    for (const TrialRecord& trial : catalog.trials_in(TrialState::kFailed))
+      catalog.update_trial(retried(trial));
+  }
   if (!options.overrides.empty()) {
     write_file_atomically(folder.sweep_file(), to_yaml(document.json()));
     catalog.on_sweep_file_rewritten();

@@ -7,6 +7,7 @@ namespace rung {
 
 struct ReopenOptions {
   std::optional<std::int64_t> trials;
+  bool retry_failed = false;
   std::optional<Path> workdir;
   std::vector<std::string> overrides;  // Each KEY=VALUE, for keys that leave results comparable.
   WorkerSupply workers;

@@ -39,7 +39,7 @@ int epochs_needed(const Catalog& catalog, const RankedTrial& winner) {
 // 1 unless the built-in trainer cross-validates.
 std::int64_t folds_of(const SweepSpec& spec) {
   const Json::json_pointer key("/data/validation/folds");
-  return spec.trainer.contains(key) ? Field(spec.trainer.at(key)).integer() : 1;
+  return spec.program.section().contains(key) ? Field(spec.program.section().at(key)).integer() : 1;
 }
 
 // The winner's old value, on the rows that the new mean of `seeds` repeats will be measured on.
@@ -95,7 +95,7 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
         "be rerun. To see how much is chance, run its sweep file with --set seed=N.",
         folder.root().string());
   }
-  if (options.all_data && spec.trainer.is_null()) {
+  if (options.all_data && !spec.program.is(Program::Kind::kBuiltIn)) {
     throw InputError(
         "--all-data needs the built-in trainer; this sweep ran your own code, which alone knows "
         "its data. Have it take a value that says to use all rows, and give that with --set.");

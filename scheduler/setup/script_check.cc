@@ -47,7 +47,7 @@ void check_word(const Field& word, const std::vector<Json>& probes, bool resumin
 }  // namespace
 
 std::vector<FieldError> check_script(const Field& section, const SweepSpec& spec) {
-  const ScriptSpec& script = *spec.script;
+  const ScriptSpec& script = *spec.program.script();
   const std::vector<Json> probes = spec.space.probes();
   std::set<std::string> used;
   for (const std::string key : {"run", "resume"}) {

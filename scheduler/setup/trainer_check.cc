@@ -32,14 +32,14 @@ void require_repeats_for_folds(const Field& data, const SweepSpec& spec) {
 }  // namespace
 
 bool has_test_rows(const SweepSpec& spec) {
-  if (spec.trainer.is_null()) return false;
-  const Field data = Field(spec.trainer).at("data");
+  if (!spec.program.is(Program::Kind::kBuiltIn)) return false;
+  const Field data = Field(spec.program.section()).at("data");
   return data.find("test") && data.json().value("all_rows", Json()) != true;
 }
 
 TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
                            const std::optional<Path>& init_weights, const Json& preprocessing) {
-  const Field section(spec.trainer, "/trainer", "trainer");
+  const Field section(spec.program.section(), "/trainer", "trainer");
   refuse_names_in_data(section.at("data"));
   const std::vector<Json> probes = spec.space.probes();
   Json request = {{"trainers", Json::array()},

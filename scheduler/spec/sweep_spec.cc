@@ -4,13 +4,11 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <sstream>
 
 #include <cctype>
 #include <functional>
 #include "base/random.h"
 #include "base/text.h"
-#include "scheduler/search/substitution.h"
 #include "scheduler/spec/criteria_parser.h"
 #include "scheduler/spec/steps.h"
 
@@ -85,9 +83,8 @@ void parse_scheduler(const Field& root, const Field& written, SweepSpec& spec) {
                       .by_last = spec.criteria.by_last};
   spec.search.by_last = spec.criteria.by_last;
   if (root.find("trials") || spec.most_trials) bounds.trials = spec.trials;
-  if (spec.script) bounds.can_pause = spec.script->can_pause();
-  if (spec.script && !spec.script->mentions("trial.max_epochs"))
-    bounds.max_epochs = SweepSpec::kOpenEnded;
+  bounds.can_pause = spec.program.can_pause();
+  if (spec.program.ends_by_itself()) bounds.max_epochs = SweepSpec::kOpenEnded;
   spec.policy = parse_policy(section, bounds);
   if (const auto type = section.find("type")) spec.drops_repeats = type->json() != "none";
   if (spec.policy->breeding() != nullptr) fit_to_population(root, section, spec);
@@ -119,7 +116,8 @@ void parse_checkpoints(const Field& section, SweepSpec& spec) {
   }
   if (const auto size = section.find("max_size")) spec.max_checkpoint_bytes = parse_size(*size);
   if (const auto every = section.find("every")) {
-    if (spec.script) every->fail("a script decides for itself when it saves; remove `every`.");
+    if (spec.program.attaches_late())
+      every->fail("a script decides for itself when it saves; remove `every`.");
     spec.checkpoint_every = static_cast<int>(length_in_epochs(*every, spec.cadence));
   }
 }
@@ -162,61 +160,7 @@ SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
   return limits;
 }
 
-std::vector<std::string> parse_command(const Field& field, const Space& space) {
-  std::vector<std::string> words;
-  if (field.json().is_string()) {
-    if (field.text().find_first_of("\"'\\|&;<>$`*(") != std::string::npos) {
-      field.fail("no shell runs the command; write it as a list, such as [python, train.py].");
-    }
-    std::istringstream stream(field.text());
-    for (std::string word; stream >> word;) words.push_back(word);
-  } else {
-    const Json example = space.probes().front();
-    for (const Field& word : field.elements()) {
-      const bool typed = word.json().is_number() || word.json().is_boolean();
-      const std::string& text = words.emplace_back(typed ? to_text(word.json()) : word.text());
-      if (text.starts_with('$') && find_dotted(example, text.substr(1)) != nullptr) {
-        word.fail(
-            fmt::format("one process runs many trials, so its command cannot hold {}; read the "
-                        "value from trial.config, or for a program that knows nothing of rung "
-                        "write `script: {{run: [...]}}` instead.",
-                        text));
-      }
-    }
-  }
-  if (words.empty() || words[0].empty()) field.expected("a command, such as [python, train.py]");
-  return words;
-}
-
-void parse_script(const Field& root, const Field& section, SweepSpec& spec) {
-  for (const char* other : {"command", "trainer"}) {
-    if (const auto field = root.find(other))
-      field->fail(fmt::format("there is both `script` and `{}`; keep one of them.", other));
-  }
-  if (const auto weights = root.find("init_weights")) {
-    weights->fail(
-        "rung cannot load weights into a script; give their path among its words instead.");
-  }
-  spec.script = ScriptSpec::parse(section);
-  if (spec.criteria.by_last && spec.script->holds == ScriptSpec::Holds::kBest) {
-    root.at("rank_by").fail(
-        "the script keeps its best epoch's weights (`holds: best`), so the last epoch has none; "
-        "remove `rank_by`, or have it save every epoch.");
-  }
-  spec.script_section = section.json();
-  spec.command = spec.script->run;
-}
-
-void parse_training(const Field& root, SweepSpec& spec) {
-  const auto trainer = root.find("trainer"), command = root.find("command");
-  if (trainer && command) {
-    command->fail("there is both a command and a trainer section; keep one of them.");
-  }
-  if (trainer) {
-    for (const Json& config : spec.space.probes()) substitute(*trainer, config);
-    spec.trainer = trainer->json();
-  }
-  if (command) spec.command = parse_command(*command, spec.space);
+void parse_trials_surroundings(const Field& root, SweepSpec& spec) {
   if (const auto reuse = root.find("reuse_processes")) spec.reuse_processes = reuse->boolean();
   if (const auto weights = root.find("init_weights")) spec.init_weights = weights->text();
   if (const auto inputs = root.find("inputs")) {
@@ -273,13 +217,13 @@ SweepSpec SweepSpec::parse(const Field& root) {
   if (const auto sources = root.find("learn_from")) {
     for (const Field& source : sources->one_or_more()) spec.learn_from.push_back(source.text());
   }
-  if (const auto script = root.find("script")) parse_script(root, *script, spec);
+  spec.program = Program::parse(root, spec.space, spec.criteria);
   parse_scheduler(root, section("scheduler"), spec);
   parse_checkpoints(section("checkpoints"), spec);
   spec.resources = parse_resources(section("resources"));
   spec.limits = parse_limits(section("limits"), spec.cadence);
   if (const auto launcher = root.find("launcher")) spec.launcher = launcher->json();
-  parse_training(root, spec);
+  parse_trials_surroundings(root, spec);
   return spec;
 }
 

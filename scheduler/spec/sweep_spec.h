@@ -8,7 +8,7 @@
 #include "scheduler/policy/policy.h"
 #include "scheduler/search/searcher.h"
 #include "scheduler/search/space.h"
-#include "script/script_spec.h"
+#include "scheduler/spec/program.h"
 #include "storage/catalog/catalog.h"
 
 namespace rung {
@@ -77,10 +77,7 @@ struct SweepSpec {
   int checkpoint_every = 1;  // In epochs, besides milestones and new bests.
   Json launcher;             // Left for the launcher to parse; null if absent.
 
-  Json trainer;                      // With its $names; null unless the built-in trainer is used.
-  std::vector<std::string> command;  // For a script, its words with their $names.
-  std::optional<ScriptSpec> script;
-  Json script_section;
+  Program program;
   bool reuse_processes = true;
   bool audit = false;  // Trainers look for state that they do not save. Only `check --pause` asks.
   std::optional<std::string> init_weights;

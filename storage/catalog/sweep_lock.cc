@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/machine.h"
 #include "storage/checkpoints/disk.h"
 
@@ -22,14 +23,20 @@ SweepLock::SweepLock(const SweepFolder& folder) {
   struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
   if (::fcntl(file_.get(), F_OFD_SETLK, &lock) != 0) {
     if (errno != EAGAIN && errno != EACCES) throw_file_error("lock", path, errno);
-    const std::string holder = read_file(path, 1024);
-    throw Error(
-        "{} is in use: another rung ({}) is already running there. Wait for it, or stop it.",
-        folder.root().string(), holder.substr(0, holder.find('\n')));
+    const std::optional<Holder> other = holder(folder);
+    throw Error("{} is in use: another rung{} is already running there. Wait for it, or stop it.",
+                folder.root().string(), other ? fmt::format(" ({})", other->describe()) : "");
   }
-  // Only a courtesy, so a full disk must not keep `rung prune` from taking the lock.
-  const std::string holder = fmt::format("process {} on {}\n", ::getpid(), host_name());
-  std::ignore = ::write(file_.get(), holder.data(), holder.size());
+  // A full disk must not keep `rung prune` from taking the lock.
+  const std::string own = to_text({{"process", ::getpid()}, {"host", host_name()}}) + '\n';
+  std::ignore = ::write(file_.get(), own.data(), own.size());
+}
+
+std::optional<SweepLock::Holder> SweepLock::holder(const SweepFolder& folder) {
+  const std::string text = read_file(lock_path(folder), 1024);
+  const Json json = Json::parse(text.substr(0, text.find('\n')), nullptr, false);
+  if (!json.is_object()) return std::nullopt;
+  return Holder{json.at("process"), json.at("host")};
 }
 
 bool SweepLock::is_held(const SweepFolder& folder) {

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import collections
-import re
 import sys
 from typing import TYPE_CHECKING
 
 from .._base.errors import RungError
 from .._base.notebook import in_notebook, without_traceback
-from .running import Running
-from .sweep_file import with_place_by_name
+from .running import Event, Running
 from .tracebacks import Tracebacks
 
 if TYPE_CHECKING:
@@ -19,9 +17,6 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LOOKS = 0.1
 _LINES_IN_AN_ERROR = 20
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
-
-_FAILURE = re.compile(r"(?:rung: )?trial (\d+) (?:failed:|had an error) (.*)")
-_PROGRESS = re.compile(r"\d+%[,:]|Sweep .*: .* in |GPUs on |Stopping; ")
 
 
 class TrialsFailed(RungError):
@@ -50,7 +45,9 @@ def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = Fal
         return
     text = "\n".join([f"{running.command} exited with status {running.status}:", *view.notices])
     if running.status == _FAILED and (failure := view.first_failure):
-        error: RungError = TrialsFailed(text if failure[2] in text else f"{text}\n{failure[0]}")
+        error: RungError = TrialsFailed(
+            text if failure.error in text else f"{text}\n{failure.text}"
+        )
     else:
         error = RungError(text)
     raise without_traceback(error, f"RungError: {error}")
@@ -61,9 +58,9 @@ def see_started(running: Running) -> None:
     if not running.await_start():
         return follow(running)
     # Warnings, and the address at which workers may join.
-    for line in running.errors.lines():
-        if not _PROGRESS.match(line):
-            print(with_place_by_name(line), file=sys.stderr, flush=True)
+    for event in running.events():
+        if event.type in ("note", "trial_failed"):
+            print(event.text, file=sys.stderr, flush=True)
     if in_notebook():
         from .notebook.progress import LivePanel
 
@@ -75,40 +72,40 @@ class _View:
 
     def __init__(self, running: Running, quiet: bool) -> None:
         self.notices: collections.deque[str] = collections.deque(maxlen=_LINES_IN_AN_ERROR)
-        self.first_failure: re.Match[str] | None = None
+        self.first_failure: Event | None = None
         self._running = running
-        self._tracebacks = Tracebacks(running.folder)
+        self._tracebacks = Tracebacks()
         self._has_panel = in_notebook() and not quiet
         self._shows_all = not (in_notebook() or quiet)
         self._panel: LivePanel | None = None
 
     def update(self) -> None:
         status = self._running.status
-        notices = list(map(with_place_by_name, self._running.errors.lines()))
+        events = [event for event in self._running.events() if event.text]
         summary = self._running.output.lines()
         if status == _REFUSED:  # The error will say it all.
-            self.notices += notices
+            self.notices += [event.text for event in events]
             return
         if self._has_panel and self._running.has_folder():
             from .notebook.progress import LivePanel
 
             self._panel = self._panel or LivePanel(self._running.folder)
             self._panel.update(now=status is not None)
-        for line in notices:
-            self._show_notice(line)
+        for event in events:
+            self._show_event(event)
         for line in summary:
             self._show(line, routine=True)
 
-    def _show_notice(self, line: str) -> None:
-        if failure := _FAILURE.match(line):
-            self.first_failure = self.first_failure or failure
-            traceback = self._tracebacks.if_new(int(failure[1]), failure[2])
-            self._show(f"{line}\n{traceback}".rstrip(), routine=not traceback)
-        elif _PROGRESS.match(line):
-            self._show(line, routine=True)
+    def _show_event(self, event: Event) -> None:
+        if event.type == "trial_failed":
+            self.first_failure = self.first_failure or event
+            traceback = self._tracebacks.if_new(self._running.folder, event.trial, event.error)
+            self._show(f"{event.text}\n{traceback}".rstrip(), routine=not traceback)
+        elif event.type in ("progress", "stopping"):
+            self._show(event.text, routine=True)
         else:
-            self.notices.append(line)
-            self._show(line, routine=self._running.status == _FAILED)  # Then the error has it.
+            self.notices.append(event.text)
+            self._show(event.text, routine=self._running.status == _FAILED)  # The error has it.
 
     def _show(self, text: str, *, routine: bool) -> None:
         if self._shows_all or not routine:

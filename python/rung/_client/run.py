@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ from .._runtime.trial import Trial
 from .program import options
 from .running import Running, unused_folder
 from .sweep import PathLike, Sweep, started
-from .sweep_file import assignments, temporary_file
+from .sweep_file import assignments, to_yaml
 
 
 def run(
@@ -49,20 +48,17 @@ def run(
     if callable(sweep):
         settings = function_settings(sweep, settings, objects)
         folder = _folder(dir, settings["name"])
-        with temporary_file(settings) as file:
-            running = start_function(sweep, objects, {}, file, folder, words, background=not wait)
-            return started(running, objects)
+        running = start_function(sweep, objects, {}, settings, folder, words, background=not wait)
+        return started(running, objects)
     if isinstance(sweep, Mapping):
         settings = {"name": "sweep", **sweep, **settings}
         folder = _folder(dir, settings["name"])
-        words += options(dir=folder, workdir=Path.cwd())
-        with temporary_file(settings) as file:
-            return started(Running(folder, "run", file, *words, background=not wait), objects)
+        return started(_start(settings, folder, words, background=not wait), objects)
     if isinstance(sweep, (str, os.PathLike)):
         path = Path(sweep).expanduser().absolute()
-        folder = _folder(dir, settings.get("name") or _name_in(path))
-        words = [*options(dir=folder, set=assignments(settings)), *words]
-        return started(Running(folder, "run", path, *words, background=not wait), objects)
+        given = None if dir is None else _folder(dir, "")
+        words = [*options(dir=given, numbered=dir is None, set=assignments(settings)), *words]
+        return started(Running(given, "run", path, *words, background=not wait), objects)
     raise RungError(
         "rung.run() takes a function, a sweep file or a dict of settings, but got a "
         f"{type(sweep).__name__}. Write rung.run(objective), not rung.run(objective(...))."
@@ -93,7 +89,7 @@ def start_function(
     function: Any,
     objects: Objects,
     details: Mapping[str, Any],
-    sweep_file: str,
+    settings: Mapping[str, Any],
     folder: Path,
     words: list[str],
     *,
@@ -103,16 +99,18 @@ def start_function(
     from .._function import storing
 
     with storing.staged(function, objects, folder, details) as files:
-        words = [*words, *options(dir=folder, workdir=Path.cwd(), function=files)]
-        running = Running(folder, "run", sweep_file, *words, background=background)
-        running.await_folder()
+        running = _start(
+            settings, folder, [*words, *options(function=files)], background=background
+        )
+        running.await_start()
     return running
 
 
-def _name_in(file: Path) -> str:
-    text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
-    name = re.search(r"^name: +[\"']?(\w[\w.-]*)", text, re.MULTILINE)
-    return name[1] if name else file.stem
+def _start(
+    settings: Mapping[str, Any], folder: Path, words: list[str], *, background: bool
+) -> Running:
+    words = [*words, *options(dir=folder)]
+    return Running(folder, "run", "-", *words, background=background, given=to_yaml(settings))
 
 
 def _folder(given: PathLike | None, name: object) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -11,8 +12,8 @@ import threading
 import time
 import weakref
 from pathlib import Path
+from typing import NamedTuple
 
-from .._base.errors import RungError
 from .program import command_line, look_up, sweep_environment
 
 _SECONDS_TO_NOTICE_A_SIGNAL = 1
@@ -28,36 +29,56 @@ class _Stream:
         weakref.finalize(self, os.close, self.descriptor)
         self._offset = 0
 
-    def peek(self) -> bytes:
-        size = os.fstat(self.descriptor).st_size - self._offset
-        return os.pread(self.descriptor, size, self._offset)
-
     def lines(self) -> list[str]:
         """The whole lines that have come since the last call."""
-        lines, newline, _ = self.peek().rpartition(b"\n")
+        size = os.fstat(self.descriptor).st_size - self._offset
+        lines, newline, _ = os.pread(self.descriptor, size, self._offset).rpartition(b"\n")
         self._offset += len(lines) + len(newline)
         return lines.decode(errors="replace").split("\n") if newline else []
+
+
+class Event(NamedTuple):
+    """docs/reference/commands.md lists the types."""
+
+    type: str
+    text: str
+    folder: str = ""
+    trial: int = 0
+    error: str = ""
+
+    @staticmethod
+    def of(line: str) -> Event:
+        try:
+            return Event(**json.loads(line))
+        except (ValueError, TypeError):
+            return Event("note", line)  # A worker or a library has the same standard error.
 
 
 class Running:
     """In the `background`, it outlives this process and ignores its Ctrl-C. Otherwise neither."""
 
-    def __init__(self, folder: Path, *arguments: object, background: bool = False) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path | None, *arguments: object, background: bool = False, given: str = ""
+    ) -> None:
+        """Without a `folder`, the command chooses one. `given` is its standard input."""
+        self._folder = folder
         self.command = f"rung {arguments[0]}"
         self.background = background
         self.was_stopped = False
-        self._was_taken = arguments[0] not in ("resume", "status") and self.has_folder()
-        self.output, self.errors = _Stream(), _Stream()
-        caller = "background" if background else str(os.getpid())
-        self._process = subprocess.Popen(
-            command_line(*arguments),
-            env={**sweep_environment(), "RUNG_CALLER": caller},
-            stdin=subprocess.DEVNULL,
-            stdout=self.output.descriptor,
-            stderr=self.errors.descriptor,
-            start_new_session=background,
-        )
+        self.output, self._errors = _Stream(), _Stream()
+        self._unread: list[Event] = []
+        self._types_seen: set[str] = set()
+        caller = {} if background else {"RUNG_CALLER": str(os.getpid())}
+        with tempfile.TemporaryFile() as stdin:
+            os.pwrite(stdin.fileno(), given.encode(), 0)
+            self._process = subprocess.Popen(
+                command_line(*arguments),
+                env={**sweep_environment(), "RUNG_EVENTS": "json", **caller},
+                stdin=stdin,
+                stdout=self.output.descriptor,
+                stderr=self._errors.descriptor,
+                start_new_session=background,
+            )
         self._ended = threading.Event()  # Popen.wait with a timeout would poll, and so be late.
         threading.Thread(target=self._reap, name="rung", daemon=True).start()
 
@@ -72,32 +93,47 @@ class Running:
     def ends_within(self, seconds: float | None) -> bool:
         return self._ended.wait(seconds)
 
-    def has_folder(self) -> bool:
-        return (self.folder / "catalog.db").is_file()
+    def events(self) -> list[Event]:
+        """Those that have come since the last call."""
+        self._read_events()
+        events, self._unread = self._unread, []
+        return events
 
-    def await_folder(self) -> None:
-        """Or the command's end. In a folder that was taken, that is all that will come."""
-        try:
-            while self._was_taken or not self.has_folder():
-                if self.ends_within(_SECONDS_BETWEEN_LOOKS):
-                    return
-        except BaseException:
-            self.stop()
-            raise
+    def _read_events(self) -> None:
+        for event in map(Event.of, self._errors.lines()):
+            self._unread.append(event)
+            self._types_seen.add(event.type)
+            if event.type == "started" and self._folder is None:
+                self._folder = Path(event.folder).absolute()
+
+    def _has_told(self, type: str) -> bool:
+        self._read_events()
+        return type in self._types_seen
+
+    @property
+    def folder(self) -> Path:
+        assert self._folder is not None
+        return self._folder
+
+    def has_folder(self) -> bool:
+        return self._folder is not None and (self._folder / "catalog.db").is_file()
 
     def await_start(self) -> bool:
         """Returns false if the command has ended instead."""
-        self.await_folder()
-        while not self.ends_within(_SECONDS_BETWEEN_LOOKS):
-            if is_running(self.folder):
-                return True
+        try:
+            while not self.ends_within(_SECONDS_BETWEEN_LOOKS):
+                if self._has_told("started"):
+                    return True
+        except BaseException:
+            self.stop()
+            raise
         return False
 
     def stop(self, *, may_know: bool = False) -> None:
         """Stops it cleanly. It `may_know` already, from the signal that interrupted us."""
         self.was_stopped = True
         deadline = time.monotonic() + (_SECONDS_TO_NOTICE_A_SIGNAL if may_know else 0)
-        while b"Stopping;" not in self.errors.peek():  # A second signal would hurry it.
+        while not self._has_told("stopping"):  # A second signal would hurry it.
             if time.monotonic() >= deadline:
                 self._process.send_signal(signal.SIGINT)
                 break
@@ -114,13 +150,3 @@ def unused_folder(wanted: Path) -> Path:
 
 def is_running(folder: Path) -> bool:
     return bool(look_up("status", folder)["state"] == "running")
-
-
-def signal_to_stop(folder: Path) -> None:
-    """For a running sweep that another process started."""
-    words = (folder / ".rung" / "lock").read_text().split()  # As in "process 123 on HOST".
-    if len(words) < 4 or words[3] != os.uname().nodename:
-        raise RungError(
-            f"{folder} is run by {' '.join(words[:4]) or 'another host'}; stop it there"
-        )
-    os.kill(int(words[1]), signal.SIGINT)

@@ -18,7 +18,7 @@ from .._function.objects import Objects
 from .following import follow, see_started
 from .program import look_up, options, output_of
 from .result import Result, hold_weights_open, result_from_json
-from .running import Running, is_running, signal_to_stop, unused_folder
+from .running import Running, is_running, unused_folder
 from .sweep_file import assignments
 
 if TYPE_CHECKING:
@@ -271,9 +271,7 @@ class Sweep:
         if self._running is not None:
             self._running.stop()
             self._running = None
-        if is_running(self.folder):
-            signal_to_stop(self.folder)
-            output_of("status", self.folder, "--watch")
+        output_of("stop", self.folder)
         return self
 
     def revoke(self, *, invite: PathLike | None = None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from .._base.errors import RungError
@@ -13,7 +12,6 @@ _MOST_SHOWN = 3
 _MOST_READ = 20
 _MOST_LINES = 80
 _HEADING = "Traceback (most recent call last):"
-_FRAME = re.compile(r'^ +File ".*', re.MULTILINE)
 
 
 def traceback_of(sweep: Path, trial: int) -> str:
@@ -33,25 +31,24 @@ def traceback_of(sweep: Path, trial: int) -> str:
 class Tracebacks:
     """Fifty trials that fail in one line of code have one traceback between them."""
 
-    def __init__(self, sweep: Path) -> None:
-        self._sweep = sweep
+    def __init__(self) -> None:
         self._errors: set[str] = set()
         self._places: set[tuple[str, ...]] = set()
 
-    def if_new(self, trial: int, error: str) -> str:
-        error = re.sub(r"\d", "", error)
+    def if_new(self, sweep: Path, trial: int, error: str) -> str:
+        error = "".join(each for each in error if not each.isdigit())
         if error in self._errors or len(self._errors) == _MOST_READ:
             return ""
         self._errors.add(error)
         try:
-            traceback = traceback_of(self._sweep, trial)
+            traceback = traceback_of(sweep, trial)
         except RungError:
             return ""  # Only a display, which must not end the sweep.
-        place = tuple(_FRAME.findall(traceback))
+        lines = traceback.splitlines()
+        place = tuple(line for line in lines if line.lstrip().startswith('File "'))
         if place in self._places or len(self._places) == _MOST_SHOWN:
             return ""
         self._places.add(place)
-        lines = traceback.splitlines()
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["  ..."]
         return printable("\n".join(lines), keep="\n\t")

@@ -19,7 +19,7 @@ from .._client.program import options
 from .._client.run import function_settings, start_function
 from .._client.running import Running, unused_folder
 from .._client.sweep import Sweep, replace_function, sweep_with
-from .._client.sweep_file import assignments, temporary_file
+from .._client.sweep_file import assignments
 from .._function import layout
 from .._function.objects import Objects
 from ._checkpoint import local_path
@@ -126,9 +126,9 @@ class Tuner:
         function, objects = TuneFunction(self._trainable, plan.rules), Objects()
         settings = function_settings(function, plan.settings, objects)
         details = {"tune": dataclasses.asdict(plan.rules)}
-        with temporary_file(settings) as file:
-            running = start_function(function, objects, details, file, folder, words)
-            _see_through(running, plan.rules)
+        _see_through(
+            start_function(function, objects, details, settings, folder, words), plan.rules
+        )
         self._sweep = sweep_with(folder, objects)
 
     def _resume(self, sweep: Sweep, words: list[str]) -> None:

@@ -78,7 +78,7 @@ TEST(Controller, MentionsAndThenFailsATrialThatIsPreemptedAgainAndAgainInOneEpoc
           MemorySweep::report({launch.attempt, launch.epochs_done() + 1}, 1), 0);
     }
     sweep.controller->on_end({launch.attempt, Cause::kPreempted}, 0);
-    return sweep.controller->commit(0).notices;
+    return texts_of(sweep.controller->commit(0).notices);
   };
   for (const bool after_an_epoch : {false, false, true, true, true, false, false}) {
     EXPECT_THAT(preempt(after_an_epoch), testing::IsEmpty());
@@ -107,7 +107,7 @@ TEST(Controller, SuggestsThePauseCheckOnceWhenAPromotedTrialJumps) {
         controller.on_report(MemorySweep::report({attempt, epoch}, losses[epoch - 1]), 0);
       }
     }
-    const auto notices = controller.commit(0).notices;
+    const auto notices = texts_of(controller.commit(0).notices);
     EXPECT_EQ(notices.size(), expected) << losses.back();
     EXPECT_THAT(notices, testing::Each(testing::HasSubstr("rung check FILE --pause")));
   }
@@ -121,7 +121,8 @@ TEST(Controller, PassesOnEachOfATrainersWarningsOnce) {
     report.warnings = {"it drifts"};
     sweep.controller->on_report(report, 0);
   }
-  EXPECT_THAT(sweep.controller->commit(0).notices, testing::ElementsAre("trial 0: it drifts"));
+  EXPECT_THAT(texts_of(sweep.controller->commit(0).notices),
+              testing::ElementsAre("trial 0: it drifts"));
 }
 
 TEST(Controller, ARequestAddsNoRungResultAndLeavesTheRestAlone) {
@@ -129,7 +130,7 @@ TEST(Controller, ARequestAddsNoRungResultAndLeavesTheRestAlone) {
   sweep.run(later_is_worse);
   const std::map<int, std::int64_t> results = {{1, 2}, {3, 1}, {9, 1}};
   EXPECT_EQ(sweep.catalog.rung_counts(), results);
-  sweep.restart({.request = {{1, 12}}});
+  sweep.restart({.commands = {TrainFurther{1, 12}}});
   sweep.run(later_is_worse);
   EXPECT_EQ(sweep.states(), "completed@9 completed@12");
   EXPECT_EQ(sweep.catalog.rung_counts(), results);

@@ -22,7 +22,7 @@ class FailingSweep : public MemorySweep {
     for (int tick = 0; !controller->is_over() && !controller->is_halted(); ++tick) {
       if (tick == 10'000) throw Error("the sweep makes no progress");
       for (int slot = 0; slot < slots; ++slot) step(slot, jobs[slot], fails);
-      std::ranges::move(controller->commit(0).notices, std::back_inserter(notices));
+      std::ranges::move(texts_of(controller->commit(0).notices), std::back_inserter(notices));
     }
     finish();
   }

@@ -10,6 +10,12 @@ inline std::uint64_t number_in_environment(const char* name, std::uint64_t fallb
   return text == nullptr ? fallback : std::stoull(text);
 }
 
+inline std::vector<std::string> texts_of(const std::vector<Notice>& notices) {
+  std::vector<std::string> texts(notices.size());
+  std::ranges::transform(notices, texts.begin(), &Notice::text);
+  return texts;
+}
+
 // A real controller and catalog, without files.
 struct MemorySweep {
   explicit MemorySweep(const std::string& yaml, const std::vector<PrecedentRecord>& precedents = {})

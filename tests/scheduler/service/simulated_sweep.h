@@ -41,8 +41,8 @@ class SimulatedSweep : public MemorySweep {
     for (const auto& worker : workers)
       dispatcher->roster().on_packet(worker, worker->run(seconds), now);
     dispatcher->dispatch(now);
-    std::ranges::move(controller->commit(now).notices, std::back_inserter(notices));
-    std::ranges::move(dispatcher->take_notices(), std::back_inserter(notices));
+    std::ranges::move(texts_of(controller->commit(now).notices), std::back_inserter(notices));
+    std::ranges::move(texts_of(dispatcher->take_notices()), std::back_inserter(notices));
     dispatcher->roster().flush(now);
   }
 

@@ -1,8 +1,13 @@
 #pragma once
 
-#include "scheduler/spec/sweep_spec.h"
+#include "scheduler/control/checkpoint_keeper.h"
+#include "scheduler/control/notice_queue.h"
 
 namespace rung {
+
+// Prunes what is beyond the sweep's `keep_trials` and `max_size`, and tells the user if that is not
+// enough.
+void enforce_disk_budget(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices);
 
 // About how much the sweep's checkpoints will grow from the `held` bytes, if each has that `size`.
 std::uint64_t checkpoint_bytes_to_come(const SweepSpec& spec, const Catalog& catalog,

@@ -1,8 +1,23 @@
-#include "scheduler/control/disk_forecast.h"
+#include "scheduler/control/disk_budget.h"
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace rung {
+
+void enforce_disk_budget(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices) {
+  if (spec.keep_trials) {
+    for (const TrialId trial : keeper.surplus(*spec.keep_trials)) keeper.prune(trial);
+  }
+  const std::optional<std::uint64_t> most = spec.max_checkpoint_bytes;
+  if (!most || keeper.shrink_to(*most)) return;
+  notices.add_once(
+      "max_size",
+      fmt::format("the checkpoints of the best trial and of those still training take {}, which is "
+                  "over checkpoints.max_size ({}); they are kept all the same",
+                  format_bytes(keeper.bytes()), format_bytes(*most)));
+}
 
 std::uint64_t checkpoint_bytes_to_come(const SweepSpec& spec, const Catalog& catalog,
                                        std::uint64_t size, std::uint64_t held) {
