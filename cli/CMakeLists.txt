@@ -11,7 +11,7 @@ rung_library(rung_commands OBJECT SOURCES *.cc commands/*.cc EXCEPT main.cc ${wi
   PUBLIC rung_export rung_render rung_setup
   PRIVATE rung_dashboard rung_reshard CLI11::CLI11)
 target_compile_definitions(rung_commands PRIVATE RUNG_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(command.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+set_source_files_properties(command.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(rung-grpc ${with_grpc})
 target_link_libraries(rung-grpc PRIVATE rung_commands rung_service rung_worker)
