@@ -13,33 +13,28 @@ if(NOT IS_ABSOLUTE "${RUNG_PLOTLY_JS}" OR NOT EXISTS "${RUNG_PLOTLY_JS}")
     "plotly package, or give the file's absolute path with -DRUNG_PLOTLY_JS=PATH.")
 endif()
 
+find_program(RUNG_ESBUILD esbuild REQUIRED)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/page)
-set(HTML ${page}/index.html)
-set(STYLE ${page}/style.css)
-set(PLOTLY ${RUNG_PLOTLY_JS})
-# Joined in this order into one script.
-set(SCRIPT text elements address connection sweep filter results scales charts curves downloads
-  overview importance parallel parameters timeline table compare tradeoffs repeats ancestry trial
-  sweeps app)
-list(TRANSFORM SCRIPT REPLACE ".+" "${page}/\\0.js")
+set(script ${CMAKE_CURRENT_BINARY_DIR}/page.js)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS page/*.js)
+# The bundle's comments name the modules relative to the working directory, so they name no checkout.
+add_custom_command(OUTPUT ${script} DEPENDS ${modules} WORKING_DIRECTORY ${page} VERBATIM
+  COMMAND ${RUNG_ESBUILD} app.js --bundle --log-level=warning --outfile=${script})
 
-set(definitions "")
-foreach(part HTML STYLE SCRIPT PLOTLY)
-  list(TRANSFORM ${part} REPLACE ".+" "R\"asm(.incbin \"\\0\")asm\" \"\\\\n\"" OUTPUT_VARIABLE lines)
-  list(JOIN lines " " lines)
-  string(APPEND definitions "#define RUNG_PAGE_${part} ${lines}\n")
-endforeach()
-file(CONFIGURE OUTPUT page_files.h CONTENT "${definitions}" @ONLY)
-set_source_files_properties(page.cc PROPERTIES OBJECT_DEPENDS "${HTML};${STYLE};${SCRIPT}")
-set_source_files_properties(plotly.cc PROPERTIES
-  OBJECT_DEPENDS ${PLOTLY} SKIP_UNITY_BUILD_INCLUSION ON)
+# embed(SOURCE MACRO FILE) gives the source the file's path as a macro, for RUNG_EMBED.
+function(embed source macro file)
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS "${macro}=\"${file}\"")
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${file})
+endfunction()
+embed(page.cc RUNG_PAGE_HTML ${page}/index.html)
+embed(page.cc RUNG_PAGE_STYLE ${page}/style.css)
+embed(page.cc RUNG_PAGE_SCRIPT ${script})
+embed(plotly.cc RUNG_PAGE_PLOTLY ${RUNG_PLOTLY_JS})
 
 rung_library(rung_plotly OBJECT SOURCES plotly.cc)
-target_include_directories(rung_plotly SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-
-rung_library(rung_dashboard EXCEPT plotly.cc PUBLIC rung_progress)
-target_include_directories(rung_dashboard SYSTEM PRIVATE
-  ${HTTPLIB_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 # httplib is 20,000 lines that only pass bytes along: optimising them would triple their build time.
-set_source_files_properties(http_server.cc page.cc PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+rung_library(rung_http SOURCES http_server.cc PUBLIC rung_base)
+target_include_directories(rung_http SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+target_compile_options(rung_http PRIVATE -O0)
+# rung_http comes last, since the linker keeps the first copy of each template, such as std::string.
+rung_library(rung_dashboard EXCEPT http_server.cc plotly.cc PUBLIC rung_progress rung_http)

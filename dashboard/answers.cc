@@ -7,7 +7,8 @@
 #include <set>
 
 #include "scheduler/progress/progress_json.h"
-#include "storage/catalog/contenders.h"
+#include "storage/catalog/history.h"
+#include "storage/catalog/sweep_lock.h"
 
 namespace rung {
 namespace {
@@ -29,19 +30,22 @@ std::pair<std::string, std::int64_t> file_tail(const Descriptor& file, std::size
   return {text, size - std::ssize(text)};
 }
 
+Json objectives_json(const std::vector<SweepObjective>& objectives) {
+  Json json = Json::array();
+  for (const auto& [metric, mode] : objectives) {
+    json.push_back({{"metric", metric}, {"mode", name_of(mode)}});
+  }
+  return json;
+}
+
 Json criteria_json(const Criteria& criteria) {
   Json json = {{"repeats", criteria.repeats ? Json(*criteria.repeats) : Json()},
                {"breeds", criteria.breeds},
                {"by_last", criteria.by_last},
-               {"objectives", Json::array()},
-               {"tracked", Json::array()},
+               {"is_plain", criteria.is_plain()},
+               {"objectives", objectives_json(criteria.objectives)},
+               {"tracked", objectives_json(criteria.tracked)},
                {"constraints", Json::array()}};
-  for (const auto& [metric, mode] : criteria.objectives) {
-    json["objectives"].push_back({{"metric", metric}, {"mode", name_of(mode)}});
-  }
-  for (const auto& [metric, mode] : criteria.tracked) {
-    json["tracked"].push_back({{"metric", metric}, {"mode", name_of(mode)}});
-  }
   for (const Constraint& constraint : criteria.constraints) {
     json["constraints"].push_back({{"metric", constraint.metric},
                                    {"relation", constraint.relation},
@@ -58,17 +62,16 @@ SweepAnswers::SweepAnswers(const OpenSweep& sweep, const SweepResults& results)
 
 Json SweepAnswers::status() const {
   const SweepStatus status = read_status(catalog_, sweep_.folder);
-  const double now = status.now;
   Json json = progress_json(catalog_, spec_, status);
   json.update(criteria_json(catalog_.criteria()));
   json["title"] = sweep_.title;
-  json["now"] = now;
+  json["now"] = status.now;
   json["updated"] = status.progress.updated;
   json["configurations"] = catalog_.configuration_count();
   json["runs"] = Json::array();
   for (const auto& [started, ended, slots] : catalog_.runs()) {
     json["runs"].push_back({{"started", started},
-                            {"ended", std::max(started, ended.value_or(now))},
+                            {"ended", std::max(started, ended.value_or(status.now))},
                             {"slots", slots}});
   }
   json["parameters"] = Json::array();
@@ -82,12 +85,12 @@ Json SweepAnswers::status() const {
 }
 
 Json SweepAnswers::summary() const {
-  Json json = status(), improvements = Json::array();
+  Json json = status();
   const Json best = json["best"] = results_.best_value();
+  Json& improvements = json["improvements"] = Json::array();
   if (!catalog_.criteria().is_plain()) {
     // No single report is a result here, so only where the sweep stands now is known.
     if (!best.is_null()) improvements.push_back(Json::array({json["epochs"], best}));
-    json["improvements"] = std::move(improvements);
     return json;
   }
   // Epochs, not seconds, compare sweeps fairly across machines and pauses.
@@ -100,18 +103,17 @@ Json SweepAnswers::summary() const {
     least = ranker.loss(value);
     improvements.push_back(Json::array({epochs, value}));
   });
-  json["improvements"] = std::move(improvements);
   return json;
 }
 
-Json SweepAnswers::standings() const {
-  if (catalog_.criteria().is_plain()) return nullptr;
+Json SweepAnswers::contenders() const {
+  const Ranker ranker = catalog_.ranker();
   Json rows = Json::array();
   visit_contenders(catalog_, catalog_.objective(), [&](const Contender& contender) {
     Json& row = rows.emplace_back();
     for (const BestEpoch& result : contender.results) row["trials"].push_back(result.trial);
-    row["value"] = catalog_.ranker().value(contender.loss);
-    row["maturity"] = contender.maturity == Contender::kMature ? Json() : Json(contender.maturity);
+    row["value"] = ranker.value(contender.loss);
+    if (contender.maturity != Contender::kMature) row["maturity"] = contender.maturity;
     if (contender.repeats) {
       row["mean"] = to_json(contender.repeats->mean);
       row["deviation"] = to_json(contender.repeats->deviation);
@@ -122,9 +124,11 @@ Json SweepAnswers::standings() const {
 }
 
 std::string SweepAnswers::history() const {
+  const bool live = SweepLock::is_held(sweep_.folder);
   const Snapshot snapshot = catalog_.snapshot();
-  return fmt::format(R"({{"standings":{},{})", to_text(standings()),
-                     catalog_.history_json().substr(1));
+  std::string json = history_json(catalog_, live);
+  json.insert(json.size() - 1, R"(,"contenders":)" + to_text(contenders()));
+  return json;
 }
 
 Json SweepAnswers::checkpoints(TrialId id) const {
@@ -142,10 +146,10 @@ Json SweepAnswers::checkpoints(TrialId id) const {
 }
 
 Json SweepAnswers::output(TrialId id, std::size_t bytes_each) const {
-  Json logs = Json::array(), last_words;
+  Json logs = Json::array(), before_error;
   const std::vector<AttemptRecord> attempts = catalog_.attempts(id);
   for (const AttemptRecord& attempt : attempts | std::views::reverse) {
-    if (last_words.is_null() && !attempt.error.empty()) last_words = attempt.log_tail;
+    if (before_error.is_null() && !attempt.error.empty()) before_error = attempt.log_tail;
     for (int rank = 0; rank < spec_.resources.ranks && logs.size() < kMostLogs; ++rank) {
       const Descriptor file = sweep_.open_inside(sweep_.folder.log(attempt.id, rank));
       if (!file) continue;
@@ -154,7 +158,7 @@ Json SweepAnswers::output(TrialId id, std::size_t bytes_each) const {
           {{"attempt", attempt.id.number}, {"rank", rank}, {"text", text}, {"skipped", skipped}});
     }
   }
-  return {{"logs", std::move(logs)}, {"last_words", std::move(last_words)}};
+  return {{"logs", std::move(logs)}, {"before_error", std::move(before_error)}};
 }
 
 Json SweepAnswers::trial(TrialId id) const {
@@ -168,7 +172,7 @@ std::string SweepAnswers::all() const {
   const Json leaders = results_.leaders({}, kLeadersInReport), front = results_.front({});
   Json trials = Json::array();
   std::string rows;
-  std::set<TrialId> telling;
+  std::set<TrialId> with_logs;
   {
     const Snapshot snapshot = catalog_.snapshot();
     rows = history();
@@ -176,20 +180,20 @@ std::string SweepAnswers::all() const {
       trials.emplace_back()["checkpoints"] = checkpoints(id);
     }
     catalog_.visit_best_epochs(catalog_.objective().metric, [&](const BestEpoch& best) {
-      telling.insert(best.trial);
-      return std::ssize(telling) < kTrialsWithLogsInReport;
+      with_logs.insert(best.trial);
+      return std::ssize(with_logs) < kTrialsWithLogsInReport;
     });
     for (const TrialRecord& trial :
          catalog_.trials_in(TrialState::kFailed, kTrialsWithLogsInReport)) {
-      telling.insert(trial.id);
+      with_logs.insert(trial.id);
     }
   }
   for (const Json& leader : leaders.at("results")) {
     const TrialId id = leader.at("trial");
     trials[id]["result"] = results_.leaders({.trial = id}, 1);
-    telling.insert(id);
+    with_logs.insert(id);
   }
-  for (const TrialId id : telling) trials[id].update(output(id, kReportLogBytes));
+  for (const TrialId id : with_logs) trials[id].update(output(id, kReportLogBytes));
   return fmt::format(R"({{"status":{},"history":{},"leaders":{},"front":{},"trial":{}}})",
                      to_text(status()), rows, to_text(leaders), to_text(front), to_text(trials));
 }

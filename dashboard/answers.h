@@ -16,7 +16,7 @@ class SweepAnswers {
   Json status() const;
   // The status, with the best value and each improvement of it, for comparing sweeps.
   Json summary() const;
-  // JSON text of every trial, report and attempt, as arrays of rows.
+  // JSON text of history_json, with the `contenders`.
   std::string history() const;
   // A trial's result, its checkpoints, and the ends of its latest logs.
   Json trial(TrialId id) const;
@@ -26,11 +26,11 @@ class SweepAnswers {
   std::string all() const;
 
  private:
-  // Best first, {trials, value, maturity}, and with repeats their `mean` and `deviation`. Null if
-  // the best value of the metric is all that matters.
-  Json standings() const;
+  // In the order of `rung best`, {trials, value}; with a `maturity` until that is full, and with
+  // repeats their `mean` and `deviation`.
+  Json contenders() const;
   Json checkpoints(TrialId id) const;
-  // {logs, last_words}: the latter is what the trial printed before its latest error.
+  // {logs, before_error}: the latter is what the trial printed before its latest error.
   Json output(TrialId id, std::size_t bytes_each) const;
 
   const OpenSweep& sweep_;

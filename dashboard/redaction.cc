@@ -11,11 +11,6 @@
 namespace rung {
 namespace {
 
-// Columns of the rows of Catalog::history_json.
-constexpr int kTrialError = 5, kTrialConfig = 6;
-constexpr int kAttemptSlot = 2, kAttemptError = 7;
-constexpr int kNotesText = 1;
-
 constexpr const char* kWithheld = "The message is not in this report; see `rung report --logs`.";
 constexpr std::string_view kAroundPaths = " \t\n\"'=:,;()[]";
 
@@ -30,7 +25,7 @@ class Redactor {
       redact_ranking(about["front"]);
       for (Json& trial : about["trial"]) {
         trial.erase("logs");
-        trial.erase("last_words");
+        trial.erase("before_error");
         if (trial.contains("result")) redact_ranking(trial["result"]);
       }
     }
@@ -90,17 +85,16 @@ class Redactor {
 
   void redact_history(Json& history) {
     for (Json& attempt : history["attempts"]) {
-      const std::string slot = attempt[kAttemptSlot];
+      const std::string slot = attempt["slot"];
       const std::size_t slash = std::min(slot.rfind('/'), slot.size());
-      attempt[kAttemptSlot] = alias("host", hosts_, slot.substr(0, slash)) + slot.substr(slash);
-      attempt[kAttemptError] = "";
+      attempt["slot"] = alias("host", hosts_, slot.substr(0, slash)) + slot.substr(slash);
+      attempt["error"] = "";
     }
     for (Json& trial : history["trials"]) {
-      if (trial[kTrialError].is_string() && trial[kTrialError] != "")
-        trial[kTrialError] = kWithheld;
-      redact_json_text(trial[kTrialConfig]);
+      if (trial["error"].is_string() && trial["error"] != "") trial["error"] = kWithheld;
+      redact_json_text(trial["config"]);
+      redact_json_text(trial["notes"]);
     }
-    for (Json& notes : history["notes"]) redact_json_text(notes[kNotesText]);
   }
 
   void redact_ranking(Json& ranking) {

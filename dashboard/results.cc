@@ -13,65 +13,50 @@ constexpr std::size_t kMostFilesNamed = 8;
 
 }  // namespace
 
-RankQuery SweepResults::query_for(const Choice& choice) const {
-  RankQuery query{sweep_.catalog.objective()};
+std::function<bool(TrialId)> SweepResults::filter_for(const Choice& choice) const {
   if (choice.trial) {
-    query.filter = [id = sweep_.catalog.trial(*choice.trial).id](TrialId each) {
-      return each == id;
-    };
-  } else if (!choice.where.empty()) {
-    query.filter = where_filter({choice.where}, sweep_.catalog, sweep_.folder);
+    return [id = sweep_.catalog.trial(*choice.trial).id](TrialId each) { return each == id; };
   }
-  return query;
+  if (choice.where.empty()) return {};
+  return where_filter({choice.where}, sweep_.catalog, sweep_.folder);
 }
 
-Ranking SweepResults::rank(RankQuery query, std::string& why) const {
-  query.check = std::bind_front(&FaultMemory::find_fault, &faults_);
+Json SweepResults::ranking_json(RankQuery query) const {
+  query.check = std::bind_front(&FaultCache::find_fault, &faults_);
+  Json json = {{"results", Json::array()}, {"notes", Json::array()}, {"why", nullptr}};
   Ranking ranking;
   try {
     ranking = rank_trials(sweep_.catalog, sweep_.folder, query);
-    if (!ranking.trials.empty() || query.filter || !ranking.notes.empty()) return ranking;
-    return require_ranking(sweep_.catalog, sweep_.folder, query);
+    if (ranking.trials.empty() && !query.filter && ranking.notes.empty()) {
+      ranking = require_ranking(sweep_.catalog, sweep_.folder, query);
+    }
   } catch (const Error& error) {
-    why = error.what();
-    return ranking;
+    json["why"] = sweep_.relative(error.what());
   }
-}
-
-Json SweepResults::describe(const Ranking& ranking, const std::string& why) const {
-  Json json = {{"results", Json::array()},
-               {"notes", Json::array()},
-               {"damaged", ranking.damaged},
-               {"why", text_or_null(sweep_.relative(why))}};
+  json["damaged"] = ranking.damaged;
   for (const RankedTrial& result : ranking.trials) {
     json["results"].push_back(
         {{"trial", result.trial}, {"epoch", result.epoch}, {"metrics", to_json(result.metrics)}});
   }
   for (const std::string& note : ranking.notes) json["notes"].push_back(sweep_.relative(note));
+  if (!ranking.trials.empty() && !query.pareto) json["offer"] = offer(ranking.trials.front());
   return json;
 }
 
 Json SweepResults::leaders(const Choice& choice, std::int64_t top) const {
-  RankQuery query = query_for(choice);
-  query.top = top;
-  std::string why;
-  const Ranking ranking = rank(std::move(query), why);
-  Json json = describe(ranking, why);
-  if (!ranking.trials.empty()) json["offer"] = offer(ranking.trials.front());
-  return json;
+  return ranking_json({sweep_.catalog.objective(), top, filter_for(choice)});
 }
 
 Json SweepResults::front(const Choice& choice) const {
-  RankQuery query = query_for(choice);
-  query.pareto = true;
-  std::string why;
-  const Ranking ranking = rank(std::move(query), why);
-  return describe(ranking, why);
+  return ranking_json(
+      {.objective = sweep_.catalog.objective(), .filter = filter_for(choice), .pareto = true});
 }
 
 Json SweepResults::best_value() const {
-  std::string why;
-  const Ranking ranking = rank(query_for({}), why);
+  const Ranking ranking =
+      rank_trials(sweep_.catalog, sweep_.folder,
+                  {.objective = sweep_.catalog.objective(),
+                   .check = std::bind_front(&FaultCache::find_fault, &faults_)});
   if (ranking.trials.empty()) return nullptr;
   const RankedTrial& best = ranking.trials.front();
   return (best.repeats ? best.repeats->mean : best.metrics).at(sweep_.catalog.objective().metric);
@@ -132,7 +117,8 @@ std::string SweepResults::program(TrialId trial, int epoch) const {
 RankedTrial SweepResults::resolve(const Choice& choice) const {
   const Catalog& catalog = sweep_.catalog;
   if (!choice.trial || !choice.epoch) {
-    return require_ranking(catalog, sweep_.folder, query_for(choice)).trials.front();
+    const RankQuery query{.objective = catalog.objective(), .filter = filter_for(choice)};
+    return require_ranking(catalog, sweep_.folder, query).trials.front();
   }
   for (const CheckpointRecord& kept : catalog.checkpoints(*choice.trial)) {
     if (kept.id.epoch != choice.epoch) continue;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dashboard/exporter.h"
-#include "dashboard/fault_memory.h"
+#include "dashboard/fault_cache.h"
 #include "dashboard/open_sweep.h"
 
 namespace rung {
@@ -27,7 +27,7 @@ class SweepResults {
   enum class Loading { kFromDownload, kFromSweepFolder };
 
   // All three must outlive it.
-  SweepResults(const OpenSweep& sweep, const Exporter& exporter, FaultMemory& faults,
+  SweepResults(const OpenSweep& sweep, const Exporter& exporter, FaultCache& faults,
                Loading loading = Loading::kFromDownload)
       : sweep_(sweep), exporter_(exporter), faults_(faults), loading_(loading) {}
 
@@ -45,9 +45,8 @@ class SweepResults {
   Download download(const Choice& choice, Form form) const;
 
  private:
-  RankQuery query_for(const Choice& choice) const;
-  Ranking rank(RankQuery query, std::string& why) const;
-  Json describe(const Ranking& ranking, const std::string& why) const;
+  std::function<bool(TrialId)> filter_for(const Choice& choice) const;
+  Json ranking_json(RankQuery query) const;
   Json offer(const RankedTrial& result) const;
   RankedTrial resolve(const Choice& choice) const;
   Descriptor fetch(const RankedTrial& result, Form form) const;
@@ -57,7 +56,7 @@ class SweepResults {
 
   const OpenSweep& sweep_;
   const Exporter& exporter_;
-  FaultMemory& faults_;
+  FaultCache& faults_;
   Loading loading_;
 };
 

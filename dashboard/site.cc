@@ -112,7 +112,7 @@ HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
   if (std::ranges::count(sweep_paths(), path) == 0) throw InputError("there is no such sweep.");
   const OpenSweep sweep(root_, path);
   const SweepResults results(sweep, exporter_, faults_);
-  const auto answers = [&] { return SweepAnswers(sweep, results); };
+  const auto answers = [&] { return SweepAnswers(sweep, results); };  // Parses the sweep file.
   const Choice choice = query_choice(request);
   const std::string question = request.path.substr(std::size("/api"));
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dashboard/exporter.h"
-#include "dashboard/fault_memory.h"
+#include "dashboard/fault_cache.h"
 #include "dashboard/http_server.h"
 
 namespace rung {
@@ -21,7 +21,7 @@ class Site {
 
   HttpResponse respond(const HttpRequest& request) const;
 
-  // The page with every answer inside it, apart from weights and all but the most telling logs.
+  // The page with every answer inside it, apart from weights and most trials' logs.
   std::string report(Detail detail) const;
 
  private:
@@ -32,7 +32,7 @@ class Site {
 
   Path root_;
   const Exporter& exporter_;
-  mutable FaultMemory faults_;
+  mutable FaultCache faults_;
 };
 
 }  // namespace rung

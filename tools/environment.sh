@@ -48,7 +48,8 @@ enter_cuda_environment() {
   export CUDAHOSTCXX=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-g++
 }
 
-# The compiler and the libraries, in $CONDA_PREFIX: enough to build rung and to run it.
+# The compiler and the libraries in $CONDA_PREFIX, and the page's bundler in $RUNG_PAGE_TOOLS: enough
+# to build rung and to run it.
 enter_build_environment() {
   if [[ $(uname -sm) != "Linux x86_64" ]]; then
     echo "dev: needs Linux on x86-64, and this is $(uname -sm). To build with your own compiler" \
@@ -60,7 +61,8 @@ enter_build_environment() {
   else
     CONDA_PREFIX=$(environment_for "$root/environment.yml")
   fi
-  export CONDA_PREFIX CMAKE_PREFIX_PATH=$CONDA_PREFIX
+  RUNG_PAGE_TOOLS=$(environment_for "$root/dashboard/environment.yml")
+  export CONDA_PREFIX RUNG_PAGE_TOOLS CMAKE_PREFIX_PATH=$CONDA_PREFIX
   export RUNG_BUILD=${RUNG_BUILD:-$root/build}
   export PATH=$RUNG_BUILD/bin:$CONDA_PREFIX/bin:$PATH
   export PYTHONPATH=$root/python${PYTHONPATH:+:$PYTHONPATH}
@@ -86,14 +88,15 @@ clang_options() {
 
 # Configures the folder $1 once, with the CMake options that follow.
 configure() {
-  local folder=$1
+  local folder=$1 prefixes="$CONDA_PREFIX $RUNG_PAGE_TOOLS"
   shift
-  [[ -f $folder/build.ninja && $(cat "$folder/.environment" 2>/dev/null) == "$CONDA_PREFIX" ]] &&
+  [[ -f $folder/build.ninja && $(cat "$folder/.environment" 2>/dev/null) == "$prefixes" ]] &&
     return
   cmake -S "$root" -B "$folder" -G Ninja --fresh --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_UNITY_BUILD="${RUNG_UNITY:-ON}" \
-    -DRUNG_BUILD_TESTS=ON -DRUNG_WARNINGS_AS_ERRORS=ON "$@" >&2
-  echo "$CONDA_PREFIX" >"$folder/.environment"
+    -DRUNG_ESBUILD="$RUNG_PAGE_TOOLS/bin/esbuild" -DRUNG_BUILD_TESTS=ON \
+    -DRUNG_WARNINGS_AS_ERRORS=ON "$@" >&2
+  echo "$prefixes" >"$folder/.environment"
 }
 
 # Builds the targets that follow $1 under the sanitizers that it names, in $RUNG_BUILD/$1.

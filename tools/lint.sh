@@ -12,6 +12,9 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 echo "lint: clang-format"
 files '*.cc' '*.h' | xargs clang-format --dry-run --Werror
 
+echo "lint: biome"
+(cd dashboard/page && "$RUNG_PAGE_TOOLS/bin/biome" check --error-on-warnings)
+
 echo "lint: ruff"
 ruff format --check --quiet
 ruff check --quiet

@@ -1,6 +1,8 @@
 // The address holds the state of the page, so Back, a reload and a bookmark all restore it.
 
-const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+import { h } from "./elements.js";
+
+export const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 // The present address with these changes. It leaves the open trial, unless they name one.
 function addressOf(changes) {
@@ -9,23 +11,23 @@ function addressOf(changes) {
 }
 
 // The changes that leave nothing of the present address but these.
-function afresh(changes) {
+export function afresh(changes) {
   return { ...Object.fromEntries(Object.keys(route()).map((name) => [name, ""])), ...changes };
 }
 
-function go(changes) {
+export function go(changes) {
   location.hash = addressOf(changes);
 }
 
 // For a choice within a view, which Back should not have to step through. The address is given in
 // full, since in a notebook's frame a relative one would lead to the notebook.
-function amend(changes) {
+export function amend(changes) {
   const address = addressOf({ trial: route().trial ?? "", ...changes });
   location.replace(location.href.split("#")[0] + address);
 }
 
 // Where it leads is worked out at the click, which may itself have just applied the filter.
-function link(changes, text, attributes = {}) {
+export function link(changes, text, attributes = {}) {
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
@@ -34,5 +36,6 @@ function link(changes, text, attributes = {}) {
   return h("a", { href: addressOf(changes), onclick, ...attributes }, text);
 }
 
-const trialLink = (id, text = id) => link({ trial: id }, text, { "data-key": `trial ${id}` });
-const filtered = (where) => ({ where, page: "" });
+export const trialLink = (id, text = id) =>
+  link({ trial: id }, text, { "data-key": `trial ${id}` });
+export const filtered = (where) => ({ where, page: "" });

@@ -4,16 +4,32 @@
 // scrolling survive updates. A scene has the `sweep`; the filter, `where`; the `trials` that pass it,
 // best first; their `leaders`, from results.js; and the first of those, `best`.
 
+import { afresh, filtered, go, link, route } from "./address.js";
+import { ask, askIfAble, connection, embedded, isCurrent, Unreachable } from "./connection.js";
+import { fill, h, muted, stateBadge } from "./elements.js";
+import { ambiguities, parseFilter } from "./filter.js";
+import { askForResults } from "./results.js";
+import { Sweep } from "./sweep.js";
+import { capitalised, counted, countText, dateText, durationText } from "./text.js";
+import { ancestryView } from "./views/ancestry.js";
+import { compareView } from "./views/compare.js";
+import { overviewView } from "./views/overview.js";
+import { parametersView } from "./views/parameters.js";
+import { repeatsView } from "./views/repeats.js";
+import { sweepsView } from "./views/sweeps.js";
+import { timelineView } from "./views/timeline.js";
+import { tradeOffsView } from "./views/tradeoffs.js";
+import { trialView } from "./views/trial.js";
+import { trialsView } from "./views/trials.js";
+
+const hasTradeOffs = (status) => status.objectives.length + status.constraints.length > 1;
 const VIEWS = new Map([
   ["overview", { make: overviewView }],
   ["parameters", { make: parametersView }],
   ["timeline", { make: timelineView }],
-  ["trials", { make: tableView }],
+  ["trials", { make: trialsView }],
   ["compare", { make: compareView }],
-  [
-    "trade-offs",
-    { make: tradeOffsView, suits: (s) => s.objectives.length + s.constraints.length > 1 },
-  ],
+  ["trade-offs", { make: tradeOffsView, suits: hasTradeOffs }],
   ["repeats", { make: repeatsView, suits: (status) => status.repeats > 1 }],
   ["ancestry", { make: ancestryView, suits: (status) => status.breeds }],
 ]);
@@ -146,14 +162,15 @@ let timer;
 
 function refresh() {
   document.body.setAttribute("aria-busy", true);
-  const turn = (rendering = rendering.then(async () => {
+  const turn = rendering.then(async () => {
     const began = performance.now();
     showAge(await render().catch((error) => error.message));
     if (turn === rendering) document.body.setAttribute("aria-busy", false);
     clearTimeout(timer);
     const cost = connection.isLost ? 0 : performance.now() - began;
     if (!embedded) timer = setTimeout(poll, Math.min(30000, Math.max(1000, 10 * cost)));
-  }));
+  });
+  rendering = turn;
 }
 
 async function poll() {

@@ -1,15 +1,17 @@
 // Where answers come from: the server, or in a report the page itself.
 
+import { capitalised } from "./text.js";
+
 const PROBE_AFTER_MS = 2000;
 const PROBE_PATIENCE_MS = 6000;
 
 // Null in the live page. In a report, everything that there is to ask.
-const embedded = JSON.parse(document.getElementById("answers").textContent);
+export const embedded = JSON.parse(document.getElementById("answers").textContent);
 
-class Unreachable extends Error {}
+export class Unreachable extends Error {}
 
 // An answer may rightly take long, so a wait is judged by whether a trivial question gets through.
-const connection = {
+export const connection = {
   isLost: false,
   heard: undefined, // When the server last answered, in seconds since 1970.
   waiting: new AbortController(),
@@ -52,13 +54,13 @@ const connection = {
 };
 
 const token = new URLSearchParams(location.search).get("token");
-const apiAddress = (question, query) =>
+export const apiAddress = (question, query) =>
   `api/${question}?${new URLSearchParams({ ...query, token })}`;
 
 // Whether what the page holds is the present.
-const isCurrent = () => !embedded && !connection.isLost;
+export const isCurrent = () => !embedded && !connection.isLost;
 
-async function ask(question, query = {}) {
+export async function ask(question, query = {}) {
   if (!embedded) return connection.request(question, query, (response) => response.json());
   if (question === "sweeps") return embedded.sweeps;
   const about = embedded.about[query.sweep]?.[question];
@@ -68,7 +70,7 @@ async function ask(question, query = {}) {
 }
 
 // As `ask`, but while the server is away the answer is undefined.
-function askIfAble(question, query) {
+export function askIfAble(question, query) {
   return ask(question, query).catch((error) => {
     if (!(error instanceof Unreachable)) throw error;
   });

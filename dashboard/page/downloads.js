@@ -1,5 +1,9 @@
 // A result's weights to take away, and the Python that loads them.
 
+import { apiAddress, ask, connection, embedded } from "./connection.js";
+import { fill, h, warning } from "./elements.js";
+import { bytesText } from "./text.js";
+
 const FORM_NAMES = {
   weights: "Download weights",
   onnx: "ONNX",
@@ -11,7 +15,8 @@ function fetchFile(form, query, onProgress) {
   return connection.request(form, query, async ({ headers, body }) => {
     let bytes = 0;
     const transform = (block, stream) => {
-      onProgress((bytes += block.length), Number(headers.get("Content-Length")));
+      bytes += block.length;
+      onProgress(bytes, Number(headers.get("Content-Length")));
       stream.enqueue(block);
     };
     const type = { headers: { "Content-Type": headers.get("Content-Type") } };
@@ -25,7 +30,7 @@ function fetchFile(form, query, onProgress) {
 }
 
 // Links that download, and a line that says how the latest went.
-class Downloads {
+export class Downloads {
   constructor(onSaved = () => {}) {
     this.outcome = h("p", { class: "outcome muted", role: "status" });
     this.onSaved = onSaved;
@@ -77,7 +82,7 @@ function whyNoWeights(sweep, { trial, epoch }, offer) {
     : "No weights were kept: the trial saved none, or they were pruned.";
 }
 
-class WeightsOffer {
+export class WeightsOffer {
   constructor() {
     this.downloads = new Downloads((...saved) => this.holdProgram(...saved));
     [this.links, this.caption] = [h("div", {}), h("h3", {})];

@@ -1,7 +1,7 @@
 // The language of `rung trials --where`, as in storage/catalog/comparison.cc and trial_query.cc. A
 // report has no server to ask, so it is written here again; test_agreement.py holds the two together.
 
-const OWN_NAMES = new Map([
+export const OWN_NAMES = new Map([
   ["trial", ["id", "the trial's number"]],
   ["state", ["state", "the trial's state"]],
   ["epochs", ["epochs", "how many the trial has trained"]],
@@ -24,7 +24,7 @@ function parseComparisons(expression) {
     new Error(`The filter ${why}. Write it as in: lr<0.01 and state=completed`);
   const trimmed = (text) => text.replace(/^ +| +$/g, "");
   const comparisons = [];
-  for (let rest = expression; rest;) {
+  for (let rest = expression; rest; ) {
     const [, spacedName, relation, spacedValue] = /^([^=!<>]*)([=!<>]=?)(.*)$/s.exec(rest) ?? [];
     if (!relation) throw malformed("lacks a comparison");
     const [name, value] = [trimmed(spacedName), trimmed(spacedValue)];
@@ -47,12 +47,12 @@ function parseComparisons(expression) {
   return comparisons;
 }
 
-// A leaf of stored JSON as it is spelled there, where 1.0 is not 1. To keep their spelling, numbers
+// A value in stored JSON as it is spelled there, where 1.0 is not 1. To keep their spelling, numbers
 // pass through the parser as marked strings.
 function storedSpelling(json, name) {
   const mark = (token) => (token[0] === '"' ? token : `"\\u0000${token}"`);
   const marked = json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, mark);
-  const leaf = flattened(JSON.parse(marked)).get(name);
+  const leaf = JSON.parse(marked)[name];
   return JSON.stringify(leaf).replace(/"\\u0000([\d.eE+-]+)"/g, "$1");
 }
 
@@ -73,18 +73,18 @@ function lookUp(sweep, trial, name) {
   });
   if (OWN_NAMES.has(name)) return plain(trial[OWN_NAMES.get(name)[0]]);
   const parameter = [name, after("config.")].find((key) => trial.parameters.has(key));
-  if (parameter !== undefined) return stored(trial.parameters, trial.configText, parameter);
+  if (parameter !== undefined) return stored(trial.parameters, trial.stored.config, parameter);
   const value = trial.metrics.get(name) ?? trial.metrics.get(after("metrics."));
   if (value !== undefined) return { value, spell: () => metricSpelling(value) };
   const { repeats, breeds, report_every: inSteps } = sweep.status;
   if (repeats && (name === "configuration" || name === "repeat")) return plain(trial[name]);
-  if (breeds && name === "parent") return plain(trial.parent?.id ?? null);
+  if (breeds && name === "parent") return plain(trial.stored.parent);
   if (inSteps && name === "steps") return plain(sweep.reached(trial.epochs, trial));
   if (inSteps && name === "best_step") {
     return plain(trial.bestEpoch && sweep.reached(trial.bestEpoch, trial));
   }
   const note = after("notes.");
-  return trial.notes.has(note) ? stored(trial.notes, trial.notesText, note) : undefined;
+  return trial.notes.has(note) ? stored(trial.notes, trial.stored.notes, note) : undefined;
 }
 
 function holds(found, { relation, text, number }) {
@@ -101,7 +101,7 @@ function holds(found, { relation, text, number }) {
 }
 
 // Returns a test of a trial, or throws an Error that says what is wrong with the expression.
-function parseFilter(expression, sweep) {
+export function parseFilter(expression, sweep) {
   const comparisons = parseComparisons(expression);
   for (const { name, text } of comparisons) {
     const isKnown = sweep.modeOf(name) || sweep.trials.some((t) => lookUp(sweep, t, name));
@@ -116,12 +116,12 @@ function parseFilter(expression, sweep) {
 }
 
 // The names that reach a parameter and a metric in a filter, even if something else hides them.
-const parameterName = (name) => (OWN_NAMES.has(name) ? `config.${name}` : name);
-const metricName = (sweep, name) =>
+export const parameterName = (name) => (OWN_NAMES.has(name) ? `config.${name}` : name);
+export const metricName = (sweep, name) =>
   OWN_NAMES.has(name) || sweep.parameterNames.has(name) ? `metrics.${name}` : name;
 
-// For each name in a sound filter that could mean two things, which it does mean.
-function ambiguities(expression, sweep) {
+// For each name in a valid filter that could mean two things, which it does mean.
+export function ambiguities(expression, sweep) {
   const names = new Set(parseComparisons(expression).map(({ name }) => name));
   return [...names].flatMap((name) => {
     const [isOwn, isParameter] = [OWN_NAMES.has(name), sweep.parameterNames.has(name)];
@@ -133,7 +133,7 @@ function ambiguities(expression, sweep) {
 }
 
 // How a filter writes a trial's value of a parameter.
-function literalOf(sweep, trial, name) {
+export function literalOf(sweep, trial, name) {
   const { value, spell } = lookUp(sweep, trial, name);
   if (value === null || ["number", "boolean"].includes(typeof value)) return spell();
   const text = typeof value === "string" ? value : spell();
@@ -141,8 +141,8 @@ function literalOf(sweep, trial, name) {
   return quote + text + quote;
 }
 
-// The sound filter `where`, with these comparisons in place of any that it has on `name`.
-function refiltered(where, name, comparisons) {
+// The valid filter `where`, with these comparisons in place of any that it has on `name`.
+export function refiltered(where, name, comparisons) {
   const others = parseComparisons(where).filter((each) => each.name !== name);
   return [...others.map(({ source }) => source), ...comparisons].join(" and ");
 }

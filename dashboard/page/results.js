@@ -1,7 +1,10 @@
 // The best results and the Pareto front, under the filter.
 //
 // The server answers with the code of `rung best`. A report holds its answers for the whole sweep,
-// so under a filter, as while the server is away, they are worked out here from the standings.
+// so under a filter, as while the server is away, they are worked out here from the contenders.
+
+import { askIfAble, embedded } from "./connection.js";
+import { metricsFrom } from "./sweep.js";
 
 const MOST_LEADERS = 4;
 
@@ -54,7 +57,7 @@ function nonDominated(sweep, results) {
 }
 
 // `question` is "leaders" or "front". Gives {results, notes, why, offer}.
-async function askForResults(question, scene) {
+export async function askForResults(question, scene) {
   const { sweep, where } = scene;
   const query = { sweep: sweep.path, where };
   const answer = !(embedded && where) && (await askIfAble(question, query));

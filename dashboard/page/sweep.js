@@ -1,78 +1,55 @@
 // A sweep as the views see it, made from the answers of dashboard/answers.cc.
 
+import { compareValues, digitsFor, exactText } from "./values.js";
+
 // JSON has no numbers that are not finite, so they come as text.
-function metricsFrom(json = {}) {
-  const special = { nan: NaN, inf: Infinity, "-inf": -Infinity };
-  return new Map(Object.entries(json).map(([name, value]) => [name, special[value] ?? value]));
+const NOT_FINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
+
+export function metricsFrom(json = {}) {
+  const numberFrom = (value) => (typeof value === "string" ? NOT_FINITE[value] : value);
+  return new Map(Object.entries(json).map(([name, value]) => [name, numberFrom(value)]));
 }
 
-const isMapping = (value) => value?.__proto__ === Object.prototype;
+export const lossOf = (value, mode) =>
+  !Number.isFinite(value) ? Infinity : mode === "max" ? -value : value;
 
-function flattened(config, prefix = "", leaves = new Map()) {
-  for (const [name, value] of Object.entries(config)) {
-    if (isMapping(value) && Object.keys(value).length) {
-      flattened(value, `${prefix}${name}.`, leaves);
-    } else {
-      leaves.set(prefix + name, value);
-    }
-  }
-  return leaves;
-}
+export const runTimeOf = ({ runs }) => runs.reduce((sum, run) => sum + run.ended - run.started, 0);
 
-const runTimeOf = ({ runs }) => runs.reduce((sum, run) => sum + run.ended - run.started, 0);
-
-class Sweep {
+export class Sweep {
   constructor(path, status, history) {
     this.path = path;
     this.status = status;
     this.metric = status.metric;
     this.unit = status.report_every ? "step" : "epoch";
-    this.steps = new Map(history.steps.map(([id, epoch, step]) => [`${id} ${epoch}`, step]));
     // Whether more decides what is best than the best value in any epoch.
-    this.hasRules = history.standings !== null;
-    this.readTrials(history);
+    this.hasRules = !status.is_plain;
+    this.readTrials(history.trials);
     this.readReports(history.reports);
-    for (const [id, number, slot, fromEpoch, started, ended, cause, error] of history.attempts) {
-      this.trials[id].attempts.push({ id, number, slot, fromEpoch, started, ended, cause, error });
-    }
-    this.rank(history.standings ?? this.plainStandings());
+    for (const attempt of history.attempts) this.trials[attempt.id].attempts.push(attempt);
+    this.readContenders(history.contenders);
     this.parameters = this.variedParameters();
   }
 
-  readTrials({ trials, origins, notes }) {
-    trials.sort(([a], [b]) => a - b);
-    this.trials = trials.map(([id, state, reason, epochs, bestEpoch, error, configText]) => {
-      const orphaned = state === "running" && this.status.state !== "running";
-      if (orphaned) state = epochs > 0 ? "paused" : "pending";
-      const parameters = flattened(JSON.parse(configText));
-      const origin = { configuration: id, repeat: 0, parent: undefined, bornAt: 0 };
-      const later = { notes: new Map(), notesText: "{}", reports: [], attempts: [] };
-      return {
-        id,
-        state,
-        reason,
-        epochs,
-        bestEpoch,
-        error,
-        configText,
-        parameters,
-        ...origin,
-        ...later,
-      };
-    });
-    for (const [id, configuration, repeat, parentId, epoch] of origins) {
-      const parent = this.trials[parentId];
-      Object.assign(this.trials[id], { configuration, repeat, parent, bornAt: parent ? epoch : 0 });
-    }
-    for (const [id, notesText] of notes) {
-      Object.assign(this.trials[id], { notesText, notes: flattened(JSON.parse(notesText)) });
-    }
+  // A trial has the fields of storage/catalog/history.h, and more.
+  readTrials(rows) {
+    const valuesIn = (text) => new Map(Object.entries(JSON.parse(text)));
+    this.trials = rows.map((row) => ({
+      ...row,
+      stored: row,
+      parameters: valuesIn(row.config),
+      notes: valuesIn(row.notes),
+      reports: [],
+      attempts: [],
+    }));
+    for (const trial of this.trials) trial.parent = this.trials[trial.parent];
   }
 
   // A trial's `metrics` and `value` are those of its best epoch, or failing that of its last.
   readReports(rows) {
     const names = new Set(this.status.objectives.map(({ metric }) => metric));
-    for (const [id, epoch, time, json] of rows) {
+    this.steps = new Map();
+    for (const [id, epoch, step, time, json] of rows) {
+      if (this.status.report_every) this.steps.set(`${id} ${epoch}`, step);
       const metrics = metricsFrom(json);
       for (const name of metrics.keys()) names.add(name);
       this.trials[id].reports.push({ id, epoch, time, metrics });
@@ -86,22 +63,15 @@ class Sweep {
     }
   }
 
-  plainStandings() {
-    return this.trials
-      .filter((trial) => trial.bestEpoch !== null)
-      .sort((a, b) => this.loss(a.value) - this.loss(b.value) || a.id - b.id)
-      .map((trial) => ({ trials: [trial.id], value: trial.value, maturity: null }));
-  }
-
   // A contender is a trial with a result, or with repeats a configuration. One that is not settled
   // has epochs or repeats missing, and ranks after those that are.
-  rank(standings) {
-    this.contenders = standings.map(({ trials, value, maturity, mean, deviation }, index) => ({
+  readContenders(rows) {
+    this.contenders = rows.map(({ trials, value, maturity, mean, deviation }, index) => ({
       place: index + 1,
       trials: trials.map((id) => this.trials[id]),
       value,
       maturity: maturity ?? Number.MAX_SAFE_INTEGER,
-      isSettled: maturity === null,
+      isSettled: maturity === undefined,
       metrics: mean ? metricsFrom(mean) : this.trials[trials[0]].metrics,
       deviations: metricsFrom(deviation),
     }));
@@ -121,8 +91,12 @@ class Sweep {
   }
 
   loss(value, metric = this.metric) {
-    if (!Number.isFinite(value)) return Infinity;
-    return this.modeOf(metric) === "max" ? -value : value;
+    return lossOf(value, this.modeOf(metric));
+  }
+
+  // What to call the values that contenders rank by, which with repeats are means.
+  rankedName(metric = this.metric) {
+    return this.status.repeats > 1 ? `mean ${metric}` : metric;
   }
 
   breaksConstraints(trial) {
@@ -189,9 +163,12 @@ class Sweep {
   }
 }
 
-// Whether it came to grief: it failed, or its result is not a finite number.
-const isLost = (trial) =>
+export const hasOutcome = (trial) => trial.value !== undefined || trial.state === "failed";
+
+export const failedOrDiverged = (trial) =>
   trial.state === "failed" || (trial.value !== undefined && !Number.isFinite(trial.value));
 
 // The contenders that any of these trials belongs to, in the order of the trials.
-const contendersOf = (trials) => [...new Set(trials.map((t) => t.contender).filter(Boolean))];
+export const contendersOf = (trials) => [
+  ...new Set(trials.map((t) => t.contender).filter(Boolean)),
+];

@@ -400,33 +400,6 @@ std::vector<DeviceRecord> Catalog::devices() const {
   return devices;
 }
 
-std::string Catalog::history_json() const {
-  // SQLite writes the JSON: it passes the stored text along without building values of it.
-  Rows row = database_.query(
-      R"sql(SELECT
-        (SELECT json_group_array(
-            json_array(id, state, reason, epochs, bests.epoch, error, config))
-          FROM trials LEFT JOIN bests ON trial = id AND metric = ?),
-        (SELECT json_group_array(json_array(trial, epoch, round(time, 3), json(metrics)))
-          FROM reports),
-        (SELECT json_group_array(json_array(
-            trial, attempt, slot, from_epoch, round(started, 3), round(ended, 3), cause, error))
-          FROM attempts))sql",
-      objective().metric);
-  row.next();
-  Rows steps = database_.query(
-      cadence().in_steps() ? "SELECT json_group_array(json_array(trial, epoch, step)) FROM reports"
-                           : "SELECT '[]'");
-  steps.next();
-  Rows later = database_.query(R"sql(SELECT
-      (SELECT json_group_array(json_array(trial, configuration, repeat, parent, epoch)) FROM origins),
-      (SELECT json_group_array(json_array(trial, notes)) FROM notes))sql");
-  later.next();
-  return fmt::format(
-      R"({{"trials":{},"reports":{},"attempts":{},"steps":{},"origins":{},"notes":{}}})",
-      row.view(0), row.view(1), row.view(2), steps.view(0), later.view(0), later.view(1));
-}
-
 void Catalog::check_integrity() const {
   Rows row = database_.query("PRAGMA quick_check(1)");
   if (row.next() && row.view(0) != "ok") database_.fail_damaged(row.view(0));

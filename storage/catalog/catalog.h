@@ -106,11 +106,6 @@ class Catalog {
   std::vector<JobRecord> jobs() const;
   std::vector<DeviceRecord> devices() const;
 
-  // Compact JSON of {trials, reports, attempts, steps, origins, notes}, each an array of rows,
-  // which are arrays. Configurations and notes are JSON text within it, so that 1.0 stays apart
-  // from 1.
-  std::string history_json() const;
-
   // Reads every page. Throws Error if one is damaged.
   void check_integrity() const;
 

@@ -1,13 +1,15 @@
 """The page against the commands, on generated cases."""
 
 import json
+import os
 import random
 import shutil
+import subprocess
 import urllib.parse
 
 import pytest
 
-from harness import rung, wait_until
+from harness import ROOT, rung, wait_until
 from sweeps.toy import RANDOM_X, Sweep
 
 pytestmark = pytest.mark.system
@@ -24,13 +26,29 @@ WORDS = ["1", "1.0", "1.", "+1", "01", "1e0", "0x1", ".5", "2", "0", "-0.0", "1e
          "complete", "failed", "3.0", "20", "sgd"]  # fmt: skip
 RELATIONS = ["=", "=", "==", "!=", "!=", "<", "<=", ">", ">=", "!", "=>", ""]
 
-SELECT = """return arguments[0].map((where) => {
+# A module that runs the page's filter on the open sweep. To type in each filter would take minutes.
+SELECT = """
+import { ask } from "./connection.js";
+import { parseFilter } from "./filter.js";
+import { Sweep } from "./sweep.js";
+
+export async function select(path, filters) {
+  const answers = ["status", "history"].map((question) => ask(question, { sweep: path }));
+  const sweep = new Sweep(path, ...(await Promise.all(answers)));
+  return filters.map((where) => {
     try {
-      return app.sweep.trials.filter(parseFilter(where, app.sweep)).map((trial) => trial.id);
+      return sweep.trials.filter(parseFilter(where, sweep)).map((trial) => trial.id);
     } catch (error) {
       return error.constructor === Error ? "refused" : String(error);
     }
-})"""
+  });
+}"""
+
+
+def selected_by_the_page(browser, sweep, filters):
+    esbuild = [f"{os.environ['RUNG_PAGE_TOOLS']}/bin/esbuild", "--bundle", "--global-name=test"]
+    script = subprocess.check_output(esbuild, input=SELECT, text=True, cwd=ROOT / "dashboard/page")
+    return browser.run(script + "return test.select(...arguments)", sweep.dir.name, filters)
 
 
 def generated_filters(count):
@@ -79,7 +97,7 @@ def test_filters_choose_the_same_trials(browser, runs, page_of):
     assert sum(ids not in ("refused", []) for ids in expected.values()) > 80
     browser.open(page_of(sweep) + "&view=trials&where=state%3Dcomplete")
     assert "no state “complete”" in browser.text("#problem")
-    assert dict(zip(filters, browser.run(SELECT, filters))) == expected
+    assert dict(zip(filters, selected_by_the_page(browser, sweep, filters))) == expected
 
 
 def seen_on_the_page(browser, address, where):

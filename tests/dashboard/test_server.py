@@ -166,6 +166,7 @@ def test_a_report_tells_of_machines_and_users_only_if_asked(tmp_path):
     folders = ["/home/ann/models/small", "/data/ann/small", "--cache=/home/ann"]
     failing = {"do": "raise", "epoch": 2}
     space = {"model": {"choice": folders}, "fault": {"choice": [None, {"value": failing}]}}
+    space["notes"] = {"value": {"data": {"path": "/data/ann/notes"}}}
     sweep = Sweep(tmp_path, search="grid", space=space, scheduler=epochs(2))
     sweep.run()
     (tmp_path / "damaged").mkdir()

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "storage/catalog/catalog_writer.h"
+#include "storage/catalog/history.h"
 #include "storage/catalog/schema.h"
 #include "tests/scratch_folder.h"
 
@@ -95,7 +96,7 @@ class Migration : public testing::TestWithParam<int> {
   std::string contents() const {
     const Catalog catalog(folder_);
     catalog.check_integrity();
-    std::string text = catalog.settings().spec + catalog.history_json();
+    std::string text = catalog.settings().spec + history_json(catalog, false);
     for (const TrialId trial : catalog.trials_with_checkpoints()) {
       for (const CheckpointRecord& checkpoint : catalog.checkpoints(trial)) {
         text +=

@@ -1,4 +1,4 @@
-#include "dashboard/fault_memory.h"
+#include "dashboard/fault_cache.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -22,8 +22,8 @@ std::string fingerprint(const Path& folder, const std::vector<FileRecord>& files
 
 }  // namespace
 
-std::optional<FileFault> FaultMemory::find_fault(const Path& folder,
-                                                 const std::vector<FileRecord>& files) {
+std::optional<FileFault> FaultCache::find_fault(const Path& folder,
+                                                const std::vector<FileRecord>& files) {
   const std::string key = fingerprint(folder, files);
   const std::scoped_lock lock(mutex_);
   if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;

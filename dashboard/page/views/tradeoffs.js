@@ -1,5 +1,17 @@
 // Two objectives against each other, with the Pareto front and the constraints.
 
+import { amend, route, trialLink } from "../address.js";
+import { fittedAxis, label, offScaleNote, usualRange } from "../charts/axes.js";
+import { Chart } from "../charts/chart.js";
+import { colour, errorBars, MOST_POINTS, pointsTrace, thinned } from "../charts/traces.js";
+import { card, dot, fill, h, menu, muted, nothing, warning } from "../elements.js";
+import { metricName } from "../filter.js";
+import { askForResults } from "../results.js";
+import { contendersOf } from "../sweep.js";
+import { compareBox, parameterColumns, table } from "../tables.js";
+import { capitalised } from "../text.js";
+import { extent, meanText } from "../values.js";
+
 const TRADE_OFF_KINDS = {
   faint: "beaten by another",
   violet: "breaks a constraint",
@@ -56,14 +68,10 @@ function constraintShapes(constraints, letter, log, values) {
 // Its range is given, since the shades would otherwise stretch it.
 function tradeOffAxis(sweep, metric, entries, letter) {
   const constraints = sweep.status.constraints.filter((each) => each.metric === metric);
-  const valueOf = ({ metrics }) => metrics.get(metric);
+  const read = ({ metrics }) => metrics.get(metric);
   const front = entries.filter(({ kind }) => kind === "accent" || kind === "best");
-  const keep = [...front.map(valueOf), ...constraints.map(({ bound }) => bound)];
-  const range = usualRange(
-    [...entries.map(valueOf), ...keep].map((v) => [v]),
-    sweep.modeOf(metric),
-    keep,
-  );
+  const keep = [...front.map(read), ...constraints.map(({ bound }) => bound)];
+  const range = usualRange([...entries.map(read), ...keep], sweep.modeOf(metric), keep);
   const better = { min: ", less is better", max: ", more is better" }[sweep.modeOf(metric)] ?? "";
   const scale = fittedAxis("", range, { across: letter === "x", isFixed: true });
   scale.axis.title.text = label(metric, 24) + better;
@@ -74,7 +82,7 @@ function tradeOffAxis(sweep, metric, entries, letter) {
   };
 }
 
-function drawTradeOffs(chart, legend, scene, front, [xName, yName]) {
+function drawTradeOffs(chart, scene, front, [xName, yName]) {
   const { sweep } = scene;
   const { objectives, constraints, repeats } = sweep.status;
   const entries = tradeOffEntries(scene, front).filter(({ metrics }) =>
@@ -108,7 +116,7 @@ function drawTradeOffs(chart, legend, scene, front, [xName, yName]) {
   const line = { color: colour("accent"), width: 1.5, shape: "hv" };
   const kinds = [...new Set(entries.map(({ kind }) => kind))].reverse();
   fill(
-    legend,
+    chart.legend,
     kinds.map((kind) =>
       dot(kind, kind === "best" ? `best ${sweep.metric}` : TRADE_OFF_KINDS[kind]),
     ),
@@ -121,13 +129,13 @@ function drawTradeOffs(chart, legend, scene, front, [xName, yName]) {
       pointsTrace(steps, { mode: "lines", line, hoverinfo: "skip" }),
       pointsTrace(points, { ...spreads }),
     ],
-    { xaxis: x.axis, yaxis: y.axis, shapes: [...x.shapes, ...y.shapes], margin: TIGHT_MARGIN },
+    { xaxis: x.axis, yaxis: y.axis, shapes: [...x.shapes, ...y.shapes] },
   );
 }
 
 function frontTable({ sweep, best }, { results, notes, why }) {
   const metricColumn = (name) => ({
-    title: `${sweep.status.repeats > 1 ? "mean " : ""}${metricName(sweep, name)}`,
+    title: sweep.rankedName(metricName(sweep, name)),
     number: true,
     cell: ({ trial, ranked }) => meanText(ranked.get(name), trial.contender.deviations.get(name)),
   });
@@ -141,11 +149,11 @@ function frontTable({ sweep, best }, { results, notes, why }) {
   return [notes.map(warning), results.length > 0 ? table(columns, results, marked) : none];
 }
 
-function tradeOffsView() {
-  const [chart, legend] = [new Chart("Trade-offs", 420), h("p", { class: "legend" })];
+export function tradeOffsView() {
+  const chart = new Chart("Trade-offs", 420);
   const [controls, list, title] = [h("div", { class: "controls" }), h("div", {}), h("span", {})];
   return {
-    elements: [card("Trade-offs", controls, chart.element, legend), card(title, [], list)],
+    elements: [card("Trade-offs", controls, chart.parts), card(title, [], list)],
     async update(scene) {
       const { sweep } = scene;
       const front = await askForResults("front", scene);
@@ -166,7 +174,7 @@ function tradeOffsView() {
         sweep.status.objectives.length > 1 ? "The Pareto front" : "The best within the constraints",
       );
       fill(list, frontTable(scene, front));
-      await drawTradeOffs(chart, legend, scene, front.results, [x, y]);
+      await drawTradeOffs(chart, scene, front.results, [x, y]);
     },
   };
 }

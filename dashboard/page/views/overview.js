@@ -1,5 +1,18 @@
 // The first view: progress, learning curves, the best trial, and the best value over time.
 
+import { filtered, link, trialLink } from "../address.js";
+import { axis, fittedAxis, offScaleNote, timeScale, usualRange } from "../charts/axes.js";
+import { Chart } from "../charts/chart.js";
+import { learningCurves, reportText } from "../charts/curves.js";
+import { colour, pointsTrace } from "../charts/traces.js";
+import { isCurrent } from "../connection.js";
+import { WeightsOffer } from "../downloads.js";
+import { bars, card, dot, fill, h, meter, muted, nothing, pairs, warning } from "../elements.js";
+import { contendersOf, runTimeOf } from "../sweep.js";
+import { capitalised, countText, durationText } from "../text.js";
+import { digitsToTellApart, numberText } from "../values.js";
+import { repeatsSummary } from "./repeats.js";
+
 const QUIET_SECONDS = 15;
 
 function stateLink(state, count) {
@@ -18,7 +31,7 @@ function progressSummary({ sweep, where, best }) {
   const quiet = status.now - status.updated;
   const tiles = [
     tile(
-      `Best ${status.repeats > 1 ? "mean " : ""}${metric}${where ? " that matches" : ""}`,
+      `Best ${sweep.rankedName()}${where ? " that matches" : ""}`,
       h("span", { class: "highlight" }, best ? numberText(best.value) : "–"),
       deviation !== undefined && muted(`± ${numberText(deviation, 2)}`),
     ),
@@ -75,7 +88,7 @@ function bestSummary({ sweep, where, best, leaders }) {
 
 // The moments at which a value became known: every report, or where more than the value decides,
 // each settled result.
-function achievements({ sweep, trials }) {
+function valueMoments({ sweep, trials }) {
   const moment = (report, value) => ({ ...report, value });
   if (!sweep.hasRules) {
     return trials.flatMap((t) => t.reports.map((r) => moment(r, r.metrics.get(sweep.metric))));
@@ -92,10 +105,10 @@ function achievements({ sweep, trials }) {
     });
 }
 
-function drawBestOverTime(chart, legend, scene) {
+function drawBestOverTime(chart, scene) {
   const { sweep } = scene;
   const time = timeScale(sweep, chart);
-  const moments = achievements(scene).filter(({ value }) => Number.isFinite(value));
+  const moments = valueMoments(scene).filter(({ value }) => Number.isFinite(value));
   moments.sort((a, b) => a.time - b.time);
   const records = [];
   for (const moment of moments) {
@@ -112,11 +125,11 @@ function drawBestOverTime(chart, legend, scene) {
     y: scale.pinned(moment.value),
     symbol: scale.symbol(moment.value),
     id: moment.id,
-    text: `<b>Trial ${moment.id}</b>, ${sweep.place(moment.epoch, moment)}<br>${numberText(moment.value)}`,
+    text: reportText(sweep, moment, moment.value),
   });
   const until = records.slice(-1).map((moment) => ({ ...moment, time: sweep.status.now }));
   const line = { color: colour("best"), width: 2.5, shape: "hv" };
-  fill(legend, offScaleNote(range.off));
+  fill(chart.legend, offScaleNote(range.off));
   return chart.draw(
     [
       pointsTrace(others.map(point), { size: 5 }),
@@ -125,7 +138,7 @@ function drawBestOverTime(chart, legend, scene) {
     {
       xaxis: axis(time.title, { showgrid: false, rangemode: "nonnegative" }),
       yaxis: scale.axis,
-      ...marksAt(time.resumes, () => "resumed", chart.captionRoom(time.end)),
+      ...time.marks,
     },
   );
 }
@@ -144,21 +157,21 @@ function leaderboard({ sweep, leaders: { results } }) {
     h("dt", {}, trialLink(trial.id, `Trial ${trial.id}`)),
     h("dd", { class: "number" }, numberText(value, digits)),
   ]);
-  const title = `Leaders by ${sweep.status.repeats > 1 ? "mean " : ""}${sweep.metric}`;
+  const title = `Leaders by ${sweep.rankedName()}`;
   return rows.length > 0 && [h("h3", {}, title), h("dl", { class: "pairs" }, rows)];
 }
 
-function overviewView() {
+export function overviewView() {
   const progress = h("section", { class: "card progress" });
-  const [summary, standings] = [h("div", { id: "best" }), h("div", {})];
+  const [summary, leading] = [h("div", { id: "best" }), h("div", {})];
   const [bestTitle, milestones] = [h("span", {}), h("span", {})];
   const [curves, offer] = [learningCurves(), new WeightsOffer()];
-  const [history, legend] = [new Chart("Best value over time", 236), h("p", { class: "legend" })];
+  const history = new Chart("Best value over time", 236);
   const cards = [
     curves.element,
     card(bestTitle, [], summary, offer.element),
-    card("Best value over time", [], history.element, legend),
-    card(milestones, muted("trials that reached each"), standings),
+    card("Best value over time", [], history.parts),
+    card(milestones, muted("trials that reached each"), leading),
   ];
   return {
     elements: [progress, h("div", { class: "split" }, cards)],
@@ -169,9 +182,9 @@ function overviewView() {
       fill(summary, bestSummary(scene));
       offer.show(sweep, { where }, leaders);
       fill(milestones, `${capitalised(sweep.status.milestone)}s`);
-      fill(standings, milestoneBars(sweep), leaderboard(scene));
+      fill(leading, milestoneBars(sweep), leaderboard(scene));
       await curves.update(scene);
-      await drawBestOverTime(history, legend, scene);
+      await drawBestOverTime(history, scene);
     },
   };
 }

@@ -1,5 +1,16 @@
 // Configurations by the mean and spread of their repeats.
 
+import { trialLink } from "../address.js";
+import { axis, fittedAxis, namedTicks, offScaleNote, usualRange } from "../charts/axes.js";
+import { Chart } from "../charts/chart.js";
+import { chosenMetric, metricMenu } from "../charts/curves.js";
+import { colour, errorBars, pointsTrace, thinnedNote } from "../charts/traces.js";
+import { card, dot, fill, h, muted, nothing, pairs } from "../elements.js";
+import { contendersOf } from "../sweep.js";
+import { parameterColumns, table } from "../tables.js";
+import { counted } from "../text.js";
+import { meanText, numberText } from "../values.js";
+
 const MOST_CONFIGURATIONS_DRAWN = 24;
 const MOST_CONFIGURATIONS_LISTED = 200;
 
@@ -12,8 +23,8 @@ const repeatsCount = (sweep, { trials, maturity }) =>
   maturity === 0 ? "none finished" : `${trials.length} of ${sweep.status.repeats}`;
 
 // What a trial's configuration has achieved.
-function repeatsSummary(sweep, { contender, configuration }) {
-  const fellows = sweep.trials.filter((trial) => trial.configuration === configuration);
+export function repeatsSummary(sweep, { contender, configuration }) {
+  const repeats = sweep.trials.filter((trial) => trial.configuration === configuration);
   const means = [...(contender?.metrics ?? [])].map(([name, mean]) => [
     name,
     meanText(mean, contender.deviations.get(name)),
@@ -26,13 +37,13 @@ function repeatsSummary(sweep, { contender, configuration }) {
     h(
       "p",
       { class: "muted" },
-      `Configuration ${configuration} ran as trial${fellows.length > 1 ? "s" : ""} `,
-      repeatLinks(fellows),
+      `Configuration ${configuration} ran as trial${repeats.length > 1 ? "s" : ""} `,
+      repeatLinks(repeats),
     ),
   ];
 }
 
-function drawRepeats(chart, legend, { sweep, best }, all, metric) {
+function drawRepeats(chart, { sweep, best }, all, metric) {
   // Those that were stopped early are far behind, and would leave no room to see any spread.
   const hasFinished = ({ maturity }) => maturity > 0;
   const contenders = (all.some(hasFinished) ? all.filter(hasFinished) : all)
@@ -61,7 +72,7 @@ function drawRepeats(chart, legend, { sweep, best }, all, metric) {
   });
   const spreads = errorBars(contenders.map(({ deviations }) => deviations.get(metric)));
   fill(
-    legend,
+    chart.legend,
     dot("best", "best mean"),
     dot("accent", "mean ± deviation"),
     means.some(({ kind }) => kind === "pending") && dot("pending", "mean, with repeats missing"),
@@ -76,12 +87,10 @@ function drawRepeats(chart, legend, { sweep, best }, all, metric) {
     {
       xaxis: scale.axis,
       yaxis: axis("configuration", {
-        tickvals: [...contenders.keys()],
-        ticktext: contenders.map(({ trials }) => String(trials[0].configuration)),
+        ...namedTicks(contenders.map(({ trials }) => String(trials[0].configuration))),
         range: [contenders.length - 0.4, -0.6],
         fixedrange: true,
       }),
-      margin: TIGHT_MARGIN,
     },
   );
 }
@@ -106,25 +115,19 @@ function configurationsTable({ sweep, best }, contenders, metric) {
   ];
 }
 
-function repeatsView() {
-  const [chart, legend] = [new Chart("Repeats", 0), h("p", { class: "legend" })];
+export function repeatsView() {
+  const chart = new Chart("Repeats", 0);
   const [controls, list] = [h("div", { class: "controls" }), h("div", {})];
   const order = muted("More finished repeats rank first, and then the better mean");
   return {
-    elements: [
-      card("Mean and spread", controls, chart.element, legend),
-      card("Configurations", order, list),
-    ],
+    elements: [card("Mean and spread", controls, chart.parts), card("Configurations", order, list)],
     update(scene) {
       const { sweep } = scene;
-      const metric = sweep.metrics.includes(route().metric) ? route().metric : sweep.metric;
+      const metric = chosenMetric(sweep);
       const contenders = contendersOf(scene.trials);
-      fill(
-        controls,
-        menu("Metric", sweep.metrics, metric, (name) => amend({ metric: name, log: "" })),
-      );
+      fill(controls, metricMenu(sweep));
       fill(list, configurationsTable(scene, contenders, metric));
-      return drawRepeats(chart, legend, scene, contenders, metric);
+      return drawRepeats(chart, scene, contenders, metric);
     },
   };
 }

@@ -1,5 +1,28 @@
 // One trial: its curves, configuration, attempts, checkpoints and logs.
 
+import { link, route, trialLink } from "../address.js";
+import { Multiples } from "../charts/chart.js";
+import { curvesByMetric } from "../charts/curves.js";
+import { askIfAble, embedded } from "../connection.js";
+import { Downloads, WeightsOffer } from "../downloads.js";
+import {
+  card,
+  errorText,
+  fill,
+  h,
+  muted,
+  nothing,
+  pairs,
+  stateBadge,
+  warning,
+} from "../elements.js";
+import { metricsFrom } from "../sweep.js";
+import { table } from "../tables.js";
+import { bytesText, counted, countText, dateText, durationText, logText, words } from "../text.js";
+import { numberText } from "../values.js";
+import { scheduleTable } from "./ancestry.js";
+import { repeatsSummary } from "./repeats.js";
+
 const LAST_LINES_SHOWN = 20;
 
 function attemptsTable(sweep, trial) {
@@ -40,8 +63,8 @@ function checkpointsTable(sweep, trial, checkpoints, downloads) {
 }
 
 // The traceback among the last that it printed, or else the last few lines.
-function errorDetails(trial, lastWords) {
-  const lines = logText(lastWords ?? "").split("\n");
+function errorDetails(trial, printed) {
+  const lines = logText(printed ?? "").split("\n");
   const traceback = lines.findIndex((line) => /^(\[rank\d+\]: )?Traceback/.test(line));
   const text = lines.slice(traceback < 0 ? -LAST_LINES_SHOWN : traceback).join("\n");
   return [
@@ -119,23 +142,18 @@ function trialResult(sweep, trial, { results: [result], notes }) {
 }
 
 // The trial's result as `rung best --trial` has it, or where that is not known, as the catalog does.
-function ownResult(sweep, trial, answer) {
-  const resultOfTrial = (epoch, metrics) => ({ trial, epoch, metrics });
-  if (answer) {
-    const results = answer.results.map((each) =>
-      resultOfTrial(each.epoch, metricsFrom(each.metrics)),
-    );
-    return { ...answer, results };
+function ownResult(trial, answer) {
+  if (!answer) {
+    const { bestEpoch: epoch, metrics } = trial;
+    return { results: epoch === null ? [] : [{ trial, epoch, metrics }], notes: [] };
   }
-  const results = trial.bestEpoch === null ? [] : [resultOfTrial(trial.bestEpoch, trial.metrics)];
-  return { results, notes: [] };
+  const own = ({ epoch, metrics }) => ({ trial, epoch, metrics: metricsFrom(metrics) });
+  return { ...answer, results: answer.results.map(own) };
 }
 
-function trialView() {
-  const [error, config, result, schedule, attempts, checkpoints, logs] = Array.from(
-    { length: 7 },
-    () => h("div", {}),
-  );
+export function trialView() {
+  const divs = Array.from({ length: 7 }, () => h("div", {}));
+  const [error, config, result, schedule, attempts, checkpoints, logs] = divs;
   const [heading, multiples] = [h("div", { class: "row" }), new Multiples(200)];
   const [offer, downloads] = [new WeightsOffer(), new Downloads()];
   const [failure, ancestry] = [card("Error", [], error), card("Schedule", [], schedule)];
@@ -158,7 +176,7 @@ function trialView() {
       const trial = sweep.trials[Number(route().trial)];
       if (!trial) throw new Error(`There is no trial ${route().trial}.`);
       const details = await askIfAble("trial", { sweep: sweep.path, trial: trial.id });
-      const own = ownResult(sweep, trial, details?.result);
+      const own = ownResult(trial, details?.result);
       [failure.hidden, ancestry.hidden] = [!trial.error, !trial.parent];
       fill(heading, trialHeading(scene, trial));
       fill(config, trial.parameters.size ? pairs(trial.parameters, 8) : nothing("It has none."));
@@ -166,7 +184,7 @@ function trialView() {
       fill(attempts, attemptsTable(sweep, trial));
       fill(result, trialResult(sweep, trial, own));
       offer.show(sweep, { trial: trial.id }, own);
-      if (details || !error.firstChild) fill(error, errorDetails(trial, details?.last_words));
+      if (details || !error.firstChild) fill(error, errorDetails(trial, details?.before_error));
       if (details) {
         fill(checkpoints, checkpointsTable(sweep, trial, details.checkpoints, downloads));
         fillLogs(logs, trial, details.logs);

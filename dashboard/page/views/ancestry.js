@@ -1,5 +1,20 @@
 // Population-based training: who descends from whom, and the schedules that this amounts to.
 
+import { trialLink } from "../address.js";
+import { axis, label, namedTicks, valueAxis } from "../charts/axes.js";
+import { Chart, Multiples } from "../charts/chart.js";
+import {
+  COLOURED_STATES,
+  colour,
+  linesTrace,
+  MOST_LINES,
+  stateKind,
+  thinned,
+} from "../charts/traces.js";
+import { card, dot, fill, h, nothing } from "../elements.js";
+import { parameterColumns, table } from "../tables.js";
+import { exactText, numberText, valueText } from "../values.js";
+
 const MOST_NAMED_ROWS = 48;
 
 // Those that some child has changed.
@@ -15,7 +30,7 @@ function mutatedParameters(sweep) {
 function familyRows(trials) {
   const children = Map.groupBy(trials, (trial) => trial.parent);
   const rows = new Map();
-  for (const stack = (children.get(undefined) ?? []).toReversed(); stack.length > 0;) {
+  for (const stack = (children.get(undefined) ?? []).toReversed(); stack.length > 0; ) {
     const trial = stack.pop();
     rows.set(trial, rows.size);
     stack.push(...(children.get(trial) ?? []));
@@ -37,9 +52,7 @@ function familyTraces({ sweep, trials, best }, levelOf, describe) {
     return [...fork, point(from, trial), point(Math.max(from, to), trial)];
   };
   const whole = (trial) => points({ trial, from: trial.bornAt, to: trial.epochs });
-  const kindOf = ({ state }) =>
-    ["completed", "running", "failed"].includes(state) ? state : "faint";
-  const kinds = Map.groupBy(thinned(trials, MOST_LINES), kindOf);
+  const kinds = Map.groupBy(thinned(trials, MOST_LINES), stateKind);
   const traces = ["faint", "failed", "completed", "running"].map((kind) =>
     linesTrace(kinds.get(kind) ?? [], whole, { color: colour(kind), width: 1.6, dots: 5 }),
   );
@@ -48,7 +61,7 @@ function familyTraces({ sweep, trials, best }, levelOf, describe) {
   return [...traces, linesTrace(best ? [best.trial] : [], () => line, bold)];
 }
 
-function drawFamily(chart, legend, scene, mutated) {
+function drawFamily(chart, scene, mutated) {
   const { sweep, trials, best } = scene;
   const rows = familyRows(sweep.trials);
   const describe = (trial) =>
@@ -59,29 +72,19 @@ function drawFamily(chart, legend, scene, mutated) {
       ),
       `${label(sweep.metric)}: ${numberText(trial.value) || "–"}`,
     ].join("<br>");
-  const named = rows.size <= MOST_NAMED_ROWS ? [...rows] : [];
+  const ids = rows.size <= MOST_NAMED_ROWS ? [...rows.keys()].map(({ id }) => String(id)) : [];
   fill(
-    legend,
+    chart.legend,
     best && dot("best", `the line of trial ${best.trial.id}, the best`),
-    ["completed", "running", "failed"].map(
-      (state) => trials.some((t) => t.state === state) && dot(state, state),
-    ),
+    COLOURED_STATES.map((state) => trials.some((t) => t.state === state) && dot(state, state)),
     dot("faint", "paused or replaced"),
   );
   chart.height = Math.min(720, Math.max(240, 70 + 15 * rows.size));
-  return chart.draw(
-    familyTraces(scene, (trial) => rows.get(trial), describe),
-    {
-      xaxis: axis(sweep.unit, { rangemode: "tozero" }),
-      yaxis: axis("trial", {
-        tickvals: named.map(([, row]) => row),
-        ticktext: named.map(([trial]) => String(trial.id)),
-        range: [rows.size - 0.3, -0.7],
-        showgrid: false,
-      }),
-      margin: TIGHT_MARGIN,
-    },
-  );
+  const traces = familyTraces(scene, (trial) => rows.get(trial), describe);
+  return chart.draw(traces, {
+    xaxis: axis(sweep.unit, { rangemode: "tozero" }),
+    yaxis: axis("trial", { ...namedTicks(ids), range: [rows.size - 0.3, -0.7], showgrid: false }),
+  });
 }
 
 function drawSchedule(chart, scene, { name, log, levels, digits }) {
@@ -89,16 +92,15 @@ function drawSchedule(chart, scene, { name, log, levels, digits }) {
   const levelOf = levels ? (trial) => levels.indexOf(exactText(read(trial))) : read;
   const describe = (trial) =>
     `<b>Trial ${trial.id}</b><br>${label(valueText(read(trial), digits))}`;
-  const named = levels && { tickvals: [...levels.keys()], ticktext: labels(levels, 16) };
+  const named = levels && namedTicks(levels);
   return chart.draw(familyTraces(scene, levelOf, describe), {
     xaxis: axis(scene.sweep.unit, { showgrid: false, rangemode: "tozero" }),
     yaxis: valueAxis("", scene.sweep.trials.map(levelOf), { log, ticks: 6, ...named }),
-    margin: TIGHT_MARGIN,
   });
 }
 
 // The values with which the weights of a trial's `epoch` were trained, stretch by stretch.
-function scheduleTable(sweep, trial, epoch) {
+export function scheduleTable(sweep, trial, epoch) {
   const mutated = new Set(mutatedParameters(sweep).map(({ name }) => `config.${name}`));
   const span = ({ trial, from, to }) =>
     [...new Set([sweep.reached(from, trial.parent) + 1, sweep.reached(to, trial)])].join(" to ");
@@ -107,17 +109,15 @@ function scheduleTable(sweep, trial, epoch) {
     { title: "trial", cell: (stretch) => trialLink(stretch.trial.id) },
     ...parameterColumns(sweep, (stretch) => stretch.trial).filter(({ key }) => mutated.has(key)),
   ];
-  return table(
-    columns,
-    sweep.lineage(trial, epoch).filter(({ from, to }) => to > from),
-  );
+  const stretches = sweep.lineage(trial, epoch).filter(({ from, to }) => to > from);
+  return table(columns, stretches);
 }
 
-function ancestryView() {
-  const [chart, legend] = [new Chart("Family tree", 0), h("p", { class: "legend" })];
+export function ancestryView() {
+  const chart = new Chart("Family tree", 0);
   const [schedule, multiples] = [h("div", { id: "schedule" }), new Multiples(280)];
   const cards = [
-    card("Family tree", [], chart.element, legend),
+    card("Family tree", [], chart.parts),
     card("The best trial's schedule", [], schedule),
   ];
   return {
@@ -129,11 +129,10 @@ function ancestryView() {
         schedule,
         best ? scheduleTable(sweep, best.trial, best.epoch) : nothing("No trial has a result."),
       );
-      await drawFamily(chart, legend, scene, mutated);
+      await drawFamily(chart, scene, mutated);
       await multiples.show(
         mutated.map((parameter) => ({
           title: `Schedules of ${parameter.name}`,
-          description: `Schedules of ${parameter.name}`,
           draw: (each) => drawSchedule(each, scene, parameter),
         })),
       );

@@ -9,7 +9,7 @@ namespace rung {
 
 // find_fault for a page that asks every second: a checkpoint is read again only if one of its files
 // has been touched since. Thread-safe.
-class FaultMemory {
+class FaultCache {
  public:
   std::optional<FileFault> find_fault(const Path& folder, const std::vector<FileRecord>& files);
 

@@ -1,5 +1,12 @@
 // Which trial held which slot, and when.
 
+import { axis, namedTicks, timeScale } from "../charts/axes.js";
+import { Chart } from "../charts/chart.js";
+import { colour, pointsTrace } from "../charts/traces.js";
+import { card, dot, fill, h, muted, nothing } from "../elements.js";
+import { table } from "../tables.js";
+import { counted, countText, durationText, words } from "../text.js";
+
 const MOST_BARS = 2500;
 
 const ATTEMPT_KINDS = {
@@ -13,7 +20,8 @@ const ATTEMPT_KINDS = {
 };
 
 function attemptKind(attempt, { sweep, best }) {
-  if (["error", "crash", "timeout", "worker_lost", "out_of_memory"].includes(attempt.cause)) return "failed";
+  if (["error", "crash", "timeout", "worker_lost", "out_of_memory"].includes(attempt.cause))
+    return "failed";
   if (attempt.id === best?.trial.id) return "best";
   if (attempt.cause === null) return sweep.status.state === "running" ? "running" : "paused";
   if (attempt.cause !== "finished") return "paused";
@@ -62,7 +70,7 @@ function slotsTable(slots) {
   return slots.length > 0 ? table(columns, slots) : nothing("No trial has started.");
 }
 
-function drawTimeline(chart, legend, scene, attempts, slots) {
+function drawTimeline(chart, scene, attempts, slots) {
   const { sweep } = scene;
   const rows = new Map(slots.map((slot, row) => [slot.name, row]));
   const time = timeScale(sweep, chart);
@@ -96,7 +104,7 @@ function drawTimeline(chart, legend, scene, attempts, slots) {
 
   const present = Object.entries(ATTEMPT_KINDS).filter(([kind]) => kinds.has(kind));
   fill(
-    legend,
+    chart.legend,
     present.map(([kind, text]) => dot(kind, text)),
   );
   chart.height = 80 + slots.length * (slots.length > 24 ? 16 : slots.length > 6 ? 30 : 56);
@@ -106,23 +114,22 @@ function drawTimeline(chart, legend, scene, attempts, slots) {
     barmode: "overlay",
     xaxis: axis(time.title, { range: [start, time.end + 0.01 * (time.end - start)] }),
     yaxis: axis("", {
-      tickvals: [...rows.values()],
-      ticktext: labels([...rows.keys()], characters),
+      ...namedTicks([...rows.keys()], characters),
       range: [slots.length - 0.5, -0.55],
       showgrid: false,
       fixedrange: true,
       ticklabelstandoff: 8,
     }),
-    ...marksAt(time.resumes, () => "resumed", chart.captionRoom(time.end)),
+    ...time.marks,
   });
 }
 
-function timelineView() {
+export function timelineView() {
   const chart = new Chart("Timeline of slots", 0);
-  const [legend, note, usage] = [h("p", { class: "legend" }), muted(), h("div", {})];
+  const [note, usage] = [muted(), h("div", {})];
   return {
     elements: [
-      card("Timeline", note, chart.element, legend),
+      card("Timeline", note, chart.parts),
       card("Slots", muted("over the whole sweep, while it ran"), usage),
     ],
     update(scene) {
@@ -131,7 +138,7 @@ function timelineView() {
       const slots = slotsOf(scene.sweep, all);
       fill(note, all.length > MOST_BARS && "The latest of ", counted(all.length, "attempt"));
       fill(usage, slotsTable(slots));
-      return drawTimeline(chart, legend, scene, all.slice(-MOST_BARS), slots);
+      return drawTimeline(chart, scene, all.slice(-MOST_BARS), slots);
     },
   };
 }

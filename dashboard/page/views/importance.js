@@ -1,19 +1,24 @@
 // Which parameters matter, and which of their values do well or fail.
 
+import { ascending } from "../charts/axes.js";
+import { bars, h, muted, nothing, pairs } from "../elements.js";
+import { hasOutcome } from "../sweep.js";
+import { shortened, shortenedApart } from "../text.js";
+import { digitsFor, exactText, numberText } from "../values.js";
+
 const FEWEST_FOR_IMPORTANCE = 8;
 
-// The trials that have had their say, one for each configuration, best first. Each is {trial, tie};
+// The trials that have an outcome, one for each configuration, best first. Each is {trial, tie};
 // neighbours with the same `tie` are level. Those that failed without a result are last.
-function outcomesOf(sweep, trials) {
-  const spoken = trials.filter((trial) => trial.value !== undefined || trial.state === "failed");
-  const firsts = [...Map.groupBy(spoken, (trial) => trial.configuration).values()];
+export function outcomesOf(sweep, trials) {
+  const firsts = [...Map.groupBy(trials.filter(hasOutcome), (t) => t.configuration).values()];
   return firsts.map(([trial]) => {
     const { maturity, value } = trial.contender ?? { value: sweep.loss(trial.value) };
     return { trial, tie: `${maturity} ${value}` };
   });
 }
 
-function leadingFifth(outcomes) {
+export function leadingFifth(outcomes) {
   const fifth = outcomes.slice(0, Math.ceil(outcomes.length / 5));
   return fifth.map(({ trial }) => trial).filter((trial) => trial.contender);
 }
@@ -77,13 +82,13 @@ function fatalLevels(sweep, outcomes) {
 }
 
 // Failures that another parameter accounts for say nothing of this one, and would drown its effect.
-function outcomesTellingOf({ name }, outcomes, fatal) {
+function outcomesRelevantTo({ name }, outcomes, fatal) {
   const failuresOf = (levels) => new Set(levels.flatMap(({ failures }) => failures));
   const [explained, own] = [fatal, fatal.filter((level) => level.name === name)].map(failuresOf);
   return outcomes.filter((outcome) => own.has(outcome) || !explained.has(outcome));
 }
 
-function importanceSummary(sweep, outcomes) {
+export function importanceSummary(sweep, outcomes) {
   const fatal = fatalLevels(sweep, outcomes);
   const row = (each) => [each.name, `${shortened(each.level, 32)} (all ${each.failures.length})`];
   const failures = fatal.length > 0 && [h("h3", {}, "Always failed"), pairs(fatal.map(row))];
@@ -91,7 +96,7 @@ function importanceSummary(sweep, outcomes) {
     const needs = `This needs parameters that vary, and ${FEWEST_FOR_IMPORTANCE} configurations tried.`;
     return [nothing(needs), failures];
   }
-  const shareOf = (each) => importance(each, outcomesTellingOf(each, outcomes, fatal));
+  const shareOf = (each) => importance(each, outcomesRelevantTo(each, outcomes, fatal));
   const shares = sweep.parameters.map((each) => [each.name, shareOf(each)]);
   shares.sort((a, b) => b[1] - a[1]);
   const fifth = leadingFifth(outcomes);

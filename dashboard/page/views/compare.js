@@ -1,14 +1,13 @@
 // A few trials side by side, with the differences in their configurations.
 
-const comparedIds = () => [...new Set(route().compare?.match(/\d+/g)?.map(Number))];
-
-function compareBox({ id }) {
-  const attributes = { checked: comparedIds().includes(id), "aria-label": `Compare trial ${id}` };
-  return checkbox(attributes, (isTicked) => {
-    const others = comparedIds().filter((other) => other !== id);
-    amend({ compare: (isTicked ? [...others, id] : others).join() });
-  });
-}
+import { amend, link, route, trialLink } from "../address.js";
+import { Multiples } from "../charts/chart.js";
+import { curvesByMetric } from "../charts/curves.js";
+import { seriesKind } from "../charts/traces.js";
+import { card, checkbox, dot, fill, h, muted, nothing, stateBadge, wrapping } from "../elements.js";
+import { comparedIds, table } from "../tables.js";
+import { capitalised } from "../text.js";
+import { digitsToTellApart, extent, meanText, numberText, valueText } from "../values.js";
 
 // Each row is {name, cell(trial)}, or {heading}.
 function comparisonRows(sweep, trials, showsAll) {
@@ -61,7 +60,7 @@ function comparisonRows(sweep, trials, showsAll) {
   return rows.flat(2).filter(Boolean);
 }
 
-function compareView() {
+export function compareView() {
   const [body, choices] = [h("div", { class: "comparison" }), h("div", { class: "controls" })];
   const multiples = new Multiples(220);
   let shownIds = [];
@@ -81,13 +80,11 @@ function compareView() {
     const chosen = comparedIds().flatMap((id) => sweep.trials[id] ?? []);
     const trials = chosen.length > 0 ? chosen : leaders.results.slice(0, 2).map((r) => r.trial);
     [shownIds, adder.max] = [trials.map((trial) => trial.id), sweep.trials.length - 1];
-    const subjects = trials.map((trial, index) => {
-      return {
-        trial,
-        kind: trial === best?.trial ? "best" : SERIES_COLOURS[index % SERIES_COLOURS.length],
-        name: `trial ${trial.id}`,
-      };
-    });
+    const subjects = trials.map((trial, index) => ({
+      trial,
+      kind: trial === best?.trial ? "best" : seriesKind(index),
+      name: `trial ${trial.id}`,
+    }));
     const showsAll = route().same === "on" || trials.length === 1;
     const column = ({ trial, kind, name }) => {
       const onclick = () => amend({ compare: shownIds.filter((id) => id !== trial.id).join() });

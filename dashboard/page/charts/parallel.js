@@ -4,7 +4,14 @@
 // `ticks(most, characters)`, each [text, place]; and `between(from, to)`, the comparisons that keep
 // exactly the trials in that part of it.
 
-const MOST_LINES = 600;
+import { filtered, go } from "../address.js";
+import { fill, h } from "../elements.js";
+import { literalOf, metricName, parameterName, refiltered } from "../filter.js";
+import { failedOrDiverged } from "../sweep.js";
+import { shortenedApart } from "../text.js";
+import { digitsFor, exactText, extent, numberText } from "../values.js";
+import { ascending, roundTicks, transforms, usualRange, wantsLog } from "./axes.js";
+
 const LEAST_AXIS_GAP = 92;
 const ROW_HEIGHT = 66;
 const DRAG_SLACK = 3; // Pixels.
@@ -50,7 +57,7 @@ function levelAxis(sweep, { name: title, levels, numeric, digits }) {
 
 // It spans `shown`; any of the `values` beyond that lie at its ends.
 function quantityAxis(name, read, values, shown, log) {
-  const [forth, back] = log ? [Math.log10, (x) => 10 ** x] : [(x) => x, (x) => x];
+  const [forth, back] = transforms(log);
   const [least, most] = extent(shown);
   const [low, high] = [forth(least), forth(most)];
   const within = (value) => Math.min(most, Math.max(least, value));
@@ -99,13 +106,11 @@ function parameterAxis(sweep, parameter) {
 // Trials without a finite value end in a band of their own, beyond the worst value.
 function metricAxis(sweep) {
   const values = sweep.trials.map((trial) => trial.value);
-  const { usual } = usualRange(
-    values.map((value) => [value]),
-    sweep.status.mode,
-  );
+  const { usual } = usualRange(values, sweep.status.mode);
   const name = metricName(sweep, sweep.metric);
   const inner = quantityAxis(name, (trial) => trial.value, values, usual, wantsLog(usual));
-  if (!sweep.trials.some((trial) => isLost(trial) && !Number.isFinite(trial.value))) return inner;
+  if (!sweep.trials.some((trial) => failedOrDiverged(trial) && !Number.isFinite(trial.value)))
+    return inner;
   const [start, lost] = sweep.status.mode === "max" ? [LOST_BAND, 0] : [0, 1];
   const [outward, inward] = [
     (at) => start + at * (1 - LOST_BAND),
@@ -171,11 +176,13 @@ function alongAxis(layout, index, from, to, reach) {
   return { x: Math.min(x0, x1) - dx, y: Math.min(y0, y1) - dy, width, height };
 }
 
-class ParallelCoordinates {
+export class ParallelCoordinates {
   constructor() {
     this.drawing = h("svg", { role: "img", "aria-label": "Parallel coordinates" });
     [this.titles, this.box] = [h("div", { class: "titles" }), h("svg", { class: "box" })];
     this.element = h("div", { class: "parallel" }, this.drawing, this.box, this.titles);
+    this.legend = h("p", { class: "legend" });
+    this.parts = [this.element, this.legend];
     this.element.addEventListener("pointerdown", (event) => this.press(event));
     this.element.addEventListener("pointermove", (event) => this.move(event));
     this.element.addEventListener("pointerup", (event) => this.release(event));
@@ -195,7 +202,8 @@ class ParallelCoordinates {
   redraw() {
     const { sweep } = this;
     this.axes = [...sweep.parameters.map((each) => parameterAxis(sweep, each)), metricAxis(sweep)];
-    const layout = (this.layout = parallelLayout(this.axes.length, this.element.clientWidth));
+    const layout = parallelLayout(this.axes.length, this.element.clientWidth);
+    this.layout = layout;
     this.element.style.height = `${layout.height}px`;
     this.element.classList.toggle("upright", layout.isUpright);
     this.element.classList.toggle("dense", this.lines.length > 150);

@@ -1,28 +1,20 @@
 // Every trial, sortable, a page at a time.
 
+import { amend, link, route, trialLink } from "../address.js";
+import { card, errorText, fill, h, muted, nothing, stateBadge } from "../elements.js";
+import { metricName } from "../filter.js";
+import {
+  compareBox,
+  comparedIds,
+  parameterColumns,
+  sortedRows,
+  table,
+  valueColumn,
+} from "../tables.js";
+import { counted, durationText } from "../text.js";
+import { digitsFor } from "../values.js";
+
 const PAGE_ROWS = 100;
-
-function valueColumn(key, title, read, { number = true, digits, isMoreBetter } = {}) {
-  const text = (row) => valueText(read(row), digits);
-  const cell = number ? text : (row) => wrapping(shortened(text(row), 200));
-  return { key, title, read, number, isMoreBetter, cell };
-}
-
-// Columns are told apart by key, since a parameter may be named like any other column.
-function parameterColumns(sweep, trialOf = (row) => row) {
-  const isShared = (name) =>
-    OWN_NAMES.has(name) ||
-    sweep.metrics.includes(name) ||
-    ["steps", "time", "error", "rank"].includes(name);
-  return sweep.parameters.map(({ name, levels, numeric, digits }) => {
-    const read = (row) => trialOf(row).parameters.get(name);
-    const key = `config.${name}`;
-    return valueColumn(key, isShared(name) ? key : name, read, {
-      number: !levels || numeric,
-      digits,
-    });
-  });
-}
 
 function metricColumn(sweep, name) {
   const read = (trial) => trial.metrics.get(name);
@@ -76,7 +68,7 @@ function trialColumns({ sweep, best }) {
   return columns.flat(2).filter(Boolean);
 }
 
-function tableView() {
+export function trialsView() {
   const [body, controls] = [h("div", {}), h("div", { class: "controls" })];
 
   function update(scene) {
@@ -84,7 +76,7 @@ function tableView() {
     const columns = trialColumns(scene);
     const rows = sortedRows(columns, trials, sweep.hasRules ? "rank" : `metrics.${sweep.metric}`);
     const pages = Math.max(1, Math.ceil(rows.length / PAGE_ROWS));
-    const page = Math.min(pages, Math.max(1, parseInt(route().page) || 1));
+    const page = Math.min(pages, Math.max(1, parseInt(route().page, 10) || 1));
     const turn = (text, to) =>
       h("button", { disabled: to < 1 || to > pages, onclick: () => amend({ page: to }) }, text);
     const chosen = comparedIds().length;

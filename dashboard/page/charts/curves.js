@@ -1,16 +1,30 @@
 // Learning curves: of a whole sweep, and of a few chosen trials.
 
+import { amend, route } from "../address.js";
+import { card, checkbox, dot, fill, h, menu } from "../elements.js";
+import { numberText } from "../values.js";
+import { axis, fittedAxis, marksAt, offScaleNote, usualRange } from "./axes.js";
+import { Chart } from "./chart.js";
+import { COLOURED_STATES, colour, linesTrace, stateKind, thinned, thinnedNote } from "./traces.js";
+
 const MOST_CURVES = 400;
 const MOST_CURVE_POINTS = 40000;
 const MOST_DOTS = 1500;
+
+export const chosenMetric = (sweep) =>
+  sweep.metrics.includes(route().metric) ? route().metric : sweep.metric;
+export const metricMenu = (sweep) =>
+  menu("Metric", sweep.metrics, chosenMetric(sweep), (metric) => amend({ metric, log: "" }));
+
+export const reportText = (sweep, report, value) =>
+  `<b>Trial ${report.id}</b>, ${sweep.place(report.epoch, report)}<br>${numberText(value)}`;
 
 function reportPoints(sweep, reports, metric) {
   return reports
     .filter(({ metrics }) => metrics.has(metric))
     .map((report) => {
       const [{ id, epoch }, value] = [report, report.metrics.get(metric)];
-      const text = `<b>Trial ${id}</b>, ${sweep.place(epoch, report)}<br>${numberText(value)}`;
-      return [sweep.reached(epoch, report), value, text, id];
+      return [sweep.reached(epoch, report), value, reportText(sweep, report, value), id];
     });
 }
 
@@ -53,12 +67,12 @@ function affordableCurves(trials) {
   return [...new Set([...affordable, ...trials.filter((trial) => trial.state === "running")])];
 }
 
-function learningCurves() {
+export function learningCurves() {
   const chart = new Chart("Learning curves", 380);
-  const [controls, legend] = [h("div", { class: "controls" }), h("p", { class: "legend" })];
+  const controls = h("div", { class: "controls" });
 
   function update({ sweep, trials, best }) {
-    const metric = sweep.metrics.includes(route().metric) ? route().metric : sweep.metric;
+    const metric = chosenMetric(sweep);
     const shown = affordableCurves(trials);
     const curves = new Map(shown.map((trial) => [trial, curvePoints(sweep, trial, metric)]));
     const points = (trial) => curves.get(trial);
@@ -68,15 +82,10 @@ function learningCurves() {
     const range = usualRange(groups, sweep.modeOf(metric), keep);
     const scale = fittedAxis(metric, range, { log: { on: true, off: false }[route().log] });
 
-    const isFellow = (trial) => best && trial.contender === best.trial.contender;
-    const kindOf = (trial) => {
-      if (isFellow(trial)) return "best";
-      return ["completed", "running", "failed"].includes(trial.state) ? trial.state : "faint";
-    };
-    const kinds = Map.groupBy(
-      shown.filter((trial) => trial !== best?.trial),
-      kindOf,
-    );
+    const isRepeatOfBest = (trial) => best && trial.contender === best.trial.contender;
+    const kindOf = (trial) => (isRepeatOfBest(trial) ? "best" : stateKind(trial));
+    const others = shown.filter((trial) => trial !== best?.trial);
+    const kinds = Map.groupBy(others, kindOf);
     // Dots are slow to draw. Where there would be many, only the end of each curve gets one.
     const dotted = range.usual.length <= MOST_DOTS ? points : (trial) => points(trial).slice(-1);
     const traces = ["faint", "failed", "completed", "running", "best"].flatMap((kind) => {
@@ -90,20 +99,16 @@ function learningCurves() {
     if (best) traces.push(linesTrace([best.trial], () => bestPoints, bold));
 
     const log = checkbox({ checked: scale.log }, (on) => amend({ log: on ? "on" : "off" }));
-    fill(
-      controls,
-      h("label", {}, log, " log scale"),
-      menu("Metric", sweep.metrics, metric, (name) => amend({ metric: name, log: "" })),
-    );
-    const company = kinds.has("best")
+    fill(controls, h("label", {}, log, " log scale"), metricMenu(sweep));
+    const relatives = kinds.has("best")
       ? " and its repeats"
       : best?.trial.parent
         ? " and its ancestors"
         : "";
     fill(
-      legend,
-      best && dot("best", `best: trial ${best.trial.id}${company}`),
-      ["completed", "running", "failed"].map((kind) => kinds.has(kind) && dot(kind, kind)),
+      chart.legend,
+      best && dot("best", `best: trial ${best.trial.id}${relatives}`),
+      COLOURED_STATES.map((kind) => kinds.has(kind) && dot(kind, kind)),
       kinds.has("faint") && dot("faint", "paused or stopped"),
       thinnedNote(shown, trials),
       offScaleNote(range.off),
@@ -112,39 +117,35 @@ function learningCurves() {
     return chart.draw(traces, { ...axes, ...milestoneMarks(sweep, chart) });
   }
 
-  return { element: card("Learning curves", controls, chart.element, legend), update };
+  return { element: card("Learning curves", controls, chart.parts), update };
 }
 
 // For Multiples: a chart for each metric that the `subjects` report. A subject, like each of the
 // `references` that are drawn thinly beside them, is {trial, kind, name}.
-function curvesByMetric(sweep, subjects, references = []) {
+export function curvesByMetric(sweep, subjects, references = []) {
   const all = [...references, ...subjects];
-  const draw = (metric) => (chart, legend) => {
-    const curves = all.map(({ trial }) => lineagePoints(sweep, trial, metric));
-    const keep = all.flatMap(({ trial }, index) => [
+  const trials = all.map(({ trial }) => trial);
+  const draw = (metric) => (chart) => {
+    const curves = trials.map((trial) => lineagePoints(sweep, trial, metric));
+    const keep = trials.flatMap((trial, index) => [
       curves[index][0]?.[1],
       trial.bestEpoch === null ? undefined : trial.metrics.get(metric),
     ]);
-    const singly = curves.flatMap(valuesOf).map((value) => [value]);
-    const range = usualRange(singly, sweep.modeOf(metric), keep);
+    const range = usualRange(curves.flatMap(valuesOf), sweep.modeOf(metric), keep);
     const traces = all.map(({ trial, kind }, index) => {
       const dots = curves[index].length > 60 ? 0 : 6;
       const style = index < references.length ? { width: 1.5, opacity: 0.8 } : { width: 2.5, dots };
       return linesTrace([trial], () => curves[index], { color: colour(kind), ...style });
     });
     fill(
-      legend,
+      chart.legend,
       all.length > 1 && all.map(({ kind, name }) => dot(kind, name)),
       offScaleNote(range.off),
     );
     return chart.draw(traces, {
-      xaxis: epochAxis(
-        sweep,
-        all.map(({ trial }) => trial),
-      ),
+      xaxis: epochAxis(sweep, trials),
       yaxis: fittedAxis("", range, { ticks: 5 }).axis,
       shapes: milestoneMarks(sweep, chart).shapes,
-      margin: TIGHT_MARGIN,
     });
   };
   const isReported = (name) =>

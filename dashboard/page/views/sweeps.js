@@ -1,9 +1,26 @@
 // A folder of sweeps: a list, and for each metric a chart that compares them.
 
+import { afresh, link } from "../address.js";
+import {
+  fittedAxis,
+  label,
+  offScaleNote,
+  usualRange,
+  valueAxis,
+  wantsLog,
+} from "../charts/axes.js";
+import { Multiples } from "../charts/chart.js";
+import { colour, pointsTrace, SERIES_COLOURS, seriesKind } from "../charts/traces.js";
+import { card, dot, errorText, fill, h, nothing, stateBadge, wrapping } from "../elements.js";
+import { lossOf, runTimeOf } from "../sweep.js";
+import { sortedRows, table } from "../tables.js";
+import { counted, countText, dateText, durationText } from "../text.js";
+import { digitsToTellApart, extent, numberText } from "../values.js";
+
 const SWEEP_DASHES = ["solid", "dash", "dot"];
 
 const goalOf = ({ metric, mode }) => `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
-const sweepLoss = ({ best, mode }) => (mode === "max" ? -best : best);
+const sweepLoss = ({ best, mode }) => lossOf(best, mode);
 
 // Of each group of sweeps with the same metric, those with the best result.
 function winnersAmong(sweeps) {
@@ -48,81 +65,51 @@ function sweepsTable(sweeps) {
     countText(s.configurations) +
     (s.configurations <= s.trials ? ` of ${countText(s.trials)}` : "");
   const trained = (s) => (s.report_every ? counted(s.steps, "step") : counted(s.epochs, "epoch"));
+  const name = (s) => wrapping(s.error ? s.path : open(s, s.path));
+  const metric = (s) => `${s.metric} (${s.mode})`;
+  const state = (s) => errorText(s.error) || stateBadge(s.state);
+  const updated = (s) => s.updated > 0 && dateText(s.updated);
   const columns = [
-    {
-      key: "sweep",
-      title: "sweep",
-      read: (s) => s.path,
-      cell: (s) => wrapping(s.error ? s.path : open(s, s.path)),
-    },
+    { key: "sweep", title: "sweep", read: (s) => s.path, cell: name },
     column("best", (s) => s.best, best, { isMoreBetter: sweeps.every((s) => s.mode !== "min") }),
-    column(
-      "metric",
-      (s) => s.metric,
-      (s) => `${s.metric} (${s.mode})`,
-      { number: false },
-    ),
-    {
-      key: "state",
-      title: "state",
-      read: (s) => s.state,
-      cell: (s) => errorText(s.error) || stateBadge(s.state),
-    },
+    column("metric", (s) => s.metric, metric, { number: false }),
+    { key: "state", title: "state", read: (s) => s.state, cell: state },
     column("trials", (s) => s.configurations, trials),
     column("failed", (s) => s.states.failed, failures),
     column("trained", (s) => s.steps ?? s.epochs, trained),
     column("run time", runTimeOf, (s) => durationText(runTimeOf(s))),
-    column(
-      "updated",
-      (s) => s.updated,
-      (s) => s.updated > 0 && dateText(s.updated),
-      { isMoreBetter: true },
-    ),
+    column("updated", (s) => s.updated, updated, { isMoreBetter: true }),
   ];
   if (sweeps.length === 0) return nothing("This folder holds no sweep any more.");
   return table(columns, sortedRows(columns, sweeps, "sweep"), (s) => winners.has(s) && "winner");
 }
 
-function drawComparison(chart, legend, sweeps) {
+function drawComparison(chart, sweeps) {
   const inSteps = sweeps.filter((sweep) => sweep.report_every).length;
   const unit = inSteps === 0 ? "epoch" : inSteps === sweeps.length ? "step" : "report";
   const inUnit = (sweep, epochs) => epochs * (unit === "step" ? sweep.report_every : 1);
   const [winner] = winnersAmong(sweeps);
-  const kindOf = (index) =>
-    sweeps[index] === winner ? "best" : SERIES_COLOURS[index % SERIES_COLOURS.length];
+  const kindOf = (index) => (sweeps[index] === winner ? "best" : seriesKind(index));
   const dashOf = (index) =>
     SWEEP_DASHES[Math.floor(index / SERIES_COLOURS.length) % SWEEP_DASHES.length];
   const traces = sweeps.map((sweep, index) => {
     const { path, improvements, epochs } = sweep;
     const ending = [epochs, improvements.at(-1)[1]];
-    const points = [...improvements, ending].map(([x, y]) => [inUnit(sweep, x), y]);
-    const color = colour(kindOf(index));
-    return {
-      x: points.map(([trained]) => trained),
-      y: points.map(([, value]) => value),
-      text: points.map(
-        ([x, y]) => `<b>${label(path, 60)}</b><br>${numberText(y)} after ${counted(x, unit)}`,
-      ),
-      hoverinfo: "text",
-      mode: "lines+markers",
-      marker: {
-        color,
-        size: points.map((_, at) => (at === improvements.length ? 8 : 0)),
-        opacity: 1,
-        line: { width: 0 },
-      },
-      line: { color, dash: dashOf(index), width: 2.5, shape: "hv" },
-    };
+    const points = [...improvements, ending].map(([reports, y], at) => {
+      const x = inUnit(sweep, reports);
+      const text = `<b>${label(path, 60)}</b><br>${numberText(y)} after ${counted(x, unit)}`;
+      return { x, y, text, size: at === improvements.length ? 8 : 0 };
+    });
+    const line = { color: colour(kindOf(index)), dash: dashOf(index), width: 2.5, shape: "hv" };
+    return pointsTrace(points, { kind: kindOf(index), opacity: 1, mode: "lines+markers", line });
   });
   const lengths = sweeps.map((sweep) => inUnit(sweep, sweep.epochs));
   const { metric, mode } = sweeps[0];
-  const range = usualRange(
-    traces.flatMap((trace) => trace.y.map((y) => [y])),
-    mode,
-  );
+  const values = traces.flatMap((trace) => trace.y);
+  const range = usualRange(values, mode);
   const entry = ({ path }, i) =>
     dot(kindOf(i), path + { solid: "", dash: " (dashed)", dot: " (dotted)" }[dashOf(i)]);
-  fill(legend, sweeps.map(entry), offScaleNote(range.off));
+  fill(chart.legend, sweeps.map(entry), offScaleNote(range.off));
   return chart.draw(traces, {
     xaxis: valueAxis(unit === "report" ? "reports" : `${unit}s trained`, [1, ...lengths], {
       log: wantsLog(lengths),
@@ -130,11 +117,10 @@ function drawComparison(chart, legend, sweeps) {
       showgrid: false,
     }),
     yaxis: fittedAxis(metric, range).axis,
-    margin: TIGHT_MARGIN,
   });
 }
 
-function sweepsView() {
+export function sweepsView() {
   const [list, comparisons] = [h("div", {}), new Multiples(340, "stack")];
   return {
     elements: [card("Sweeps", [], list), comparisons.element],
@@ -145,8 +131,7 @@ function sweepsView() {
       return comparisons.show(
         [...Map.groupBy(comparable, goalOf)].filter(isWorthAChart).map(([title, some]) => ({
           title,
-          description: title,
-          draw: (chart, legend) => drawComparison(chart, legend, some),
+          draw: (chart) => drawComparison(chart, some),
         })),
       );
     },
