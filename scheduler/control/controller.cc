@@ -74,7 +74,7 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
                 .steps = earlier_.steps},
       board_(spec, catalog, options.offload),
       keeper_(catalog, board_),
-      common_fault_(spec.space, spec.search.kind == SearchKind::kGrid) {
+      common_fault_(spec.space, spec.search.goes_in_order()) {
   if (earlier_.state == SweepState::kRunning) {
     for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }

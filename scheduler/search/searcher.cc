@@ -1,6 +1,7 @@
 #include "scheduler/search/searcher.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -26,6 +27,7 @@ class FixedSearcher : public Searcher {
       const Point part = space_.locate(Field(options_.start_with[trial]));
       return space_.config(space_.draw_allowed(seed, part));
     }
+    if (!options_.grid.empty()) return space_.config(space_.draw(seed, grid_part(trial - given)));
     return space_.config(options_.kind == SearchKind::kGrid ? untried_grid_point(trial - given)
                                                             : untried_draw(seed));
   }
@@ -35,6 +37,16 @@ class FixedSearcher : public Searcher {
   }
 
  private:
+  Point grid_part(std::int64_t index) const {
+    Point point(space_.parameters().size());
+    for (const std::size_t i : std::views::reverse(options_.grid)) {
+      const Parameter& parameter = space_.parameters()[i];
+      point[i] = parameter.nth(index % parameter.count());
+      index /= parameter.count();
+    }
+    return point;
+  }
+
   Point untried_draw(std::uint64_t seed) {
     constexpr std::uint64_t kMostDraws = 1000;
     Point point = space_.draw_allowed(seed);
@@ -66,6 +78,21 @@ class FixedSearcher : public Searcher {
 SearchKind parse_search_kind(const Field& name) {
   const std::vector<std::string_view> names = {"random", "grid", "tpe", "auto"};  // As SearchKind.
   return static_cast<SearchKind>(std::ranges::find(names, name.one_of(names)) - names.begin());
+}
+
+std::vector<std::size_t> parse_grid(const Field& names, const Space& space) {
+  const std::vector<Parameter>& parameters = space.parameters();
+  std::vector<std::size_t> grid;
+  for (const Field& name : names.one_or_more()) {
+    const auto found = std::ranges::find(parameters, name.text(), &Parameter::name);
+    if (found == parameters.end() || found->condition || found->count() == 0) {
+      name.expected("the name of a choice, or of a range with a step, that every trial has");
+    }
+    const std::size_t index = found - parameters.begin();
+    if (std::ranges::count(grid, index) > 0) name.expected("in `grid` only once");
+    grid.push_back(index);
+  }
+  return grid;
 }
 
 std::unique_ptr<Searcher> make_searcher(const Space& space, const SearchOptions& options) {

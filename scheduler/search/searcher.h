@@ -50,8 +50,16 @@ struct SearchOptions {
   // The first trials take these values, and draw those that are left out. They come on top of a
   // grid.
   std::vector<Json> start_with;
+  // Parameters, by index, of which a random search takes every combination in turn, again and
+  // again. The last varies fastest.
+  std::vector<std::size_t> grid;
   bool by_last = false;  // A trial's result is its last epoch, not its best.
+
+  bool goes_in_order() const { return kind == SearchKind::kGrid || !grid.empty(); }
 };
+
+// Reads the value of `grid`. Throws FieldError.
+std::vector<std::size_t> parse_grid(const Field& names, const Space& space);
 
 // `space` must outlive the searcher.
 std::unique_ptr<Searcher> make_searcher(const Space& space, const SearchOptions& options);

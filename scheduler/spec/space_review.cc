@@ -53,7 +53,8 @@ std::optional<FieldError> repeats_warning(const SweepSpec& spec) {
   if (spec.search.kind != SearchKind::kRandom || size.value_or(0) < 2 || spec.criteria.breeds)
     return std::nullopt;
   const auto points = static_cast<double>(*size), draws = static_cast<double>(spec.trials);
-  if (spec.trials <= std::ssize(spec.search.start_with)) return std::nullopt;
+  if (spec.trials <= std::ssize(spec.search.start_with) || spec.search.goes_in_order())
+    return std::nullopt;
   const double distinct = -points * std::expm1(draws * std::log1p(-1 / points));
   if (draws - distinct < std::max(0.5, draws / 20)) return std::nullopt;
   return FieldError(

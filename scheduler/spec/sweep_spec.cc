@@ -49,6 +49,13 @@ void parse_search(const Field& root, SweepSpec& spec) {
   }
   const auto given = static_cast<std::int64_t>(spec.search.start_with.size());
   if (spec.search.kind == SearchKind::kGrid) spec.most_trials = given + spec.space.grid_size();
+  if (const auto names = root.find("grid")) {
+    if (spec.search.kind != SearchKind::kRandom || root.find("require") ||
+        root.find("learn_from") || !root.find("trials")) {
+      names->fail("`grid` needs `search: random` and `trials`, and no `require` or `learn_from`.");
+    }
+    spec.search.grid = parse_grid(*names, spec.space);
+  }
   const std::int64_t usual = spec.space.parameters().empty() ? 1 : kDefaultTrials;
   const auto trials = root.find("trials");
   spec.trials =
@@ -260,7 +267,7 @@ SweepSpec SweepSpec::parse(const Field& root) {
                    "trials", "seed", "repeat_seed", "search", "space", "derived", "require",
                    "start_with", "learn_from", "scheduler", "resources", "checkpoints", "limits",
                    "launcher", "trainer", "command", "script", "reuse_processes", "init_weights",
-                   "inputs", "code"});
+                   "inputs", "code", "grid"});
   // clang-format on
   static const Json empty = Json::object();
   const auto section = [&](std::string_view key) { return root.find(key).value_or(Field(empty)); };

@@ -52,6 +52,22 @@ TEST(RandomSearch, StartWithComesFirstAndDrawsWhatItLeavesOut) {
   }
 }
 
+TEST(RandomSearch, RepeatsAGridAfterStartWithAndDrawsTheRest) {
+  const Space space =
+      space_of("{a: {choice: [x, y]}, lr: {uniform: [0, 1]}, b: {n: {int: [1, 2]}}}");
+  const Json names = yaml("[b.n, a]");
+  const SearchOptions options{.start_with = {yaml("{a: y, b.n: 2}")},
+                              .grid = parse_grid(Field(names), space)};
+  const std::vector<Json> configs = first_configs(space, 7, options);
+  const std::vector<Json> plain = first_configs(space, 7);
+  Json walked = Json::array();
+  for (std::size_t trial = 0; trial < configs.size(); ++trial) {
+    walked.push_back(Json::array({configs[trial]["a"], configs[trial]["b"]["n"]}));
+    EXPECT_EQ(configs[trial]["lr"], plain[trial]["lr"]);
+  }
+  EXPECT_EQ(walked, yaml("[[y, 2], [x, 1], [y, 1], [x, 2], [y, 2], [x, 1], [y, 1]]"));
+}
+
 TEST(GridSearch, ListsTheProductAfterStartWith) {
   const Space space = space_of("{a: {choice: [x, y]}, b: {int: [1, 2]}}");
   const SearchOptions options{.kind = SearchKind::kGrid, .start_with = {yaml("{a: y, b: 1}")}};
