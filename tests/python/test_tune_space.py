@@ -72,6 +72,21 @@ def test_a_grid_is_repeated_in_rays_order_with_fresh_draws():
     assert len({each["b"]["x"] for each in drawn}) == 8
 
 
+def test_a_repeated_grid_may_be_too_large_to_list():
+    space = {name: tune.grid_search(range(100)) for name in "bac"} | {"x": tune.uniform(0, 1)}
+    searcher = BasicVariantGenerator([{"a": 7, "b": 8, "c": 9}], max_concurrent=1)
+    failures = tune.FailureConfig(fail_fast=True)
+    results = tune.Tuner(
+        lambda config: 1 / (config["a"] - 2),
+        param_space=space,
+        tune_config=tune.TuneConfig(num_samples=3, search_alg=searcher),
+        run_config=tune.RunConfig(storage_path="runs", failure_config=failures),
+    ).fit()
+    walked = [tuple(result.config[name] for name in "abc") for result in results]
+    assert walked[:4] == [(7, 8, 9), (0, 0, 0), (1, 0, 0), (2, 0, 0)]
+    assert results.sweep.status()["trials"] == 1 + 2 * 100**3
+
+
 def test_the_function_gets_the_shapes_and_objects_of_param_space():
     space = {
         "layers": [tune.randint(1, 2), {"width": tune.grid_search([8])}],

@@ -9,10 +9,9 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ._space import Place
 from .error import unsupported
 from .search.sample import Categorical, Domain, Float, Function, Integer, Normal
-
-Place = tuple[str, ...]
 
 _DRAWS = 1_000
 _MOST_OPTIONS = 50

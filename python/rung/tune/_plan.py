@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import itertools
 import math
 import os
 import random
@@ -14,7 +13,7 @@ from typing import Any
 
 from ._mutations import mutation_domains, widened
 from ._rules import RETURNED_NUMBER, Rules
-from ._space import ParamSpace, Place, at
+from ._space import ParamSpace, at
 from ._trainable import Trainable
 from .error import TuneError, unsupported
 from .schedulers._schedulers import (
@@ -30,7 +29,6 @@ from .tune_config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig,
 _ENDLESS = 1_000_000_000
 _MOST_EPOCHS = 100_000_000
 _ENDLESS_RETRIES = 1_000_000
-_MOST_VALUES_LISTED = 15_000  # In `start_with`, for a sweep file to stay within its size.
 
 
 @dataclass(frozen=True)
@@ -169,56 +167,32 @@ def _add_search(
             f"points_to_evaluate outside the space under {type(searcher).__name__}",
             f"Widen the domain of {'.'.join(outliers[0])}.",
         )
-    is_constant = getattr(searcher, "constant_grid_search", False)
-    places = space.grids
-    if space.needs_python or mutations or outliers or (is_constant and space.grids):
-        places = [*space.varied(), *mutations, *outliers]
-    if places and samples < 0:
+    is_constant = searcher.constant_grid_search and bool(space.grids)
+    lists_all = space.needs_python or mutations or outliers or is_constant
+    if (lists_all or space.grids) and samples < 0:
         raise unsupported(
             "num_samples=-1 with grid_search, sample_from, PBT or points outside the space",
             "Give a number of samples.",
         )
-    if samples > 0 and not searcher.learns:  # Only Ray's other searchers leave out any points.
-        samples = max(samples, len(points))
-    rounds = points + [{}] * (samples - len(points)) if places else points
-    first = _first_trials(space, rounds, places, settings["seed"], is_constant)
-
-    if not searcher.learns:
+    if not searcher.learns:  # Only Ray's other searchers leave out any points.
         settings["search"] = "random"
-    if first is None:  # Too many to list, which rung's own grid does not need.
-        if samples > 1 or points or not space.is_only_grids:
-            raise unsupported(
-                f"more than {_MOST_VALUES_LISTED:,} values, over all trials, from grid_search, "
-                "sample_from or PBT",
-                "Use fewer samples, or tune.choice in place of the grid.",
-            )
-        settings["search"] = "grid"
-    elif isinstance(scheduler, PopulationBasedTraining):
+        samples = max(samples, len(points)) if samples > 0 else samples
+    if lists_all:
+        points += [{}] * (samples - len(points))
+    elif space.grids:
+        settings["grid"] = [".".join(place) for place in sorted(space.grids, reverse=True)]
+    places = [*space.varied(), *mutations, *outliers] if lists_all else list(space.grids)
+    first = space.start_with(points, places, settings["seed"], draws_before_grid=is_constant)
+
+    if isinstance(scheduler, PopulationBasedTraining):
         for place, domain in mutations.items():
             starts = [at(trial, place) for trial in first]
             space.put(place, widened(".".join(place), domain, starts))
         settings["scheduler"].update(scheduler.population(len(first)))
         settings["scheduler"]["mutate"] = [".".join(place) for place in mutations]
     else:
-        settings["trials"] = len(first) if places else _ENDLESS if samples < 0 else samples
+        unlisted = (samples - len(points)) * math.prod(space.grids.values())
+        settings["trials"] = _ENDLESS if samples < 0 else len(first) + unlisted
     settings["space"] = space.space()
     if first:
         settings["start_with"] = first
-
-
-def _first_trials(
-    space: ParamSpace,
-    rounds: list[dict[Place, Any]],
-    places: list[Place],
-    seed: int,
-    draws_before_grid: bool,
-) -> list[dict[str, Any]] | None:
-    """A whole grid for each round, with that round's values. None if they are too many."""
-    generator = random.Random(seed)
-    trials = itertools.chain.from_iterable(
-        space.trials(preset, generator, places=places, draws_before_grid=draws_before_grid)
-        for preset in rounds
-    )
-    most = _MOST_VALUES_LISTED // (len(places) + 1)
-    listed = list(itertools.islice(trials, most + 1))
-    return listed if len(listed) <= most else None

@@ -1,6 +1,8 @@
 """Ray's param_space as rung's `space` and `start_with`.
 
-rung draws the values, except where Ray's meaning needs Python: then the first trials are listed.
+rung draws the values and walks the grid. Trials are listed here only where that cannot say what Ray
+means: chiefly for sample_from, which must run in this process, since it may keep state from one
+trial to the next, and may return a grid.
 """
 
 from __future__ import annotations
@@ -25,6 +27,7 @@ Place = tuple[str, ...]
 # rung draws nothing inside a list, so one that holds domains becomes a mapping by index.
 _SEQUENCE = "(sequence)"
 _MOST_NAMED_VALUES = 12  # More numbers than this from a sample_from are shown as a range.
+_MOST_VALUES_LISTED = 15_000  # In `start_with`, for a sweep file to stay within its size.
 
 
 class Grid(Categorical):
@@ -38,7 +41,10 @@ class Section(dict[str, Any]):
 class ParamSpace:
     def __init__(self, param_space: Mapping[str, Any]) -> None:
         self.root = _section(param_space, ())
-        self.grids = [place for place, node in _domains(self.root) if isinstance(node, Grid)]
+        self.grids = {
+            p: len(it.categories) for p, it in _domains(self.root) if isinstance(it, Grid)
+        }
+        """The size of each grid that all trials have."""
         self._computed: dict[Place, list[Any]] = {}  # What each sample_from has given.
         self._preset: list[tuple[Place, Any]] = []  # The values of points_to_evaluate.
 
@@ -47,10 +53,6 @@ class ParamSpace:
         """Whether it has a sample_from, or a grid that only some trials come to."""
         grids = sum(isinstance(node, Grid) for node in _nodes(self.root))
         return grids > len(self.grids) or any(isinstance(n, Function) for n in _nodes(self.root))
-
-    @property
-    def is_only_grids(self) -> bool:
-        return all(isinstance(node, Grid) for node in _nodes(self.root) if isinstance(node, Domain))
 
     def space(self) -> dict[str, Any]:
         """For the sweep file. Call it after the draws, which decide a sample_from's values."""
@@ -80,23 +82,32 @@ class ParamSpace:
         """Those values that could not have been drawn."""
         return [pair for pair in self._preset if not _holds(at(self.root, pair[0]), pair[1])]
 
-    def trials(
+    def start_with(
         self,
-        preset: Mapping[Place, Any],
-        generator: random.Random,
-        *,
+        presets: Sequence[Mapping[Place, Any]],
         places: Sequence[Place],
+        seed: int,
+        *,
         draws_before_grid: bool,
-    ) -> Iterator[dict[str, Any]]:
-        """Entries of `start_with`, one for each point of the grid, with the values at `places`."""
-        config = _copied(self.root)
-        for place, value in preset.items():
-            _assign(config, place, value)
-        for variant, computed in _variants(config, [], generator, draws_before_grid):
-            for place in reversed(computed):  # One that another has returned comes first.
-                _assign(variant, place, config_for_user(at(variant, place)))
-                self._computed.setdefault(place, []).append(at(variant, place))
-            yield _only(variant, [*places, *preset])
+    ) -> list[dict[str, Any]]:
+        """A whole grid of trials for each preset, with its values and those at `places`."""
+        generator, trials = random.Random(seed), []
+        for preset in presets:
+            config = _copied(self.root)
+            for place, value in preset.items():
+                _assign(config, place, value)
+            for variant, computed in _variants(config, [], generator, draws_before_grid):
+                for place in reversed(computed):  # One that another has returned comes first.
+                    _assign(variant, place, config_for_user(at(variant, place)))
+                    self._computed.setdefault(place, []).append(at(variant, place))
+                trials.append(_only(variant, [*places, *preset]))
+                if len(trials) * (len(places) + 1) > _MOST_VALUES_LISTED:
+                    raise unsupported(
+                        f"more than {_MOST_VALUES_LISTED:,} values, over all trials, from "
+                        "sample_from, PBT, points_to_evaluate or constant_grid_search",
+                        "Use fewer samples, or work out such values in the function.",
+                    )
+        return trials
 
     def _member(self, node: Any, place: Place) -> Any:
         if isinstance(node, Section):

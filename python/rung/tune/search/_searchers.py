@@ -21,6 +21,7 @@ class Searcher:
     points_to_evaluate: Points = None
     seed: int | None = None
     max_concurrent = 0
+    constant_grid_search = False
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ != __name__:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Callable
 
+from ..._client import distributions
 from ..error import TuneError
 
 _DEVIATIONS = 8  # rung's normal has ends, and no draw will ever notice these.
@@ -43,8 +44,8 @@ class Float(Domain):
         return self.lower <= value <= self.upper and (self.q is None or _divides(self.q, value))
 
     def distribution(self) -> dict[str, Any]:
-        key = "loguniform" if self.log else "uniform"
-        return {key: [float(self.lower), float(self.upper)], **_rounding(self.q)}
+        kind = distributions.loguniform if self.log else distributions.uniform
+        return kind(float(self.lower), float(self.upper), round=self.q and float(self.q))
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,10 @@ class Normal(Domain):
         return Float(low, high, q=self.q).holds(value)
 
     def distribution(self) -> dict[str, Any]:
-        within = [self.mean - _DEVIATIONS * self.sd, self.mean + _DEVIATIONS * self.sd]
-        return {"normal": [self.mean, self.sd], "within": within, **_rounding(self.q)}
+        within = (self.mean - _DEVIATIONS * self.sd, self.mean + _DEVIATIONS * self.sd)
+        return distributions.normal(
+            self.mean, self.sd, within=within, round=self.q and float(self.q)
+        )
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Integer(Domain):
         return self.lower <= value <= self.last and (value - self.lower) % self.step == 0
 
     def distribution(self) -> dict[str, Any]:
-        return {"int": [self.lower, self.last], "step": self.step, "log": self.log}
+        return distributions.randint(self.lower, self.last, step=self.step, log=self.log)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +110,6 @@ class Function(Domain):
 
 def _rounded(value: float, q: float | None) -> float:
     return value if q is None else float(f"{round(value / q) * q:.15g}")
-
-
-def _rounding(q: float | None) -> dict[str, float]:
-    return {} if q is None else {"round": float(q)}
 
 
 def _divides(q: float, number: float) -> bool:
