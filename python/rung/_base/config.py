@@ -101,10 +101,12 @@ def _has_dotted_name(values: Mapping[Any, Any]) -> bool:
     )
 
 
-def by_dotted_name(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def by_dotted_name(
+    values: Mapping[Any, Any], prefix: str = "", separator: str = "."
+) -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping):
-            yield from by_dotted_name(value, f"{prefix}{name}.")
+            yield from by_dotted_name(value, f"{prefix}{name}{separator}", separator)
         else:
             yield f"{prefix}{name}", value
 

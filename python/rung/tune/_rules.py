@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from .._base.config import by_dotted_name
 from .._function import layout
 from .._function.loading import StoredFunction
 from .error import TuneError
@@ -61,12 +62,4 @@ class Rules:
 
 def flat(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """With Ray's names for what is nested, such as `eval/loss`."""
-
-    def leaves(section: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
-        for name, value in section.items():
-            if isinstance(value, dict) and value:
-                yield from leaves(value, f"{path}{name}/")
-            else:
-                yield f"{path}{name}", value
-
-    return dict(leaves(values, prefix))
+    return dict(by_dotted_name(values, prefix, separator="/"))
