@@ -10,10 +10,10 @@ from typing import Any
 
 from .._base.notes import is_number
 from ._rules import Rules, flat
-from ._trial_folder import CARRIED, NUMBER_FILE, TrialFolder, link_or_copy, number_of
+from ._trial_folder import EARLIER_CHECKPOINT, NUMBER_FILE, TrialFolder, link_or_copy, number_of
 
 
-def best_of(results: Mapping[int, Mapping[str, Any]], rules: Rules) -> list[int]:
+def reports_to_keep(results: Mapping[int, Mapping[str, Any]], rules: Rules) -> list[int]:
     """The reports whose checkpoints CheckpointConfig wants, from flat results; the best last."""
 
     def merit(number: int) -> tuple[float, int]:
@@ -35,8 +35,8 @@ class CheckpointKeeper:
         self._folder, self._rules = folder, rules
         self.number = 0
         """Of the report that the latest checkpoint came with; 0 if there is none."""
-        if committed and (committed / CARRIED).exists():
-            self.number = self._unpack(committed / CARRIED)
+        if committed and (committed / EARLIER_CHECKPOINT).exists():
+            self.number = self._unpack(committed / EARLIER_CHECKPOINT)
         elif committed:
             self.number = number_of(committed, epoch)
             folder.keep(self.number, committed, link=True)
@@ -68,23 +68,26 @@ class CheckpointKeeper:
             import tarfile
 
             # Packed, so that nothing takes other weights for those that this epoch measured.
-            with tarfile.open(staging / CARRIED, "w", dereference=True) as archive:
+            with tarfile.open(staging / EARLIER_CHECKPOINT, "w", dereference=True) as archive:
                 archive.add(self.latest, str(self.number))
         self._offered = self.number
 
     def prune(self) -> None:
         """As in Ray, the latest stays even if it is not among the best."""
         if self._rules.num_to_keep is not None:
-            for number in {*self._results} - {*best_of(self._results, self._rules), self.number}:
+            for number in {*self._results} - {
+                *reports_to_keep(self._results, self._rules),
+                self.number,
+            }:
                 shutil.rmtree(self._folder.checkpoint(number), ignore_errors=True)
                 del self._results[number]
 
-    def _unpack(self, carried: Path) -> int:
+    def _unpack(self, packed: Path) -> int:
         """Returns the number of the checkpoint in it, or 0 if it is empty."""
         import tarfile
         import tempfile
 
-        with tarfile.open(carried) as archive, tempfile.TemporaryDirectory() as scratch:
+        with tarfile.open(packed) as archive, tempfile.TemporaryDirectory() as scratch:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(scratch)
             for files in Path(scratch).iterdir():

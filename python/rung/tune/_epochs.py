@@ -27,6 +27,7 @@ _LONGEST_JUMP = 10_000  # Each of these epochs is a row of the catalog.
 class Epochs:
     def __init__(self, trial: Trial, rules: Rules, checkpoints: CheckpointKeeper) -> None:
         self._trial, self._rules, self._checkpoints = trial, rules, checkpoints
+        self._attempt = attempt_of(trial)
         self._unsent: tuple[int, dict[str, Any]] | None = None  # The latest that has the metric.
 
     def add(self, number: int, result: Mapping[str, Any], reported: Mapping[str, Any]) -> bool:
@@ -41,7 +42,7 @@ class Epochs:
             self._unsent = number, metrics
             reached = min(int(result[ITERATION]), trial.max_epochs if rules.judges else trial.epoch)
         if reached == trial.max_epochs and rules.is_open_ended:
-            attempt_of(trial).warn(
+            self._attempt.warn(
                 f"a trial without a limit ends after {reached:,} iterations; set another with "
                 f"stop={{'{ITERATION}': N}}."
             )
@@ -55,7 +56,7 @@ class Epochs:
         """Completes the trial, whose last report had that number."""
         if self._unsent:
             if self._rules.rounds and not self._checkpoints.latest:
-                attempt_of(self._trial).warn(
+                self._attempt.warn(
                     "the function saved no checkpoint, so PBT could not change it. Report one at "
                     "each perturbation_interval."
                 )
@@ -79,7 +80,6 @@ class Epochs:
     def _send(self, number: int, metrics: Mapping[str, Any], *, saves: bool, last: bool) -> None:
         epoch, self._unsent = self._trial.epoch, None
         offer = functools.partial(self._checkpoints.offer, number, epoch) if saves else None
-        attempt_of(self._trial).hold_report(
-            metrics if number == epoch else {**metrics, NUMBER: number}, 1, offer
-        )
-        attempt_of(self._trial).end_epoch(last=last)
+        numbered = metrics if number == epoch else {**metrics, NUMBER: number}
+        self._attempt.hold_report(numbered, 1, offer)
+        self._attempt.end_epoch(last=last)

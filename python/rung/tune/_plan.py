@@ -13,7 +13,7 @@ from typing import Any
 
 from ._mutations import mutation_domains, widened
 from ._rules import RETURNED_NUMBER, Rules
-from ._space import ParamSpace, at
+from ._space import ParamSpace, at, has
 from ._trainable import Trainable
 from .error import TuneError, unsupported
 from .schedulers._schedulers import (
@@ -158,7 +158,7 @@ def _add_search(
         if searcher.learns:
             raise unsupported("a search algorithm under PBT", "Leave out search_alg.")
         mutations = dict(mutation_domains(scheduler.mutations))
-        for place in (place for place in mutations if not space.has(place)):
+        for place in (place for place in mutations if not has(space.root, place)):
             space.put(place, mutations[place])
     points = [space.preset(point) for point in searcher.points_to_evaluate or ()]
     outliers = [place for place, _ in space.outliers()]

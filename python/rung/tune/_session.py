@@ -66,6 +66,7 @@ class _Session:
     def __init__(self, trial: Trial, rules: Rules, trainable: Trainable) -> None:
         sweep = Path(os.environ["RUNG_SWEEP_DIR"])
         self.trial, self.rules, self.trainable = trial, rules, trainable
+        self._attempt = attempt_of(trial)
         self.folder = TrialFolder(sweep, trial.id)
         self.checkpoints = CheckpointKeeper(self.folder, rules, trial.resume_dir, trial.epoch - 1)
         self._epochs = Epochs(trial, rules, self.checkpoints)
@@ -85,16 +86,14 @@ class _Session:
         if os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.chdir(self.folder.path)
         if failures := self.folder.failures():  # With the same draws, it would fail the same way.
-            attempt_of(self.trial).own_loop.reseed(
-                epoch_seed(self.trial.seed, self.trial.epoch, failures)
-            )
+            self._attempt.own_loop.reseed(epoch_seed(self.trial.seed, self.trial.epoch, failures))
         older = {}
         if self.trainable.takes_checkpoint_dir:
             latest = get_checkpoint()
             older["checkpoint_dir"] = latest and latest.path
         returned = self.trainable(config_for_user(self.trial.config), **older)
         if inspect.isgenerator(returned):
-            attempt_of(self.trial).suspended_frames.append(returned.gi_frame)
+            self._attempt.suspended_frames.append(returned.gi_frame)
             for result in filter(None, map(_as_result, returned)):
                 self.report(result, None)
         elif result := _as_result(returned):
@@ -111,7 +110,7 @@ class _Session:
         """Raises TrialOver if the function is to go no further."""
         if self._is_over:
             raise TrialOver
-        attempt_of(self.trial).own_loop.end_set_up()
+        self._attempt.own_loop.end_set_up()
         files = Path(checkpoint.path) if checkpoint else self.unreported
         if files and not files.is_dir():
             raise TuneError(f"the checkpoint {files} is no folder; report it while it exists")
@@ -127,7 +126,7 @@ class _Session:
                 "set the variable TUNE_DISABLE_STRICT_METRIC_CHECKING=1."
             )
         for name in self.rules.stop.keys() - {*values, "done"}:
-            attempt_of(self.trial).warn(
+            self._attempt.warn(
                 f"`stop` names '{name}', which a result lacks, so that did not stop it."
             )
         self._is_over = not self._epochs.add(self._number, values, reported)

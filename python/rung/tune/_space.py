@@ -61,9 +61,6 @@ class ParamSpace:
     def varied(self) -> list[Place]:
         return [(name,) for name, node in self.root.items() if _varies(node)]
 
-    def has(self, place: Place) -> bool:
-        return _has(self.root, place)
-
     def put(self, place: Place, domain: Domain) -> None:
         section = self.root
         for name in place[:-1]:
@@ -280,10 +277,10 @@ def _holds(node: Any, value: Any) -> bool:
     return bool(node == value) if is_number(node) and is_number(value) else are_same(node, value)
 
 
-def _has(config: Any, place: Place) -> bool:
+def has(config: Any, place: Place) -> bool:
     if not place:
         return True
-    return isinstance(config, Mapping) and place[0] in config and _has(config[place[0]], place[1:])
+    return isinstance(config, Mapping) and place[0] in config and has(config[place[0]], place[1:])
 
 
 def _only(config: Mapping[str, Any], places: Sequence[Place]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What Ray keeps of a trial and rung does not: whole results, every checkpoint, and errors.
+"""The files that Ray promises in `result.path`: result.json, error.txt and the checkpoints.
 
 They go in the trial's output/ folder, by the number of their report, which counts from 1. That is
 also the iteration and the epoch, unless the function reports an iteration or leaves out the metric.
@@ -18,14 +18,14 @@ from .._base.notes import as_json
 from .._runtime.own_loop import GENERATORS_FILE
 from .schedulers._schedulers import ITERATION
 
-CARRIED = "earlier-checkpoint.tar"
-"""An epoch's checkpoint if the trial must be able to go on from one of an earlier report."""
+EARLIER_CHECKPOINT = "earlier-checkpoint.tar"
+"""What rung commits for a report without a checkpoint, if the trial may have to resume there."""
 
 NUMBER = "tune_report"
-"""The report's number: in a result whose iteration is another, and in an epoch of another."""
+"""The key of a report's number, in a result or an epoch where that differs from its own count."""
 
 NUMBER_FILE = f".{NUMBER}"
-"""The same in an epoch's checkpoint."""
+"""Holds the report's number in a checkpoint that rung commits under another epoch."""
 
 
 class TrialFolder:
@@ -68,7 +68,8 @@ class TrialFolder:
         folders = [
             (int(name[1]), path)
             for path in self._trial.glob("checkpoints/*")
-            if (name := re.fullmatch(r"(\d+)-\d+", path.name)) and not (path / CARRIED).exists()
+            if (name := re.fullmatch(r"(\d+)-\d+", path.name))
+            and not (path / EARLIER_CHECKPOINT).exists()
         ]
         latest = sorted(folder for folder in folders if folder[0] <= last_epoch)[-1:]
         return {number_of(path, epoch): path for epoch, path in latest}

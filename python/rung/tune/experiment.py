@@ -14,7 +14,7 @@ from .._base.notes import is_number
 from .._client.sweep import Sweep, objects_of
 from .._client.tracebacks import traceback_of
 from ._checkpoint import Checkpoint
-from ._checkpoint_keeper import best_of
+from ._checkpoint_keeper import reports_to_keep
 from ._missing import explain_missing_names
 from ._rules import Rules, flat
 from ._session import trial_id
@@ -109,7 +109,9 @@ class Trial:
     def best_checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:
         """Those that CheckpointConfig asks for, the best last."""
         pairs = dict(enumerate(self.checkpoints()))
-        wanted = best_of({index: flat(pair[1]) for index, pair in pairs.items()}, self._rules)
+        wanted = reports_to_keep(
+            {index: flat(pair[1]) for index, pair in pairs.items()}, self._rules
+        )
         return [pairs[index] for index in wanted]
 
     @property
