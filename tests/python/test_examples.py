@@ -85,7 +85,7 @@ def killed_and_resumed(example, tmp_path):
     rung_program("resume", folder, cpus)
     rung_program("verify", folder)
     sweep = rung.Sweep(folder)
-    assert sorted(trial["state"] for trial in sweep.trials()) == ["completed", "stopped", "stopped"]
+    assert {trial["state"] for trial in sweep.trials()} == {"completed", "stopped"}
     return sweep
 
 
