@@ -134,7 +134,8 @@ def with_rung(trial):
         if (case, epoch, trial.rank) == ("rows", EPOCHS, 1) and not os.path.exists("killed"):
             Path("killed").touch()
             os.kill(os.getpid(), 9)
-        own = {"val_loss": -epoch, **training.own_numbers()}
+        # A trial that tied with an earlier one would go on without a pause.
+        own = {"val_loss": trial.id / 100 - epoch, **training.own_numbers()}
         training.swap_average()
         with trial.validating() as module:
             losses = validation_losses(module, trial.rank, trial.world_size)
@@ -149,7 +150,7 @@ def with_rung(trial):
 def in_steps(trial):
     distributed.init_process_group("gloo")
     training = Training("growing", trial.config["lr"])
-    for step in trial.steps(model=training.model, optimizer=training.optimizer):
+    for step in trial.steps(**training.objects()):
         with trial.validating() as module:
             before = sum(validation_losses(module)) / 7
         lr = training.optimizer.param_groups[0]["lr"]
