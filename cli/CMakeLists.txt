@@ -1,6 +1,6 @@
 rung_library(rung_render SOURCES render/*.cc PUBLIC rung_progress rung_reshard rung_simulation)
 rung_library(rung_export SOURCES export/*.cc
-  PUBLIC rung_deploy PRIVATE rung_setup rung_tables rung_weights)
+  PUBLIC rung_deploy PRIVATE rung_formats rung_setup rung_tables rung_weights)
 
 # The program is built twice: rung-grpc has every command, and rung those that need no gRPC.
 # Completion goes with the first, since it lists all the others.

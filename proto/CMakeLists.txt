@@ -22,3 +22,6 @@ target_sources(rung_proto PRIVATE ${generated_sources})
 target_include_directories(rung_proto SYSTEM PUBLIC ${generated_folder})
 target_compile_definitions(rung_proto PUBLIC RUNG_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
+
+add_subdirectory(formats)
+rung_library(rung_trial_client SOURCES trial/*.cc PUBLIC rung_base)

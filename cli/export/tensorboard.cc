@@ -3,6 +3,9 @@
 #include <array>
 #include <bit>
 
+#include "proto/formats/message_arena.h"
+#include "proto/formats/tensorboard.upb.h"
+
 namespace rung::cli {
 namespace {
 
@@ -14,49 +17,6 @@ std::string little_endian(Number value) {
   return {bytes.begin(), bytes.end()};
 }
 
-// A protocol buffer message. So few of TensorBoard's fields are needed that naming their numbers
-// is less than carrying its schemas.
-class ProtoMessage {
- public:
-  ProtoMessage& integer(int field, std::uint64_t value) { return varint(field << 3).varint(value); }
-  ProtoMessage& real(int field, double value) {
-    return varint(field << 3 | 1).raw(little_endian(value));
-  }
-  ProtoMessage& real(int field, float value) {
-    return varint(field << 3 | 5).raw(little_endian(value));
-  }
-  ProtoMessage& text(int field, std::string_view value) {
-    return varint(field << 3 | 2).varint(value.size()).raw(value);
-  }
-  ProtoMessage& message(int field, const ProtoMessage& value) { return text(field, value.bytes_); }
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  ProtoMessage& varint(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
-    return *this;
-  }
-  ProtoMessage& raw(std::string_view bytes) {
-    bytes_ += bytes;
-    return *this;
-  }
-
-  std::string bytes_;
-};
-
-enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5 };
-enum SummaryField { kSummaryValue = 1 };
-enum SummaryValueField { kTag = 1, kSimpleValue = 2, kMetadata = 9 };
-enum MetadataField { kPluginData = 1 };
-enum PluginDataField { kPluginName = 1, kPluginContent = 2 };
-enum HParamsField { kSessionStart = 3, kSessionEnd = 4 };
-enum SessionStartField { kHParams = 1, kGroupName = 4, kStartTime = 5 };
-enum SessionEndField { kSessionStatus = 1 };
-enum SessionStatus { kSessionSucceeded = 1, kSessionFailed = 2, kSessionRunning = 3 };
-enum MapEntryField { kMapKey = 1, kMapValue = 2 };
-enum ValueField { kNumberValue = 2, kStringValue = 3, kBoolValue = 4 };
-
 // CRC-32C, rotated and offset as TFRecord files want it.
 std::string masked_checksum(std::string_view bytes) {
   std::uint32_t crc = ~0U;
@@ -67,31 +27,65 @@ std::string masked_checksum(std::string_view bytes) {
   return little_endian(std::rotr(~crc, 15) + 0xA282EAD8U);
 }
 
-std::string tf_record(const ProtoMessage& event) {
-  const std::string length = little_endian(std::uint64_t{event.bytes().size()});
-  return length + masked_checksum(length) + event.bytes() + masked_checksum(event.bytes());
+struct TensorBoardEvent {
+  explicit TensorBoardEvent(double time) { tb_Event_set_wall_time(message, time); }
+
+  tb_Value* add_value(std::string_view tag) const {
+    tb_Value* value = tb_Summary_add_value(tb_Event_mutable_summary(message, arena), arena);
+    tb_Value_set_tag(value, arena.copy(tag));
+    return value;
+  }
+
+  std::string tf_record() const {
+    const std::string bytes(arena.bytes_of(message, tb_Event_serialize));
+    const std::string length = little_endian(std::uint64_t{bytes.size()});
+    return length + masked_checksum(length) + bytes + masked_checksum(bytes);
+  }
+
+  MessageArena arena;
+  tb_Event* message = tb_Event_new(arena);
+};
+
+std::string hparams_record(double time, std::string_view tag, const tb_Session* session) {
+  const TensorBoardEvent event(time);
+  const MessageArena& arena = event.arena;
+  tb_Plugin* plugin =
+      tb_Metadata_mutable_plugin(tb_Value_mutable_metadata(event.add_value(tag), arena), arena);
+  tb_Plugin_set_name(plugin, arena.copy("hparams"));
+  tb_Plugin_set_content(plugin, arena.copy(arena.bytes_of(session, tb_Session_serialize)));
+  return event.tf_record();
 }
 
-std::string hparams_record(double time, std::string_view tag, const ProtoMessage& content) {
-  ProtoMessage plugin, value;
-  plugin.text(kPluginName, "hparams").message(kPluginContent, content);
-  value.text(kTag, tag).message(kMetadata, ProtoMessage().message(kPluginData, plugin));
-  return tf_record(ProtoMessage()
-                       .real(kWallTime, time)
-                       .message(kSummary, ProtoMessage().message(kSummaryValue, value)));
+std::string session_start_record(double time, const TrialRow& trial) {
+  const MessageArena arena;
+  tb_Session* session = tb_Session_new(arena);
+  tb_Start* start = tb_Session_mutable_start(session, arena);
+  tb_Start_set_group_name(start, arena.copy(std::to_string(trial.id)));
+  tb_Start_set_time(start, time);
+  for (const auto& [name, value] : trial.parameters.items()) {
+    tb_HParam* hparam = tb_Start_add_hparams(start, arena);
+    tb_HParam_set_name(hparam, arena.copy(name));
+    tb_Scalar* scalar = tb_HParam_mutable_value(hparam, arena);
+    if (value.is_number()) {
+      tb_Scalar_set_number(scalar, value.get<double>());
+    } else if (value.is_boolean()) {
+      tb_Scalar_set_flag(scalar, value.get<bool>());
+    } else {
+      tb_Scalar_set_text(scalar,
+                         arena.copy(value.is_string() ? value.get<std::string>() : to_text(value)));
+    }
+  }
+  return hparams_record(time, "_hparams_/session_start_info", session);
 }
 
-ProtoMessage hparam_value(const Json& value) {
-  if (value.is_number()) return ProtoMessage().real(kNumberValue, value.get<double>());
-  if (value.is_boolean()) return ProtoMessage().integer(kBoolValue, value.get<bool>() ? 1 : 0);
-  return ProtoMessage().text(kStringValue,
-                             value.is_string() ? value.get<std::string>() : to_text(value));
-}
-
-SessionStatus session_status(TrialState state) {
-  if (state == TrialState::kFailed) return kSessionFailed;
+std::string session_end_record(double time, TrialState state) {
   const bool over = state == TrialState::kCompleted || state == TrialState::kStopped;
-  return over ? kSessionSucceeded : kSessionRunning;
+  const auto status = over ? tb_End_SUCCESS : tb_End_RUNNING;
+  const MessageArena arena;
+  tb_Session* session = tb_Session_new(arena);
+  tb_End_set_status(tb_Session_mutable_end(session, arena),
+                    state == TrialState::kFailed ? tb_End_FAILURE : status);
+  return hparams_record(time, "_hparams_/session_end_info", session);
 }
 
 }  // namespace
@@ -99,39 +93,21 @@ SessionStatus session_status(TrialState state) {
 std::string tensorboard_events(const Catalog& catalog, const TrialRow& trial) {
   const std::vector<AttemptRecord> attempts = catalog.attempts(trial.id);
   const double started = attempts.empty() ? 0 : attempts.front().started;
-  std::string file =
-      tf_record(ProtoMessage().real(kWallTime, started).text(kFileVersion, "brain.Event:2"));
-
-  ProtoMessage start;
-  for (const auto& [name, value] : trial.parameters.items()) {
-    start.message(kHParams,
-                  ProtoMessage().text(kMapKey, name).message(kMapValue, hparam_value(value)));
-  }
-  start.text(kGroupName, std::to_string(trial.id)).real(kStartTime, started);
-  file += hparams_record(started, "_hparams_/session_start_info",
-                         ProtoMessage().message(kSessionStart, start));
+  const TensorBoardEvent version(started);
+  tb_Event_set_file_version(version.message, version.arena.copy("brain.Event:2"));
+  std::string file = version.tf_record() + session_start_record(started, trial);
 
   // By epoch: at a step that goes backwards, TensorBoard drops the later ones.
   std::map<int, std::string> epochs;
   catalog.visit_reports(trial.id, [&epochs](const ReportRecord& report) {
-    ProtoMessage summary;
-    for (const auto& [name, value] : report.metrics) {
-      summary.message(
-          kSummaryValue,
-          ProtoMessage().text(kTag, name).real(kSimpleValue, static_cast<float>(value)));
-    }
-    epochs[report.id.epoch] =
-        tf_record(ProtoMessage()
-                      .real(kWallTime, report.time)
-                      .integer(kStep, report.step > 0 ? report.step : report.id.epoch)
-                      .message(kSummary, summary));
+    const TensorBoardEvent event(report.time);
+    tb_Event_set_step(event.message, report.step > 0 ? report.step : report.id.epoch);
+    for (const auto& [name, value] : report.metrics)
+      tb_Value_set_simple_value(event.add_value(name), static_cast<float>(value));
+    epochs[report.id.epoch] = event.tf_record();
   });
   for (const auto& [epoch, record] : epochs) file += record;
-
-  ProtoMessage end;
-  end.integer(kSessionStatus, session_status(trial.state));
-  return file + hparams_record(started, "_hparams_/session_end_info",
-                               ProtoMessage().message(kSessionEnd, end));
+  return file + session_end_record(started, trial.state);
 }
 
 }  // namespace rung::cli

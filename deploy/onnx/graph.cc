@@ -6,64 +6,52 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-// Field numbers are those of onnx.proto.
-
 namespace rung::onnx {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// Each of these gives one field in Protobuf's wire format. A message is its fields, end to end.
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-std::string integer_field(int number, std::int64_t value) {
-  return varint(number << 3) + varint(value);
-}
-std::string bytes_field(int number, std::string_view bytes) {
-  return (varint(number << 3 | 2) + varint(bytes.size())).append(bytes);
-}
-std::string float_field(int number, float value) {
-  return varint(number << 3 | 5).append(reinterpret_cast<const char*>(&value), sizeof value);
-}
+struct AttributeSetter {
+  onnx_AttributeProto* attribute;
+  upb_Arena* arena;
 
-struct AttributeFields {
-  static constexpr int kType = 20;
-
-  std::string operator()(float value) const {
-    return float_field(2, value) + integer_field(kType, 1);
+  void operator()(float value) const {
+    onnx_AttributeProto_set_type(attribute, onnx_AttributeProto_FLOAT);
+    onnx_AttributeProto_set_f(attribute, value);
   }
-  std::string operator()(std::int64_t value) const {
-    return integer_field(3, value) + integer_field(kType, 2);
+  void operator()(std::int64_t value) const {
+    onnx_AttributeProto_set_type(attribute, onnx_AttributeProto_INT);
+    onnx_AttributeProto_set_i(attribute, value);
   }
-  std::string operator()(const Integers& values) const {
-    std::string fields;
-    for (const std::int64_t value : values) fields += integer_field(8, value);
-    return fields + integer_field(kType, 7);
+  void operator()(const Integers& values) const {
+    onnx_AttributeProto_set_type(attribute, onnx_AttributeProto_INTS);
+    for (const std::int64_t value : values) onnx_AttributeProto_add_ints(attribute, value, arena);
   }
 };
 
-std::string value_info(std::string_view name, const Integers& row) {
-  constexpr int kDimension = 1, kSize = 1, kSymbol = 2;
-  std::string shape = bytes_field(kDimension, bytes_field(kSymbol, "batch"));
-  for (const std::int64_t size : row) shape += bytes_field(kDimension, integer_field(kSize, size));
-  constexpr int kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
-  const std::string tensor = integer_field(kElementType, kFloat) + bytes_field(kShape, shape);
-  return bytes_field(kName, name) + bytes_field(kType, bytes_field(kTensorType, tensor));
+void describe_rows(onnx_ValueInfoProto* info, std::string_view name, const Integers& row,
+                   const MessageArena& arena) {
+  onnx_ValueInfoProto_set_name(info, arena.copy(name));
+  auto* tensor =
+      onnx_TypeProto_mutable_tensor_type(onnx_ValueInfoProto_mutable_type(info, arena), arena);
+  onnx_TypeProto_Tensor_set_elem_type(tensor, kFloat);
+  auto* shape = onnx_TypeProto_Tensor_mutable_shape(tensor, arena);
+  onnx_Shape_Dimension_set_dim_param(onnx_Shape_add_dim(shape, arena), arena.copy("batch"));
+  for (const std::int64_t size : row)
+    onnx_Shape_Dimension_set_dim_value(onnx_Shape_add_dim(shape, arena), size);
 }
 
 }  // namespace
 
-Value Graph::tensor(std::int64_t type, const Integers& shape, std::span<const std::byte> bytes) {
-  constexpr int kInitializer = 5, kDimensions = 1, kDataType = 2, kName = 8, kRawData = 9;
+Value Graph::tensor(std::int32_t type, const Integers& shape, std::span<const std::byte> bytes) {
   Value name = fmt::format("constant_{}", values_++);
-  std::string fields;
-  for (const std::int64_t size : shape) fields += integer_field(kDimensions, size);
-  fields += integer_field(kDataType, type) + bytes_field(kName, name);
-  fields += bytes_field(kRawData, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  fields_ += bytes_field(kInitializer, fields);
+  auto* constant = onnx_GraphProto_add_initializer(graph_, arena_);
+  for (const std::int64_t size : shape) onnx_TensorProto_add_dims(constant, size, arena_);
+  onnx_TensorProto_set_data_type(constant, type);
+  onnx_TensorProto_set_name(constant, arena_.copy(name));
+  onnx_TensorProto_set_raw_data(
+      constant, arena_.copy({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  tensor_bytes_ += bytes.size();
   return name;
 }
 
@@ -82,14 +70,16 @@ Value Graph::integers(const Integers& values) {
 
 void Graph::add_node(std::string_view operation, const std::vector<Value>& inputs,
                      const Value& output, const Attributes& attributes) {
-  constexpr int kNode = 1, kInputs = 1, kOutputs = 2, kName = 3, kOperation = 4, kAttribute = 5;
-  std::string fields;
-  for (const Value& input : inputs) fields += bytes_field(kInputs, input);
-  fields += bytes_field(kOutputs, output) + bytes_field(kName, output) +
-            bytes_field(kOperation, operation);
-  for (const auto& [name, value] : attributes)
-    fields += bytes_field(kAttribute, bytes_field(1, name) + std::visit(AttributeFields(), value));
-  fields_ += bytes_field(kNode, fields);
+  auto* added = onnx_GraphProto_add_node(graph_, arena_);
+  for (const Value& input : inputs) onnx_NodeProto_add_input(added, arena_.copy(input), arena_);
+  onnx_NodeProto_add_output(added, arena_.copy(output), arena_);
+  onnx_NodeProto_set_name(added, arena_.copy(output));
+  onnx_NodeProto_set_op_type(added, arena_.copy(operation));
+  for (const auto& [name, value] : attributes) {
+    auto* attribute = onnx_NodeProto_add_attribute(added, arena_);
+    onnx_AttributeProto_set_name(attribute, arena_.copy(name));
+    std::visit(AttributeSetter{attribute, arena_}, value);
+  }
 }
 
 Value Graph::node(std::string_view operation, const std::vector<Value>& inputs,
@@ -100,23 +90,29 @@ Value Graph::node(std::string_view operation, const std::vector<Value>& inputs,
 }
 
 std::string Graph::finish(const Value& output, const Interface& interface) && {
-  constexpr int kName = 2, kInputs = 11, kOutputs = 12;
   add_node("Identity", {output}, "output", {});
-  fields_ += bytes_field(kName, "rung") +
-             bytes_field(kInputs, value_info(kInput, interface.input_row)) +
-             bytes_field(kOutputs, value_info("output", interface.output_row));
+  onnx_GraphProto_set_name(graph_, arena_.copy("rung"));
+  describe_rows(onnx_GraphProto_add_input(graph_, arena_), kInput, interface.input_row, arena_);
+  describe_rows(onnx_GraphProto_add_output(graph_, arena_), "output", interface.output_row, arena_);
 
-  constexpr int kFormat = 1, kProducer = 2, kGraph = 7, kOperatorSet = 8, kMetadata = 14;
-  std::string model = integer_field(kFormat, 7) + bytes_field(kProducer, "rung") +
-                      bytes_field(kGraph, fields_) +
-                      bytes_field(kOperatorSet, bytes_field(1, "") + integer_field(2, 13));
-  for (const auto& [key, text] : interface.metadata)
-    model += bytes_field(kMetadata, bytes_field(1, key) + bytes_field(2, text));
-  if (model.size() > std::numeric_limits<std::int32_t>::max()) {
-    throw Error("the ONNX file would have {}, and the format's limit is 2 GiB; take fewer trials.",
-                format_bytes(model.size()));
+  auto* model = onnx_ModelProto_new(arena_);
+  onnx_ModelProto_set_ir_version(model, 7);
+  onnx_ModelProto_set_producer_name(model, arena_.copy("rung"));
+  onnx_ModelProto_set_graph(model, graph_);
+  auto* operators = onnx_ModelProto_add_opset_import(model, arena_);
+  onnx_OperatorSetIdProto_set_domain(operators, arena_.copy(""));
+  onnx_OperatorSetIdProto_set_version(operators, 13);
+  for (const auto& [key, text] : interface.metadata) {
+    auto* entry = onnx_ModelProto_add_metadata_props(model, arena_);
+    onnx_StringStringEntryProto_set_key(entry, arena_.copy(key));
+    onnx_StringStringEntryProto_set_value(entry, arena_.copy(text));
   }
-  return model;
+  const std::string_view file = arena_.bytes_of(model, onnx_ModelProto_serialize);
+  if (file.empty() || file.size() > std::numeric_limits<std::int32_t>::max()) {
+    throw Error("the ONNX file would have {}, and the format's limit is 2 GiB; take fewer trials.",
+                format_bytes(tensor_bytes_));
+  }
+  return std::string(file);
 }
 
 }  // namespace rung::onnx

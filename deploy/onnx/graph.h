@@ -8,6 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "proto/formats/message_arena.h"
+#include "proto/formats/onnx.upb.h"
+
 namespace rung::onnx {
 
 using Integers = std::vector<std::int64_t>;
@@ -21,8 +24,6 @@ inline constexpr std::int64_t kInt64 = 7;
 
 // An ONNX graph of operator set 13, from one float tensor, `input`, to another, `output`. The first
 // dimension of both counts rows, and is free.
-//
-// It writes the few messages that it needs itself, since `rung` does not load Protobuf.
 class Graph {
  public:
   static constexpr const char* kInput = "input";
@@ -43,11 +44,13 @@ class Graph {
   std::string finish(const Value& output, const Interface& interface) &&;
 
  private:
-  Value tensor(std::int64_t type, const Integers& shape, std::span<const std::byte> bytes);
+  Value tensor(std::int32_t type, const Integers& shape, std::span<const std::byte> bytes);
   void add_node(std::string_view operation, const std::vector<Value>& inputs, const Value& output,
                 const Attributes& attributes);
 
-  std::string fields_;  // Of the GraphProto.
+  MessageArena arena_;
+  onnx_GraphProto* graph_ = onnx_GraphProto_new(arena_);
+  std::uint64_t tensor_bytes_ = 0;
   std::int64_t values_ = 0;
 };
 

@@ -1,5 +1,5 @@
-rung_library(rung_script_runner EXCEPT main.cc PUBLIC rung_script_output
-  PRIVATE re2::re2 rung_mps rung_site rung_tables rung_weights)
+rung_library(rung_script_runner EXCEPT main.cc PUBLIC rung_script_output rung_trial_client
+  PRIVATE re2::re2 rung_formats rung_mps rung_site rung_tables rung_weights)
 rung_embed_python(rung_script_runner fork_server_sources fork_server)
 rung_embed_python(rung_script_runner wandb_sources wandb)
 

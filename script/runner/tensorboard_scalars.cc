@@ -1,6 +1,11 @@
 #include "script/runner/tensorboard_scalars.h"
 
+#include <cstring>
 #include <optional>
+#include <span>
+
+#include "proto/formats/message_arena.h"
+#include "proto/formats/tensorboard.upb.h"
 
 namespace rung {
 namespace {
@@ -9,90 +14,52 @@ constexpr std::size_t kRecordHeader = 12;  // The length, and its checksum.
 constexpr std::size_t kRecordFooter = 4;
 
 template <typename Number>
-Number read_as(std::string_view bytes) {
+Number read_as(const char* bytes) {
   Number value{};
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+  std::memcpy(&value, bytes, sizeof value);
   return value;
 }
 
-// The fields of a protocol buffer message. So few of TensorBoard's are needed that naming their
-// numbers is less than carrying its schemas.
-class ProtoFields {
- public:
-  explicit ProtoFields(std::string_view message) : rest_(message) {}
-
-  bool next() {
-    if (rest_.empty()) return false;
-    const std::uint64_t key = varint(), type = key & 7;
-    number = key >> 3;
-    integer = type == 0 ? varint() : 0;
-    const std::uint64_t size = type == 1 ? 8 : type == 5 ? 4 : type == 2 ? varint() : 0;
-    bytes = rest_.substr(0, size);
-    rest_.remove_prefix(bytes.size());
-    return bytes.size() == size;
-  }
-
-  std::uint64_t number = 0;
-  std::uint64_t integer = 0;
-  std::string_view bytes;
-
- private:
-  std::uint64_t varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; !rest_.empty() && shift < 64; shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest_[0]);
-      rest_.remove_prefix(1);
-      value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) break;
-    }
-    return value;
-  }
-
-  std::string_view rest_;
-};
-
-std::optional<double> scalar_in_tensor(std::string_view tensor) {
-  enum { kType = 1, kContent = 4, kFloats = 5, kDoubles = 6, kFloatType = 1, kDoubleType = 2 };
-  std::uint64_t type = 0;
-  std::string_view data;
-  for (ProtoFields field(tensor); field.next();) {
-    if (field.number == kType) type = field.integer;
-    if (field.number == kContent || field.number == kFloats || field.number == kDoubles)
-      data = field.bytes;
-  }
-  if (type == kFloatType && data.size() == sizeof(float)) return read_as<float>(data);
-  if (type == kDoubleType && data.size() == sizeof(double)) return read_as<double>(data);
+// `list` is the generated accessor of the field that holds values of this type.
+template <typename Number>
+std::optional<double> only_number_in(const tb_Tensor* tensor, auto list) {
+  std::size_t count = 0;
+  if (const Number* values = list(tensor, &count); count == 1) return *values;
+  const upb_StringView content = tb_Tensor_content(tensor);
+  if (content.size == sizeof(Number)) return read_as<Number>(content.data);
   return std::nullopt;
 }
 
-void read_summary(std::string_view summary, Metrics& metrics) {
-  enum { kValue = 1, kTag = 1, kSimpleValue = 2, kTensor = 8 };
-  for (ProtoFields value(summary); value.next();) {
-    std::string tag;
-    std::optional<double> scalar;
-    for (ProtoFields field(value.number == kValue ? value.bytes : ""); field.next();) {
-      if (field.number == kTag) tag = field.bytes;
-      if (field.number == kSimpleValue) scalar = read_as<float>(field.bytes);
-      if (field.number == kTensor) scalar = scalar_in_tensor(field.bytes);
-    }
-    if (scalar) metrics[tag] = *scalar;
+std::optional<double> scalar_in(const tb_Value* value) {
+  if (tb_Value_has_simple_value(value)) return tb_Value_simple_value(value);
+  const tb_Tensor* tensor = tb_Value_tensor(value);
+  const int type = tensor != nullptr ? tb_Tensor_dtype(tensor) : 0;
+  if (type == tb_Tensor_FLOAT) return only_number_in<float>(tensor, tb_Tensor_floats);
+  if (type == tb_Tensor_DOUBLE) return only_number_in<double>(tensor, tb_Tensor_doubles);
+  return std::nullopt;
+}
+
+void read_event(std::string_view record, std::map<std::int64_t, Metrics>& steps) {
+  const MessageArena arena;
+  const tb_Event* event = tb_Event_parse_ex(record.data(), record.size(), nullptr,
+                                            kUpb_DecodeOption_AliasString, arena);
+  if (event == nullptr || !tb_Event_has_summary(event)) return;
+  std::size_t count = 0;
+  const tb_Value* const* values = tb_Summary_value(tb_Event_summary(event), &count);
+  for (const tb_Value* value : std::span(values, count)) {
+    Metrics& metrics = steps[tb_Event_step(event)];
+    const upb_StringView tag = tb_Value_tag(value);
+    if (const auto scalar = scalar_in(value)) metrics[{tag.data, tag.size}] = *scalar;
   }
 }
 
 }  // namespace
 
 void read_tensorboard_scalars(std::string_view file, std::map<std::int64_t, Metrics>& steps) {
-  enum { kStep = 2, kSummary = 5 };
   while (file.size() >= kRecordHeader + kRecordFooter) {
-    const auto size = read_as<std::uint64_t>(file);
+    const auto size = read_as<std::uint64_t>(file.data());
     if (size > file.size() - kRecordHeader - kRecordFooter) return;
-    std::int64_t step = 0;
-    std::string_view summary;
-    for (ProtoFields field(file.substr(kRecordHeader, size)); field.next();) {
-      if (field.number == kStep) step = static_cast<std::int64_t>(field.integer);
-      if (field.number == kSummary) summary = field.bytes;
-    }
-    if (!summary.empty()) read_summary(summary, steps[step]);
+    read_event(file.substr(kRecordHeader, size), steps);
     file.remove_prefix(kRecordHeader + size + kRecordFooter);
   }
 }
