@@ -21,12 +21,12 @@ rung_library(rung_model SOURCES model/*.cc EXCEPT model/plan.cc HEADERS weights.
   PUBLIC rung_model_plan PRIVATE rung_weights)
 rung_library(rung_parallel SOURCES parallel/*.cc HEADERS data_parallel.h group.h PUBLIC rung_model)
 rung_library(rung_runtime SOURCES runtime/*.cc HEADERS batches.h fit.h optimizer.h state.h trial.h
-  PUBLIC rung_parallel PRIVATE rung_data)
+  PUBLIC rung_parallel PRIVATE rung_data rung_trial_client)
 set_target_properties(rung_model rung_parallel rung_runtime PROPERTIES
   EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 rung_library(rung_trainer SOURCES model/*.cc parallel/*.cc runtime/*.cc EXCEPT model/plan.cc
   PUBLIC torch rung_base rung_model_plan
-  PRIVATE rung_data rung_weights)
+  PRIVATE rung_data rung_trial_client rung_weights)
 
 # See parallel/gloo_declarations.h.
 find_path(GLOO_INCLUDE_DIR gloo/context.h PATHS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)

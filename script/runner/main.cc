@@ -1,7 +1,6 @@
 // rung-script: the rank of a sweep with a `script` section. It speaks the trial protocol on behalf
 // of a program that knows nothing of rung.
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -14,8 +13,6 @@
 
 namespace rung {
 namespace {
-
-constexpr int kTrialProtocolVersion = 1;
 
 // A crash is retried and an error is not, and the worker tells them apart by how its rank ends.
 [[noreturn]] void die_of(int signal) {
@@ -59,54 +56,45 @@ Json outcome_of(std::optional<ScriptRunner>& runner, const Json& sweep, TrialLin
       outcome.update({{"storage", true}, {"freed", peak_bytes_of_descendants()}});
     }
     return outcome;
+  } catch (const WorkerGone&) {
+    throw;
   } catch (const NoMetric& error) {
     return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "if_first"}};
   } catch (const SweepFault& error) {
     return {{"type", "failed"}, {"error", error.what()}, {"stops_sweep", "always"}};
   } catch (const std::exception& error) {
-    return {{"type", "failed"},
-            {"error", error.what()},
-            {"storage", dynamic_cast<const StorageError*>(&error) != nullptr}};
+    return failure_message(error);
   }
 }
 
-void serve(LineSocket& worker) {
-  const std::optional<Json> sweep = worker.receive();
-  if (!sweep) return;
+void serve(WorkerChannel& worker) {
+  const Json sweep = worker.receive();
   std::optional<ScriptRunner> runner;
   try {
-    runner.emplace(*sweep).warm_up();
+    runner.emplace(sweep).warm_up();
   } catch (const std::exception&) {
     runner.reset();  // The first trial will meet the same, and can tell the user.
   }
-  Json outcome = {{"type", "hello"}, {"protocol", kTrialProtocolVersion}};
-  while (worker.send(outcome)) {
-    std::optional<Json> trial = worker.receive();
-    if (!trial) return;
-    // After one rank's failure, the answer to another's question may still come.
-    if (trial->at("type") != "trial") return static_cast<void>(worker.receive());
-    TrialLink link(worker, std::move(*trial));
-    outcome = outcome_of(runner, *sweep, link);
-  }
+  serve_trials(worker, [&](Json trial) {
+    TrialLink link(worker, std::move(trial));
+    return outcome_of(runner, sweep, link);
+  });
 }
 
 }  // namespace
 }  // namespace rung
 
 int main() {
-  const char* descriptor = std::getenv("RUNG_TRIAL_FD");
-  if (descriptor == nullptr) {
+  std::optional<rung::WorkerChannel> worker = rung::WorkerChannel::inherited();
+  if (!worker) {
     rung::tell_user("rung-script is started by rung; see `rung --help`.");
     return 2;
   }
-  rung::LineSocket worker{rung::Descriptor(std::stoi(descriptor))};
-  ::fcntl(worker.descriptor(), F_SETFD, FD_CLOEXEC);
   ::unsetenv("RUNG_TRIAL_FD");
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    rung::serve(worker);
-  } catch (const rung::WorkerHungUp&) {  // NOLINT(bugprone-empty-catch): that is how it is asked to
-                                         // exit.
+    rung::serve(*worker);
+  } catch (const rung::WorkerGone&) {  // NOLINT(bugprone-empty-catch): it went before any trial.
   }
 }

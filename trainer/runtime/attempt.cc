@@ -10,12 +10,6 @@ namespace {
 constexpr const char* kWeightsFile = "weights.pt";
 constexpr const char* kStateFile = "state.pt";
 
-std::optional<Path> path_in(const Json& message, const char* name) {
-  const auto found = message.find(name);
-  if (found == message.end() || found->is_null()) return std::nullopt;
-  return Path(found->get<std::string>());
-}
-
 Placement placement_of(const Json& assignment) {
   return {.rank = assignment.at("rank"),
           .size = assignment.at("world_size"),
@@ -40,20 +34,15 @@ std::string fingerprint(const torch::nn::Module& model) {
 }  // namespace
 
 Attempt::Attempt(Json assignment, Channel& channel, Groups& groups)
-    : assignment_(std::move(assignment)),
-      placement_(placement_of(assignment_)),
-      channel_(channel),
-      groups_(groups),
-      epoch_(assignment_.at("epoch")),
-      checkpoint_dir_(path("checkpoint_dir")) {}
+    : client_(channel, std::move(assignment)),
+      placement_(placement_of(client_.trial())),
+      groups_(groups) {}
 
 const Json& Attempt::field(const char* name) const {
   static const Json kAbsent;
-  const auto found = assignment_.find(name);
-  return found == assignment_.end() ? kAbsent : *found;
+  const auto found = client_.trial().find(name);
+  return found == client_.trial().end() ? kAbsent : *found;
 }
-
-std::optional<Path> Attempt::path(const char* name) const { return path_in(assignment_, name); }
 
 void Attempt::begin_loop(torch::nn::Module& model, std::vector<State> state) {
   if (stage_ != Stage::kBeforeLoop) throw Error("trial.epochs() was called twice in one trial");
@@ -83,9 +72,8 @@ void Attempt::restore() {
 }
 
 void Attempt::begin_epoch() {
-  ++epoch_;
   stage_ = Stage::kTraining;
-  at::manual_seed(mix_seed(mix_seed(field("seed").get<std::uint64_t>(), epoch_), placement_.rank));
+  at::manual_seed(mix_seed(mix_seed(field("seed").get<std::uint64_t>(), epoch()), placement_.rank));
 }
 
 Metrics Attempt::report(const std::map<std::string, Mean>& metrics) {
@@ -95,10 +83,10 @@ Metrics Attempt::report(const std::map<std::string, Mean>& metrics) {
   if (const Json& wanted = field("metric"); wanted.is_string() && !metrics.contains(wanted)) {
     throw Error(
         "the report of epoch {} lacks {}, the sweep's metric; report it, or change `metric`",
-        epoch_, to_text(wanted));
+        epoch(), to_text(wanted));
   }
   reported_ = reduce(metrics);
-  if (saves()) save_tensors(state_dict(*model_), *checkpoint_dir_ / kWeightsFile);
+  if (saves()) save_tensors(state_dict(*model_), *client_.checkpoint_dir() / kWeightsFile);
   stage_ = Stage::kReported;
   return reported_;
 }
@@ -111,12 +99,12 @@ Metrics Attempt::reduce(const std::map<std::string, Mean>& metrics) {
     }
     return means;
   }
-  Json request = {{"type", "reduce"}, {"epoch", epoch_}, {"metrics", Json::object()}};
+  Json request = {{"type", "reduce"}, {"epoch", epoch()}, {"metrics", Json::object()}};
   for (const auto& [name, mean] : metrics) {
     request["metrics"][name] = {{"value", number_to_json(mean.value)}, {"samples", mean.samples}};
   }
-  if (epoch_ == field("epoch").get<int>() + 1) request["fingerprint"] = fingerprint(*model_);
-  const Json reply = exchange(request, "reduced");
+  if (epoch() == field("epoch").get<int>() + 1) request["fingerprint"] = fingerprint(*model_);
+  const Json reply = client_.ask(request, "reduced");
   skips_checkpoint_ = reply.value("checkpoint", "yes") == "no";
   for (const auto& [name, value] : reply.at("metrics").items()) {
     means[name] = number_from_json(value);
@@ -124,32 +112,26 @@ Metrics Attempt::reduce(const std::map<std::string, Mean>& metrics) {
   return means;
 }
 
-Json Attempt::commit(bool last) {
+TrialClient::Action Attempt::commit(bool last) {
   if (saves() && !state_.empty()) {
     NamedTensors all;
     for (const State& state : state_) {
       for (const auto& [key, tensor] : state.save())
         all.emplace_back(state.name + '/' + key, tensor);
     }
-    save_tensors(all, *checkpoint_dir_ / kStateFile);
+    save_tensors(all, *client_.checkpoint_dir() / kStateFile);
   }
-  Json message = {{"type", "report"}, {"epoch", epoch_}, {"metrics", Json::object()}};
-  for (const auto& [name, value] : reported_) message["metrics"][name] = number_to_json(value);
-  if (last) message["last"] = true;
-  return exchange(message, "decision");
+  return client_.report(reported_, {{"last", last}});
 }
 
 void Attempt::next_epoch() {
   if (stage_ != Stage::kReported) {
-    throw Error("epoch {} ended without a report; call trial.report() inside the loop", epoch_);
+    throw Error("epoch {} ended without a report; call trial.report() inside the loop", epoch());
   }
-  const Json decision = commit(/*last=*/false);
-  if (decision.at("action") == "continue") {
-    checkpoint_dir_ = path_in(decision, "checkpoint_dir");
-    begin_epoch();
-  } else {
-    stage_ = decision.at("action") == "pause" ? Stage::kPaused : Stage::kFinished;
-  }
+  using enum TrialClient::Action;
+  const TrialClient::Action action = commit(/*last=*/false);
+  if (action == kContinue) return begin_epoch();
+  stage_ = action == kPause ? Stage::kPaused : Stage::kFinished;
 }
 
 void Attempt::leave_loop() noexcept {
@@ -167,15 +149,6 @@ void Attempt::conclude() const {
   if (stage_ == Stage::kBeforeLoop) {
     throw Error("the trial returned without training; call rung::fit, or loop over trial.epochs()");
   }
-}
-
-Json Attempt::exchange(const Json& message, std::string_view reply_type) {
-  channel_.send(message);
-  Json reply = channel_.receive();
-  if (reply.value("type", "") != reply_type) {
-    throw Error("expected '{}' from the worker, but got {}", reply_type, to_text(reply));
-  }
-  return reply;
 }
 
 }  // namespace rung

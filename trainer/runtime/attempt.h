@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/files.h"
+#include "proto/trial/trial_client.h"
 #include "rung/trial.h"
 #include "trainer/parallel/groups.h"
-#include "trainer/runtime/channel.h"
 
 namespace rung {
 
@@ -19,11 +19,12 @@ class Attempt {
 
   // Null if the message has no such field.
   const Json& field(const char* name) const;
-  std::optional<Path> path(const char* name) const;
+  std::optional<Path> path(const char* name) const { return path_in(client_.trial(), name); }
   const Placement& placement() const { return placement_; }
   Groups& groups() const { return groups_; }
 
-  int epoch() const { return epoch_; }
+  // The one that is being trained.
+  int epoch() const { return client_.epoch() + 1; }
   bool looping() const { return stage_ == Stage::kTraining || stage_ == Stage::kReported; }
   bool finished() const { return stage_ == Stage::kFinished; }
 
@@ -41,19 +42,17 @@ class Attempt {
   void restore();
   void begin_epoch();
   Metrics reduce(const std::map<std::string, Mean>& metrics);
-  Json commit(bool last);
-  Json exchange(const Json& message, std::string_view reply_type);
-  bool saves() const { return placement_.rank == 0 && checkpoint_dir_ && !skips_checkpoint_; }
+  TrialClient::Action commit(bool last);
+  bool saves() const {
+    return placement_.rank == 0 && client_.checkpoint_dir() && !skips_checkpoint_;
+  }
 
-  Json assignment_;
+  TrialClient client_;
   Placement placement_;
-  Channel& channel_;
   Groups& groups_;
   torch::nn::Module* model_ = nullptr;
   std::vector<State> state_;
   Stage stage_ = Stage::kBeforeLoop;
-  int epoch_;
-  std::optional<Path> checkpoint_dir_;
   bool skips_checkpoint_ = false;  // The sweep wants none of this epoch.
   Metrics reported_;
   std::exception_ptr failure_;

@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <c10/core/DeviceGuard.h>
 #include <malloc.h>
+#include <poll.h>
 #include <torch/cuda.h>
 
 #include <cstdio>
@@ -17,7 +18,38 @@
 namespace rung {
 namespace {
 
-constexpr int kProtocolVersion = 1;
+// Stands in for the worker in a process that none started. It gives one trial, prints the metrics,
+// and asks for no checkpoints.
+class StandaloneChannel : public Channel {
+ public:
+  explicit StandaloneChannel(Standalone trial) : trial_(std::move(trial)) {}
+
+  void send(const Json& message) override {
+    if (message.at("type") == "hello") {
+      reply_ = {{"type", "trial"},  {"trial", 0},
+                {"attempt", 1},     {"config", trial_.config},
+                {"seed", 0},        {"sweep_seed", 0},
+                {"epoch", 0},       {"max_epochs", trial_.max_epochs},
+                {"sweep_dir", "."}, {"device", "cpu"},
+                {"rank", 0},        {"world_size", 1},
+                {"local_rank", 0},  {"local_world_size", 1},
+                {"num_nodes", 1}};
+    } else if (message.at("type") == "report") {
+      const int epoch = message.at("epoch");
+      fmt::print("epoch {}: {}\n", epoch, printable(to_text(message.at("metrics"))));
+      reply_ = {{"type", "decision"}, {"action", epoch < trial_.max_epochs ? "continue" : "stop"}};
+    }
+  }
+
+  Json receive() override {
+    if (reply_.is_null()) throw WorkerGone();
+    return std::exchange(reply_, nullptr);
+  }
+
+ private:
+  Standalone trial_;
+  Json reply_;
+};
 
 void tune_process() {
   // Adam's moments for dead units decay into denormals, which are many times slower. Threads that
@@ -62,12 +94,13 @@ void run_attempt(Attempt& attempt, const std::function<void(Trial&)>& train) {
   attempt.conclude();
 }
 
-Json failure_message(const std::exception& error) {
+// Its `error` is one line.
+Json failure_with_traceback(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
   const std::string text = from_torch ? from_torch->what_without_backtrace() : error.what();
-  Json message = {{"type", "failed"}, {"error", text.substr(0, text.find('\n'))}};
+  Json message = failure_message(error);
+  message["error"] = text.substr(0, text.find('\n'));
   if (message["error"] != error.what()) message["traceback"] = error.what();
-  if (dynamic_cast<const StorageError*>(&error) != nullptr) message["storage"] = true;
   return message;
 }
 
@@ -75,34 +108,35 @@ Json failure_message(const std::exception& error) {
 
 int main(const std::function<void(Trial&)>& train, const Standalone& standalone) {
   tune_process();
-  const std::unique_ptr<Channel> channel = open_channel(standalone);
+  std::optional<WorkerChannel> worker = WorkerChannel::inherited();
+  StandaloneChannel stand_in(standalone);
+  Channel& channel = worker ? static_cast<Channel&>(*worker) : stand_in;
   Groups groups;
   int status = EXIT_SUCCESS;
-  try {
-    channel->send({{"type", "hello"}, {"protocol", kProtocolVersion}});
-    while (true) {
-      Attempt attempt(channel->receive(), *channel, groups);
-      Json outcome = {{"type", "done"}};
-      try {
-        run_attempt(attempt, train);
-      } catch (const WorkerGone&) {
-        throw;
-      } catch (const RankLost& error) {
-        // Saying `failed` would forbid a retry. The worker should hear first of the rank at fault.
-        tell_user(error.what());
-        channel->linger(std::chrono::seconds(2));
-        return EXIT_FAILURE;
-      } catch (const std::exception& error) {
-        outcome = failure_message(error);
-        tell_user(outcome.at("error").get<std::string>());
-        status = EXIT_FAILURE;
-      }
-      flush_output();
-      channel->send(outcome);
+  serve_trials(channel, [&](Json assignment) {
+    Attempt attempt(std::move(assignment), channel, groups);
+    Json outcome = {{"type", "done"}};
+    try {
+      run_attempt(attempt, train);
+    } catch (const WorkerGone&) {
+      throw;
+    } catch (const RankLost& error) {
+      // Saying `failed` would forbid a retry. The worker should hear first of the rank at fault,
+      // and then ends this process.
+      tell_user(error.what());
+      pollfd closed{.fd = worker ? worker->socket().descriptor() : -1, .events = POLLRDHUP};
+      poll(&closed, 1, /*timeout=*/2000);
+      status = EXIT_FAILURE;
+      throw WorkerGone();
+    } catch (const std::exception& error) {
+      outcome = failure_with_traceback(error);
+      tell_user(outcome.at("error").get<std::string>());
+      status = EXIT_FAILURE;
     }
-  } catch (const WorkerGone&) {
-    return status;
-  }
+    flush_output();
+    return outcome;
+  });
+  return status;
 }
 
 }  // namespace rung

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "proto/trial/trial_client.h"
 #include "worker/ranks/trainer_message.h"
 
 namespace rung {
 namespace {
 
-constexpr int kTrialProtocol = 1;
 constexpr double kSecondsToExit = 3;
 constexpr double kSecondsBetweenLogs = 1;
 
@@ -80,11 +80,12 @@ void RankGroup::on_line(const v1::FromRank& event) {
       lost_rank_ = lost_rank_ || message.value("type", Json()) == "failed";
       return;
     }
-    if (const Json protocol = message.value("protocol", Json()); protocol != kTrialProtocol) {
+    if (const Json protocol = message.value("protocol", Json());
+        protocol != kTrialProtocolVersion) {
       throw Error(
           "the trainer speaks trial protocol {}, and this rung speaks {}; install the same "
           "version of both.",
-          to_text(protocol), kTrialProtocol);
+          to_text(protocol), kTrialProtocolVersion);
     }
     greeted_.at(event.rank()) = true;
     if (!are_all_greeted()) return;
