@@ -3,23 +3,20 @@
 #include "base/json.h"
 
 namespace rung {
-namespace {
 
-void add_leaves(Json& leaves, const Json& mapping, const std::string& prefix) {
-  for (const auto& [name, value] : mapping.items()) {
-    if (value.is_object() && !value.empty()) {
-      add_leaves(leaves, value, prefix + name + '.');
-    } else {
-      leaves[prefix + name] = value;
-    }
+void visit_dotted(const Json& mapping, const DottedVisitor& visit, const std::string& prefix) {
+  for (const auto& [key, value] : mapping.items()) {
+    const bool is_leaf = !value.is_object() || value.empty();
+    visit(prefix + key, value, is_leaf);
+    if (!is_leaf) visit_dotted(value, visit, prefix + key + '.');
   }
 }
 
-}  // namespace
-
 Json flattened(const Json& config) {
   Json leaves = Json::object();
-  add_leaves(leaves, config, "");
+  visit_dotted(config, [&](const std::string& name, const Json& value, bool is_leaf) {
+    if (is_leaf) leaves[name] = value;
+  });
   return leaves;
 }
 

@@ -1,10 +1,17 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <string_view>
 
 #include "base/json_fwd.h"
 
 namespace rung {
+
+// Visits each member of a mapping and of the mappings within it, parents first, with its dotted
+// name. A leaf is anything but a mapping that has members.
+using DottedVisitor = std::function<void(const std::string& name, const Json& value, bool is_leaf)>;
+void visit_dotted(const Json& mapping, const DottedVisitor& visit, const std::string& prefix = "");
 
 // A mapping's leaves under dotted names: {"optimizer.lr": 0.01}. Lists are leaves.
 Json flattened(const Json& config);

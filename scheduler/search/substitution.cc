@@ -8,18 +8,9 @@
 namespace rung {
 namespace {
 
-void list_dotted_names(const Json& value, const std::string& prefix,
-                       std::vector<std::string>& names) {
-  if (!value.is_object()) return;
-  for (const auto& [key, member] : value.items()) {
-    names.push_back(prefix + key);
-    list_dotted_names(member, prefix + key + '.', names);
-  }
-}
-
 [[noreturn]] void fail_undefined(const Field& reference, const Json& config) {
   std::vector<std::string> names;
-  list_dotted_names(config, "$", names);
+  visit_dotted(config, [&](const std::string& name, auto&&...) { names.push_back('$' + name); });
   const std::string text = reference.text();
   if (names.empty()) {
     reference.fail(

@@ -5,21 +5,11 @@
 #include <limits>
 #include <set>
 
+#include "base/dotted_names.h"
 #include "base/random.h"
-#include "scheduler/search/substitution.h"
 
 namespace rung {
 namespace {
-
-void add_leaf_names(const Json& mapping, const std::string& prefix, std::set<std::string>& names) {
-  for (const auto& [key, value] : mapping.items()) {
-    if (value.is_object()) {
-      add_leaf_names(value, prefix + key + '.', names);
-    } else {
-      names.insert(prefix + key);
-    }
-  }
-}
 
 // The range that the space gives to `name`; for a choice or a constant, that of the recorded
 // values.
@@ -38,7 +28,11 @@ Parameter scale_of(const std::string& name, const Space& space,
 
 std::vector<std::string> setting_names(const Space& space) {
   std::set<std::string> names;
-  for (const Json& probe : space.probes()) add_leaf_names(probe, "", names);
+  for (const Json& probe : space.probes()) {
+    visit_dotted(probe, [&](const std::string& name, const Json& value, bool /*is_leaf*/) {
+      if (!value.is_object()) names.insert(name);
+    });
+  }
   return {names.begin(), names.end()};
 }
 

@@ -4,26 +4,18 @@
 #include <cmath>
 #include <set>
 
+#include "base/dotted_names.h"
 #include "base/text.h"
 
 namespace rung {
 namespace {
 
-void refuse_double_names(const Json& config, const std::string& prefix, const Field& place,
-                         std::set<std::string>& leaves) {
-  for (const auto& [key, value] : config.items()) {
-    const std::string name = prefix + key;
-    if (value.is_object() && !value.empty()) {
-      refuse_double_names(value, name + '.', place, leaves);
-    } else if (!leaves.insert(name).second) {
-      place.fail(fmt::format("{} is given twice, nested and as a dotted name; remove one.", name));
-    }
-  }
-}
-
 void refuse_double_names(const Json& config, const Field& place) {
   std::set<std::string> leaves;
-  refuse_double_names(config, "", place, leaves);
+  visit_dotted(config, [&](const std::string& name, const Json& /*value*/, bool is_leaf) {
+    if (is_leaf && !leaves.insert(name).second)
+      place.fail(fmt::format("{} is given twice, nested and as a dotted name; remove one.", name));
+  });
 }
 
 void find_bare_ranges(const Field& field, std::vector<FieldError>& warnings) {
