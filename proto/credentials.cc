@@ -104,10 +104,8 @@ Credentials Credentials::load(const Path& folder) {
 
 void Credentials::remove(const Path& folder) {
   std::error_code ignored;
-  // A killed run of an earlier version has left its key.
-  for (const char* name : {kTokenFile, kCertificateFile, "key.pem"}) {
-    std::filesystem::remove(folder / name, ignored);
-  }
+  std::filesystem::remove(folder / kTokenFile, ignored);
+  std::filesystem::remove(folder / kCertificateFile, ignored);
 }
 
 bool is_certificate(std::string_view pem) {

@@ -48,8 +48,7 @@ Invitation Invitation::load(const Path& file) {
         file.string());
   }
   // A worker would wait for ever at a wrong address, as it does for a sweep to be resumed.
-  if (json.contains("checksum") &&
-      text_of("checksum") != checksum_of(text_of("address"), invitation)) {
+  if (text_of("checksum") != checksum_of(text_of("address"), invitation)) {
     throw InputError(
         "{} is damaged or was edited; copy the file that `rung run --invite` wrote. To reach the "
         "scheduler at another address, add --connect HOST:PORT.",

@@ -6,6 +6,7 @@
 #include "base/network.h"
 #include "scheduler/search/substitution.h"
 #include "script/command_words.h"
+#include "storage/checkpoints/criteria_json.h"
 
 namespace rung {
 namespace {
@@ -43,12 +44,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_workdir(settings.workdir.string());
   welcome.set_relative_workdir(settings.relative_source.parent_path().string());
   welcome.set_metric(spec.objective().metric);
-  for (const SweepObjective& objective : spec.criteria.indexed()) {
-    v1::Objective& entry = *welcome.add_objectives();
-    entry.set_metric(objective.metric);
-    entry.set_maximise(objective.mode == Mode::kMax);
-  }
-  welcome.set_criteria(spec.criteria.rules_text());
+  welcome.set_criteria(to_text(criteria_to_json(spec.criteria)));
   welcome.set_report_every(spec.cadence.report_every);
   welcome.set_max_steps(spec.cadence.max_steps);
   welcome.set_checkpoint_every(spec.checkpoint_every);
@@ -69,14 +65,10 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   if (spec.script) {
     welcome.clear_command();
     welcome.add_command(with_variables({spec.command[0]})[0]);
-    Json objectives = Json::array();
-    for (const v1::Objective& each : welcome.objectives())
-      objectives.push_back({{"metric", each.metric()}, {"maximise", each.maximise()}});
     welcome.set_script(to_text({{"section", spec.script_section},
                                 {"sweep", settings.name},
                                 {"inputs", spec.inputs},
-                                {"objectives", objectives},
-                                {"rules", welcome.criteria()}}));
+                                {"criteria", criteria_to_json(spec.criteria)}}));
   }
   for (const FileRecord& input : settings.inputs) *welcome.add_inputs() = to_file(input);
   welcome.set_audit(spec.audit);

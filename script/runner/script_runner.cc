@@ -9,6 +9,7 @@
 #include "script/python_site.h"
 #include "script/runner/script_watch.h"
 #include "storage/checkpoints/checkpoint_store.h"
+#include "storage/checkpoints/criteria_json.h"
 #include "storage/checkpoints/measured_weights.h"
 
 namespace rung {
@@ -64,13 +65,6 @@ ScriptSpec spec_in(const Json& script) {
   return spec;
 }
 
-Criteria criteria_in(const Json& script) {
-  std::vector<SweepObjective> indexed;
-  for (const Json& objective : script.at("objectives"))
-    indexed.push_back({objective.at("metric"), objective.at("maximise") ? Mode::kMax : Mode::kMin});
-  return Criteria::restore(indexed, script.at("rules").get<std::string>());
-}
-
 // See guard.py.
 void set_guard(const SweepFolder& sweep) {
   ::setenv("RUNG_GUARD_PRIVATE", (canonical(sweep.root()) / "").c_str(), 1);
@@ -86,7 +80,7 @@ void throw_any_refusal(const Path& refusal) {
 
 ScriptRunner::ScriptRunner(const Json& sweep)
     : spec_(spec_in(sweep.at("script"))),
-      criteria_(criteria_in(sweep.at("script"))),
+      criteria_(criteria_from_json(sweep.at("script").at("criteria"))),
       inputs_(sweep.at("script").at("inputs")),
       leads_(sweep.at("rank") == 0),
       workdir_(std::filesystem::current_path()),

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "storage/catalog/schema.h"
+#include "storage/checkpoints/criteria_json.h"
 
 namespace rung {
 namespace {
@@ -86,12 +87,8 @@ void Catalog::load_settings() {
                .relative_source = row.text(4),
                .inputs = files_from_json(stored_json(row.view(5)))};
   const Json modes = stored_json(row.view(6));
-  std::vector<SweepObjective> indexed;
-  for (const auto& [metric, mode] : modes.items()) {
-    indexed.push_back({metric, from_name<Mode>(mode.get<std::string>())});
-  }
-  if (indexed.empty()) database_.fail_damaged("it names no metric");
-  settings_.criteria = Criteria::restore(indexed, row.view(7));
+  if (modes.empty()) database_.fail_damaged("it names no metric");
+  settings_.criteria = criteria_from_json({{"objectives", modes}, {"rules", row.text(7)}});
   settings_.cadence = {row.integer(8), row.integer(9)};
 }
 
@@ -121,24 +118,12 @@ SweepProgress Catalog::progress() const {
 }
 
 std::vector<RunRecord> Catalog::runs() const {
-  constexpr double kLongestLull = 10;  // Seconds without any attempt, within one run.
-  std::vector<RunRecord> recorded, runs;
+  std::vector<RunRecord> runs;
   Rows row = database_.query("SELECT started, ended, slots FROM runs ORDER BY rowid");
   while (row.next()) {
-    recorded.push_back(
+    runs.push_back(
         {row.real(0), row.is_null(1) ? std::nullopt : std::optional(row.real(1)), row.integer(2)});
   }
-  if (recorded.empty()) return runs;
-  Rows attempt = database_.query(
-      "SELECT started, ended FROM attempts WHERE started < ? AND ended NOT NULL ORDER BY started",
-      recorded.front().started);
-  while (attempt.next()) {
-    const double started = attempt.real(0), ended = attempt.real(1);
-    if (runs.empty() || started > *runs.back().ended + kLongestLull)
-      runs.push_back({started, ended});
-    runs.back().ended = std::max(*runs.back().ended, ended);
-  }
-  runs.insert(runs.end(), recorded.begin(), recorded.end());
   return runs;
 }
 

@@ -46,7 +46,7 @@ class Catalog {
   Json sweep_file_as_written() const;
   bool uses_built_in_trainer() const;
   SweepProgress progress() const;
-  // In order. Format 1 knew only the latest; those before it are inferred from their attempts.
+  // In order.
   std::vector<RunRecord> runs() const;
 
   // Ids count from 0, so this is also the next one.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include "base/json.h"
 #include "storage/catalog/schema.h"
+#include "storage/checkpoints/criteria_json.h"
 
 namespace rung {
 
@@ -17,7 +18,9 @@ CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
   SweepLock lock(folder);
   CatalogWriter writer({folder.catalog(), Database::Access::kWrite}, std::move(lock));
   writer.database_.execute("BEGIN IMMEDIATE");
-  require_known_format(writer.database_, folder.catalog());  // Now that it cannot change.
+  // Now that it cannot change.
+  if (require_known_format(writer.database_, folder.catalog()) < kCatalogFormat)
+    remove_obsolete_files(folder);
   migrate(writer.database_, folder.preprocessing());
   writer.load_settings();
   return writer;
@@ -45,8 +48,7 @@ void CatalogWriter::roll_back() {
 void CatalogWriter::fold_log() { database_.execute("PRAGMA wal_checkpoint(PASSIVE)"); }
 
 void CatalogWriter::set_settings(const SweepSettings& settings) {
-  Json objectives;
-  for (const auto& [metric, mode] : settings.criteria.indexed()) objectives[metric] = name_of(mode);
+  const Json objectives = criteria_to_json(settings.criteria).at("objectives");
   change(
       "UPDATE sweep SET name = ?, spec = ?, objectives = ?, trials = ?, workdir = ?, "
       "relative_source = ?, inputs = ?, criteria = ?, report_every = ?, max_steps = ?",

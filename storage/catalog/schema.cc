@@ -159,6 +159,19 @@ UPDATE sweep SET written = spec;
 UPDATE sweep SET spec = json_patch(spec, '{"resources": {"gpus": 0}}')
 WHERE json_extract(spec, '$.resources.gpus') IS NULL;
 
+-- Format 1 recorded only its latest run. Earlier ones are inferred from the attempts, with a new run
+-- after ten seconds without any, and get rowids below 0, which put them first.
+WITH earlier AS (
+  SELECT started, ended,
+    started > 10 + max(ended) OVER (
+      ORDER BY started ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS follows_lull
+  FROM attempts
+  WHERE ended NOT NULL AND started < (SELECT started FROM runs ORDER BY rowid LIMIT 1)),
+numbered AS (
+  SELECT *, count(nullif(follows_lull, 0)) OVER (ORDER BY started) AS run FROM earlier)
+INSERT INTO runs (rowid, started, ended, slots)
+SELECT run - count(*) OVER (), min(started), max(ended), 0 FROM numbered GROUP BY run;
+
 ALTER TABLE attempts ADD COLUMN gpus TEXT;  -- As in "0,1", on the host of its slot.
 ALTER TABLE attempts ADD COLUMN peak_memory INTEGER;
 ALTER TABLE attempts ADD COLUMN peak_gpu_memory INTEGER;
@@ -223,6 +236,11 @@ void migrate(Database& database, const Path& preprocessing) {
     if (format == 2) write_out_table_defaults(database, preprocessing);
     database.execute_script(fmt::format("PRAGMA user_version = {}", format + 1));
   }
+}
+
+void remove_obsolete_files(const SweepFolder& folder) {
+  std::error_code ignored;
+  std::filesystem::remove(folder.runtime() / "key.pem", ignored);  // A killed run left it.
 }
 
 int require_known_format(const Database& database, const Path& path) {

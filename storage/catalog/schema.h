@@ -1,6 +1,7 @@
 #pragma once
 
 #include "storage/catalog/database.h"
+#include "storage/checkpoints/layout.h"
 
 namespace rung {
 
@@ -13,6 +14,9 @@ void create_schema(Database& database);
 // Brings an older catalog to kCatalogFormat. Needs an open transaction, so that a crash at any step
 // leaves the old format whole. `preprocessing` is where the sweep has that file, if it has one.
 void migrate(Database& database, const Path& preprocessing);
+
+// Deletes what only older formats had in a sweep folder. For the holder of the sweep's lock.
+void remove_obsolete_files(const SweepFolder& folder);
 
 // Throws Error, having changed nothing, unless this is a catalog of a format that rung can open.
 // Returns that format.

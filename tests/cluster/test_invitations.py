@@ -202,8 +202,7 @@ def test_a_worker_names_a_damaged_invitation_or_a_scheduler_that_is_away(this_ho
         "checksum": whole["checksum"][::-1],
     }
     damaged = [{**whole, key: value} for key, value in damage.items()]
-    damaged.append({**whole, "certificate": damage["certificate"]})
-    del damaged[-1]["checksum"]
+    damaged.append({key: value for key, value in whole.items() if key != "checksum"})
     for invitation in damaged:
         sweep.invitation.write_text(json.dumps(invitation))
         told = rung(*sweep.worker_words("--wait", "1s"), status=2).stderr

@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "base/json.h"
+#include "storage/checkpoints/criteria_json.h"
 #include "tests/scratch_folder.h"
 #include "tests/worker/queued_host.h"
 
@@ -14,6 +16,7 @@ namespace {
 class GroupTest : public testing::Test {
  public:
   GroupTest() {
+    sweep.set_criteria(to_text(criteria_to_json({.objectives = {{"val_loss"}}})));
     v1::OpenGroup layout;
     layout.add_ranks_by_node(0);
     layout.add_ranks_by_node(2);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "storage/checkpoints/criteria_json.h"
 #include "tests/scratch_folder.h"
 #include "tests/worker/queued_host.h"
 #include "worker/attempt/reduction.h"
@@ -15,7 +16,7 @@ class AttemptTest : public testing::Test {
  public:
   void start(int ranks, int until = 3) {
     sweep.set_metric("val_loss");
-    sweep.add_objectives()->set_metric("val_loss");
+    sweep.set_criteria(to_text(criteria_to_json({.objectives = {{"val_loss"}}})));
     sweep.set_epoch_timeout(10);
     v1::Start start;
     start.set_attempt(1);

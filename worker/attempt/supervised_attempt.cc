@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "storage/checkpoints/criteria_json.h"
 #include "transfer/pieces.h"
 #include "worker/attempt/reduction.h"
 #include "worker/ranks/trainer_message.h"
@@ -50,14 +51,6 @@ void copy_remarks(const Json& message, const char* key,
   }
 }
 
-Criteria criteria_of(const v1::Welcome& sweep) {
-  std::vector<SweepObjective> indexed;
-  for (const v1::Objective& objective : sweep.objectives()) {
-    indexed.push_back({objective.metric(), objective.maximise() ? Mode::kMax : Mode::kMin});
-  }
-  return Criteria::restore(indexed, sweep.criteria());
-}
-
 }  // namespace
 
 v1::AttemptEnded ending_for(const std::exception_ptr& error, const CheckpointTransport& transport) {
@@ -92,7 +85,7 @@ SupervisedAttempt::SupervisedAttempt(AttemptHost& host, CheckpointTransport& tra
       transport_(transport),
       store_(transport.store()),
       sweep_(sweep),
-      criteria_(criteria_of(sweep)),
+      criteria_(criteria_from_json(Json::parse(sweep.criteria()))),
       cadence_{sweep.report_every(), sweep.max_steps()},
       start_(std::move(start)),
       planner_(criteria_, sweep.checkpoint_every(), start_),
@@ -147,7 +140,7 @@ void SupervisedAttempt::begin() {
       {"sparse_checkpoints", !planner_.saves_every_epoch()},
       {"background_writing", true},
       {"metric", sweep_.metric()},
-      {"mode", !sweep_.objectives().empty() && sweep_.objectives(0).maximise() ? "max" : "min"},
+      {"mode", criteria_.objectives.front().mode == Mode::kMax ? "max" : "min"},
       {"resume_dir", epoch_ > 0 ? Json(folder.checkpoint(resume).string()) : Json()},
       {"init_weights", from_weights ? Json(folder.init_weights().string()) : Json()},
       {"checkpoint_dir", store_.stage({id(), epoch_ + 1}).string()},

@@ -169,6 +169,28 @@ TEST_P(Migration, WritesOutThatTheSweepHasNoGpu) {
   EXPECT_FALSE(catalog.sweep_file_as_written().contains("resources"));
 }
 
+TEST_P(Migration, InfersTheRunsBeforeTheFirstRecordedOne) {
+  Database(folder_.catalog(), Database::Access::kWrite).execute_script(R"sql(
+      DELETE FROM attempts;
+      INSERT INTO attempts (trial, attempt, started, ended)
+      VALUES (0, 1, 1, 50), (1, 1, 2, 3), (2, 1, 55, 60), (3, 1, 71, 80), (4, 1, 90, NULL))sql");
+  const std::vector<RunRecord> runs = Catalog(folder_).runs();
+  ASSERT_GE(runs.size(), 3);
+  EXPECT_THAT(runs[0], testing::FieldsAre(1, 60, 0));
+  EXPECT_THAT(runs[1], testing::FieldsAre(71, 80, 0));
+  EXPECT_GT(runs[2].started, 90);
+}
+
+TEST_P(Migration, RemovesTheKeyThatAKilledRunLeft) {
+  const Path key = folder_.runtime() / "key.pem";
+  fs::create_directories(folder_.runtime());
+  write_file(key, "secret");
+  contents();
+  EXPECT_TRUE(fs::exists(key));
+  CatalogWriter::open(folder_).commit();
+  EXPECT_FALSE(fs::exists(key));
+}
+
 INSTANTIATE_TEST_SUITE_P(From, Migration, testing::Range(1, kCatalogFormat));
 
 }  // namespace
