@@ -93,14 +93,6 @@ Members::Members(const Catalog& catalog, const SweepFolder& folder, const Member
   }
 }
 
-bool Members::lost_weights(const Error& error) const {
-  const std::string message = printable(error.what());
-  return std::ranges::any_of(manifest_.members, [&](const EnsembleManifest::Member& member) {
-    return !exists(member.weights) &&
-           message.find(printable(member.weights.string())) != std::string::npos;
-  });
-}
-
 void Members::export_to(const Path& folder) const {
   std::error_code error;
   if (exists(folder, error)) {
@@ -110,7 +102,7 @@ void Members::export_to(const Path& folder) const {
   try {
     EnsembleManifest copy = manifest_;
     for (EnsembleManifest::Member& member : copy.members) {
-      const MappedFile source(member.weights);
+      const auto source = member.read([](const Path& file) { return MappedFile(file); });
       member.weights = fmt::format("trial-{}.pt", member.trial);
       write_file_atomically(folder / member.weights, source.bytes());
     }

@@ -31,9 +31,6 @@ class Members {
   const EnsembleManifest& manifest() const { return manifest_; }
   const Ranking& ranking() const { return ranking_; }
 
-  // Whether `error` is about weights that a running sweep has since replaced: if so, choose again.
-  bool lost_weights(const Error& error) const;
-
   // Makes a new folder for rung::Ensemble, or throws and leaves none.
   void export_to(const Path& folder) const;
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "trainer/builtin/builtin_trainer.h"
 #include "trainer/builtin/check.h"
+#include "trainer/predict/manifest.h"
 #include "trainer/predict/predict.h"
 
 namespace {
@@ -36,6 +37,11 @@ int main(int argc, char** argv) {
     return dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     rung::tell_user(fmt::format("rung-trainer: {}", error.what()));
+    if (argc > 1) {
+      const bool is_missing = dynamic_cast<const rung::MissingWeights*>(&error) != nullptr;
+      fmt::print("{}\n", rung::to_text({{"error", rung::printable(error.what())},
+                                        {"missing_weights", is_missing}}));
+    }
     return dynamic_cast<const rung::InputError*>(&error) != nullptr ? 2 : 1;
   }
 }

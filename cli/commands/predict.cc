@@ -131,8 +131,8 @@ int predict_with_sweep(PredictArguments arguments) {
     try {
       use_members(members, arguments);
       return kSuccess;
-    } catch (const InputError& error) {
-      if (!members.lost_weights(error)) throw;
+    } catch (const MissingWeights&) {
+      continue;  // A running sweep has replaced them, so choose again.
     }
   }
 }

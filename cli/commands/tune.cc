@@ -2,6 +2,7 @@
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "cli/trial_run.h"
+#include "data/datasets/column_error.h"
 #include "scheduler/setup/tuned_command.h"
 #include "scheduler/setup/tuned_table.h"
 #include "scheduler/spec/criteria_parser.h"
@@ -56,9 +57,7 @@ std::unique_ptr<NewSweep> plan_for_table(const Path& table, const TuneArguments&
                                     arguments.trials, arguments.metric, arguments.mode,
                                     arguments.overrides, arguments.encoding});
     return std::make_unique<NewSweep>(options);
-  } catch (const InputError& error) {
-    // Advice about a column names keys of a sweep file, and there is none to edit yet.
-    if (std::string_view(error.what()).find("`columns`") == std::string_view::npos) throw;
+  } catch (const ColumnError& error) {
     throw InputError(
         "{}\nWith `rung tune`, that is --set trainer.data.train.columns.COLUMN=TYPE, --set "
         "trainer.data.train.missing=WORD or --ignore COLUMN.",

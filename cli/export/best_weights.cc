@@ -179,8 +179,7 @@ bool export_onnx(const Members& members, const SweepFolder& folder, const Weight
   return write_with_preprocessing(folder, to, [&] {
     try {
       write_file_atomically(to.path, onnx_model(members.manifest()));
-    } catch (const InputError& error) {
-      if (!members.lost_weights(error)) throw;
+    } catch (const MissingWeights&) {
       return false;
     }
     return true;

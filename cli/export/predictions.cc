@@ -57,13 +57,12 @@ Json write_predictions(const Members& members, const PredictionRequest& argument
   if (result.status.ok()) return parse_json(result.output, "the answer of rung-trainer");
 
   constexpr int kBadInputStatus = 2;
-  constexpr std::string_view kSpeaker = "rung-trainer: ";
-  const std::size_t at = result.errors.find(kSpeaker);
-  if (at == std::string::npos) {
+  const Json failure = Json::parse(result.output, nullptr, /*allow_exceptions=*/false);
+  if (!failure.contains("error")) {
     throw Error("rung-trainer {}: {}", result.status.describe(), result.errors);
   }
-  std::string message = result.errors.substr(at + kSpeaker.size());
-  if (message.ends_with('\n')) message.pop_back();
+  const std::string message = failure.at("error");
+  if (failure.at("missing_weights")) throw MissingWeights(message);
   if (result.status.code == kBadInputStatus) throw InputError(message);
   throw Error(message);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/datasets/column_error.h"
 #include "data/datasets/csv_sample.h"
 
 namespace rung {
@@ -58,21 +59,25 @@ bool ColumnSurvey::is_of_dates() const {
 std::optional<DateOrder> ColumnSurvey::decide_date_order() const {
   if (!first_ambiguous_) return std::nullopt;
   if (day_first_.count == month_first_.count) {
-    table_->fail_at(first_ambiguous_->line, column_,
-                    fmt::format("the dates, such as '{}', do not show whether the day or the month "
-                                "comes first; under `columns`, beside `target`, give this column "
-                                "the type date_dmy or date_mdy.",
-                                first_ambiguous_->text));
+    throw ColumnError(
+        "", table_->about_cell(
+                first_ambiguous_->line, column_,
+                fmt::format("the dates, such as '{}', do not show whether the day or the month "
+                            "comes first; under `columns`, beside `target`, give this column "
+                            "the type date_dmy or date_mdy.",
+                            first_ambiguous_->text)));
   }
   return day_first_.count > month_first_.count ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
 }
 
 void ColumnSurvey::fail_stray(const Cell& cell, std::string_view kind) const {
-  table_->fail_at(cell.line, column_,
-                  fmt::format("'{0}' is not a {1}, but the column holds {1}s. Correct it; or, "
-                              "beside `target`, list it under `missing` if it means no value, or "
-                              "under `columns` give this column the type category or ignore.",
-                              cell.text, kind));
+  throw ColumnError(
+      "", table_->about_cell(
+              cell.line, column_,
+              fmt::format("'{0}' is not a {1}, but the column holds {1}s. Correct it; or, "
+                          "beside `target`, list it under `missing` if it means no value, or "
+                          "under `columns` give this column the type category or ignore.",
+                          cell.text, kind)));
 }
 
 ColumnEncoding ColumnSurvey::decide(const ColumnChoice* choice) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "data/datasets/column_error.h"
 #include "data/datasets/csv_sample.h"
 
 namespace rung {
@@ -62,11 +63,13 @@ double FeatureReader::read_date(Column& column) const {
   if (days) return static_cast<float>(*days);
   const std::string shown = printable(shortened(cell, 40));
   if (!column.date_order && parse_date(cell, DateOrder::kDayFirst)) {
-    table_->fail(column.place,
-                 fmt::format("'{}' does not show whether the day or the month comes first. Give "
-                             "`rung predict` --date-order dmy or mdy; in a sweep file, give this "
-                             "column the type date_dmy or date_mdy under train's `columns`.",
-                             shown));
+    throw ColumnError(
+        "", table_->about_cell(
+                table_->line(), column.place,
+                fmt::format("'{}' does not show whether the day or the month comes first. Give "
+                            "`rung predict` --date-order dmy or mdy; in a sweep file, give this "
+                            "column the type date_dmy or date_mdy under train's `columns`.",
+                            shown)));
   }
   table_->fail(column.place,
                fmt::format("'{}' is not a date{}; write it as in 2024-12-31.", shown,

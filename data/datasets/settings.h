@@ -7,6 +7,7 @@
 
 #include "base/field.h"
 #include "base/files.h"
+#include "data/datasets/column_error.h"
 #include "data/datasets/preprocessing.h"
 #include "data/tables/csv_layout.h"
 
@@ -22,6 +23,8 @@ struct DataFile {
   auto blame(Read read) const {
     try {
       return read();
+    } catch (const ColumnError& error) {
+      throw ColumnError(error.pointer().empty() ? field.pointer() : error.pointer(), error.what());
     } catch (const FieldError&) {
       throw;
     } catch (const InputError& error) {

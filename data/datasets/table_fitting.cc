@@ -107,10 +107,11 @@ void fit_table(const DataSettings& settings, const std::vector<Candidate>& candi
   keep_only(kept, candidates.size(), table);
   record(settings, kept, preprocessing);
   if (preprocessing.input_shape[0] == 0) {
-    settings.train.inputs.field.fail(fmt::format(
-        "{} has no columns to use as features, since all are identifiers, free text, empty or the "
-        "target again; add some, or give one a type under `columns`.",
-        settings.train.inputs.path.string()));
+    throw ColumnError(settings.train.inputs.field.pointer(),
+                      fmt::format("{} has no columns to use as features, since all are "
+                                  "identifiers, free text, empty or the target again; add some, or "
+                                  "give one a type under `columns`.",
+                                  settings.train.inputs.path.string()));
   }
 }
 

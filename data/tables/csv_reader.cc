@@ -164,9 +164,10 @@ std::optional<DateOrder> CsvReader::find_date_order(std::size_t column) const {
   return order;
 }
 
-void CsvReader::fail_at(std::int64_t line, std::size_t column, std::string_view message) const {
-  throw InputError("{}: row {}, column '{}': {}", path().string(), line,
-                   shown_cell(names_.at(column)), message);
+std::string CsvReader::about_cell(std::int64_t line, std::size_t column,
+                                  std::string_view message) const {
+  return fmt::format("{}: row {}, column '{}': {}", path().string(), line,
+                     shown_cell(names_.at(column)), message);
 }
 
 }  // namespace rung

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/input_stream.h"
 #include "base/text_decoder.h"
 #include "data/tables/csv_layout.h"
@@ -63,10 +64,11 @@ class CsvReader {
   std::optional<DateOrder> find_date_order(std::size_t column) const;
 
   // Throws "FILE: row R, column 'NAME': MESSAGE".
+  // The message, after the file's name, the row and the column.
+  std::string about_cell(std::int64_t line, std::size_t column, std::string_view message) const;
   [[noreturn]] void fail(std::size_t column, std::string_view message) const {
-    fail_at(line_, column, message);
+    throw InputError(about_cell(line_, column, message));
   }
-  [[noreturn]] void fail_at(std::int64_t line, std::size_t column, std::string_view message) const;
 
  private:
   void read_more();

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "data/datasets/column_error.h"
 #include "scheduler/launch/invitation_request.h"
 #include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/command_check.h"
@@ -99,6 +100,8 @@ NewSweep::NewSweep(const Options& options)
     check_launcher(document.root(), spec_, options.workers);
     check_against_files(document.root());
     check_code(document.root(), spec_, settings_, options.workers);
+  } catch (const ColumnError& error) {
+    throw ColumnError(error.pointer(), document.locate(error).what());
   } catch (const FieldError& error) {
     throw document.locate(error);
   }

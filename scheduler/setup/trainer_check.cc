@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "data/datasets/column_error.h"
 #include "scheduler/search/substitution.h"
 
 namespace rung {
@@ -63,7 +64,9 @@ TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
     if (const std::size_t probe = error.value("probe", 0); probe > 0 && probe < probes.size()) {
       message += fmt::format("\n(with the values {})", shortened(to_text(probes[probe]), 200));
     }
-    throw FieldError(section.pointer() + error.value("pointer", ""), message);
+    const std::string pointer = section.pointer() + error.value("pointer", "");
+    if (error.at("of_column")) throw ColumnError(pointer, message);
+    throw FieldError(pointer, message);
   }
   require_repeats_for_folds(section.at("data"), spec);
   return {answer.at("preprocessing"), answer.at("data_files"), answer.at("metrics"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/datasets/column_error.h"
 #include "trainer/builtin/objective.h"
 #include "trainer/builtin/recipe.h"
 #include "weights/state_dict.h"
@@ -111,8 +112,13 @@ class Checker {
   Json loss_identity_;
 };
 
-Json refusal(std::size_t probe, const std::string& pointer, const char* message) {
-  return {{"error", {{"probe", probe}, {"pointer", pointer}, {"message", message}}}};
+Json refusal(std::size_t probe, const InputError& error) {
+  const auto* located = dynamic_cast<const FieldError*>(&error);
+  return {{"error",
+           {{"probe", probe},
+            {"pointer", located != nullptr ? located->pointer() : ""},
+            {"message", error.what()},
+            {"of_column", dynamic_cast<const ColumnError*>(&error) != nullptr}}}};
 }
 
 }  // namespace
@@ -125,10 +131,8 @@ Json check_trainers(const Json& request) {
   for (std::size_t probe = 0; probe < trainers.size(); ++probe) {
     try {
       checker.check(Field(trainers[probe].json(), "", "trainer"));
-    } catch (const FieldError& error) {
-      return refusal(probe, error.pointer(), error.what());
     } catch (const InputError& error) {
-      return refusal(probe, "", error.what());
+      return refusal(probe, error);
     }
   }
   return checker.findings();

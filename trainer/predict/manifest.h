@@ -3,11 +3,18 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "data/datasets/preprocessing.h"
 
 namespace rung {
+
+// A member's file is gone, as when a running sweep has replaced it since it was chosen.
+class MissingWeights : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 // All that is needed to predict with some trials of a sweep, without its catalog.
 struct EnsembleManifest {
@@ -18,6 +25,16 @@ struct EnsembleManifest {
     std::int64_t trial = 0;
     Json model;  // The sweep file's trainer.model, with the trial's values filled in.
     Path weights;
+
+    // Returns `reader(weights)`. Throws MissingWeights if that fails for lack of the file.
+    auto read(const auto& reader) const {
+      try {
+        return reader(weights);
+      } catch (const InputError& error) {
+        if (std::error_code ignored; exists(weights, ignored)) throw;
+        throw MissingWeights(error.what());
+      }
+    }
   };
 
   Preprocessing preprocessing;

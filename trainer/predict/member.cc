@@ -65,7 +65,8 @@ std::string distinguishing_options(const plan::Operation& operation) {
 TrainedModel TrainedModel::load(const EnsembleManifest::Member& member, const Preprocessing& data) {
   const plan::Model planned =
       plan::parse_model(Field(member.model, "", "model"), data.input_shape, data.output_size());
-  const weights::StateDict state = weights::read_state_dict(member.weights);
+  const weights::StateDict state =
+      member.read([](const Path& file) { return weights::read_state_dict(file); });
   const std::vector<plan::StateEntry> entries = plan::state_entries(planned);
 
   TrainedModel model;
