@@ -104,7 +104,7 @@ Json SweepAnswers::summary() const {
   return json;
 }
 
-Json SweepAnswers::race_state() const {
+Json SweepAnswers::standings() const {
   if (catalog_.criteria().is_plain()) return nullptr;
   Json rows = Json::array();
   visit_contenders(catalog_, catalog_.objective(), [&](const Contender& contender) {
@@ -123,7 +123,7 @@ Json SweepAnswers::race_state() const {
 
 std::string SweepAnswers::history() const {
   const Snapshot snapshot = catalog_.snapshot();
-  return fmt::format(R"({{"race_state":{},{})", to_text(race_state()),
+  return fmt::format(R"({{"standings":{},{})", to_text(standings()),
                      catalog_.history_json().substr(1));
 }
 

@@ -150,7 +150,7 @@ function leaderboard({ sweep, leaders: { results } }) {
 
 function overviewView() {
   const progress = h("section", { class: "card progress" });
-  const [summary, race_state] = [h("div", { id: "best" }), h("div", {})];
+  const [summary, standings] = [h("div", { id: "best" }), h("div", {})];
   const [bestTitle, milestones] = [h("span", {}), h("span", {})];
   const [curves, offer] = [learningCurves(), new WeightsOffer()];
   const [history, legend] = [new Chart("Best value over time", 236), h("p", { class: "legend" })];
@@ -158,7 +158,7 @@ function overviewView() {
     curves.element,
     card(bestTitle, [], summary, offer.element),
     card("Best value over time", [], history.element, legend),
-    card(milestones, muted("trials that reached each"), race_state),
+    card(milestones, muted("trials that reached each"), standings),
   ];
   return {
     elements: [progress, h("div", { class: "split" }, cards)],
@@ -169,7 +169,7 @@ function overviewView() {
       fill(summary, bestSummary(scene));
       offer.show(sweep, { where }, leaders);
       fill(milestones, `${capitalised(sweep.status.milestone)}s`);
-      fill(race_state, milestoneBars(sweep), leaderboard(scene));
+      fill(standings, milestoneBars(sweep), leaderboard(scene));
       await curves.update(scene);
       await drawBestOverTime(history, legend, scene);
     },

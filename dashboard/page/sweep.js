@@ -29,13 +29,13 @@ class Sweep {
     this.unit = status.report_every ? "step" : "epoch";
     this.steps = new Map(history.steps.map(([id, epoch, step]) => [`${id} ${epoch}`, step]));
     // Whether more decides what is best than the best value in any epoch.
-    this.hasRules = history.race_state !== null;
+    this.hasRules = history.standings !== null;
     this.readTrials(history);
     this.readReports(history.reports);
     for (const [id, number, slot, fromEpoch, started, ended, cause, error] of history.attempts) {
       this.trials[id].attempts.push({ id, number, slot, fromEpoch, started, ended, cause, error });
     }
-    this.rank(history.race_state ?? this.plainStandings());
+    this.rank(history.standings ?? this.plainStandings());
     this.parameters = this.variedParameters();
   }
 
@@ -95,8 +95,8 @@ class Sweep {
 
   // A contender is a trial with a result, or with repeats a configuration. One that is not settled
   // has epochs or repeats missing, and ranks after those that are.
-  rank(race_state) {
-    this.contenders = race_state.map(({ trials, value, maturity, mean, deviation }, index) => ({
+  rank(standings) {
+    this.contenders = standings.map(({ trials, value, maturity, mean, deviation }, index) => ({
       place: index + 1,
       trials: trials.map((id) => this.trials[id]),
       value,

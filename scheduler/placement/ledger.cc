@@ -111,7 +111,7 @@ void Ledger::raise_host_peak(Holding& holding, const Usage::Group& usage) const 
   if (forecasts_[kHost].has_run_out()) holding.peak = holding.peak_with_spikes();
 }
 
-void Ledger::on_group_usage(WorkerId worker, const Usage::Group& usage) {
+void Ledger::on_early_usage(WorkerId worker, const Usage::Group& usage) {
   const auto found = groups_.find(usage.id);
   if (found == groups_.end() || !found->second.attempt) return;
   for (Holding& holding : found->second.holdings) {

@@ -116,7 +116,7 @@ class Ledger {
   void remove_worker(WorkerId worker) { workers_.erase(worker); }
   void on_usage(WorkerId worker, const Usage& usage);
   // Of the host's memory alone, in the group's present attempt.
-  void on_group_usage(WorkerId worker, const Usage::Group& usage);
+  void on_early_usage(WorkerId worker, const Usage::Group& usage);
 
   void on_open(GroupId id, const Allocation& allocation);
   void on_ready(GroupId id, double now);

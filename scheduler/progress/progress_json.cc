@@ -26,11 +26,11 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                        {"bottleneck", text_or_null(name_of(device.bottleneck))}});
   }
   Json slow = Json::array();
-  for (const SlowTrial& slow : find_slow_trials(catalog, status)) {
-    slow.push_back({{"trial", slow.trial},
-                    {"epoch", slow.epoch ? Json(*slow.epoch) : Json()},
-                    {"seconds", slow.seconds},
-                    {"usual_seconds", slow.usual_seconds}});
+  for (const SlowTrial& each : find_slow_trials(catalog, status)) {
+    slow.push_back({{"trial", each.trial},
+                    {"epoch", each.epoch ? Json(*each.epoch) : Json()},
+                    {"seconds", each.seconds},
+                    {"usual_seconds", each.usual_seconds}});
   }
   const Forecast outlook = forecast(catalog, spec, status);
   Json json = {{"name", catalog.settings().name},

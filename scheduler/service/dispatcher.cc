@@ -304,7 +304,7 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
     case v1::Message::kUsage:
       return on_usage(id, message.usage());
     case v1::Message::kGroupUsage:
-      return ledger_.on_group_usage(id, from_message(message.group_usage()));
+      return ledger_.on_early_usage(id, from_message(message.group_usage()));
     case v1::Message::kGroupReady:
       if (const Group* group = find(message.group_ready().group(), id))
         ledger_.on_ready(group->id, now_);

@@ -38,7 +38,7 @@ bool uses_gpu(const UsageMeter::Subject& subject, int gpu) {
 
 }  // namespace
 
-v1::Usage::OfGroup group_usage_at(const UsageMeter::Subject& subject, bool reset_peaks) {
+v1::Usage::OfGroup measure_quickly(const UsageMeter::Subject& subject, bool reset_peaks) {
   v1::Usage::OfGroup group;
   group.set_group(subject.group);
   for (const UsageMeter::Rank& rank : subject.ranks) {

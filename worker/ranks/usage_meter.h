@@ -47,6 +47,6 @@ class UsageMeter {
 
 // Quickly: the host memory of each rank's largest process. With `reset_peaks`, later peaks are only
 // of what comes after this call.
-v1::Usage::OfGroup group_usage_at(const UsageMeter::Subject& subject, bool reset_peaks);
+v1::Usage::OfGroup measure_quickly(const UsageMeter::Subject& subject, bool reset_peaks);
 
 }  // namespace rung
