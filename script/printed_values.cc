@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/dotted_names.h"
+#include "base/errors.h"
+#include "base/json.h"
 #include "script/patterns.h"
 
 namespace rung {

@@ -21,4 +21,7 @@ files 'python/*.py' 'bench/*.py' 'packaging/*.py' 'script/*.py' 'tools/*.py' | x
 # One run for each example, since their scripts share names.
 for example in $(files 'examples/*.py'); do mypy "$example"; done
 
-RUNG_CLANG_OPTIONS=$(clang_options) python tools/tidy.py "$RUNG_BUILD" "$cache/tidy" "$@"
+RUNG_CLANG_OPTIONS=$(clang_options)
+export RUNG_CLANG_OPTIONS
+python tools/missing_includes.py "$RUNG_BUILD" "$cache/includes" "$@"
+python tools/tidy.py "$RUNG_BUILD" "$cache/tidy" "$@"

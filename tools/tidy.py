@@ -53,7 +53,7 @@ def changed_files(commit: str) -> set[Path] | None:
 @functools.cache
 def included_by(file: Path) -> list[Path]:
     names = re.findall(r'^#include [<"](.*)[>"]', file.read_text(), re.MULTILINE)
-    names = [re.sub(r"(\.grpc)?\.pb\.h$", ".proto", name) for name in names]
+    names = [re.sub(r"\.(grpc\.pb|pb|upb)\.h$", ".proto", name) for name in names]
     paths = (folder / name for name in names for folder in (ROOT, ROOT / "trainer/include"))
     return [path for path in paths if path.is_file()]
 
@@ -116,11 +116,12 @@ def passes(unit: Unit, build: Path) -> bool:
     return done.returncode == 0
 
 
-def main() -> int:
+def parse_arguments() -> tuple[Path, Path, set[Path] | None]:
+    """The build, the cache, and the files that have changed, or None to check all."""
     parser = argparse.ArgumentParser("./dev lint")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("cache", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--all", action="store_true", help="clang-tidy checks every source")
+    parser.add_argument("--all", action="store_true", help="check every source")
     parser.add_argument(
         "--since",
         metavar="COMMIT",
@@ -128,11 +129,14 @@ def main() -> int:
         help=f"or those changed since this commit (default: the one in {BASELINE.name})",
     )
     arguments = parser.parse_args()
-    build, cache = arguments.build, arguments.cache
-    cache.mkdir(parents=True, exist_ok=True)
-
-    units = all_units(build)
+    arguments.cache.mkdir(parents=True, exist_ok=True)
     changed = None if arguments.all else changed_files(arguments.since)
+    return arguments.build, arguments.cache, changed
+
+
+def main() -> int:
+    build, cache, changed = parse_arguments()
+    units = all_units(build)
     chosen = units if changed is None else covering(units, changed)
     marks = {unit: cache / fingerprint(unit, build) for unit in chosen}
     due = [unit for unit in chosen if not marks[unit].exists()]

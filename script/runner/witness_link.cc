@@ -1,5 +1,6 @@
 #include "script/runner/witness_link.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>

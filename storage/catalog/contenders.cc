@@ -1,6 +1,7 @@
 #include "storage/catalog/contenders.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/moments.h"
 

@@ -360,6 +360,20 @@ def test_the_input_is_never_overwritten(mlps):
     assert "is the input" in mlps.predict(source, source, status=2).stderr
 
 
+def test_the_trainer_says_whether_it_failed_for_lack_of_weights(mlps, tmp_path):
+    rung("predict", mlps.dir, "--export", tmp_path / "kept")
+    ensemble = json.loads((tmp_path / "kept/ensemble.json").read_text())
+    member = ensemble["members"][0]
+    for weights, missing in ((tmp_path / "kept" / member["weights"], False), ("gone.pt", True)):
+        member["weights"] = str(weights)
+        request = json.dumps({"ensemble": ensemble, "device": "cpu", "input": "absent.csv"})
+        done = subprocess.run(
+            ["rung-trainer", "predict"], input=request, text=True, capture_output=True
+        )
+        assert done.returncode == 2
+        assert json.loads(done.stdout)["missing_weights"] == missing
+
+
 def test_pruned_and_damaged_weights_are_named(mlps, tmp_path):
     files = ("--input", mlps.folder / "table.csv", "--out", tmp_path / "out.csv")
     shutil.copytree(mlps.dir, tmp_path / "copy")
