@@ -61,9 +61,9 @@ std::optional<Path> path_in(const Json& message, const char* field) {
 }
 
 Json failure_message(const std::exception& error) {
-  return {{"type", "failed"},
-          {"error", error.what()},
-          {"storage", dynamic_cast<const StorageError*>(&error) != nullptr}};
+  Json message = {{"type", "failed"}, {"error", error.what()}};
+  if (dynamic_cast<const StorageError*>(&error) != nullptr) message["storage"] = true;
+  return message;
 }
 
 void serve_trials(Channel& channel, const std::function<Json(Json trial)>& run) {
