@@ -104,6 +104,33 @@ def test_what_a_library_sets_up_on_import_stays_and_what_the_trial_did_goes(run_
     assert column(sweep, "val_loss") == [0, 0, 0] and column(sweep, "level") == [5, 5, 5]
 
 
+def test_what_a_trial_does_while_a_checkpoints_writer_imports_goes_too(run_script, tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "from __main__ import meeting\nmeeting.wait()\nmeeting.wait()"
+    )
+    sweep = run_script(
+        """
+        import os, threading, types
+        from rung._checkpoints.writer import LARGE, Writer
+        meeting = threading.Barrier(2, timeout=20)
+
+        def train(trial):
+            if trial.id == 1:
+                return float("TRIAL" in os.environ)
+            writer = Writer(types.SimpleNamespace(tell=print), {"background_writing": True})
+            writer.submit(lambda: __import__("slow"), LARGE)
+            writer.start(epoch=1)
+            meeting.wait()
+            os.environ["TRIAL"] = "1"
+            meeting.wait()
+            writer.wait()
+            return 0
+        """,
+        **trials(2),
+    )
+    assert column(sweep, "val_loss") == [0, 0]
+
+
 def test_pytorchs_settings_are_put_back_and_every_trial_compiles(run_script):
     sweep = run_script(
         """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Callable
 
 from .._base.channel import Message, Worker
@@ -16,6 +17,12 @@ Job = Callable[[], object]
 
 # Below this a write takes some milliseconds, which a thread and a copy would not win back.
 LARGE = 32 << 20
+_THREAD = "rung"
+
+
+def is_writing_thread() -> bool:
+    threading = sys.modules.get("threading")
+    return threading is not None and threading.current_thread().name == _THREAD
 
 
 class Writer:
@@ -47,7 +54,7 @@ class Writer:
         from threading import Thread
 
         jobs, self._jobs = self._jobs, []
-        self._thread = Thread(target=self._write, args=(jobs, epoch), name="rung", daemon=True)
+        self._thread = Thread(target=self._write, args=(jobs, epoch), name=_THREAD, daemon=True)
         self._thread.start()
         return True
 

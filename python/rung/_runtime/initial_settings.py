@@ -6,6 +6,7 @@ import contextlib
 import sys
 from typing import Any
 
+from .._checkpoints.writer import is_writing_thread
 from .process_settings import Setting, settings
 
 _UNKNOWN = object()
@@ -36,7 +37,8 @@ class InitialSettings:
                     setting.write(wanted)
 
     def _import(self, name: str, *arguments: Any, **options: Any) -> Any:
-        if self._importing or name in sys.modules:
+        # While the writing thread imports, it is the trial that changes settings.
+        if self._importing or name in sys.modules or is_writing_thread():
             return self._find_and_load(name, *arguments, **options)
         self._importing = True
         try:
