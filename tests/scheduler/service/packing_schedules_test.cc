@@ -86,7 +86,7 @@ class PackingSchedule {
     return behaviour;
   }
 
-  Program program() const {
+  SimulatedProgram program() const {
     return {{{123, 189, 193}, {123, 416, 538}}, 1, 0.5, [this](const Json& config) {
               return behaviour_of(config);
             }};

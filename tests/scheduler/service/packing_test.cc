@@ -16,7 +16,7 @@ struct Workload {
   Rates rates;
   double steps = 0;
 
-  Program program() const {
+  SimulatedProgram program() const {
     return {.rates = rates,
             .behaviour = [steps = steps](const Json&) { return Behaviour{steps, 1.5}; }};
   }
@@ -74,7 +74,7 @@ TEST(Packing, GetsMostOfWhatSharingGivesInALongSweep) {
 TEST(Packing, CostsLittleWhereOneTrialFillsTheGpu) {
   for (const auto& [loss, steps] : {std::pair(0., 200.), {0.05, 40.}, {0.05, 200.}, {0.05, 800.}}) {
     const std::array rates = {20., 20 * (1 - loss), 20 * (1 - 2 * loss)};
-    const Program program = Workload{"", {rates, rates}, steps}.program();
+    const SimulatedProgram program = Workload{"", {rates, rates}, steps}.program();
     const double alone =
         SimulatedSweep(straight(16, 6, "resources: {gpus: 1}"), program).run_to_end(steps / 1000);
     const double by_default = SimulatedSweep(straight(16, 6), program).run_to_end(steps / 1000);
@@ -98,7 +98,7 @@ TEST(Packing, BacksOffWhereSharingIsSlower) {
 }
 
 TEST(Packing, IsNotMisledByConfigurationsOfUnlikeSpeed) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json& config) { return Behaviour{config.at("steps")}; };
   for (int seed = 0; seed < 4; ++seed) {
     for (const int epochs : {1, 6}) {
@@ -119,7 +119,7 @@ TEST(Packing, DoesNotWaitForALongFirstEpoch) {
 }
 
 TEST(Packing, RunsAProgramThatUsesNoGpuOnEveryCpuOfEveryHost) {
-  Program program{.seconds_to_import = 1};
+  SimulatedProgram program{.seconds_to_import = 1};
   program.behaviour = [](const Json&) { return Behaviour{.steps = 2, .gpu_memory = 0}; };
   SimulatedSweep sweep(straight(40, 9), program, {{}, {.cpus = 8, .gpus = {}}});
   while (sweep.now < 7) sweep.step(0.05);
@@ -133,7 +133,7 @@ TEST(Packing, KeepsAProgramThatUsesAGpuFromHostsWithout) {
 }
 
 TEST(Packing, RunsSmallConfigurationsBesideALargeOne) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json& config) {
     return Behaviour{.steps = 300, .gpu_memory = config.at("width") == 1024 ? 50. : 3.};
   };
@@ -154,7 +154,7 @@ TEST(Packing, RunsSmallConfigurationsBesideALargeOne) {
 }
 
 TEST(Packing, StartsNoMoreCopiesThanTheHostHasMemoryFor) {
-  Program program;
+  SimulatedProgram program;
   program.behaviour = [](const Json&) {
     return Behaviour{.steps = 3, .gpu_memory = 0, .memory = 12};
   };
@@ -164,7 +164,7 @@ TEST(Packing, StartsNoMoreCopiesThanTheHostHasMemoryFor) {
 }
 
 TEST(Packing, ClosesWarmProcessesWhoseMemoryATrialNeeds) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json& config) { return Behaviour{.gpu_memory = config.at("gib")}; };
   std::string space = "space: {gib: {uniform: [1, 80]}}\nstart_with: [";
   for (int i = 0; i < 24; ++i) space += fmt::format("{{gib: 1.{:02}}}, ", i);
@@ -174,7 +174,7 @@ TEST(Packing, ClosesWarmProcessesWhoseMemoryATrialNeeds) {
 }
 
 TEST(Packing, MovesATrialThatIsTooLargeForOneGpuToALargerOne) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json&) { return Behaviour{.gpu_memory = 30}; };
   SimulatedSweep sweep(straight(6, 2, "resources: {gpus: 1}"), program, {{.gpus = {16, 79}}});
   sweep.run_to_end(0.05);
@@ -182,7 +182,7 @@ TEST(Packing, MovesATrialThatIsTooLargeForOneGpuToALargerOne) {
 }
 
 TEST(Packing, FailsATrialThatNoGpuOfItsRanksCouldHold) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json&) { return Behaviour{.gpu_memory = 16}; };
   SimulatedSweep sweep(straight(1, 2, "resources: {ranks: 2}"), program, {{.gpus = {24, 12}}});
   sweep.run_to_end(0.2);
@@ -190,7 +190,7 @@ TEST(Packing, FailsATrialThatNoGpuOfItsRanksCouldHold) {
 }
 
 TEST(Packing, FinishesBesideADesktopAlthoughManyTrialsAreTooLarge) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json& config) { return Behaviour{.gpu_memory = config.at("gib")}; };
   SimulatedSweep sweep(straight(40, 2, "space: {gib: {choice: [2, 200]}}"), program);
   sweep.workers[0]->others = {5};
@@ -202,7 +202,7 @@ TEST(Packing, FinishesBesideADesktopAlthoughManyTrialsAreTooLarge) {
 }
 
 TEST(Packing, DoesNotHoldUpAProgramThatUsesNoGpuForAFullOne) {
-  Program program;
+  SimulatedProgram program;
   program.behaviour = [](const Json&) { return Behaviour{.steps = 1000, .gpu_memory = 0}; };
   SimulatedSweep sweep(straight(16, 1), program);
   sweep.workers[0]->others = {78.5};
@@ -218,7 +218,7 @@ TEST(Packing, GivesMpsNoMoreClientsThanItTakes) {
 }
 
 TEST(Packing, StopsResumablyIfOthersNeverLeaveRoom) {
-  Program program = kTransformer.program();
+  SimulatedProgram program = kTransformer.program();
   program.behaviour = [](const Json&) { return Behaviour{.gpu_memory = 30}; };
   SimulatedSweep sweep(straight(3, 2), program);
   sweep.workers[0]->others = {60};

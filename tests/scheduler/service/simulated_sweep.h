@@ -8,7 +8,8 @@ namespace rung {
 // The real controller, dispatcher and placer, with simulated workers and a clock of its own.
 class SimulatedSweep : public MemorySweep {
  public:
-  SimulatedSweep(const std::string& yaml, Program program, std::vector<Machine> machines = {{}})
+  SimulatedSweep(const std::string& yaml, SimulatedProgram program,
+                 std::vector<Machine> machines = {{}})
       : MemorySweep(yaml), program_(std::move(program)), machines_(std::move(machines)) {
     start_again();
   }
@@ -70,7 +71,7 @@ class SimulatedSweep : public MemorySweep {
     if (before) workers[machine]->others = before->others;
   }
 
-  Program program_;
+  SimulatedProgram program_;
   std::vector<Machine> machines_;
   WorkerId joined_ = 0;
 };

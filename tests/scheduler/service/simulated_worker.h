@@ -32,7 +32,7 @@ struct Behaviour {
   int faults_at = 0;
 };
 
-struct Program {
+struct SimulatedProgram {
   Rates rates;
   double seconds_to_import = 9;
   double seconds_to_start = 2;  // CUDA's context, the data, and the first slow steps.
@@ -49,7 +49,7 @@ struct Machine {
 // A worker that exists only as numbers, and that speaks to a real dispatcher.
 class SimulatedWorker : public ServerStream {
  public:
-  SimulatedWorker(WorkerId id, Machine machine, const Program& program)
+  SimulatedWorker(WorkerId id, Machine machine, const SimulatedProgram& program)
       : others(machine.gpus.size()), id_(id), machine_(std::move(machine)), program_(program) {}
 
   std::vector<double> others;  // What other processes hold of each GPU.
@@ -287,7 +287,7 @@ class SimulatedWorker : public ServerStream {
 
   WorkerId id_;
   Machine machine_;
-  const Program& program_;
+  const SimulatedProgram& program_;
   Link link_;
   std::map<std::uint64_t, Group> groups_;
   double now_ = 0;
