@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "scheduler/policy/asha.h"
+#include "scheduler/policy/twins.h"
 
 namespace rung {
 namespace {
@@ -40,7 +41,10 @@ std::optional<double> origin_of_leaders(const Leaderboard& rung, const Leaderboa
 class AutoPolicy : public Asha {
  public:
   AutoPolicy(const AshaOptions& options, bool by_last)
-      : Asha(options), usual_share_(1.0 / options.reduction_factor), by_last_(by_last) {}
+      : Asha(options),
+        usual_share_(1.0 / options.reduction_factor),
+        by_last_(by_last),
+        twins_(options.rungs.back()) {}
 
   Decision on_result(const RungResult& result) override {
     return Asha::on_result({result.trial, result.epoch, standing_of(result)});
@@ -52,8 +56,10 @@ class AutoPolicy : public Asha {
     std::size_t next_survey = 0;  // When this rung and the next have so many results in all.
   };
 
-  // Unless last epochs are what counts, a trial is judged by its best rung so far.
+  // Unless last epochs are what counts, a trial is judged by its best rung so far. A twin is out.
   Score standing_of(const RungResult& result) {
+    if (twins_.add(result))
+      return {std::vector(result.score.losses.size(), HUGE_VAL), result.score.excess};
     if (by_last_ || !result.score.is_finite()) return result.score;
     Score& best = bests_.try_emplace(result.trial, result.score).first->second;
     if (!best.dominates(result.score)) best = result.score;
@@ -93,6 +99,7 @@ class AutoPolicy : public Asha {
 
   double usual_share_;
   bool by_last_;
+  Twins twins_;
   std::vector<Gate> gates_;  // By rung.
   std::unordered_map<TrialId, Score> bests_;
 };

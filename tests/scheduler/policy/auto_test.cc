@@ -90,9 +90,17 @@ TEST(AutoPolicy, OpensALaterRungThatMisleads) {
   EXPECT_GT(race.reached(9), race.reached(3) * 2 / 3);
 }
 
+TEST(AutoPolicy, StopsTwinsOnceAPairHasProvedToBeSuch) {
+  const AutoRace race("max_epochs: 27", 90,
+                      [](TrialId trial, int epoch) { return faithful(trial % 9, epoch); });
+  for (const auto& [trial, epoch] : race.epochs) EXPECT_LE(epoch, trial < 18 ? 27 : 3) << trial;
+  EXPECT_EQ(race.epochs.at(best_of_first(9)), 27);
+}
+
 TEST(AutoPolicy, FindsTheBestOfCurvesThatBeginAlike) {
   const auto late_to_part = [](TrialId trial, int epoch) {
-    return epoch < 9 ? Score(-epoch) : faithful(trial, epoch);
+    return epoch < 9 ? Score(-epoch)
+                     : faithful(std::max<TrialId>(trial, 1), epoch);  // 0 and 1 are twins.
   };
   for (const std::string pause : {"true", "false"}) {
     const AutoRace race("max_epochs: 27, pause: " + pause, 40, late_to_part);
