@@ -7,7 +7,7 @@ namespace rung {
 
 // Something that a command tells whoever started it. docs/reference/commands.md lists the kinds.
 struct Notice {
-  enum class Kind { kNote, kProgress, kStarted, kTrialFailed, kStopping, kError };
+  enum class Kind { kNote, kProgress, kCreated, kStarted, kTrialFailed, kStopping, kError };
 
   // Most are plain notes, so text converts.
   Notice(std::string words, Kind of_kind = Kind::kNote)  // NOLINT(google-explicit-constructor)
@@ -15,7 +15,7 @@ struct Notice {
 
   std::string text;  // For a person. Empty if only programs need to know.
   Kind kind;
-  std::string folder;      // With kStarted.
+  std::string folder;      // With kCreated.
   std::int64_t trial = 0;  // With kTrialFailed, as is the next.
   std::string error;
 };

@@ -201,9 +201,11 @@ int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& fold
   print_notes(sweep->warnings());
   sweep->create(folder);
   const SweepSpec spec = sweep->spec();
-  announce(
-      {fmt::format("Sweep {}: {} in {}", sweep->name(), size_text(spec), path_text(folder.root())),
-       Notice::Kind::kProgress});
+  Notice created(
+      fmt::format("Sweep {}: {} in {}", sweep->name(), size_text(spec), path_text(folder.root())),
+      Notice::Kind::kCreated);
+  created.folder = folder.root();
+  announce(created);
   if (!sweep->precedents().empty()) tell_user(precedents_text(sweep->precedents()));
   if (!sweep->data_summary().empty()) tell_user("Data: " + sweep->data_summary());
   sweep.reset();  // With its temporary files, which a kill would leave behind.

@@ -1,3 +1,4 @@
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -22,9 +23,10 @@ int stop_sweep(const StopArguments& arguments) {
     return kSuccess;
   }
   const std::optional<SweepLock::Holder> holder = SweepLock::holder(folder);
-  if (!holder || holder->host != host_name() || ::kill(holder->process, SIGTERM) != 0) {
+  if (!holder || holder->host != host_name() ||
+      (::kill(holder->process, SIGTERM) != 0 && errno != ESRCH)) {
     throw Error("{} is run by {}; stop it there.", folder.root().string(),
-                holder ? holder->describe() : "another host");
+                holder ? holder->describe() : "another rung");
   }
   while (SweepLock::is_held(folder)) std::this_thread::sleep_for(std::chrono::milliseconds(20));
   fmt::print("The sweep has stopped. `rung resume` goes on from there.\n");

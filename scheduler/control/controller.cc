@@ -427,7 +427,9 @@ Committed Controller::commit(double now) {
   owes_answers_ = false;
   if (catalog_.has_changes()) {
     release_parents_checkpoints();
-    if (searches_) enforce_disk_budget(spec_, keeper_, notices_);
+    // Weights that a command has just regained would be the first to go.
+    if (searches_) enforce_keep_trials(spec_, keeper_);
+    enforce_max_size(spec_, keeper_, notices_);
     progress_.updated = now;
     SweepProgress stored = progress_;
     stored.state = SweepState::kRunning;  // Until `close`: that is how a crash is recognised.

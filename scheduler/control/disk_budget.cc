@@ -6,10 +6,12 @@
 
 namespace rung {
 
-void enforce_disk_budget(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices) {
-  if (spec.keep_trials) {
-    for (const TrialId trial : keeper.surplus(*spec.keep_trials)) keeper.prune(trial);
-  }
+void enforce_keep_trials(const SweepSpec& spec, CheckpointKeeper& keeper) {
+  if (!spec.keep_trials) return;
+  for (const TrialId trial : keeper.surplus(*spec.keep_trials)) keeper.prune(trial);
+}
+
+void enforce_max_size(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices) {
   const std::optional<std::uint64_t> most = spec.max_checkpoint_bytes;
   if (!most || keeper.shrink_to(*most)) return;
   notices.add_once(

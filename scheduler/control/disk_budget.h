@@ -5,9 +5,9 @@
 
 namespace rung {
 
-// Prunes what is beyond the sweep's `keep_trials` and `max_size`, and tells the user if that is not
-// enough.
-void enforce_disk_budget(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices);
+void enforce_keep_trials(const SweepSpec& spec, CheckpointKeeper& keeper);
+// Tells the user if what may be pruned is not enough.
+void enforce_max_size(const SweepSpec& spec, CheckpointKeeper& keeper, NoticeQueue& notices);
 
 // About how much the sweep's checkpoints will grow from the `held` bytes, if each has that `size`.
 std::uint64_t checkpoint_bytes_to_come(const SweepSpec& spec, const Catalog& catalog,

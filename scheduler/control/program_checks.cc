@@ -71,7 +71,12 @@ std::optional<std::string> identical_repeats(const SweepSpec& spec, const Catalo
     const TrialId id = repeats->results[repeat].trial;
     return losses_of(catalog, id, catalog.trial(id).epochs);
   };
-  if (!repeats || repeats->results.size() != 2 || curve_of(0) != curve_of(1)) return std::nullopt;
+  const auto are_same = [](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b));
+  };
+  if (!repeats || repeats->results.size() != 2 ||
+      !std::ranges::equal(curve_of(0), curve_of(1), are_same))
+    return std::nullopt;
   Json words = script->run;
   words.insert(words.end(), {"--seed", "$trial.seed"});
   return fmt::format(

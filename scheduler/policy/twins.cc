@@ -13,6 +13,7 @@ bool Twins::add(const RungResult& result) {
   Curve& curve = curves_[result.trial];
   const auto before = continuations_.find(curve);
   curve.insert(curve.end(), result.score.losses.begin(), result.score.losses.end());
+  curve.push_back(result.score.excess);
   if (before == continuations_.end() && curve.front() == result.score.loss()) return false;
   if (continuations_.try_emplace(curve).second) {
     ++distinct_[result.epoch];

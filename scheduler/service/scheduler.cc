@@ -65,9 +65,7 @@ class Scheduler {
 
   SweepProgress run() {
     act();
-    Notice started("", Notice::Kind::kStarted);
-    started.folder = store_.folder().root();
-    observer_.on_notice(started);
+    observer_.on_notice({"", Notice::Kind::kStarted});
     for (; !controller_.is_halted() && !controller_.is_over(); act())
       loop_.run_once(kSchedulerTick);
     reserve_.close();

@@ -74,7 +74,6 @@ void require_unused(const SweepFolder& folder) {
 NewSweep::NewSweep(const Options& options)
     : source_(fs::absolute(options.file)), function_(options.function), workers_(options.workers) {
   const bool is_piped = options.file == kStandardInput;
-  if (is_piped) source_.replace_filename("sweep.yaml");
   const SweepDocument document(read_document(options),
                                is_piped ? kUnnamedDocument : options.file.c_str(),
                                options.overrides);
@@ -84,7 +83,7 @@ NewSweep::NewSweep(const Options& options)
   Path workdir = options.workdir.value_or(source_.parent_path());
   // A function sweep's own record can be run or checked again.
   const SweepFolder home(source_.parent_path());
-  if (!function_ && !is_piped && source_.filename() == home.sweep_file().filename() &&
+  if (!function_ && source_.filename() == home.sweep_file().filename() &&
       fs::exists(home.catalog()) && fs::is_directory(home.function())) {
     function_ = home.function();
     if (!options.workdir) workdir = Catalog(home).settings().workdir;
@@ -101,7 +100,7 @@ NewSweep::NewSweep(const Options& options)
       allow_for_precedents(spec_, precedents_);
     }
     settings_ = spec_.settings();
-    if (spec_.name.empty()) settings_.name = source_.stem();
+    if (spec_.name.empty()) settings_.name = is_piped ? "sweep" : source_.stem();
     settings_.spec = to_text(document.json());
     settings_.workdir = fs::canonical(workdir);
     std::vector<FieldError> warnings = review_space(document.root(), spec_);

@@ -62,7 +62,7 @@ Catalog::Catalog(const SweepFolder& folder) : database_(open_for_reading(folder)
   is_copy_ = require_known_format(database_, folder.catalog()) < kCatalogFormat;
   if (is_copy_) {
     database_ = database_.copy();
-    migrate(database_, folder.preprocessing());
+    migrate(database_, &folder);
   }
   load_settings();
 }

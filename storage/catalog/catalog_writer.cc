@@ -21,7 +21,7 @@ CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
   // Now that it cannot change.
   if (require_known_format(writer.database_, folder.catalog()) < kCatalogFormat)
     remove_obsolete_files(folder);
-  migrate(writer.database_, folder.preprocessing());
+  migrate(writer.database_, &folder);
   writer.load_settings();
   return writer;
 }

@@ -180,7 +180,7 @@ CREATE TABLE devices (             -- See DeviceRecord.
   host TEXT, gpu TEXT, model TEXT, memory INTEGER, mps INTEGER, trials INTEGER, bottleneck TEXT);
 )sql";
 
-// What a sweep of a table relied on. Only its preprocessing.json, which is in `fitted`, says which
+// What a sweep of a table relied on. Only its preprocessing.json, which is in `stored`, says which
 // columns it used, and by having no `edges` that it was a table of only numbers.
 constexpr const char* kTableDefaultsOfFormat2 = R"sql(
 UPDATE sweep SET spec = json_set(spec, '$.trainer.data.train.encoding', 'windows-1252');
@@ -190,34 +190,47 @@ WHERE json_extract(spec, '$.trainer.loss') IS NULL;
 
 UPDATE sweep SET spec = json_set(spec, '$.trainer.data.train.features', json((
   SELECT json_group_array(CASE WHEN value GLOB '$?*' THEN '$' || value ELSE value END)
-  FROM fitted, json_each(preprocessing, '$.columns'))))
+  FROM stored, json_each(file, '$.columns'))))
 WHERE json_extract(spec, '$.trainer.data.train.features') IS NULL;
 
-DELETE FROM fitted WHERE json_extract(preprocessing, '$.edges') IS NOT NULL;
+DELETE FROM stored WHERE json_extract(file, '$.edges') IS NOT NULL;
 
 UPDATE sweep SET spec = json_set(spec, '$.trainer.data.scale_target', json('false'))
-WHERE EXISTS (SELECT * FROM fitted) AND json_extract(spec, '$.trainer.data.scale_target') IS NULL;
+WHERE EXISTS (SELECT * FROM stored) AND json_extract(spec, '$.trainer.data.scale_target') IS NULL;
 
 UPDATE sweep SET spec = json_set(spec, '$.trainer.data.stratify', json('false'))
-WHERE EXISTS (SELECT * FROM fitted) AND json_extract(spec, '$.trainer.data.stratify') IS NULL
+WHERE EXISTS (SELECT * FROM stored) AND json_extract(spec, '$.trainer.data.stratify') IS NULL
   AND json_extract(spec, '$.trainer.data.validation.folds') IS NULL
   AND json_extract(spec, '$.trainer.data.test.rows') IS NULL
   AND json_type(spec, '$.trainer.data.test') IS NOT 'real';
+)sql";
+
+// What an experiment of rung.tune kept in its function's manifest, or took for granted.
+constexpr const char* kTuneDefaultsOfFormat2 = R"sql(
+UPDATE sweep SET spec = json_patch(spec, json_object('limits', json_object(
+  'retry_errors', json('true'),
+  'concurrent', (SELECT json_extract(file, '$.details.tune.cpus') FROM stored)
+    / coalesce(json_extract(spec, '$.resources.cpus'), 1))));
+
+UPDATE sweep SET spec = json_set(spec, '$.scheduler.replace_ties', json('true'))
+WHERE json_extract(spec, '$.scheduler.type') = 'pbt';
 )sql";
 
 // Each leads from one format to the next. A released one never changes, and has a fixture in
 // tests/fixtures.
 constexpr std::array<const char*, kCatalogFormat - 1> kMigrations = {kToFormat2, kToFormat3};
 
-void write_out_table_defaults(Database& database, const Path& preprocessing) {
-  if (std::error_code ignored; !is_regular_file(preprocessing, ignored)) return;
-  database.execute_script("CREATE TEMP TABLE fitted (preprocessing TEXT)");
-  const bool is_table = database.execute(
-                            "INSERT INTO fitted SELECT ?1 WHERE CASE WHEN json_valid(?1) THEN "
-                            "json_array_length(?1, '$.columns') END > 0",
-                            read_file(preprocessing)) > 0;
-  if (is_table) database.execute_script(kTableDefaultsOfFormat2);
-  database.execute_script("DROP TABLE fitted");
+// Runs `script` with a JSON file as the one row of the table `stored`, if it has something at
+// `path`.
+void migrate_by_file(Database& database, const Path& file, const char* path, const char* script) {
+  if (std::error_code ignored; !is_regular_file(file, ignored)) return;
+  database.execute_script("CREATE TEMP TABLE stored (file TEXT)");
+  const bool has_it = database.execute(
+                          "INSERT INTO stored SELECT ?1 WHERE CASE WHEN json_valid(?1) THEN "
+                          "json_type(?1, ?2) END IS NOT NULL",
+                          read_file(file), std::string(path)) > 0;
+  if (has_it) database.execute_script(script);
+  database.execute_script("DROP TABLE stored");
 }
 
 }  // namespace
@@ -227,13 +240,17 @@ void create_schema(Database& database) {
   database.execute_script(kViews);
   database.execute_script(
       fmt::format("PRAGMA application_id = {}; PRAGMA user_version = 1", kApplicationId));
-  migrate(database, /*preprocessing=*/{});
+  migrate(database, /*folder=*/nullptr);
 }
 
-void migrate(Database& database, const Path& preprocessing) {
+void migrate(Database& database, const SweepFolder* folder) {
   for (auto format = database.integer("PRAGMA user_version"); format < kCatalogFormat; ++format) {
     database.execute_script(kMigrations.at(format - 1));
-    if (format == 2) write_out_table_defaults(database, preprocessing);
+    if (format == 2 && folder != nullptr) {
+      migrate_by_file(database, folder->preprocessing(), "$.columns[0]", kTableDefaultsOfFormat2);
+      migrate_by_file(database, folder->function() / "function.json", "$.details.tune",
+                      kTuneDefaultsOfFormat2);
+    }
     database.execute_script(fmt::format("PRAGMA user_version = {}", format + 1));
   }
 }

@@ -12,8 +12,8 @@ inline constexpr int kCatalogFormat = 3;
 void create_schema(Database& database);
 
 // Brings an older catalog to kCatalogFormat. Needs an open transaction, so that a crash at any step
-// leaves the old format whole. `preprocessing` is where the sweep has that file, if it has one.
-void migrate(Database& database, const Path& preprocessing);
+// leaves the old format whole. Some defaults it reads from other files of the sweep's `folder`.
+void migrate(Database& database, const SweepFolder* folder);
 
 // Deletes what only older formats had in a sweep folder. For the holder of the sweep's lock.
 void remove_obsolete_files(const SweepFolder& folder);

@@ -20,7 +20,7 @@ def test_events_name_the_folder_and_the_trials_that_fail(tmp_path):
         "run", "-", "--dir", sweep.dir, "--numbered", input=sweep.file.read_text(), env=AS_JSON
     )
     events = {event["type"]: event for event in events_of(done)}
-    assert events["started"]["folder"] == f"{sweep.dir}-2" and "progress" in events
+    assert events["created"]["folder"] == f"{sweep.dir}-2" and "started" in events
     failed = rung_json("trials", f"{sweep.dir}-2", "--where", "state=failed")[0]
     assert (events["trial_failed"]["trial"], events["trial_failed"]["error"]) == (
         1,

@@ -68,6 +68,14 @@ def looks_at_its_data_first(trial):
         trial.report({**metrics, "split": split}, save=save_count(epoch))
 
 
+def sets_up_inside_an_outer_loop(trial):
+    for _fold in range(1):
+        first = count_of(trial)
+        split = draws()["torch"]
+        for done in range(first, 9):
+            trial.report({**draws(), "split": split}, save=save_count(done + 1))
+
+
 def fit(first, callbacks):
     for epoch in range(first, 9):
         metrics = draws()
@@ -89,6 +97,7 @@ def reports_from_a_callback(trial):
         splits_after_loading,
         looks_at_its_data_first,
         reports_from_a_callback,
+        sets_up_inside_an_outer_loop,
     ],
 )
 def test_a_pause_changes_neither_the_set_up_nor_the_epochs_draws(one_trial, train):

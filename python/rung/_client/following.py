@@ -55,7 +55,7 @@ def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = Fal
 
 def see_started(running: Running) -> None:
     """For a sweep in the background: returns once it is under way, or raises why it is not."""
-    if not running.await_start():
+    if not running.await_event("started"):
         return follow(running)
     # Warnings, and the address at which workers may join.
     for event in running.events():
@@ -101,7 +101,9 @@ class _View:
             self.first_failure = self.first_failure or event
             traceback = self._tracebacks.if_new(self._running.folder, event.trial, event.error)
             self._show(f"{event.text}\n{traceback}".rstrip(), routine=not traceback)
-        elif event.type in ("progress", "stopping"):
+            if advice := event.text.partition("\n")[2]:
+                self.notices.append(advice)
+        elif event.type in ("created", "progress", "stopping"):
             self._show(event.text, routine=True)
         else:
             self.notices.append(event.text)

@@ -102,7 +102,7 @@ def start_function(
         running = _start(
             settings, folder, [*words, *options(function=files)], background=background
         )
-        running.await_start()
+        running.await_event("created")
     return running
 
 
@@ -110,7 +110,9 @@ def _start(
     settings: Mapping[str, Any], folder: Path, words: list[str], *, background: bool
 ) -> Running:
     words = [*words, *options(dir=folder)]
-    return Running(folder, "run", "-", *words, background=background, given=to_yaml(settings))
+    return Running(
+        folder, "run", "-", *words, background=background, given=to_yaml(settings) + "\n"
+    )
 
 
 def _folder(given: PathLike | None, name: object) -> Path:

@@ -103,7 +103,7 @@ class Running:
         for event in map(Event.of, self._errors.lines()):
             self._unread.append(event)
             self._types_seen.add(event.type)
-            if event.type == "started" and self._folder is None:
+            if event.type == "created" and self._folder is None:
                 self._folder = Path(event.folder).absolute()
 
     def _has_told(self, type: str) -> bool:
@@ -118,14 +118,14 @@ class Running:
     def has_folder(self) -> bool:
         return self._folder is not None and (self._folder / "catalog.db").is_file()
 
-    def await_start(self) -> bool:
+    def await_event(self, type: str) -> bool:
         """Returns false if the command has ended instead."""
         try:
             while not self.ends_within(_SECONDS_BETWEEN_LOOKS):
-                if self._has_told("started"):
+                if self._has_told(type):
                     return True
         except BaseException:
-            self.stop()
+            self.stop(may_know=not self.background)
             raise
         return False
 

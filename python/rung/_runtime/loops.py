@@ -33,7 +33,7 @@ class Loop(NamedTuple):
     file: str
     function: str
     number: int
-    """Among the function's loops that lie in no other."""
+    """Among the function's loops, in order and the outer first."""
 
 
 def users_frames(caller: CodeType) -> list[FrameType]:
@@ -47,13 +47,21 @@ def users_frames(caller: CodeType) -> list[FrameType]:
     return frames[::-1]
 
 
-def outermost_loop(frames: Iterable[FrameType]) -> Loop | None:
-    for frame in frames:
-        code = frame.f_code
-        for number, lines in enumerate(_lines_of_loops(code)):
-            if frame.f_lineno in lines:
-                return Loop(os.path.basename(code.co_filename), code.co_name, number)
-    return None
+def training_loop(frames: Iterable[FrameType], loading: Mapping[CodeType, int]) -> Loop | None:
+    """The outermost loop that the frames are in, but for any that holds the set-up too.
+
+    That is one around the `loading` of the checkpoint, such as a loop over folds or over retries.
+    """
+    found = [
+        (
+            loading.get(code, 0) in lines[1:],
+            Loop(os.path.basename(code.co_filename), code.co_name, n),
+        )
+        for code, line in ((frame.f_code, frame.f_lineno) for frame in frames)
+        for n, lines in enumerate(_lines_of_loops(code))
+        if line in lines
+    ]
+    return min(found, key=lambda each: each[0])[1] if found else None
 
 
 def call_on_reaching(loop: Loop, action: Callable[[], None]) -> Callable[[], None]:
@@ -88,16 +96,13 @@ def _lines_of_loops(code: CodeType) -> list[range]:
         leads_to[source].append(target)
 
     starts = [(offset, line) for offset, line in dis.findlinestarts(code) if line]
-    loops: list[range] = []
-    for source, target in sorted(jumps, key=lambda jump: (jump[1], -jump[0])):
+    ends: dict[int, int] = {}  # By each loop's first line.
+    for source, target in jumps:
         if target <= source and source in _reached_from(target, leads_to):
             lines = [line for offset, line in starts if target <= offset <= source]
             lines += [line for offset, line in starts if offset <= target][-1:]
-            first, end = min(lines), max(lines) + 1
-            if loops and first < loops[-1].stop:
-                first, end = min(first, loops[-1].start), max(end, loops.pop().stop)
-            loops.append(range(first, end))
-    return loops
+            ends[min(lines)] = max(ends.get(min(lines), 0), *lines)
+    return [range(first, last + 1) for first, last in sorted(ends.items())]
 
 
 def _reached_from(start: int, leads_to: Mapping[int, list[int]]) -> set[int]:

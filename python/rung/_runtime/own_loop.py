@@ -7,6 +7,7 @@ split would change. So the generators go on from the checkpoint only once it rea
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FrameType
@@ -22,6 +23,8 @@ class OwnLoop:
 
     def __init__(self, resume_dir: Path | None, rank: int) -> None:
         self._file = GENERATORS_FILE.format(rank=rank)
+        self._is_resumed = resume_dir is not None
+        self._loading: dict[CodeType, int] = {}  # The running lines, as it first asked for that.
         self._go_on: Callable[[], None] | None = None  # Sets the generators for the loop.
         self._stop_waiting: Callable[[], None] = lambda: None
         if resume_dir and (resume_dir / self._file).exists():
@@ -33,6 +36,12 @@ class OwnLoop:
             self._go_on = functools.partial(set_random_state, states)
             self._stop_waiting = call_on_reaching(Loop(*loop), self.end_set_up)
 
+    def on_loading(self) -> None:
+        """The function asks for its checkpoint."""
+        frame: FrameType | None = None if self._loading else sys._getframe()
+        while frame is not None:
+            self._loading[frame.f_code], frame = frame.f_lineno, frame.f_back
+
     def end_set_up(self) -> None:
         """Also at the first report, in case the function has been edited and its loop is gone."""
         if go_on := self._go_on:
@@ -42,7 +51,7 @@ class OwnLoop:
 
     def reseed(self, seed: int) -> None:
         """Gives the loop other draws. A set-up that a checkpoint depends on keeps its own."""
-        if self._go_on:
+        if self._is_resumed:
             self._go_on = functools.partial(seed_generators, seed)
         else:
             seed_generators(seed)
@@ -51,9 +60,9 @@ class OwnLoop:
         """`caller` has called the function. Outside any loop it writes nothing."""
         import pickle
 
-        from .loops import outermost_loop, users_frames
+        from .loops import training_loop, users_frames
 
-        if loop := outermost_loop([*suspended, *users_frames(caller)]):
+        if loop := training_loop([*suspended, *users_frames(caller)], self._loading):
             state = _plain(random_state(with_gpus=True))
             with writing_checkpoint():
                 (folder / self._file).write_bytes(pickle.dumps((tuple(loop), state)))

@@ -67,6 +67,7 @@ class Trial:
     def resume_dir(self) -> Path | None:
         """The checkpoint to go on from; None on a first start."""
         self._attempt.resumes_by_itself = True
+        self._attempt.own_loop.on_loading()
         return self._attempt.resume_dir
 
     @property

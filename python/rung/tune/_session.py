@@ -68,7 +68,9 @@ class _Session:
         self.trial, self.rules, self.trainable = trial, rules, trainable
         self._attempt = attempt_of(trial)
         self.folder = TrialFolder(sweep, trial.id)
-        self.checkpoints = CheckpointKeeper(self.folder, rules, trial.resume_dir, trial.epoch - 1)
+        self.checkpoints = CheckpointKeeper(
+            self.folder, rules, self._attempt.resume_dir, trial.epoch - 1
+        )
         self._epochs = Epochs(trial, rules, self.checkpoints)
         self._number = self._restored_at = self.checkpoints.number  # Of the latest report.
         earlier = self.folder.results()
@@ -200,6 +202,7 @@ def get_checkpoint() -> Checkpoint | None:
     """The latest checkpoint of this trial, or under PBT of the one that it goes on from."""
     if _current is None:
         return None
+    attempt_of(_current.trial).own_loop.on_loading()
     latest = _current.checkpoints.latest
     return Checkpoint(latest) if latest else None
 

@@ -170,6 +170,14 @@ TEST_P(Migration, WritesOutThatTheSweepHasNoGpu) {
   EXPECT_FALSE(catalog.sweep_file_as_written().contains("resources"));
 }
 
+TEST_P(Migration, WritesOutTheLimitsOfAnExperimentOfRungTune) {
+  fs::create_directories(folder_.function());
+  write_file(folder_.function() / "function.json", R"({"details": {"tune": {"cpus": 3}}})");
+  const Json limits = Catalog(folder_).sweep_file().at("limits");
+  EXPECT_EQ(limits.at("concurrent"), 3);
+  EXPECT_EQ(limits.at("retry_errors"), true);
+}
+
 TEST_P(Migration, InfersTheRunsBeforeTheFirstRecordedOne) {
   Database(folder_.catalog(), Database::Access::kWrite).execute_script(R"sql(
       DELETE FROM attempts;
