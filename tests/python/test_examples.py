@@ -20,18 +20,19 @@ SMALL = ["--set=trials=3", "--set=scheduler.type=asha", "--set=scheduler.max_epo
 
 # Runs train.py unchanged, but hangs in the first third epoch, where the test kills the sweep.
 HANG_ONCE = """
-import os, runpy, sys, time, rung
+import os, runpy, sys, time
+from rung._runtime.attempt import Attempt
 
-marker, report = sys.argv[1], rung.Trial.report
+marker, report = sys.argv[1], Attempt.hold_report
 
-def report_then_hang(trial, *args, **kwargs):
-    means = report(trial, *args, **kwargs)
-    if trial._attempt.epoch == 3 and trial.rank == 0 and not os.path.exists(marker):
+def report_then_hang(attempt, *args, **kwargs):
+    means = report(attempt, *args, **kwargs)
+    if attempt.epoch == 3 and attempt.rank == 0 and not os.path.exists(marker):
         open(marker, "w").close()
         time.sleep(600)
     return means
 
-rung.Trial.report = report_then_hang
+Attempt.hold_report = report_then_hang
 runpy.run_path("train.py", run_name="__main__")
 """
 
