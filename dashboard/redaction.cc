@@ -91,7 +91,8 @@ class Redactor {
       attempt["error"] = "";
     }
     for (Json& trial : history["trials"]) {
-      if (trial["error"].is_string() && trial["error"] != "") trial["error"] = kWithheld;
+      if (trial["error"].is_string() && !trial["error"].get<std::string>().empty())
+        trial["error"] = kWithheld;
       redact_json_text(trial["config"]);
       redact_json_text(trial["notes"]);
     }

@@ -65,9 +65,9 @@ void record(const DataSettings& settings, const std::vector<KeptColumn>& kept,
 void fit_table(const DataSettings& settings, const std::vector<Candidate>& candidates,
                const RowSelection& rows, RawTable& table, Preprocessing& preprocessing,
                TableReport& report) {
-  std::vector<std::vector<float>> targets;
-  for (std::size_t i = 0; i < preprocessing.target_columns.size(); ++i)
-    targets.push_back(column_of(table.targets, preprocessing.target_columns.size(), i, rows));
+  std::vector<std::vector<float>> targets(preprocessing.target_columns.size());
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    targets[i] = column_of(table.targets, targets.size(), i, rows);
   std::vector<KeptColumn> kept;
   for (std::size_t place = 0; place < candidates.size(); ++place) {
     const Candidate& column = candidates[place];

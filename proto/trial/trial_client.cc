@@ -74,8 +74,8 @@ void serve_trials(Channel& channel, const std::function<Json(Json trial)>& run) 
       if (Json message = channel.receive(); message.at("type") == "trial")
         channel.send(run(std::move(message)));
     }
-  } catch (
-      const WorkerGone&) {  // NOLINT(bugprone-empty-catch): that is how a rank is told to exit.
+  } catch (const WorkerGone&) {
+    return;  // That is how a rank is told to exit.
   }
 }
 

@@ -57,7 +57,7 @@ void read_event(std::string_view record, std::map<std::int64_t, Metrics>& steps)
 
 void read_tensorboard_scalars(std::string_view file, std::map<std::int64_t, Metrics>& steps) {
   while (file.size() >= kRecordHeader + kRecordFooter) {
-    const auto size = read_as<std::uint64_t>(file.data());
+    const auto size = read_as<std::uint64_t>(&file.front());
     if (size > file.size() - kRecordHeader - kRecordFooter) return;
     read_event(file.substr(kRecordHeader, size), steps);
     file.remove_prefix(kRecordHeader + size + kRecordFooter);
