@@ -9,8 +9,8 @@ add_library(rung_trainer_shared SHARED
   $<TARGET_OBJECTS:rung_trainer> $<TARGET_OBJECTS:rung_ensemble>)
 target_link_libraries(rung_trainer_shared
   PUBLIC torch nlohmann_json::nlohmann_json
-  PRIVATE rung_data rung_ensemble_manifest rung_kernels rung_model_plan rung_trial_client
-          rung_weights)
+  PRIVATE rung_combine rung_data rung_ensemble_manifest rung_graphs rung_kernels rung_model_plan
+          rung_rendezvous rung_trial_client rung_weights)
 target_include_directories(rung_trainer_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/trainer/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(rung_trainer_shared INTERFACE cxx_std_20)

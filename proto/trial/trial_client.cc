@@ -21,6 +21,7 @@ std::optional<WorkerChannel> WorkerChannel::inherited() {
 }
 
 void WorkerChannel::send(const Json& message) {
+  const std::scoped_lock lock(*sending_);
   if (!socket_.send(message)) throw WorkerGone();
 }
 

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 
 #include "base/errors.h"
@@ -24,7 +26,7 @@ class Channel {
  public:
   virtual ~Channel() = default;
 
-  // Both throw WorkerGone.
+  // Both throw WorkerGone. Any thread may send.
   virtual void send(const Json& message) = 0;
   virtual Json receive() = 0;
 };
@@ -42,6 +44,7 @@ class WorkerChannel : public Channel {
   explicit WorkerChannel(int fd) : socket_(Descriptor(fd)) {}
 
   LineSocket socket_;
+  std::unique_ptr<std::mutex> sending_ = std::make_unique<std::mutex>();
 };
 
 // One attempt's messages.

@@ -43,7 +43,7 @@ class Ranks:
     def __init__(self, folder, size=1, command=("rung-trainer",), spread=False):
         self.folder, self.size, self.spread = folder, size, spread
         self.numbers = itertools.count()
-        self.processes, self.streams = [], []
+        self.processes, self.streams, self.warnings = [], [], []
         for _ in range(size):
             ours, theirs = socket.socketpair()
             with ours, theirs:
@@ -80,7 +80,9 @@ class Ranks:
     def receive(self):
         messages = []
         for stream in self.streams:
-            messages.append(json.loads(stream.readline()))
+            while (message := json.loads(stream.readline()))["type"] == "warning":
+                self.warnings.append(message["text"])
+            messages.append(message)
             if messages[-1]["type"] == "failed":
                 raise TrialFailed(messages[-1])
         return messages

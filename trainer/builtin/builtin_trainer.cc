@@ -3,48 +3,9 @@
 #include "trainer/builtin/dense_step.h"
 #include "trainer/builtin/objective.h"
 #include "trainer/builtin/recipe.h"
+#include "trainer/graphs/graphs.h"
 
 namespace rung {
-namespace {
-
-// Gathers rows straight into the batch's tensors.
-class FileSource : public BatchSource {
- public:
-  FileSource(const Subset& samples, const Preprocessing& layout)
-      : samples_(samples), layout_(layout) {}
-
-  std::int64_t size() const override { return samples_.size(); }
-
-  Batch gather(std::span<const std::int64_t> rows) override {
-    const bool classes = layout_.task == Task::kClasses;
-    Batch batch{
-        allocate(rows, layout_.input_shape, layout_.integer_inputs ? at::kLong : at::kFloat),
-        allocate(rows, layout_.target_shape, classes ? at::kLong : at::kFloat)};
-    if (layout_.integer_inputs) {
-      samples_.gather_inputs(rows, batch.inputs.mutable_data_ptr<std::int64_t>());
-    } else {
-      samples_.gather_inputs(rows, batch.inputs.mutable_data_ptr<float>());
-    }
-    if (classes) {
-      samples_.gather_targets(rows, batch.targets.mutable_data_ptr<std::int64_t>());
-    } else {
-      samples_.gather_targets(rows, batch.targets.mutable_data_ptr<float>());
-    }
-    return batch;
-  }
-
- private:
-  static at::Tensor allocate(std::span<const std::int64_t> rows, plan::Sizes shape,
-                             at::ScalarType type) {
-    shape.insert(shape.begin(), std::ssize(rows));
-    return at::empty(shape, type);
-  }
-
-  const Subset& samples_;
-  const Preprocessing& layout_;
-};
-
-}  // namespace
 
 void BuiltinTrainer::train(Trial& trial) {
   if (trial.trainer().is_null()) {
@@ -66,15 +27,16 @@ void BuiltinTrainer::train(Trial& trial) {
                       .constants = {{"parameters", plan::parameter_count(plan)}},
                       .loss_unit = settings.unit(data.preprocessing)};
   add_validation_metrics(data, objective);
-  if (recipe.fast_step && DenseStep::handles(plan) && recipe.fit.precision == Precision::kFloat32 &&
-      device.is_cpu()) {
+  FitOptions options = recipe.fit;
+  options.validate = fold.validation.size() > 0;
+  options.graph = recipe.fast_step;
+  if (recipe.fast_step && device.is_cpu() && !graphs::available(device) &&
+      DenseStep::handles(plan) && options.precision == Precision::kFloat32) {
     objective.backward = DenseStep(network, loss);
   }
-  FileSource train(fold.train, data.preprocessing);
-  FileSource validation(fold.validation, data.preprocessing);
-  FitOptions options = recipe.fit;
-  options.validate = validation.size() > 0;
-  fit(trial, network, objective, train, validation, options);
+  Sources& sources = sources_[{&fold, device.str()}];
+  if (!sources.train) sources = sources_for(data, fold, device);
+  fit(trial, network, objective, *sources.train, *sources.validation, options);
 }
 
 const Dataset& BuiltinTrainer::data_for(const Trial& trial, const Recipe& recipe) {
@@ -86,6 +48,7 @@ const Dataset& BuiltinTrainer::data_for(const Trial& trial, const Recipe& recipe
     if (const Path fitted = trial.sweep_dir() / "preprocessing.json"; exists(fitted)) {
       options.reuse = Preprocessing::load(fitted);
     }
+    sources_.clear();
     data_ = Dataset::load(recipe.data, options);
     data_identity_ = std::move(identity);
   }

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "data/datasets/dataset.h"
 #include "rung/trial.h"
+#include "trainer/builtin/sources.h"
 
 namespace rung {
 
@@ -19,6 +23,7 @@ class BuiltinTrainer {
 
   std::optional<Dataset> data_;
   Json data_identity_;
+  std::map<std::pair<const Dataset::Fold*, std::string>, Sources> sources_;  // By fold and device.
 };
 
 }  // namespace rung

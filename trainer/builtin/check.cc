@@ -16,8 +16,8 @@ constexpr bool kBuiltWithCuda = RUNG_WITH_CUDA;
 void require_cuda_build(const Field& trainer) {
   if (kBuiltWithCuda) return;
   trainer.find("device").value_or(trainer).fail(
-      "resources.gpus asks for a GPU, but this rung-trainer was built with a LibTorch that has no "
-      "CUDA; build it with one that has, or set gpus to 0.");
+      "resources.gpus asks for a GPU, but the trainer was built with a PyTorch that has no CUDA; "
+      "install one that has, or set gpus to 0.");
 }
 
 void require_weights_fit(const Recipe& recipe, const plan::Model& model, const Path& file) {

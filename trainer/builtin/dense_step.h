@@ -4,7 +4,7 @@
 
 #include "rung/batches.h"
 #include "trainer/builtin/objective.h"
-#include "trainer/kernels/sparse_product.h"
+#include "trainer/kernels/small_product.h"
 #include "trainer/model/network.h"
 
 namespace rung {
@@ -22,24 +22,28 @@ class DenseStep {
   at::Tensor operator()(const Batch& batch, double share);
 
  private:
+  // Its tensors are kept from step to step, and have a row for each sample.
   struct Stage {
     Network::Layer* layer;
-    at::Tensor input;
     at::Tensor output;
-    at::Tensor mask;  // Of a dropout.
+    at::Tensor slopes;  // Of an activation or a dropout: each output's derivative by its input.
+    at::Tensor input_gradient;  // Of a linear layer.
+  };
+  // A contiguous matrix, or its transpose.
+  struct Factor {
+    const at::Tensor& matrix;
+    bool transposed = false;
   };
 
-  void forward(Stage& stage);
-  void write_gradients(const Stage& stage, const at::Tensor& gradient);
-  at::Tensor input_gradient(const Stage& stage, const at::Tensor& gradient);
+  void allocate(const at::Tensor& inputs);
+  void forward(Stage& stage, const at::Tensor& input);
   // product = left x right + bias, unless that is undefined.
-  void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias,
-                at::Tensor& product);
+  void multiply(Factor left, Factor right, const at::Tensor& bias, at::Tensor& product);
 
   Loss loss_;
   std::vector<Stage> stages_;
   std::size_t first_linear_ = 0;
-  SparseProduct sparse_product_;
+  SmallProduct small_product_;
 };
 
 }  // namespace rung

@@ -9,6 +9,7 @@
 #include <ATen/ops/tensor.h>
 
 #include "trainer/metrics/metrics.h"
+#include "trainer/model/network.h"
 
 namespace rung {
 namespace {
@@ -18,10 +19,6 @@ bool has_overall_metrics(const Dataset& data) {
   constexpr std::int64_t kMostValues = 1 << 22;
   return !data.preprocessing.columns.empty() ||
          data.fold(0).validation.size() * data.preprocessing.output_size() <= kMostValues;
-}
-
-std::span<float> floats_in(const at::Tensor& tensor) {
-  return {tensor.mutable_data_ptr<float>(), static_cast<std::size_t>(tensor.numel())};
 }
 
 }  // namespace

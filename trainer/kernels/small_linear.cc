@@ -2,12 +2,7 @@
 
 #include <cstring>
 
-// Built twice on x86-64; the loader picks the version with AVX2 and FMA where it can.
-#if defined(__x86_64__)
-#define RUNG_FOR_EACH_CPU [[gnu::target_clones("arch=x86-64-v3", "default")]]
-#else
-#define RUNG_FOR_EACH_CPU
-#endif
+#include "trainer/kernels/for_each_cpu.h"
 
 namespace rung {
 namespace {

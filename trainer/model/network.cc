@@ -1,8 +1,19 @@
 #include "trainer/model/network.h"
 
+#include <ATen/CPUGeneratorImpl.h>
+
 #include <cmath>
+#include <mutex>
+
+#include "trainer/kernels/elementwise.h"
 
 namespace rung {
+
+void draw_dropout_mask(double p, const at::Tensor& mask) {
+  at::Generator generator = at::detail::getDefaultCPUGenerator();
+  const std::scoped_lock lock(generator.mutex());
+  elementwise::dropout_mask(generator.get<at::CPUGeneratorImpl>()->random64(), p, floats_in(mask));
+}
 
 Network::Network(const plan::Model& model) {
   for (const plan::Layer& layer : model.layers) {
@@ -97,7 +108,12 @@ at::Tensor Network::Layer::compute(const plan::Reshape& /*reshape*/, const at::T
 }
 
 at::Tensor Network::Layer::compute(const plan::Dropout& dropout, const at::Tensor& input) {
-  return at::dropout(input, dropout.p, is_training());
+  if (!is_training() || dropout.p == 0) return input;
+  if (!input.is_cpu() || input.scalar_type() != at::kFloat)
+    return at::dropout(input, dropout.p, /*train=*/true);
+  const at::Tensor mask = at::empty(input.sizes());
+  draw_dropout_mask(dropout.p, mask);
+  return input * mask;
 }
 
 at::Tensor Network::Layer::compute(const plan::Activation& activation, const at::Tensor& input) {

@@ -3,11 +3,22 @@
 #include <torch/nn/module.h>
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "trainer/model/plan.h"
 
 namespace rung {
+
+// The values of a contiguous float32 tensor on the CPU.
+inline std::span<float> floats_in(const at::Tensor& tensor) {
+  return {tensor.mutable_data_ptr<float>(), static_cast<std::size_t>(tensor.numel())};
+}
+
+// Fills such a tensor with dropout's factors, from one draw of LibTorch's
+// generator. LibTorch's own dropout draws twice for each value, in a quarter of a small step's
+// time.
+void draw_dropout_mask(double p, const at::Tensor& mask);
 
 // The nn.Sequential of a plan, with its keys, initialised as PyTorch would from LibTorch's
 // generator. A batch norm that meets a single value per channel, which PyTorch refuses to train on,

@@ -1,8 +1,8 @@
 #pragma once
 
 // LibTorch holds Gloo but ships none of its headers, five of which ProcessGroupGloo.hpp includes.
-// These declarations let that header compile; every use of the types is inside LibTorch. The build
-// puts them under those five names, unless it finds the real headers.
+// These declarations let that header compile; every use of the types is inside LibTorch. They stand
+// under those five names in stand_ins/, where the compiler looks if it finds no real ones.
 
 #include <chrono>
 #include <string>

@@ -34,7 +34,9 @@ std::string fingerprint(const torch::nn::Module& model) {
 }  // namespace
 
 Attempt::Attempt(Json assignment, Channel& channel, Groups& groups)
-    : client_(channel, std::move(assignment)),
+    : channel_(channel),
+      client_(channel, std::move(assignment)),
+      writer_(channel, field("background_writing") == true),
       placement_(placement_of(client_.trial())),
       groups_(groups) {}
 
@@ -86,7 +88,7 @@ Metrics Attempt::report(const std::map<std::string, Mean>& metrics) {
         epoch(), to_text(wanted));
   }
   reported_ = reduce(metrics);
-  if (saves()) save_tensors(state_dict(*model_), *client_.checkpoint_dir() / kWeightsFile);
+  if (saves()) writer_.save(state_dict(*model_), *client_.checkpoint_dir() / kWeightsFile);
   stage_ = Stage::kReported;
   return reported_;
 }
@@ -119,9 +121,9 @@ TrialClient::Action Attempt::commit(bool last) {
       for (const auto& [key, tensor] : state.save())
         all.emplace_back(state.name + '/' + key, tensor);
     }
-    save_tensors(all, *client_.checkpoint_dir() / kStateFile);
+    writer_.save(all, *client_.checkpoint_dir() / kStateFile);
   }
-  return client_.report(reported_, {{"last", last}});
+  return client_.report(reported_, {{"last", last}, {"writing", writer_.start(epoch())}});
 }
 
 void Attempt::next_epoch() {

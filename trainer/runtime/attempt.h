@@ -8,6 +8,7 @@
 #include "proto/trial/trial_client.h"
 #include "rung/trial.h"
 #include "trainer/parallel/groups.h"
+#include "trainer/runtime/checkpoint_writer.h"
 
 namespace rung {
 
@@ -30,6 +31,7 @@ class Attempt {
 
   void begin_loop(torch::nn::Module& model, std::vector<State> state);
   Metrics report(const std::map<std::string, Mean>& metrics);
+  void warn(const std::string& text) { channel_.send({{"type", "warning"}, {"text", text}}); }
   void next_epoch();
   // Never throws: `conclude` does that for it.
   void leave_loop() noexcept;
@@ -47,7 +49,9 @@ class Attempt {
     return placement_.rank == 0 && client_.checkpoint_dir() && !skips_checkpoint_;
   }
 
+  Channel& channel_;
   TrialClient client_;
+  CheckpointWriter writer_;
   Placement placement_;
   Groups& groups_;
   torch::nn::Module* model_ = nullptr;

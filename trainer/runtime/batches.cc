@@ -23,6 +23,10 @@ Batch TensorSource::gather(std::span<const std::int64_t> rows) {
           all_.targets.index_select(0, index.to(all_.targets.device()))};
 }
 
+const Batch* TensorSource::whole() const {
+  return all_.inputs.device() == all_.targets.device() ? &all_ : nullptr;
+}
+
 std::vector<std::int64_t> shuffled_rows(std::int64_t size, std::uint64_t trial_seed, int epoch) {
   return EpochOrder(size, size, trial_seed, epoch).rows(0, size);
 }

@@ -1,72 +1,59 @@
 #include "rung/fit.h"
 
-#include <ATen/autocast_mode.h>
 #include <torch/nn/module.h>
 
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "base/errors.h"
 #include "data/datasets/order.h"
+#include "trainer/graphs/graphs.h"
+#include "trainer/runtime/step_graph.h"
 
 namespace rung {
 namespace {
 
 // Without gradients, a batch this many times larger takes about the same memory.
 constexpr std::int64_t kValidationBatchFactor = 4;
+// An epoch's rows and rates go to the device in stretches of up to so many rows.
+constexpr std::int64_t kMostRowsAhead = 1 << 20;
 
-class Bfloat16Autocast {
- public:
-  explicit Bfloat16Autocast(c10::DeviceType device) : device_(device) {
-    at::autocast::set_autocast_dtype(device, at::kBFloat16);
-    at::autocast::set_autocast_enabled(device, true);
-  }
-  Bfloat16Autocast(const Bfloat16Autocast&) = delete;
-  Bfloat16Autocast& operator=(const Bfloat16Autocast&) = delete;
-  ~Bfloat16Autocast() {
-    at::autocast::set_autocast_enabled(device_, false);
-    at::autocast::clear_cache();  // It holds casts of weights that are about to change.
-  }
-
- private:
-  c10::DeviceType device_;
-};
-
-// Stays on the device until it is read, so that a GPU is not waited for at each step.
-class RunningMean {
- public:
-  void add(const at::Tensor& mean, std::int64_t samples) {
-    if (!sum_.defined()) sum_ = at::zeros({}, mean.options().dtype(at::kDouble));
-    sum_.add_(mean.detach().squeeze(), samples);
-    samples_ += samples;
-  }
-
-  Mean result() const {
-    return {samples_ == 0 ? 0 : sum_.item<double>() / static_cast<double>(samples_), samples_};
-  }
-
- private:
-  at::Tensor sum_;
-  std::int64_t samples_ = 0;
-};
+void warn_of_eager_steps(Trial& trial, std::string_view why) {
+  trial.warn(fmt::format("training steps run eagerly, which is slower than as a graph: {}", why));
+}
 
 class Fitter {
  public:
-  Fitter(Trial& trial, torch::nn::Module& model, const Objective& objective,
+  Fitter(Trial& trial, torch::nn::Module& model, const Objective& objective, BatchSource& train,
          const FitOptions& options, c10::Device device)
       : trial_(trial),
         model_(model),
         objective_(objective),
         options_(options),
         device_(device),
-        replica_(trial.group(device, options.transport), model),
-        optimizer_(replica_, options.optimizer, options.clip_grad_norm) {}
+        step_(trial.group(device, options.transport), model, objective, Feed(train, device),
+              options, device),
+        epoch_rows_(trial.step_due(1) ? *trial.step_due(1) * options.batch_size
+                                      : options.samples_per_epoch.value_or(train.size())),
+        batch_size_(std::min(options.batch_size, epoch_rows_)),
+        usual_steps_((epoch_rows_ - 1) / batch_size_ + 1),
+        stretch_steps_(std::clamp<std::int64_t>(kMostRowsAhead / batch_size_, 1, usual_steps_)) {
+    if (!options.graph || trial.world_size() > 1) return;
+    if (graphs::available(device) && step_.feed().is_on_device()) {
+      graph_.emplace(step_, StepGraph::Size{stretch_steps_, batch_size_},
+                     [&trial](std::string_view why) { warn_of_eager_steps(trial, why); });
+    } else if (device.is_cuda()) {
+      warn_of_eager_steps(trial, graphs::available(device)
+                                     ? "the samples are not kept on the GPU"
+                                     : "CUDA's headers were missing when the trainer was built; "
+                                       "install triton with pip, or cuda-cudart-dev with conda");
+    }
+  }
 
-  void run(BatchSource& train, BatchSource& validation) {
-    for (const int epoch : trial_.epochs(model_, {{"optimizer", optimizer_}})) {
-      const Mean train_loss = train_epoch(train, epoch);
-      replica_.broadcast_buffers();
+  void run(const Feed& validation) {
+    for (const int epoch : trial_.epochs(model_, {{"optimizer", step_.optimizer()}})) {
+      const Mean train_loss = train_epoch(epoch);
+      step_.replica().broadcast_buffers();
       std::map<std::string, Mean> metrics;
       if (options_.validate) metrics = validate(validation);
       metrics["train_loss"] = in_units(train_loss);
@@ -77,82 +64,95 @@ class Fitter {
   }
 
  private:
-  Mean train_epoch(BatchSource& samples, int epoch) {
+  // Consecutive steps of one epoch. Only the last batch may be smaller than the others.
+  struct Stretch {
+    at::Tensor rows;
+    at::Tensor rates;
+    bool begins_training;
+  };
+
+  std::int64_t steps_by_end_of(int epoch) const {
+    return trial_.step_due(epoch).value_or(epoch * usual_steps_);
+  }
+
+  Mean train_epoch(int epoch) {
     model_.train();
-    const std::int64_t count = samples_per_epoch(samples.size());
-    const std::int64_t usual_steps = (count - 1) / options_.batch_size + 1;
-    const std::int64_t steps_before =
-        trial_.step_due(epoch - 1).value_or((epoch - 1) * usual_steps);
-    const std::int64_t steps = trial_.step_due(epoch).value_or(epoch * usual_steps) - steps_before;
-    const std::int64_t all_steps =
-        trial_.step_due(trial_.max_epochs()).value_or(trial_.max_epochs() * usual_steps);
-    RunningMean loss;
-    for (std::int64_t step = 0; step < steps; ++step) {
-      const std::int64_t done = step * options_.batch_size;
-      const std::int64_t whole = std::min(options_.batch_size, count - done);
-      const auto [begin, end] = own_shard(whole);
-      replica_.broadcast_buffers();
-      if (begin == end) {
-        replica_.backward({}, 0);
-      } else {
-        const auto rows = training_rows(samples.size(), epoch, done + begin, done + end);
-        const double share = static_cast<double>(end - begin) / static_cast<double>(whole);
-        loss.add(backward(gather(samples, rows), share), end - begin);
-      }
-      optimizer_.step(options_.schedule.factor_within(steps_before + step, usual_steps, all_steps));
+    const std::int64_t steps_before = steps_by_end_of(epoch - 1);
+    const std::int64_t steps = steps_by_end_of(epoch) - steps_before;
+    const std::int64_t all_steps = steps_by_end_of(trial_.max_epochs());
+    std::int64_t own_rows = 0;
+    for (std::int64_t first = 0; first < steps; first += stretch_steps_) {
+      const std::int64_t end = std::min(first + stretch_steps_, steps);
+      std::vector<double> factors;
+      for (std::int64_t step = steps_before + first; step < steps_before + end; ++step)
+        factors.push_back(options_.schedule.factor_within(step, usual_steps_, all_steps));
+      const auto rows =
+          training_rows(epoch, first * batch_size_, std::min(end * batch_size_, epoch_rows_));
+      own_rows += train_stretch({.rows = step_.feed().rows(rows),
+                                 .rates = step_.optimizer().rates(factors),
+                                 .begins_training = steps_before + first == 0});
     }
-    return loss.result();
+    return step_.loss().take(own_rows);
   }
 
-  std::int64_t samples_per_epoch(std::int64_t size) const {
-    const auto steps = trial_.step_due(1);
-    return steps ? *steps * options_.batch_size : options_.samples_per_epoch.value_or(size);
+  // Returns the number of rows that this rank took.
+  std::int64_t train_stretch(const Stretch& stretch) {
+    const auto& [rows, rates, begins_training] = stretch;
+    const std::int64_t whole_batches = rows.size(0) / batch_size_;
+    const std::int64_t first_replayed = begins_training ? 1 : 0;
+    std::int64_t own_rows = 0;
+    for (std::int64_t step = 0; step < rates.size(0);) {
+      const std::int64_t done = step * batch_size_;
+      if (graph_ && step == first_replayed && step < whole_batches &&
+          graph_->run(rows.slice(0, done, whole_batches * batch_size_),
+                      rates.slice(0, step, whole_batches))) {
+        own_rows += whole_batches * batch_size_ - done;
+        step = whole_batches;
+        continue;
+      }
+      const std::int64_t batch = std::min(batch_size_, rows.size(0) - done);
+      const auto [begin, end] = own_shard(batch);
+      step_.run(rows.slice(0, done + begin, done + end), rates[step++],
+                static_cast<double>(end - begin) / static_cast<double>(batch));
+      own_rows += end - begin;
+    }
+    return own_rows;
   }
 
-  std::vector<std::int64_t> training_rows(std::int64_t size, int epoch, std::int64_t begin,
-                                          std::int64_t end) const {
-    const std::int64_t count = samples_per_epoch(size);
-    if (options_.shuffle) return EpochOrder(size, count, trial_.seed(), epoch).rows(begin, end);
+  std::vector<std::int64_t> training_rows(int epoch, std::int64_t begin, std::int64_t end) const {
+    const std::int64_t size = step_.feed().size();
+    if (options_.shuffle)
+      return EpochOrder(size, epoch_rows_, trial_.seed(), epoch).rows(begin, end);
     std::vector<std::int64_t> rows;
-    for (std::int64_t i = begin; i < end; ++i) rows.push_back(((epoch - 1) * count + i) % size);
+    for (std::int64_t i = begin; i < end; ++i)
+      rows.push_back(((epoch - 1) * epoch_rows_ + i) % size);
     return rows;
   }
 
-  at::Tensor backward(const Batch& batch, double share) {
-    if (objective_.backward) return objective_.backward(batch, share);
-    std::optional<Bfloat16Autocast> autocast;
-    if (options_.precision == Precision::kBfloat16) autocast.emplace(device_.type());
-    at::Tensor loss = objective_.loss(objective_.forward(batch.inputs), batch.targets);
-    autocast.reset();
-    replica_.backward(loss, share);
-    return loss;
-  }
-
-  std::map<std::string, Mean> validate(BatchSource& samples) {
+  std::map<std::string, Mean> validate(const Feed& samples) {
     model_.eval();
     const at::NoGradGuard no_grad;
     std::map<std::string, Measure> measures = objective_.metrics;
     measures["loss"] = objective_.loss;
-    std::map<std::string, RunningMean> means;
+    std::map<std::string, DeviceSum> sums;
+    for (const auto& [name, measure] : measures) sums.emplace(name, device_);
     std::vector<at::Tensor> own_outputs;
     std::vector<at::Tensor> own_targets;
     const auto [begin, end] = own_shard(samples.size());
     const std::int64_t batch_size =
         kValidationBatchFactor * shard(options_.batch_size, 0, trial_.world_size()).second;
     for (std::int64_t first = begin; first < end; first += batch_size) {
-      std::vector<std::int64_t> rows(std::min(batch_size, end - first));
-      std::iota(rows.begin(), rows.end(), first);
-      const Batch batch = gather(samples, rows);
+      const std::int64_t rows = std::min(batch_size, end - first);
+      const Batch batch = samples.gather(samples.rows_from(first, rows));
       const at::Tensor outputs = objective_.forward(batch.inputs);
-      for (const auto& [name, measure] : measures) {
-        means[name].add(measure(outputs, batch.targets), std::ssize(rows));
-      }
+      for (const auto& [name, measure] : measures)
+        sums.at(name).add(measure(outputs, batch.targets), rows);
       if (!objective_.overall) continue;
-      own_outputs.push_back(outputs.reshape({std::ssize(rows), -1}).clone());
-      own_targets.push_back(batch.targets.reshape({std::ssize(rows), -1}).clone());
+      own_outputs.push_back(outputs.reshape({rows, -1}).clone());
+      own_targets.push_back(batch.targets.reshape({rows, -1}).clone());
     }
     std::map<std::string, Mean> metrics;
-    for (const auto& [name, measure] : measures) metrics["val_" + name] = means[name].result();
+    for (auto& [name, sum] : sums) metrics["val_" + name] = sum.take(end - begin);
     metrics["val_loss"] = in_units(metrics["val_loss"]);
     if (!objective_.overall) return metrics;
     const at::Tensor outputs = join_shards(own_outputs, samples.size());
@@ -164,14 +164,16 @@ class Fitter {
 
   // One matrix of `rows`, from the blocks of each rank's shard.
   at::Tensor join_shards(const std::vector<at::Tensor>& blocks, std::int64_t rows) {
+    if (trial_.world_size() == 1) return at::cat(blocks).to(at::kCPU, at::kFloat);
+    Group& group = step_.replica().group();
     // A rank whose shard is empty learns the width from rank 0, which never has such a one.
     const at::Tensor width =
         at::full({1}, blocks.empty() ? 0 : blocks[0].size(1), at::device(device_).dtype(at::kLong));
-    if (trial_.world_size() > 1) replica_.group().broadcast(width);
+    group.broadcast(width);
     const at::Tensor all = at::zeros({rows, width.item<std::int64_t>()}, at::device(device_));
     const auto [begin, end] = own_shard(rows);
     if (!blocks.empty()) all.slice(0, begin, end).copy_(at::cat(blocks));
-    if (trial_.world_size() > 1) replica_.group().sum(all);
+    group.sum(all);
     return all.cpu();
   }
 
@@ -186,18 +188,17 @@ class Fitter {
     return shard(count, trial_.rank(), trial_.world_size());
   }
 
-  Batch gather(BatchSource& samples, std::span<const std::int64_t> rows) const {
-    const Batch batch = samples.gather(rows);
-    return {batch.inputs.to(device_), batch.targets.to(device_)};
-  }
-
   Trial& trial_;
   torch::nn::Module& model_;
   const Objective& objective_;
   const FitOptions& options_;
   c10::Device device_;
-  DataParallel replica_;
-  Optimizer optimizer_;
+  TrainingStep step_;
+  std::int64_t epoch_rows_;
+  std::int64_t batch_size_;
+  std::int64_t usual_steps_;  // Of an epoch. In a sweep of steps, the last may have fewer.
+  std::int64_t stretch_steps_;
+  std::optional<StepGraph> graph_;
 };
 
 }  // namespace
@@ -243,7 +244,7 @@ void fit(Trial& trial, torch::nn::Module& model, const Objective& objective, Bat
   }
   const c10::Device device = options.device.value_or(trial.device());
   model.to(device);
-  Fitter(trial, model, objective, options, device).run(train, validation);
+  Fitter(trial, model, objective, train, options, device).run(Feed(validation, device));
 }
 
 }  // namespace rung

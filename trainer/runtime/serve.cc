@@ -38,6 +38,8 @@ class StandaloneChannel : public Channel {
       const int epoch = message.at("epoch");
       fmt::print("epoch {}: {}\n", epoch, printable(to_text(message.at("metrics"))));
       reply_ = {{"type", "decision"}, {"action", epoch < trial_.max_epochs ? "continue" : "stop"}};
+    } else if (message.at("type") == "warning") {
+      tell_user(message.at("text").get<std::string>());
     }
   }
 

@@ -71,4 +71,6 @@ Metrics Trial::report(const Metrics& metrics, std::int64_t samples) {
   return report(means);
 }
 
+void Trial::warn(const std::string& text) { attempt_->warn(text); }
+
 }  // namespace rung

@@ -22,15 +22,18 @@ class BatchSource {
   virtual std::int64_t size() const = 0;
   // Those rows, of which there is at least one. The next call may reuse the tensors' memory.
   virtual Batch gather(std::span<const std::int64_t> rows) = 0;
+  // All the samples, if they are two tensors on one device. rung::fit then picks the rows there.
+  virtual const Batch* whole() const { return nullptr; }
 };
 
 // Samples along the first dimension of two tensors, on any device.
-class TensorSource : public BatchSource {
+class TensorSource final : public BatchSource {
  public:
   TensorSource(at::Tensor inputs, at::Tensor targets);
 
   std::int64_t size() const override { return all_.inputs.size(0); }
   Batch gather(std::span<const std::int64_t> rows) override;
+  const Batch* whole() const override;
 
  private:
   Batch all_;

@@ -70,6 +70,10 @@ struct FitOptions {
   bool validate = true;  // If not, the validation samples are not used, and may be none.
   // The trial ends after this epoch, while the schedule still runs to its max_epochs.
   std::optional<int> stop_epoch;
+  // Replay the training step as a CUDA graph, if there is one rank and the samples are on its GPU.
+  // The objective's functions are then not called at each step, so they must launch the same
+  // kernels every time, and keep all that changes in the model's parameters and buffers.
+  bool graph = false;
 };
 
 // Trains the model on all the trial's ranks until the trial pauses or stops, restoring and saving

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <variant>
 
@@ -50,20 +52,27 @@ class Optimizer {
   // The learning rate is multiplied by `lr_factor` for this step. A parameter that the loss did not
   // use is taken to have a zero gradient.
   void step(double lr_factor = 1);
+  // The same in two parts, so that a graph can replay a step: the learning rates of many steps, on
+  // the parameters' device, and a step at one of them. Only the first step cannot be replayed.
+  at::Tensor rates(std::span<const double> lr_factors) const;
+  void step_at(const at::Tensor& rate);
 
   NamedTensors state_dict() const;
   void load_state_dict(const NamedTensors& state);
 
  private:
-  void update(const Sgd& options, double lr);
+  void take_slice();
+  void cut_slice();
+  void update(const Sgd& options, const at::Tensor& rate);
   template <typename AdamOptions>
-  void update(const AdamOptions& options, double lr);
+  void update(const AdamOptions& options, const at::Tensor& rate);
 
   DataParallel& replica_;
   Algorithm algorithm_;
   std::optional<double> clip_grad_norm_;
-  std::int64_t steps_ = 0;
-  at::Tensor step_tensor_;
+  bool has_stepped_ = false;
+  at::Tensor steps_;  // Counted in float32, as the kernels want and as PyTorch does.
+  at::Tensor one_;
   NamedTensors moments_;  // Each laid out like the replica's values.
 
   // The part that this rank updates: all of each tensor, unless memory is shared.
@@ -73,6 +82,14 @@ class Optimizer {
     std::vector<at::Tensor> moments;
     std::vector<at::Tensor> peer_gradients;
   } slice_;
+
+  // The slice as the kernel takes it, cut into equal pieces.
+  struct Pieces {
+    std::vector<at::Tensor> values;
+    std::vector<at::Tensor> gradients;
+    std::array<std::vector<at::Tensor>, 3> moments;  // Empty where the algorithm has fewer.
+    std::vector<at::Tensor> steps;
+  } pieces_;
 };
 
 }  // namespace rung

@@ -99,6 +99,9 @@ class Trial {
   Metrics report(const std::map<std::string, Mean>& metrics);
   Metrics report(const Metrics& metrics, std::int64_t samples = 1);
 
+  // The user of the sweep is shown each text once.
+  void warn(const std::string& text);
+
  private:
   Attempt* attempt_;
 };

@@ -1,6 +1,8 @@
-#include "trainer/kernels/sparse_product.h"
+#include "trainer/kernels/small_product.h"
 
 #include <gtest/gtest.h>
+
+#include <cmath>
 
 #include "base/random.h"
 
@@ -15,7 +17,7 @@ std::vector<float> random_matrix(Random& random, std::int64_t count, double dens
   return values;
 }
 
-TEST(SparseProduct, EqualsThePlainProductOnEveryShape) {
+TEST(SmallProduct, EqualsThePlainProductOnEveryShape) {
 #ifdef __x86_64__
   const bool available = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 #else
@@ -23,23 +25,28 @@ TEST(SparseProduct, EqualsThePlainProductOnEveryShape) {
 #endif
   if (!available) GTEST_SKIP() << "this processor has no kernel";
   Random random(1);
-  SparseProduct product;
-  const auto element = [](const SparseProduct::Matrix& matrix, std::int64_t i, std::int64_t j) {
+  SmallProduct product;
+  const auto element = [](const SmallProduct::Matrix& matrix, std::int64_t i, std::int64_t j) {
     return matrix.values[matrix.transposed ? j * matrix.rows + i : i * matrix.columns + j];
   };
-  for (int round = 0; round < 24; ++round) {
-    const auto rows = static_cast<std::int64_t>(16 + random.below(12));
-    const auto depth = static_cast<std::int64_t>(round < 4 ? 128 : 1 + random.below(150));
-    const auto columns = static_cast<std::int64_t>(round < 4 ? 64 : 64 + random.below(80));
-    const std::vector<float> sparse = random_matrix(random, rows * depth, 0.08);
+  for (int round = 0; round < 64; ++round) {
+    const bool is_sparse = round < 24;
+    const auto size = [&](int least_if_sparse, int spread) {
+      return static_cast<std::int64_t>((is_sparse ? least_if_sparse : 1) + random.below(spread));
+    };
+    const std::int64_t rows = size(16, 12);
+    const std::int64_t depth = round < 4 ? 128 : size(1, 150);
+    const std::int64_t columns = round < 4 ? 64 : size(64, 80);
+    const std::vector<float> sparse = random_matrix(random, rows * depth, is_sparse ? 0.08 : 1);
     const std::vector<float> dense = random_matrix(random, depth * columns, 1);
     const std::vector<float> bias = random_matrix(random, columns, 1);
-    const SparseProduct::Matrix left{sparse.data(), rows, depth, round % 2 == 1};
-    const SparseProduct::Matrix right{dense.data(), depth, columns, round % 4 >= 2};
+    const SmallProduct::Matrix left{sparse.data(), rows, depth, round % 2 == 1};
+    const SmallProduct::Matrix right{dense.data(), depth, columns, round % 4 >= 2};
     const bool biased = round % 3 == 0;
 
-    std::vector<float> result(rows * columns, NAN);
+    std::vector<float> result(rows * columns + 1, NAN);
     ASSERT_TRUE(product.try_multiply(left, right, biased ? bias.data() : nullptr, result.data()));
+    ASSERT_TRUE(std::isnan(result.back()));
     for (std::int64_t i = 0; i < rows * columns; ++i) {
       double sum = biased ? bias[i % columns] : 0;
       for (std::int64_t k = 0; k < depth; ++k) {
@@ -50,11 +57,11 @@ TEST(SparseProduct, EqualsThePlainProductOnEveryShape) {
   }
 }
 
-TEST(SparseProduct, LeavesADenseMatrixToBlas) {
-  const std::vector<float> ones(64 * 64, 1);
-  const SparseProduct::Matrix dense{ones.data(), 64, 64};
+TEST(SmallProduct, LeavesALargeDenseMatrixToBlas) {
+  const std::vector<float> ones(512 * 512, 1);
+  const SmallProduct::Matrix dense{ones.data(), 512, 512};
   std::vector<float> result(ones.size());
-  EXPECT_FALSE(SparseProduct().try_multiply(dense, dense, nullptr, result.data()));
+  EXPECT_FALSE(SmallProduct().try_multiply(dense, dense, nullptr, result.data()));
 }
 
 }  // namespace

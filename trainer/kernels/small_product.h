@@ -5,9 +5,9 @@
 
 namespace rung {
 
-// A product of matrices that skips the zeros of the left one. Behind a ReLU or a dropout, most
-// activations and their gradients are zero, and so are many inputs. It runs on one thread.
-class SparseProduct {
+// Products of matrices on one thread, where BLAS can be beaten: of small ones, which it spends long
+// on repacking, and of those whose left side is mostly zeros, as it is behind a ReLU or a dropout.
+class SmallProduct {
  public:
   // Contiguous, and stored by rows or, if `transposed`, by columns.
   struct Matrix {
@@ -23,6 +23,8 @@ class SparseProduct {
   bool try_multiply(const Matrix& left, const Matrix& right, const float* bias, float* product);
 
  private:
+  bool try_sparse(const Matrix& left, const Matrix& right, const float* bias, float* product);
+
   std::vector<float> left_by_rows_;
   std::vector<std::uint64_t> nonzeros_;
 };

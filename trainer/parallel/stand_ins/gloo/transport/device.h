@@ -1,0 +1,1 @@
+#include "trainer/parallel/gloo_declarations.h"
