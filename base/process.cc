@@ -226,16 +226,14 @@ std::vector<pid_t> descendants_of(pid_t root) {
   return family;
 }
 
-Path sibling_program(std::string_view name) {
+const Path& programs_folder() {
   static const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  Path program = folder / name;
+  return folder;
+}
+
+Path sibling_program(std::string_view name) {
+  Path program = programs_folder() / name;
   if (::access(program.c_str(), X_OK) == 0) return program;
-  if (name == "rung-trainer") {  // The one program that an installation may lack on purpose.
-    throw Error(
-        "`trainer:` and `predict` need rung-trainer, which this rung lacks, as the wheel does; "
-        "install rung's conda package, which `./dev conda` builds in a checkout "
-        "(docs/guides/install.md).");
-  }
   throw Error("{} is missing; build or install rung again.", program.string());
 }
 

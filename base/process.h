@@ -73,7 +73,8 @@ std::vector<pid_t> children_of(pid_t parent);
 std::vector<pid_t> family_of(pid_t root);
 std::vector<pid_t> descendants_of(pid_t root);
 
-// The path of one of rung's programs, which are installed side by side.
+// rung's programs are installed side by side, in this folder.
+const Path& programs_folder();
 Path sibling_program(std::string_view name);
 
 // Where a command's first word leads, given the folder that it will run in.

@@ -17,6 +17,7 @@ from statistics import median
 from typing import Any
 from unittest import mock
 
+from gpu_built_in import built_in
 from measure import Row, output_of, repeats, scratch_folder, wall_time
 from rung.check_gpus._pretended import PretendedHost
 from stall import stalls
@@ -114,7 +115,7 @@ def measure(quick: bool) -> list[Row]:
     bench = Bench(quick)
     parts: dict[str, Callable[[], list[Row]]] = {"short": bench.short}
     parts |= {name: partial(bench.long, name) for name in STEPS_PER_EPOCH}
-    parts |= {"filling": bench.filling, "stall": bench.stall}
+    parts |= {"filling": bench.filling, "stall": bench.stall, "built-in": partial(built_in, quick)}
     names = [name for name in os.environ.get("RUNG_BENCH_PARTS", "").split(",") if name]
     for name in set(names) - parts.keys():
         raise SystemExit(f"gpu has no part '{name}'; choose from {', '.join(parts)}")

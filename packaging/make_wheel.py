@@ -1,7 +1,7 @@
 """Packs a build into a manylinux wheel: make_wheel.py BUILD OUT. Run it as `./dev wheel`.
 
 The wheel holds the Python package, and inside it the programs that need no LibTorch with every
-library but glibc.
+library but glibc, and the kit from which the trainer is built on first use.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from pathlib import Path
 import elf
 import project
 from conda_records import Environment
+from kit import add_kit
 from licenses import write_licenses
 from symbol_versions import rename_versions
 
@@ -118,6 +119,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         contents = Path(temporary)
         libraries = add_programs(project.copy_python_package(contents), build, environment)
+        add_kit(contents / "rung", build, environment.prefix)
         metadata = contents / f"rung-{project.VERSION}.dist-info"
         write_licenses(metadata / "licenses", environment, map(environment.owner, libraries))
         add_metadata(metadata, tag(environment))

@@ -68,6 +68,11 @@ def offline():
     return ["--no-index", "--find-links", wheel.parent]
 
 
+def install(wheel, folder, python=sys.executable):
+    run(*pip(bare_environment(folder, python)), "install", *offline(), wheel)
+    return folder
+
+
 def run_a_function(python, wrapper=(), **options):
     """In rung's way and in Ray's."""
     script = """

@@ -21,6 +21,7 @@ ruff check --quiet
 
 echo "lint: mypy"
 files 'python/*.py' 'bench/*.py' 'packaging/*.py' 'script/*.py' 'tools/*.py' | xargs mypy
+mypy trainer/kit/__main__.py trainer/kit/trainer_kit
 # One run for each example, since their scripts share names.
 for example in $(files 'examples/*.py'); do mypy "$example"; done
 

@@ -1,6 +1,7 @@
 #include "worker/workspace.h"
 
 #include "base/process.h"
+#include "base/trainer_program.h"
 #include "proto/transport.h"
 #include "worker/transport/code_copy.h"
 #include "worker/transport/scratch_space.h"
@@ -11,7 +12,7 @@ namespace {
 
 void require_program(const v1::Welcome& sweep) {
   if (sweep.command().empty()) {
-    sibling_program("rung-trainer");  // Throws, as under the wheel, before any trial can fail.
+    trainer_program();  // Builds it, or throws, before any trial can fail.
   } else if (!find_program(sweep.command(0), sweep.workdir())) {
     throw Error("cannot find the program '{}' on this host; check the worker's PATH.",
                 sweep.command(0));

@@ -1,6 +1,6 @@
 #include <climits>
 
-#include "base/process.h"
+#include "base/trainer_program.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/launch/invitation_request.h"
@@ -68,7 +68,7 @@ int resume_sweep(const ResumeArguments& arguments) {
                                        .workers = options.workers});
   InvitationRequest::store(folder, options.workers);
   if (spec.program.is(Program::Kind::kBuiltIn))
-    sibling_program("rung-trainer");  // Throws under the wheel.
+    trainer_program();  // So that building it does not count as the sweep's time.
   print_notes(check_function(folder, spec, catalog.settings().workdir));
   return run_and_summarise(folder, catalog, spec, options);
 }

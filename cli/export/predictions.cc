@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/process.h"
+#include "base/trainer_program.h"
 #include "scheduler/search/substitution.h"
 #include "scheduler/setup/reopen.h"
 #include "scheduler/setup/trainer_check.h"
@@ -51,7 +52,7 @@ Json write_predictions(const Members& members, const PredictionRequest& argument
     request["input"] = fmt::format("/dev/fd/{}", piped.get());
   }
   // It runs a block of rows on each CPU, so LibTorch's own threads would only be in the way.
-  const ProcessOptions trainer{.command = {sibling_program("rung-trainer"), "predict"},
+  const ProcessOptions trainer{.command = {trainer_program(), "predict"},
                                .environment = {{"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}}};
   const ProcessResult result = run_process(trainer, to_text(request));
   if (result.status.ok()) return parse_json(result.output, "the answer of rung-trainer");

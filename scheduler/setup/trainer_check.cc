@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "base/trainer_program.h"
 #include "data/datasets/column_error.h"
 #include "scheduler/search/substitution.h"
 
@@ -52,8 +53,8 @@ TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
                   {"preprocessing", preprocessing}};
   for (const Json& config : probes) request["trainers"].push_back(substitute(section, config));
 
-  const ProcessResult result = run_process(
-      {.command = {sibling_program("rung-trainer"), "check"}, .folder = workdir}, to_text(request));
+  const ProcessResult result =
+      run_process({.command = {trainer_program(), "check"}, .folder = workdir}, to_text(request));
   if (!result.status.ok()) {
     throw Error("rung-trainer {}: {}", result.status.describe(), result.errors);
   }

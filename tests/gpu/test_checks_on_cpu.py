@@ -29,7 +29,7 @@ def python(*arguments, **variables):
 def test_every_check_passes_on_pretended_gpus():
     done = python("-m", "rung.check_gpus", "--cpu")
     *checks, summary = done.stdout.splitlines()
-    assert [line.split()[0] for line in checks] == ["ok"] * 15, done.stdout + done.stderr
+    assert [line.split()[0] for line in checks] == ["ok"] * 16, done.stdout + done.stderr
     assert done.returncode == 0 and "says nothing of any GPU" in summary
 
 

@@ -21,6 +21,7 @@ from installing import (
     bare_environment,
     from_environment_script,
     hiding,
+    install,
     offline,
     pip,
     run,
@@ -41,16 +42,6 @@ def train(trial):
 
 rung.main(train)
 """
-
-
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    return Path(run_tool(ROOT / "dev", "wheel", tmp_path_factory.mktemp("dist")))
-
-
-def install(wheel, folder, python=sys.executable):
-    run(*pip(bare_environment(folder, python)), "install", *offline(), wheel)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +71,7 @@ def found_by_the_trial():
 
 def test_it_is_small_and_auditwheel_accepts_it(wheel):
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
-    assert wheel.stat().st_size <= 20_000_000
+    assert wheel.stat().st_size <= 30_000_000
     verdict = " ".join(run_tool("auditwheel", "show", wheel).split())
     needs = re.search(r'consistent with the following platform tag: "manylinux_2_(\d+)_', verdict)
     assert needs and int(needs[1]) <= 28, verdict
@@ -207,7 +198,7 @@ def test_slurm_s_workers_join_over_tls_and_use_the_same_python(rung, venv, slurm
     assert found["prefix"] == str(venv) and "SLURM_JOB_ID" in found["variables"]
 
 
-def test_what_needs_libtorch_says_in_one_line_how_to_get_it(rung):
+def test_without_pytorch_the_trainer_says_in_one_line_how_to_get_it(rung):
     digits = ROOT / "examples/digits"
     run_tool("rung", "run", digits / "sweep.yaml", "--dir=sweep", *SMALL_SWEEP)
     for words in (
@@ -217,7 +208,7 @@ def test_what_needs_libtorch_says_in_one_line_how_to_get_it(rung):
         ["predict", "sweep", "--input", digits / "digits.csv", "--out=out.csv"],
     ):
         (line,) = run(rung, *words, status=1).stderr.splitlines()
-        assert "conda package" in line
+        assert "pip install torch" in line
     assert not Path("runs").exists()
 
 

@@ -46,7 +46,7 @@ class Fitter {
       warn_of_eager_steps(trial, graphs::available(device)
                                      ? "the samples are not kept on the GPU"
                                      : "CUDA's headers were missing when the trainer was built; "
-                                       "install triton with pip, or cuda-cudart-dev with conda");
+                                       "install triton with pip, or cuda-nvcc with conda");
     }
   }
 

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/machine.h"
 #include "base/network.h"
+#include "base/trainer_program.h"
 #include "script/python_site.h"
 #include "worker/ranks/trainer_message.h"
 
@@ -64,7 +65,7 @@ RankProcess::Options LocalRanks::options_for(int local_rank) const {
                                .cpus = seats_.ranks[local_rank].cpus,
                                .mps_lease = seats_.mps_lease};
   if (options.command.empty()) {
-    options.command = {sibling_program("rung-trainer")};
+    options.command = {trainer_program()};
   } else {
     options.environment.merge(provide_site(folder_));
     options.command = sweep_.script().empty()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .._base.errors import RungError
 from . import __doc__ as description
+from ._of_built_in import BuiltInChecks
 from ._of_sharing import SharingChecks
 from ._of_trials import TrialChecks
 from ._pretended import PretendedHost
@@ -54,7 +55,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="rung-gpus-") as folder:
         gpus = _pretend_gpus(Path(folder)) if options.cpu else _find_gpus()
         rig = Rig(Path(folder), gpus, on_cpu=options.cpu)
-        checks = {each.__name__: each for each in TrialChecks(rig).all() + SharingChecks(rig).all()}
+        kinds = (TrialChecks(rig), SharingChecks(rig), BuiltInChecks(rig))
+        checks = {check.__name__: check for kind in kinds for check in kind.all()}
         for name in set(options.names) - checks.keys():
             parser.error(f"there is no check '{name}'; choose from {', '.join(checks)}")
         for name in options.names or checks:
