@@ -41,7 +41,7 @@ rung_library(rung_trainer SOURCES model/*.cc parallel/*.cc runtime/*.cc
   PUBLIC torch rung_base rung_model_plan
   PRIVATE rung_data rung_graphs rung_kernels rung_rendezvous rung_trial_client rung_weights)
 
-# For a LibTorch that lacks Gloo's headers. It is searched last.
+# For headers that LibTorch includes but may not bring. It is searched last.
 target_compile_options(rung_trainer PRIVATE
   -idirafter${CMAKE_CURRENT_SOURCE_DIR}/parallel/stand_ins)
 

@@ -22,7 +22,7 @@ elif "-c" in sys.argv or "-o" in sys.argv:
     print(json.dumps(sys.argv), file=open(home + "/calls", "a"), flush=True)
     while os.path.exists(home + "/hold"):
         time.sleep(0.01)
-    if "FAULT" in os.environ:
+    if os.environ.get("FAULT") in sys.argv:
         sys.exit("In file included from unit0.cc:\\nATen.h:1:1: error: no such thing")
 if "-o" in sys.argv:
     print("#!/bin/sh\\nexit", os.environ.get("STATUS", 2), file=open(sys.argv[-1], "w"))
@@ -190,7 +190,7 @@ def test_one_line_says_what_to_install(host):
 
 
 def test_a_failed_build_names_its_error_and_is_not_kept(host):
-    told = host.refusal(FAULT=1)
+    told = host.refusal(FAULT="-c")
     assert "error: no such thing" in told
     assert "In file included" in Path(told.split("The rest is in ")[1].rstrip(".")).read_text()
     assert "does not start" in host.refusal(STATUS=127)
@@ -215,3 +215,6 @@ def test_cuda_s_files_are_found_where_pip_puts_them(host, cuda, folders):
     wanted = [*(f"nvidia/{each}" for each in [*folders, "nccl"]), "triton/backends/nvidia"]
     assert {f"-isystem{host.packages}/{each}/include" for each in wanted} <= set(compile)
     assert "-DUSE_C10D_NCCL" in compile and str(host.packages / runtime) in link
+
+    without_nccl = host.build(RUNG_CACHE="other", FAULT="-DUSE_C10D_NCCL").stderr
+    assert "without NCCL, so ranks will use Gloo" in without_nccl and "Built" in without_nccl

@@ -10,15 +10,21 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NoReturn
 
 from . import Missing
-from .recipe import Recipe
+from .recipe import SYSTEM_LIBRARIES, Recipe
 
 _OLDEST_GCC = 11
 _OLDEST_CLANG = 16
 _SECONDS_BETWEEN_LINES = 15
 _REMEDY = f"install g++ {_OLDEST_GCC} or later, as with `apt install g++`, or name it in CXX"
+
+
+class _CompilerError(Missing):
+    def __init__(self, message: str, first_line: str) -> None:
+        super().__init__(message)
+        self.first_line = first_line
 
 
 class Build:
@@ -33,12 +39,25 @@ class Build:
         self._tell("Waiting for another process, which is building the trainer")
 
     def run(self, program: Path) -> None:
-        recipe, folder = self._recipe, program.parent
-        self._began = time.monotonic()
+        recipe, self._began = self._recipe, time.monotonic()
         self._tell(
             f"Building the trainer for PyTorch {recipe.pytorch.version}. This takes about a "
             "minute, once."
         )
+        while True:
+            try:
+                self._build(recipe, program)
+                break
+            except _CompilerError as error:
+                if (next_best := recipe.with_less_of_cuda()) is None:
+                    raise
+                recipe, loss = next_best
+                self._tell(f"Building the trainer without {loss}: {error.first_line}")
+        self._require_loadable(program)
+        self._tell(f"Built the trainer in {time.monotonic() - self._began:.0f} s")
+
+    def _build(self, recipe: Recipe, program: Path) -> None:
+        folder = program.parent
         units = [folder / f"unit{number}.cc" for number in range(len(recipe.units()))]
         for unit, sources in zip(units, recipe.units()):
             unit.write_text("".join(f'#include "{source}"\n' for source in sources))
@@ -47,14 +66,15 @@ class Build:
         objects = [unit.with_suffix(".o").name for unit in units]
         link = [*objects, *recipe.link_options(), *self._own_library_path(), "-o", program.name]
         self._run_all([link], folder)
-        self._require_loadable(program)
-        self._tell(f"Built the trainer in {time.monotonic() - self._began:.0f} s")
 
     def _own_library_path(self) -> list[str]:
         """A compiler that is newer than the system's has its own libstdc++."""
         asked = [*self._compiler, "-print-file-name=libstdc++.so.6"]
         library = Path(subprocess.run(asked, capture_output=True, text=True).stdout.strip())
-        return ["-Xlinker", f"-rpath={library.resolve().parent}"] if library.is_absolute() else []
+        folder = library.resolve().parent
+        # The system's own folder would come before a driver that LD_LIBRARY_PATH leads to.
+        is_own = library.is_absolute() and folder not in SYSTEM_LIBRARIES
+        return ["-Xlinker", f"-rpath={folder}"] if is_own else []
 
     def _run_all(self, commands: list[list[str]], folder: Path) -> None:
         log = folder.parent / "compiler.log"
@@ -64,7 +84,7 @@ class Build:
                 subprocess.Popen(
                     [*self._compiler, *command],
                     cwd=folder,
-                    env={**os.environ, "TMPDIR": str(folder)},
+                    env={**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"},
                     stdout=output,
                     stderr=output,
                     start_new_session=True,
@@ -74,7 +94,7 @@ class Build:
         try:
             for job in jobs:
                 if self._wait_for(job, jobs) != 0:
-                    raise Missing(self._failure(log))
+                    self._fail(log, job.returncode)
         finally:
             for job in jobs:
                 if job.poll() is None:
@@ -90,12 +110,15 @@ class Build:
                 seconds = time.monotonic() - self._began
                 self._tell(f"Building the trainer: {seconds:.0f} s, {done} of {len(jobs)} parts")
 
-    def _failure(self, log: Path) -> str:
-        lines = log.read_text(errors="replace").splitlines() or ["it was killed"]
-        first = next((line for line in lines if "error" in line), lines[0])
-        return (
+    def _fail(self, log: Path, status: int) -> NoReturn:
+        text = log.read_text(errors="replace")
+        if status < 0 or "Killed signal" in text:
+            raise Missing("the compiler was killed; building the trainer takes 3 GB of memory.")
+        first = next((line for line in text.splitlines() if "error" in line), text)[-300:]
+        raise _CompilerError(
             f"{self._compiler[0]} could not build the trainer for PyTorch "
-            f"{self._recipe.pytorch.version}: {first[-300:]}. The rest is in {log}."
+            f"{self._recipe.pytorch.version}: {first}. The rest is in {log}.",
+            first,
         )
 
     def _require_loadable(self, program: Path) -> None:

@@ -9,11 +9,22 @@ from pathlib import Path
 
 from .pytorch import PyTorch
 
+SYSTEM_LIBRARIES = [Path(f"/usr/{name}") for name in ("lib", "lib64", "lib/x86_64-linux-gnu")]
+
 
 class Recipe:
     def __init__(self, kit: Path, pytorch: PyTorch) -> None:
         self.kit, self.pytorch = kit, pytorch
         self._manifest = json.loads((kit / "manifest.json").read_text())
+
+    def with_less_of_cuda(self) -> tuple[Recipe, str] | None:
+        """For when CUDA's headers do not compile: the next best, and what that means."""
+        cuda = self.pytorch.cuda
+        if cuda is None:
+            return None
+        less = cuda._replace(has_nccl=False) if cuda.has_nccl else None
+        loss = "NCCL, so ranks will use Gloo" if less else "CUDA graphs, so steps will run eagerly"
+        return Recipe(self.kit, self.pytorch._replace(cuda=less)), loss
 
     def units(self) -> list[list[str]]:
         """The sources, in groups that are each compiled as one."""
@@ -84,6 +95,5 @@ class Recipe:
 
 def _system_cpp_libraries() -> list[str]:
     """Such as libstdc++.so.6.0.30."""
-    folders = [Path("/usr/lib64"), Path(f"/usr/lib/{os.uname().machine}-linux-gnu")]
-    links = (folder / "libstdc++.so.6" for folder in folders)
+    links = (folder / "libstdc++.so.6" for folder in SYSTEM_LIBRARIES)
     return [link.resolve().name for link in links if link.exists()]
