@@ -154,8 +154,8 @@ def test_weights_half_deleted_after_the_look_up_give_way_to_the_next(sweep, tmp_
     doomed = rung_json("best", copy.folder)
     assert sorted(doomed["shards"]) == sorted(os.listdir(doomed["weights"]))
 
-    def look_up_then_delete(*arguments):
-        entries = look_up(*arguments)
+    def look_up_then_delete(*arguments, **options):
+        entries = look_up(*arguments, **options)
         Path(doomed["weights"], "__1_0.distcp").unlink(missing_ok=True)
         return entries
 

@@ -24,7 +24,7 @@ class TrialsFailed(RungError):
 
 
 def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = False) -> None:
-    """Returns when the command has ended well. An interruption stops all but a background one."""
+    """Returns once the command has succeeded. Ctrl-C stops it, unless it is in the background."""
     view = _View(running, quiet)
     try:
         while not running.ends_within(_SECONDS_BETWEEN_LOOKS):
@@ -34,7 +34,7 @@ def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = Fal
     except BaseException as interruption:
         if running.background:
             raise
-        running.stop(may_know=True)
+        running.stop(maybe_signalled=True)
         view.update()
         if running.has_folder() and isinstance(interruption, KeyboardInterrupt):
             call = f"rung.Sweep({str(running.folder)!r}).resume()"
@@ -53,7 +53,7 @@ def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = Fal
     raise without_traceback(error, f"RungError: {error}")
 
 
-def see_started(running: Running) -> None:
+def await_start(running: Running) -> None:
     """For a sweep in the background: returns once it is under way, or raises why it is not."""
     if not running.await_event("started"):
         return follow(running)
@@ -83,7 +83,7 @@ class _View:
         status = self._running.status
         events = [event for event in self._running.events() if event.text]
         summary = self._running.output.lines()
-        if status == _REFUSED:  # The error will say it all.
+        if status == _REFUSED:  # They go into the error, and are not printed as well.
             self.notices += [event.text for event in events]
             return
         if self._has_panel and self._running.has_folder():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import resource
 import tempfile
@@ -16,7 +15,7 @@ from .._base.config import readable_both_ways
 from .._base.errors import RungError
 from .._base.metrics import from_json
 from .._function.objects import Objects
-from .program import options, output_of
+from .program import output_of
 
 
 @dataclass(frozen=True)
@@ -68,22 +67,19 @@ class Result:
             )
         if self.weights.name == "weights":
             return self._merged_shards(self.weights)
-        import torch
-
-        if self._key != "" or not self.weights.name.endswith(("weights.pt", ".safetensors")):
-            return self._weights_within(self.weights)
-        source: Any = self.weights
-        if self._descriptors and not self.weights.exists():
-            with open(self._descriptors[self.weights.name], "rb", closefd=False) as file:
-                file.seek(0)
-                source = io.BytesIO(file.read())
+        if self._key is None:
+            raise RungError(
+                f"{self.weights} holds several models; choose with sweep.save(..., key=...)"
+            )
+        held = self._descriptors.get(self.weights.name)
+        source = self.weights if held is None or self.weights.exists() else _path_of(held)
+        if self._key or not self.weights.name.endswith(("weights.pt", ".safetensors")):
+            # A script's file may hold much else, in classes that are not safe to load.
+            return _converted(source, self._key or None)
         try:
-            if self.weights.suffix == ".safetensors":
-                return _read_safetensors(source)
-            state: dict[str, Any] = torch.load(source, map_location="cpu", weights_only=True)
+            return (_read_safetensors if self.weights.suffix == ".safetensors" else _read)(source)
         except FileNotFoundError:
             raise RungError(f"{self.weights} has been replaced; ask the sweep again") from None
-        return state
 
     def _merged_shards(self, folder: Path) -> dict[str, Any]:
         """Reads the files that are held open, if any are, since they outlast the folder."""
@@ -92,16 +88,8 @@ class Result:
                 Path(links, name).symlink_to(_path_of(descriptor))
             return _converted(links if self._descriptors else folder)
 
-    def _weights_within(self, weights: Path) -> dict[str, Any]:
-        """A script's file may hold much else, in classes that are not safe to load."""
-        if self._key is None:
-            raise RungError(f"{weights} holds several models; choose with sweep.save(..., key=...)")
-        held = self._descriptors.get(weights.name)
-        source = weights if held is None or weights.exists() else _path_of(held)
-        return _converted(source, self._key or None)
-
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_descriptors": {}}  # A copy may outlive them.
+        return {**vars(self), "_descriptors": {}}  # A copy may outlive the descriptors.
 
 
 def hold_weights_open(result: Result, shards: Sequence[str]) -> None:
@@ -110,7 +98,7 @@ def hold_weights_open(result: Result, shards: Sequence[str]) -> None:
         return
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if shards and len(os.listdir("/proc/self/fd")) + len(shards) >= limit // 2:
-        return  # So many ranks wrote them that this process could open little else.
+        return  # Holding this many files would use up the process's descriptors.
     for file in [result.weights / name for name in shards] or [result.weights]:
         result._descriptors[file.name] = descriptor = os.open(file, os.O_RDONLY)
         weakref.finalize(result, os.close, descriptor)
@@ -146,17 +134,22 @@ def _path_of(descriptor: int) -> str:
 
 def _converted(source: Path | str, key: str | None = None) -> dict[str, Any]:
     """Has the `rung` program make a plain state dict of it."""
-    import torch
-
     with tempfile.TemporaryDirectory(prefix="rung-") as folder:
         plain = Path(folder, "weights.pt")
-        output_of("weights", "convert", source, plain, "--keep-keys", *options(key=key))
-        return dict(torch.load(plain, map_location="cpu", weights_only=True))
+        output_of("weights", "convert", source, plain, "--keep-keys", key=key)
+        return dict(_read(plain))
 
 
-def _read_safetensors(source: Path | io.BytesIO) -> dict[str, Any]:
+def _read(source: Path | str) -> dict[str, Any]:
+    import torch
+
+    state: dict[str, Any] = torch.load(source, map_location="cpu", weights_only=True)
+    return state
+
+
+def _read_safetensors(source: Path | str) -> dict[str, Any]:
     try:
-        from safetensors.torch import load, load_file
+        from safetensors.torch import load_file
     except ImportError:
         raise RungError("reading these weights needs `pip install safetensors`") from None
-    return dict(load_file(source) if isinstance(source, Path) else load(source.getvalue()))
+    return dict(load_file(source))

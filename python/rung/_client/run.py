@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Callable
@@ -13,10 +12,9 @@ from .._base.nesting import refuse_inside_trial
 from .._function import layout
 from .._function.objects import Objects
 from .._runtime.trial import Trial
-from .program import options
+from .program import to_yaml
 from .running import Running, unused_folder
 from .sweep import PathLike, Sweep, started
-from .sweep_file import assignments, to_yaml
 
 
 def run(
@@ -41,24 +39,21 @@ def run(
     With wait=False it returns once the sweep has begun, and the sweep outlives this process.
     """
     refuse_inside_trial("rung.run()")
-    words = options(
-        cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=assignments(set)
-    )
+    options: dict[str, Any] = dict(cpus=cpus, listen=listen, invite=invite, advertise=advertise)
+    options.update(set=set, background=not wait)
     objects = Objects()
     if callable(sweep):
         settings = function_settings(sweep, settings, objects)
         folder = _folder(dir, settings["name"])
-        running = start_function(sweep, objects, {}, settings, folder, words, background=not wait)
-        return started(running, objects)
+        return started(start_function(sweep, objects, {}, settings, folder, **options), objects)
     if isinstance(sweep, Mapping):
         settings = {"name": "sweep", **sweep, **settings}
-        folder = _folder(dir, settings["name"])
-        return started(_start(settings, folder, words, background=not wait), objects)
+        return started(_start(settings, _folder(dir, settings["name"]), **options), objects)
     if isinstance(sweep, (str, os.PathLike)):
-        path = Path(sweep).expanduser().absolute()
         given = None if dir is None else _folder(dir, "")
-        words = [*options(dir=given, numbered=dir is None, set=assignments(settings)), *words]
-        return started(Running(given, "run", path, *words, background=not wait), objects)
+        options.update(dir=given, numbered=dir is None, set={**settings, **(set or {})})
+        path = Path(sweep).expanduser().absolute()
+        return started(Running(given, "run", path, **options), objects)
     raise RungError(
         "rung.run() takes a function, a sweep file or a dict of settings, but got a "
         f"{type(sweep).__name__}. Write rung.run(objective), not rung.run(objective(...))."
@@ -81,8 +76,7 @@ def function_settings(
         result["start_with"] = [
             objects.config_for_file(each) if isinstance(each, Mapping) else each for each in configs
         ]
-    # By its whole path, so that `rung resume` finds this environment from any shell.
-    return {**result, "command": [sys.executable, *layout.COMMAND]}
+    return {**result, "command": layout.COMMAND}
 
 
 def start_function(
@@ -91,28 +85,19 @@ def start_function(
     details: Mapping[str, Any],
     settings: Mapping[str, Any],
     folder: Path,
-    words: list[str],
-    *,
-    background: bool = False,
+    **options: Any,
 ) -> Running:
     """Returns once the sweep has the function in its folder, or has been refused."""
     from .._function import storing
 
     with storing.staged(function, objects, folder, details) as files:
-        running = _start(
-            settings, folder, [*words, *options(function=files)], background=background
-        )
+        running = _start(settings, folder, function=files, **options)
         running.await_event("created")
     return running
 
 
-def _start(
-    settings: Mapping[str, Any], folder: Path, words: list[str], *, background: bool
-) -> Running:
-    words = [*words, *options(dir=folder)]
-    return Running(
-        folder, "run", "-", *words, background=background, given=to_yaml(settings) + "\n"
-    )
+def _start(settings: Mapping[str, Any], folder: Path, **options: Any) -> Running:
+    return Running(folder, "run", "-", stdin=to_yaml(settings) + "\n", dir=folder, **options)
 
 
 def _folder(given: PathLike | None, name: object) -> Path:

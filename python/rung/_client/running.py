@@ -14,7 +14,9 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
-from .program import command_line, look_up, sweep_environment
+from _rung_launcher import with_this_python
+
+from .program import command_line
 
 _SECONDS_TO_NOTICE_A_SIGNAL = 1
 _SECONDS_BETWEEN_LOOKS = 0.01
@@ -55,12 +57,17 @@ class Event(NamedTuple):
 
 
 class Running:
-    """In the `background`, it outlives this process and ignores its Ctrl-C. Otherwise neither."""
+    """Only in the `background` does it outlive this process, and ignore its Ctrl-C."""
 
     def __init__(
-        self, folder: Path | None, *arguments: object, background: bool = False, given: str = ""
+        self,
+        folder: Path | None,
+        *arguments: object,
+        background: bool = False,
+        stdin: str = "",
+        **options: object,
     ) -> None:
-        """Without a `folder`, the command chooses one. `given` is its standard input."""
+        """Without a `folder`, the command chooses one."""
         self._folder = folder
         self.command = f"rung {arguments[0]}"
         self.background = background
@@ -69,12 +76,12 @@ class Running:
         self._unread: list[Event] = []
         self._types_seen: set[str] = set()
         caller = {} if background else {"RUNG_CALLER": str(os.getpid())}
-        with tempfile.TemporaryFile() as stdin:
-            os.pwrite(stdin.fileno(), given.encode(), 0)
+        with tempfile.TemporaryFile() as file:
+            os.pwrite(file.fileno(), stdin.encode(), 0)
             self._process = subprocess.Popen(
-                command_line(*arguments),
-                env={**sweep_environment(), "RUNG_EVENTS": "json", **caller},
-                stdin=stdin,
+                command_line(*arguments, **options),
+                env={**with_this_python(dict(os.environ)), "RUNG_EVENTS": "json", **caller},
+                stdin=file,
                 stdout=self.output.descriptor,
                 stderr=self._errors.descriptor,
                 start_new_session=background,
@@ -106,7 +113,7 @@ class Running:
             if event.type == "created" and self._folder is None:
                 self._folder = Path(event.folder).absolute()
 
-    def _has_told(self, type: str) -> bool:
+    def _has_sent(self, type: str) -> bool:
         self._read_events()
         return type in self._types_seen
 
@@ -122,18 +129,18 @@ class Running:
         """Returns false if the command has ended instead."""
         try:
             while not self.ends_within(_SECONDS_BETWEEN_LOOKS):
-                if self._has_told(type):
+                if self._has_sent(type):
                     return True
         except BaseException:
-            self.stop(may_know=not self.background)
+            self.stop(maybe_signalled=not self.background)
             raise
         return False
 
-    def stop(self, *, may_know: bool = False) -> None:
-        """Stops it cleanly. It `may_know` already, from the signal that interrupted us."""
+    def stop(self, *, maybe_signalled: bool = False) -> None:
+        """Stops it cleanly. `maybe_signalled` says that our own SIGINT may have reached it too."""
         self.was_stopped = True
-        deadline = time.monotonic() + (_SECONDS_TO_NOTICE_A_SIGNAL if may_know else 0)
-        while not self._has_told("stopping"):  # A second signal would hurry it.
+        deadline = time.monotonic() + (_SECONDS_TO_NOTICE_A_SIGNAL if maybe_signalled else 0)
+        while not self._has_sent("stopping"):  # A second signal would stop it uncleanly.
             if time.monotonic() >= deadline:
                 self._process.send_signal(signal.SIGINT)
                 break
@@ -146,7 +153,3 @@ def unused_folder(wanted: Path) -> Path:
     """That, or else the first of NAME-2, NAME-3 and so on that does not exist."""
     others = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
     return next(path for path in itertools.chain([wanted], others) if not path.exists())
-
-
-def is_running(folder: Path) -> bool:
-    return bool(look_up("status", folder)["state"] == "running")

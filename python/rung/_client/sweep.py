@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Literal, Union
@@ -15,11 +13,10 @@ from .._base.metrics import from_json
 from .._base.nesting import refuse_inside_trial
 from .._function import layout
 from .._function.objects import Objects
-from .following import follow, see_started
-from .program import look_up, options, output_of
+from .following import await_start, follow
+from .program import look_up, output_of
 from .result import Result, hold_weights_open, result_from_json
-from .running import Running, is_running, unused_folder
-from .sweep_file import assignments
+from .running import Running, unused_folder
 
 if TYPE_CHECKING:
     import pandas
@@ -96,7 +93,7 @@ class Sweep:
 
     def _results(self, **query: object) -> list[Result]:
         for _ in range(_LOOK_UPS):
-            entries = look_up("best", self.folder, *options(**query))
+            entries = look_up("best", self.folder, **query)
             results = [result_from_json(entry, self._objects) for entry in entries]
             try:
                 for result, entry in zip(results[:_MOST_FILES_HELD], entries):
@@ -139,18 +136,17 @@ class Sweep:
 
     def status(self) -> dict[str, Any]:
         """Its `state`, the count of trials in each state, and the rest of `rung status --json`."""
-        status: dict[str, Any] = look_up("status", self.folder)
-        return status
+        return dict(look_up("status", self.folder))
 
     def trials(
         self, *, where: Where = None, sort: str | None = None, limit: int | None = None
     ) -> list[dict[str, Any]]:
         """Each trial's `trial`, `state`, `epochs`, `config` and `error`, as in `rung trials`."""
-        return list(look_up("trials", self.folder, *options(where=where, sort=sort, limit=limit)))
+        return list(look_up("trials", self.folder, where=where, sort=sort, limit=limit))
 
     def metrics(self, trial: int | None = None) -> list[dict[str, Any]]:
         """Each report's `trial`, `epoch` and `metrics`, in the order recorded."""
-        reports = look_up("metrics", self.folder, *options(trial=trial))
+        reports = look_up("metrics", self.folder, trial=trial)
         return [{**report, "metrics": from_json(report["metrics"])} for report in reports]
 
     def logs(self, trial: int | Result) -> str:
@@ -206,18 +202,13 @@ class Sweep:
         stored one can no longer be loaded.
         """
         refuse_inside_trial("Sweep.resume()")
-        if wait:
-            with contextlib.suppress(RungError):  # However that run ends, this one may do better.
-                self.wait()
-        elif is_running(self.folder):
+        if not wait and self.status()["state"] == "running":
             raise RungError(f"{self.folder} is already running; wait() for it, or stop() it")
-        if function is not None:
-            replace_function(self, function)
-            set = {"command": [sys.executable, *layout.COMMAND], **(set or {})}
-        words = options(trials=trials, retry_failed=retry_failed, trial=trial, epochs=epochs)
-        words += options(steps=steps, cpus=cpus, listen=listen, invite=invite, advertise=advertise)
-        words += options(workdir=workdir, set=assignments(set))
-        running = Running(self.folder, "resume", self.folder, *words, background=not wait)
+        set = {**prepare_to_resume(self, function, wait=wait), **(set or {})}
+        options: dict[str, Any] = dict(trials=trials, retry_failed=retry_failed, trial=trial)
+        options.update(epochs=epochs, steps=steps, workdir=workdir, set=set)
+        options.update(cpus=cpus, listen=listen, invite=invite, advertise=advertise)
+        running = Running(self.folder, "resume", self.folder, background=not wait, **options)
         self._running = started(running, self._objects)._running
         return self
 
@@ -244,10 +235,9 @@ class Sweep:
         refuse_inside_trial("Sweep.rerun()")
         usual = self.folder.with_name(self.folder.name + ("-all" if all_data else "-rerun"))
         folder = _absolute(dir) if dir is not None else unused_folder(usual)
-        words = options(seeds=seeds, top=top, all_data=all_data, dir=folder)
-        words += options(cpus=cpus, listen=listen, invite=invite, advertise=advertise)
-        words += options(workdir=workdir, set=assignments(set))
-        running = Running(folder, "rerun", self.folder, *words, background=not wait)
+        options: dict[str, Any] = dict(seeds=seeds, top=top, all_data=all_data, workdir=workdir)
+        options.update(cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=set)
+        running = Running(folder, "rerun", self.folder, background=not wait, dir=folder, **options)
         return started(running, self._objects)
 
     def wait(self) -> Sweep:
@@ -258,7 +248,7 @@ class Sweep:
             finally:
                 if self._running.status is not None:
                     self._running = None
-        elif is_running(self.folder):
+        elif self.status()["state"] == "running":
             watching = Running(self.folder, "status", self.folder, "--watch", background=True)
             try:
                 follow(watching)
@@ -276,7 +266,7 @@ class Sweep:
 
     def revoke(self, *, invite: PathLike | None = None) -> None:
         """Withdraws the sweep's invitation to workers. With `invite`, writes a new one there."""
-        output_of("revoke", self.folder, *options(invite=invite))
+        output_of("revoke", self.folder, invite=invite)
 
     # Files
 
@@ -293,39 +283,37 @@ class Sweep:
         force: bool = False,
     ) -> Path:
         """Copies the best weights to a file, or with a final slash their whole checkpoint."""
-        query = options(metric=metric, mode=mode, where=where, trial=trial, force=force)
-        query += options(file=file, key=key)
-        output_of("best", self.folder, f"--out={os.path.expanduser(out)}", *query)
+        query: dict[str, Any] = dict(metric=metric, mode=mode, where=where, trial=trial, file=file)
+        output_of("best", self.folder, out=os.path.expanduser(out), key=key, force=force, **query)
         return _absolute(out)
 
     def report(self, out: PathLike, *, logs: bool = False, force: bool = False) -> Path:
         """Writes the dashboard as one HTML file. `logs` adds logs, errors, hosts and paths."""
-        output_of("report", self.folder, *options(out=_absolute(out), logs=logs, force=force))
+        output_of("report", self.folder, out=_absolute(out), logs=logs, force=force)
         return _absolute(out)
 
     def export(self, *, tensorboard: PathLike, force: bool = False) -> Path:
         """Writes the metrics as a folder for TensorBoard."""
-        output_of("export", self.folder, *options(tensorboard=_absolute(tensorboard), force=force))
+        output_of("export", self.folder, tensorboard=_absolute(tensorboard), force=force)
         return _absolute(tensorboard)
 
     def predict(self, input: PathLike | None = None, **settings: object) -> dict[str, Any]:
         """For the built-in trainer: `rung predict`, with its options as keywords, such as `out`."""
-        return dict(look_up("predict", self.folder, *options(input=input, **settings)))
+        return dict(look_up("predict", self.folder, input=input, **settings))
 
     def prune(self, keep: int | None = None, *, dry_run: bool = False) -> dict[str, Any]:
         """Deletes the checkpoints of all but the best `keep` trials. Returns which, and bytes."""
-        return dict(look_up("prune", self.folder, *options(keep=keep, dry_run=dry_run)))
+        return dict(look_up("prune", self.folder, keep=keep, dry_run=dry_run))
 
     def verify(self, *, repair: bool = False) -> dict[str, Any]:
         """Checks every checkpoint. The answer's `problems` is empty if all is well."""
-        words = options(repair=repair, json=True)
-        return dict(json.loads(output_of("verify", self.folder, *words, content_with=(1,))))
+        return dict(look_up("verify", self.folder, repair=repair, allows_failure=True))
 
 
 def started(running: Running, objects: Objects) -> Sweep:
     """The sweep that `running` makes: once it has ended, or in the background, begun."""
     if running.background:
-        see_started(running)
+        await_start(running)
     else:
         follow(running)
     sweep = sweep_with(running.folder, objects)
@@ -344,12 +332,19 @@ def objects_of(sweep: Sweep) -> Objects:
     return sweep._objects
 
 
-def replace_function(sweep: Sweep, function: Any) -> None:
+def prepare_to_resume(sweep: Sweep, function: Any, *, wait: bool = True) -> dict[str, Any]:
+    """Stores `function`, if there is one, and returns the settings that must change with it."""
+    if wait:
+        with contextlib.suppress(RungError):  # The resume goes ahead even if that run fails.
+            sweep.wait()
+    if function is None:
+        return {}
     from .._function import storing
 
     if not _has_function(sweep.folder):
         raise RungError(f"{sweep.folder} runs a command, not a function; leave out `function`")
     storing.replace(sweep.folder, function, sweep._objects)
+    return {"command": layout.COMMAND}
 
 
 def _has_function(folder: Path) -> bool:

@@ -12,8 +12,8 @@ PICKLE = "function.pkl"
 ARRAYS = "arrays.bin"
 """The contents of large arrays, which the pickle leaves out."""
 
-COMMAND = ["-m", "rung._function"]
-"""After the path of a Python."""
+COMMAND = [sys.executable, "-m", "rung._function"]
+"""Python is named by its whole path, so that `rung resume` finds it from any shell."""
 
 PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
 

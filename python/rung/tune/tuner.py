@@ -15,12 +15,9 @@ from typing import Any, Callable
 from .._base.errors import RungError
 from .._base.nesting import refuse_inside_trial
 from .._client.following import TrialsFailed, follow
-from .._client.program import options
 from .._client.run import function_settings, start_function
 from .._client.running import Running, unused_folder
-from .._client.sweep import Sweep, replace_function, sweep_with
-from .._client.sweep_file import assignments
-from .._function import layout
+from .._client.sweep import Sweep, prepare_to_resume, sweep_with
 from .._function.objects import Objects
 from ._checkpoint import local_path
 from ._missing import refuse_arguments
@@ -99,12 +96,12 @@ class Tuner:
         The arguments are not Ray's. They say where trials run, as those of rung.run do.
         """
         refuse_inside_trial("Tuner.fit()")
-        changes = assignments(None if launcher is None else {"launcher": launcher})
-        words = options(cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=changes)
+        options = {"cpus": cpus, "listen": listen, "invite": invite, "advertise": advertise}
+        changes: dict[str, Any] = {} if launcher is None else {"launcher": launcher}
         if self._sweep is not None and self._is_restored:
-            self._resume(self._sweep, words)
+            self._resume(self._sweep, changes, **options)
         else:
-            self._start(words)
+            self._start(set=changes, **options)
         results = self.get_results()
         if results.errors and Rules.of(results.sweep.folder).fail_fast == "raise":
             raise results.errors[0]
@@ -115,7 +112,7 @@ class Tuner:
             raise TuneError("there are no results yet; call fit(), or use Tuner.restore")
         return ResultGrid(ExperimentAnalysis(self._sweep))
 
-    def _start(self, words: list[str]) -> None:
+    def _start(self, **options: Any) -> None:
         from .._function.storing import name_of
 
         name = self._run.name or f"{name_of(self._trainable)}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
@@ -126,24 +123,20 @@ class Tuner:
         function, objects = TuneFunction(self._trainable, plan.rules), Objects()
         settings = function_settings(function, plan.settings, objects)
         details = {"tune": dataclasses.asdict(plan.rules)}
-        _see_through(
-            start_function(function, objects, details, settings, folder, words), plan.rules
-        )
+        running = start_function(function, objects, details, settings, folder, **options)
+        _follow_to_end(running, plan.rules)
         self._sweep = sweep_with(folder, objects)
 
-    def _resume(self, sweep: Sweep, words: list[str]) -> None:
-        with contextlib.suppress(RungError):  # However that run ends, this one may do better.
-            sweep.wait()
+    def _resume(self, sweep: Sweep, changes: dict[str, Any], **options: Any) -> None:
         rules = Rules.of(sweep.folder)
-        replace_function(sweep, TuneFunction(self._trainable, rules))
-        changes: dict[str, Any] = {"command": [sys.executable, *layout.COMMAND]}
+        changes.update(prepare_to_resume(sweep, TuneFunction(self._trainable, rules)))
         if self._trainable.resources() != Trainable(self._trainable.func).resources():
             changes["resources"] = self._trainable.resources()
-        words += options(retry_failed=self._resume_errored, set=assignments(changes))
-        _see_through(Running(sweep.folder, "resume", sweep.folder, *words), rules)
+        options.update(retry_failed=self._resume_errored, set=changes)
+        _follow_to_end(Running(sweep.folder, "resume", sweep.folder, **options), rules)
 
 
-def _see_through(running: Running, rules: Rules) -> None:
+def _follow_to_end(running: Running, rules: Rules) -> None:
     folder = running.folder
     try:
         follow(running, stop_at_failure=bool(rules.fail_fast), quiet=rules.quiet)

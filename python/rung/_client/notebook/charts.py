@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ..._base.errors import RungError
-from ..program import options, output_of
+from ..program import output_of
 
 View = Literal[
     "overview", "parameters", "timeline", "trials", "compare", "trade-offs", "repeats", "ancestry"
@@ -24,7 +24,7 @@ class Charts:
         if view not in _VIEWS:
             raise RungError(f"there is no view '{view}'; choose from {', '.join(_VIEWS)}")
         with tempfile.TemporaryDirectory(prefix="rung-") as scratch:
-            output_of("report", sweep, *options(out=f"{scratch}/report.html", logs=logs))
+            output_of("report", sweep, out=f"{scratch}/report.html", logs=logs)
             self._page = Path(scratch, "report.html").read_text("utf-8")
         self._sweep = sweep
         self._address = "#" + urllib.parse.urlencode({"view": view, "where": where})

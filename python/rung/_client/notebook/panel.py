@@ -27,9 +27,7 @@ class Panel:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._status = look_up("status", folder)
-        self._leaders = (
-            look_up("best", folder, f"--top={_MOST_ROWS}") if self._status["best"] else []
-        )
+        self._leaders = look_up("best", folder, top=_MOST_ROWS) if self._status["best"] else []
         self._errors = self._read_errors() if self._status["states"]["failed"] else []
 
     def bundle(self) -> dict[str, str]:
@@ -73,9 +71,7 @@ class Panel:
         return "\n".join(map(printable, [heading, self._counts(), *self._errors, *table]))
 
     def _read_errors(self) -> list[str]:
-        failed = look_up(
-            "trials", self._folder, "--where=state=failed", f"--limit={_MOST_FAILURES_READ}"
-        )
+        failed = look_up("trials", self._folder, where="state=failed", limit=_MOST_FAILURES_READ)
         trials = collections.defaultdict(list)
         for trial in failed:
             trials[shortened(trial["error"].partition("\n")[0], 200)].append(trial["trial"])
@@ -110,7 +106,7 @@ class Panel:
         )
 
     def _rows(self) -> list[list[str]]:
-        """The headings, and then the best trials. A wide table loses the values that they share."""
+        """The headings, and then the best trials. A wide table omits the values that all share."""
         if not self._leaders:
             return []
         means = [each.get("repeats", {}).get("mean") or each["metrics"] for each in self._leaders]
