@@ -12,6 +12,7 @@ import rung
 from rung._checkpoints.state_files import read_state
 from rung._function import layout
 from rung._function.loading import StoredFunction
+from rung.tune._rules import Rules
 
 OLD_MODULES = {
     "Result": "_result",
@@ -55,3 +56,22 @@ def test_so_does_a_checkpoint(tmp_path):
             old.writestr(name, stored if name.endswith("data.pkl") else new.read(name))
 
     assert read_state(tmp_path, "plain") is read_state(tmp_path, "old") is rung.ValidationSampler
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("schedulers._schedulers", "FIFOScheduler"), ("search._searchers", "OptunaSearch")],
+)
+def test_so_do_rays_schedulers_and_searchers(tmp_path, module, name):
+    (tmp_path / "plain.pkl").write_bytes(naming(f"tune.{module}", name) + pickle.STOP)
+    package = getattr(rung.tune, module.partition(".")[0])
+    assert read_state(tmp_path, "plain") is getattr(package, name)
+
+
+def test_the_rules_of_an_earlier_experiment_are_read(tmp_path):
+    unset = "name metric mode required is_strict stop is_open_ended fail_fast num_to_keep keep_by"
+    stored = dict.fromkeys([*unset.split(), "keep_order", "rounds", "quiet"])
+    details = {"tune": {**stored, "max_failures": 2, "cpus": 1}}
+    (tmp_path / "function").mkdir()
+    (tmp_path / "function/function.json").write_text(json.dumps({"details": details}))
+    assert Rules.of(tmp_path) == Rules(**stored, judges=True)

@@ -20,6 +20,8 @@ _MOVED = {
     "rung._sampler": "rung._runtime.sampler",
     "rung._sweep": "rung._client.sweep",
     "rung._trial": "rung._runtime.trial",
+    "rung.tune.schedulers._schedulers": "rung.tune.schedulers",
+    "rung.tune.search._searchers": "rung.tune.search",
 }
 
 
@@ -51,3 +53,9 @@ def upgrade_lightning(checkpoint: dict[str, Any], warn: Callable[[str], None]) -
 def upgrade_huggingface(state: dict[str, Any]) -> None:
     """Completes the file that rung adds to the Trainer's checkpoint."""
     state.setdefault("parts", {})
+
+
+def upgrade_tune(rules: dict[str, Any]) -> dict[str, Any]:
+    """The fields of rung.tune's Rules. Retries and concurrency are now among the sweep's limits."""
+    kept = {name: value for name, value in rules.items() if name not in ("max_failures", "cpus")}
+    return {"judges": True, **kept}

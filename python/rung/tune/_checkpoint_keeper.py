@@ -31,10 +31,10 @@ class CheckpointKeeper:
     def __init__(
         self, folder: TrialFolder, rules: Rules, committed: Path | None, epoch: int
     ) -> None:
-        """Takes the folder back to rung's verified checkpoint of that epoch, if there is one."""
+        """Rewinds the folder to `committed`, rung's checkpoint of `epoch`, or else empties it."""
         self._folder, self._rules = folder, rules
         self.number = 0
-        """Of the report that the latest checkpoint came with; 0 if there is none."""
+        """The number of the latest report that had a checkpoint; 0 if none had."""
         if committed and (committed / EARLIER_CHECKPOINT).exists():
             self.number = self._unpack(committed / EARLIER_CHECKPOINT)
         elif committed:
@@ -50,7 +50,7 @@ class CheckpointKeeper:
         return self._folder.checkpoint(self.number) if self.number else None
 
     def add(self, number: int, files: Path, result: Mapping[str, Any]) -> Path:
-        if files == self._folder.checkpoint(number):  # The function has chosen our very name.
+        if files == self._folder.checkpoint(number):  # The function has saved there itself.
             kept = files
         else:
             kept = self._folder.keep(number, files, link=False)
@@ -58,16 +58,16 @@ class CheckpointKeeper:
         return kept
 
     def offer(self, number: int, epoch: int, staging: Path) -> None:
-        """Fills the folder that rung will commit with that report, as that epoch."""
+        """Fills `staging`, which rung will commit as `epoch`, for the report with that number."""
         if number in self._results:
             files = self._folder.checkpoint(number)
             shutil.copytree(files, staging, copy_function=link_or_copy, dirs_exist_ok=True)
-            if number != epoch or not any(files.iterdir()):  # To rung, no files is no checkpoint.
+            if number != epoch or not any(files.iterdir()):  # rung ignores an empty folder.
                 (staging / NUMBER_FILE).write_text(str(number))
         elif self.latest and (self._rules.is_round(epoch) or self._offered < self.number):
             import tarfile
 
-            # Packed, so that nothing takes other weights for those that this epoch measured.
+            # Packed, so that no command mistakes these weights for the ones of this epoch.
             with tarfile.open(staging / EARLIER_CHECKPOINT, "w", dereference=True) as archive:
                 archive.add(self.latest, str(self.number))
         self._offered = self.number

@@ -16,10 +16,9 @@ from .._base.metrics import MOST_METRICS
 from .._base.notes import is_number
 from .._runtime.trial import Trial, attempt_of
 from ._checkpoint_keeper import CheckpointKeeper
-from ._rules import Rules
+from ._rules import ITERATION, Rules
 from ._trial_folder import NUMBER
 from .error import unsupported
-from .schedulers._schedulers import ITERATION
 
 _LONGEST_JUMP = 10_000  # Each of these epochs is a row of the catalog.
 
@@ -28,7 +27,7 @@ class Epochs:
     def __init__(self, trial: Trial, rules: Rules, checkpoints: CheckpointKeeper) -> None:
         self._trial, self._rules, self._checkpoints = trial, rules, checkpoints
         self._attempt = attempt_of(trial)
-        self._unsent: tuple[int, dict[str, Any]] | None = None  # The latest that has the metric.
+        self._unsent: tuple[int, dict[str, Any]] | None = None  # The latest report with the metric.
 
     def add(self, number: int, result: Mapping[str, Any], reported: Mapping[str, Any]) -> bool:
         """Takes a flat result, and the function's part of it. Returns whether the trial goes on."""
@@ -74,7 +73,7 @@ class Epochs:
         while report and trial.epoch <= reached and not trial.should_stop:
             is_round = self._rules.is_round(trial.epoch)
             if is_round and not self._checkpoints.latest:
-                return  # After a pause, it would have to start again.
+                return  # Without a checkpoint, a pause would lose all its training.
             self._send(*report, saves=is_round or trial.epoch == reached, last=False)
 
     def _send(self, number: int, metrics: Mapping[str, Any], *, saves: bool, last: bool) -> None:

@@ -1,4 +1,4 @@
-"""What of Ray Tune is not here, and what to use instead."""
+"""Errors for the parts of Ray Tune that rung lacks, each with what to use instead."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _complaint(name: str) -> str:
 
 
 class _LastFinder:
-    """Reached only when no other has found the module. `from ... import` also ends up here."""
+    """Asked only if no other finder has the module. `from ... import` asks it too."""
 
     def find_spec(self, name: str, *where: Any) -> None:
         if name.startswith(f"{_PACKAGE}."):
@@ -81,7 +81,7 @@ def explain_missing_names(module: str) -> Callable[[str], NoReturn]:
 
 
 def refuse_arguments(call: str, given: dict[str, Any]) -> None:
-    """For the keywords that a call has no use for. Those that ask for nothing may stay."""
+    """Raises for a keyword that rung lacks, unless its value is None or leaves it switched off."""
     for name, value in given.items():
         is_usual = value if name == "chdir_to_trial_dir" else not value
         if not (value is None or is_usual):

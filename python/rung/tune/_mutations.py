@@ -29,7 +29,7 @@ def mutation_domains(
         elif isinstance(given, Domain) and not isinstance(given, Function):
             yield place, given
         elif callable(given):
-            yield place, _observed(".".join(place), [given() for _ in range(_DRAWS)])
+            yield place, _fitted_domain(".".join(place), [given() for _ in range(_DRAWS)])
         else:
             raise unsupported(
                 f"{given!r} in hyperparam_mutations, for {'.'.join(place)}",
@@ -37,8 +37,8 @@ def mutation_domains(
             )
 
 
-def _observed(name: str, draws: list[Any]) -> Domain:
-    """The scheduler is no Python, and cannot call a function whenever it wants a value."""
+def _fitted_domain(name: str, draws: list[Any]) -> Domain:
+    """A domain that fits a function's values. The engine cannot call the function itself."""
     distinct = list({repr(value): value for value in draws}.values())
     if not all(hasattr(value, "__float__") for value in distinct):
         return Categorical(distinct[:_MOST_OPTIONS])
@@ -57,7 +57,7 @@ def _observed(name: str, draws: list[Any]) -> Domain:
 
 
 def widened(name: str, domain: Domain, starts: list[Any]) -> Domain:
-    """So that it holds the values that the population starts from."""
+    """The domain, extended to hold the values that the population starts from."""
     if isinstance(domain, Categorical):
         options = list(domain.categories)
         for value in starts:

@@ -8,22 +8,15 @@ import os
 import random
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ._mutations import mutation_domains, widened
-from ._rules import RETURNED_NUMBER, Rules
+from ._rules import ITERATION, RETURNED_NUMBER, Rules
 from ._space import ParamSpace, at, has
 from ._trainable import Trainable
 from .error import TuneError, unsupported
-from .schedulers._schedulers import (
-    ITERATION,
-    FIFOScheduler,
-    PopulationBasedTraining,
-    TrialScheduler,
-    as_scheduler,
-)
-from .search._searchers import Searcher, as_searcher
+from .schedulers import FIFOScheduler, PopulationBasedTraining, TrialScheduler, as_scheduler
+from .search import Searcher, as_searcher
 from .tune_config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig, require_mode
 
 _ENDLESS = 1_000_000_000
@@ -31,15 +24,9 @@ _MOST_EPOCHS = 100_000_000
 _ENDLESS_RETRIES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Plan:
-    settings: dict[str, Any]
-    rules: Rules
-
-
 def make_plan(
     name: str, trainable: Trainable, space: Mapping[str, Any], tune: TuneConfig, run: RunConfig
-) -> Plan:
+) -> tuple[dict[str, Any], Rules]:
     searcher, scheduler = as_searcher(tune.search_alg), as_scheduler(tune.scheduler)
     failures = run.failure_config or FailureConfig()
     checkpoints = run.checkpoint_config or CheckpointConfig()
@@ -51,11 +38,12 @@ def make_plan(
     if failures.fail_fast and retries:
         raise TuneError("fail_fast and max_failures contradict each other; keep one of them")
 
+    section = scheduler.section(last)
     settings: dict[str, Any] = {
         "name": name,
         "seed": _fresh_seed() if searcher.seed is None else int(searcher.seed),
         "rank_by": "last",
-        "scheduler": scheduler.section(last),
+        "scheduler": section,
         "resources": trainable.resources(),
         "limits": {"retries": retries, "retry_errors": True, **_time_limit(tune.time_budget_s)},
         "reuse_processes": tune.reuse_actors is not False,
@@ -80,11 +68,11 @@ def make_plan(
         num_to_keep=checkpoints.num_to_keep,
         keep_by=checkpoints.checkpoint_score_attribute,
         keep_order=checkpoints.checkpoint_score_order,
-        rounds=_rounds(settings["scheduler"]),
+        rounds=[section["min_epochs"], section["every"]] if section["type"] == "pbt" else None,
         quiet=run.verbose is not None and not run.verbose,
         judges=not isinstance(scheduler, FIFOScheduler),
     )
-    return Plan(settings, rules)
+    return settings, rules
 
 
 def _ranks_trials(searcher: Searcher, scheduler: TrialScheduler) -> bool:
@@ -132,10 +120,6 @@ def _time_limit(budget: float | datetime.timedelta | None) -> dict[str, float]:
     return {} if budget is None else {"time": budget}
 
 
-def _rounds(scheduler: Mapping[str, Any]) -> list[int] | None:
-    return [scheduler["min_epochs"], scheduler["every"]] if scheduler["type"] == "pbt" else None
-
-
 def _space_of(param_space: Mapping[str, Any], searcher: Searcher) -> ParamSpace:
     space = ParamSpace({**param_space, **(searcher.space or {})})
     if searcher.learns and (space.grids or space.needs_python):
@@ -174,7 +158,7 @@ def _add_search(
             "num_samples=-1 with grid_search, sample_from, PBT or points outside the space",
             "Give a number of samples.",
         )
-    if not searcher.learns:  # Only Ray's other searchers leave out any points.
+    if not searcher.learns:  # Ray then runs every point, however few the samples.
         settings["search"] = "random"
         samples = max(samples, len(points)) if samples > 0 else samples
     if lists_all:

@@ -1,17 +1,19 @@
-"""What of a Tuner's settings a sweep file cannot say. It is stored with the function, as JSON."""
+"""The settings of a Tuner that a sweep file has no key for. They are in the function's manifest."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .._base.config import by_dotted_name
+from .._base.migrations import upgrade_tune
 from .._function import layout
 from .._function.loading import StoredFunction
 from .error import TuneError
 
+ITERATION = "training_iteration"
 RETURNED_NUMBER = "_metric"
 """Ray's name for a result that is a bare number."""
 
@@ -19,7 +21,7 @@ RETURNED_NUMBER = "_metric"
 @dataclass(frozen=True)
 class Rules:
     name: str
-    """As it was asked for, which the folder's name is not if that was taken."""
+    """The name that was asked for. The folder has another if that one was taken."""
     metric: str | None
     mode: str | None
     required: list[str]
@@ -35,8 +37,8 @@ class Rules:
     rounds: list[int] | None
     """Under PBT, the first iteration at which trials pause, and the gap between the others."""
     quiet: bool
-    judges: bool = True
-    """Whether there is a scheduler, for which epochs must keep up with iterations."""
+    judges: bool
+    """Whether there is a scheduler. If so, even an iteration that is skipped needs an epoch."""
 
     @staticmethod
     def of(sweep: Path) -> Rules:
@@ -44,8 +46,7 @@ class Rules:
         details = StoredFunction(sweep).manifest["details"] if is_function else {}
         if "tune" not in details:
             raise TuneError(f"{sweep} was not made by rung.tune; open it with rung.Sweep")
-        known = {field.name for field in fields(Rules)}
-        return Rules(**{name: it for name, it in details["tune"].items() if name in known})
+        return Rules(**upgrade_tune(details["tune"]))
 
     def is_round(self, iteration: int) -> bool:
         if self.rounds is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import math
 import os
@@ -23,12 +24,11 @@ from .._runtime.trial import Trial, attempt_of
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import CheckpointKeeper
 from ._epochs import Epochs
-from ._rules import RETURNED_NUMBER, Rules, flat
+from ._rules import ITERATION, RETURNED_NUMBER, Rules, flat
 from ._space import config_for_user
 from ._trainable import Trainable
 from ._trial_folder import TrialFolder
 from .error import TuneError
-from .schedulers._schedulers import ITERATION
 
 _TOTALS = {
     "time_this_iter_s": "time_total_s",
@@ -37,6 +37,7 @@ _TOTALS = {
 }
 
 _current: _Session | None = None
+_rules_of = functools.cache(Rules.of)  # A rank serves one sweep.
 
 
 def trial_id(number: int) -> str:
@@ -45,14 +46,13 @@ def trial_id(number: int) -> str:
 
 @dataclass(frozen=True)
 class TuneFunction:
-    """What rung.run would be given: a function of the trial."""
+    """Wraps a Ray function as a function of the trial, which is what a sweep stores."""
 
     func: Trainable
-    rules: Rules
 
     def __call__(self, trial: Trial) -> None:
         global _current
-        _current = session = _Session(trial, self.rules, self.func)
+        _current = session = _Session(trial, self.func)
         try:
             session.run()
         except Exception as error:
@@ -63,9 +63,10 @@ class TuneFunction:
 
 
 class _Session:
-    def __init__(self, trial: Trial, rules: Rules, trainable: Trainable) -> None:
+    def __init__(self, trial: Trial, trainable: Trainable) -> None:
         sweep = Path(os.environ["RUNG_SWEEP_DIR"])
-        self.trial, self.rules, self.trainable = trial, rules, trainable
+        self.rules = rules = _rules_of(sweep)
+        self.trial, self.trainable = trial, trainable
         self._attempt = attempt_of(trial)
         self.folder = TrialFolder(sweep, trial.id)
         self.checkpoints = CheckpointKeeper(
@@ -81,7 +82,7 @@ class _Session:
         self._seconds_before = self._totals.get("time_total_s", 0.0)
         self._reported_at = time.monotonic()
         self._is_over = False
-        self.unreported: Path | None = None  # What tune.checkpoint_dir has been given since.
+        self.unreported: Path | None = None  # Filled under checkpoint_dir(), for the next report.
 
     def run(self) -> None:
         os.environ["TUNE_ORIG_WORKING_DIR"] = os.getcwd()
@@ -150,7 +151,7 @@ class _Session:
         return values
 
     def _completed(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
-        """With what Ray adds to a result. As there, the function may give the first two itself."""
+        """Adds what Ray adds to a result. The function may give the iteration and its time."""
         previous, self._reported_at = self._reported_at, time.monotonic()
         result = dict(metrics)
         result.setdefault(ITERATION, self._number)

@@ -1,8 +1,8 @@
 """Ray's param_space as rung's `space` and `start_with`.
 
-rung draws the values and walks the grid. Trials are listed here only where that cannot say what Ray
-means: chiefly for sample_from, which must run in this process, since it may keep state from one
-trial to the next, and may return a grid.
+rung draws the values and walks the grid. Trials are listed here only where a sweep file cannot
+express the space. That is chiefly for sample_from, which must run in this process, since it may
+keep state from one trial to the next, and may return a grid.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class Grid(Categorical):
 
 
 class Section(dict[str, Any]):
-    """A dict of the space, as against one that is a single value."""
+    """A dict whose members are parameters. Any other dict is a single value."""
 
 
 class ParamSpace:
@@ -44,19 +44,19 @@ class ParamSpace:
         self.grids = {
             p: len(it.categories) for p, it in _domains(self.root) if isinstance(it, Grid)
         }
-        """The size of each grid that all trials have."""
+        """The size of each grid that is not inside an option."""
         self._computed: dict[Place, list[Any]] = {}  # What each sample_from has given.
         self._preset: list[tuple[Place, Any]] = []  # The values of points_to_evaluate.
 
     @property
     def needs_python(self) -> bool:
-        """Whether it has a sample_from, or a grid that only some trials come to."""
+        """Whether it has a sample_from, or a grid inside an option."""
         grids = sum(isinstance(node, Grid) for node in _nodes(self.root))
         return grids > len(self.grids) or any(isinstance(n, Function) for n in _nodes(self.root))
 
     def space(self) -> dict[str, Any]:
         """For the sweep file. Call it after the draws, which decide a sample_from's values."""
-        return {name: self._member(node, (name,)) for name, node in self.root.items()}
+        return self._members(self.root, ())
 
     def varied(self) -> list[Place]:
         return [(name,) for name, node in self.root.items() if _varies(node)]
@@ -70,13 +70,13 @@ class ParamSpace:
         section[place[-1]] = _parsed(domain, place)
 
     def preset(self, point: Mapping[str, Any]) -> dict[Place, Any]:
-        """The values of one of points_to_evaluate, which the space then makes room for."""
+        """The values of one of points_to_evaluate, by place. space() will allow them."""
         values = dict(_presets(self.root, point, ()))
         self._preset += values.items()
         return values
 
     def outliers(self) -> list[tuple[Place, Any]]:
-        """Those values that could not have been drawn."""
+        """The values of points_to_evaluate that lie outside their domains."""
         return [pair for pair in self._preset if not _holds(at(self.root, pair[0]), pair[1])]
 
     def start_with(
@@ -94,10 +94,10 @@ class ParamSpace:
             for place, value in preset.items():
                 _assign(config, place, value)
             for variant, computed in _variants(config, [], generator, draws_before_grid):
-                for place in reversed(computed):  # One that another has returned comes first.
+                for place in reversed(computed):  # A nested sample_from before its outer one.
                     _assign(variant, place, config_for_user(at(variant, place)))
                     self._computed.setdefault(place, []).append(at(variant, place))
-                trials.append(_only(variant, [*places, *preset]))
+                trials.append(_restricted_to(variant, [*places, *preset]))
                 if len(trials) * (len(places) + 1) > _MOST_VALUES_LISTED:
                     raise unsupported(
                         f"more than {_MOST_VALUES_LISTED:,} values, over all trials, from "
@@ -106,12 +106,14 @@ class ParamSpace:
                     )
         return trials
 
-    def _member(self, node: Any, place: Place) -> Any:
-        if isinstance(node, Section):
-            return {"mapping_of": {n: self._member(it, (*place, n)) for n, it in node.items()}}
-        others = [_constant(value) for where, value in self.outliers() if where == place]
-        distribution = self._distribution(node, place)
-        return {"choice": [distribution, *others]} if others else distribution
+    def _members(self, section: Section, place: Place) -> dict[str, Any]:
+        """A member that has outliers becomes a choice between its distribution and those."""
+        members = {name: self._distribution(it, (*place, name)) for name, it in section.items()}
+        outliers = self.outliers()
+        for name in section:
+            if others := [_constant(it) for where, it in outliers if where == (*place, name)]:
+                members[name] = {"choice": [members[name], *others]}
+        return members
 
     def _distribution(self, node: Any, place: Place) -> Any:
         if isinstance(node, (Float, Integer, Normal)):
@@ -119,10 +121,9 @@ class ParamSpace:
         if isinstance(node, Categorical):
             return {"choice": [self._distribution(option, place) for option in node.categories]}
         if isinstance(node, Function):
-            return _holding(self._computed.get(place, [None]))
+            return _distribution_of(self._computed.get(place, [None]))
         if isinstance(node, Section):
-            members = {name: self._distribution(it, (*place, name)) for name, it in node.items()}
-            return {"mapping_of": members}
+            return {"mapping_of": self._members(node, place)}
         return _constant(node)
 
 
@@ -198,7 +199,7 @@ def _copied(node: Any) -> Any:
 
 
 def _domains(section: Section, place: Place = ()) -> Iterator[tuple[Place, Domain]]:
-    """Those that are not inside an option of another."""
+    """The domains that are not inside an option of another domain."""
     for name, member in section.items():
         if isinstance(member, Domain):
             yield (*place, name), member
@@ -239,7 +240,7 @@ def _compute_one(config: Section, domains: Mapping[Place, Domain]) -> Place | No
     """Calls the first sample_from that needs no value which is still open."""
     for place, domain in domains.items():
         if isinstance(domain, Function):
-            with contextlib.suppress(_NotYet):
+            with contextlib.suppress(_StillOpen):
                 _assign(config, place, _parsed(domain.given(_View(config)), place))
                 return place
     return None
@@ -283,11 +284,11 @@ def has(config: Any, place: Place) -> bool:
     return isinstance(config, Mapping) and place[0] in config and has(config[place[0]], place[1:])
 
 
-def _only(config: Mapping[str, Any], places: Sequence[Place]) -> dict[str, Any]:
+def _restricted_to(config: Mapping[str, Any], places: Sequence[Place]) -> dict[str, Any]:
     return {
         name: member
         if (name,) in places
-        else _only(member, [p[1:] for p in places if p[0] == name])
+        else _restricted_to(member, [p[1:] for p in places if p[0] == name])
         for name, member in config.items()
         if any(place[0] == name for place in places)
     }
@@ -297,8 +298,8 @@ def _constant(value: Any) -> Any:
     return {"value": value} if isinstance(value, Mapping) else value
 
 
-def _holding(values: list[Any]) -> dict[str, Any]:
-    """A distribution that could have given these."""
+def _distribution_of(values: list[Any]) -> dict[str, Any]:
+    """A distribution that holds these values, as `start_with` requires of the space."""
     are_floats = all(isinstance(value, float) and math.isfinite(value) for value in values)
     if are_floats and len(set(values)) > _MOST_NAMED_VALUES:
         return {"uniform": [min(values), max(values)]}
@@ -307,7 +308,7 @@ def _holding(values: list[Any]) -> dict[str, Any]:
 
 
 def _identity(value: Any) -> object:
-    """The same for values that can take each other's place."""
+    """A key that is equal for values that are interchangeable."""
     if type(value) is dict:
         return dict, _identity(list(value.items()))
     if type(value) in (list, tuple):
@@ -315,7 +316,7 @@ def _identity(value: Any) -> object:
     return (type(value), value) if isinstance(value, (str, numbers.Number)) else id(value)
 
 
-class _NotYet(BaseException):
+class _StillOpen(BaseException):
     """A sample_from has asked for a value that is still open."""
 
 
@@ -332,7 +333,7 @@ class _View(Mapping[str, Any]):
         if isinstance(value, Section) and _SEQUENCE not in value:
             return _View(value)
         if _varies(value):
-            raise _NotYet
+            raise _StillOpen
         return config_for_user(value)
 
     def __getattr__(self, name: str) -> Any:

@@ -16,7 +16,7 @@ from typing import Any
 
 from .._base.notes import as_json
 from .._runtime.own_loop import GENERATORS_FILE
-from .schedulers._schedulers import ITERATION
+from ._rules import ITERATION
 
 EARLIER_CHECKPOINT = "earlier-checkpoint.tar"
 """What rung commits for a report without a checkpoint, if the trial may have to resume there."""
@@ -39,7 +39,7 @@ class TrialFolder:
         return {number: result for number, result, _ in self._lines()}
 
     def _lines(self) -> Iterator[tuple[int, dict[str, Any], int]]:
-        """Each result between its number and the place in the file at which it ends."""
+        """For each line, the report's number, the result, and the offset of the line's end."""
         end = 0
         for line in self._results.read_bytes().split(b"\n")[:-1] if self._results.exists() else []:
             end += len(line) + 1
@@ -59,12 +59,12 @@ class TrialFolder:
         return self.path / f"checkpoint_{number - 1:06}"
 
     def checkpoints(self) -> dict[int, Path]:
-        """In order."""
+        """By the number of their report, in order."""
         names = (re.fullmatch(r"checkpoint_(\d+)", path.name) for path in self.path.glob("check*"))
         return {each: self.checkpoint(each) for each in sorted(int(n[1]) + 1 for n in names if n)}
 
     def latest_committed(self, last_epoch: int) -> dict[int, Path]:
-        """rung's own latest checkpoint, which unlike our links is sure to outlast a power cut."""
+        """rung's own latest checkpoint, which is synced to disk. The links to it are not."""
         folders = [
             (int(name[1]), path)
             for path in self._trial.glob("checkpoints/*")
@@ -75,7 +75,7 @@ class TrialFolder:
         return {number_of(path, epoch): path for epoch, path in latest}
 
     def keep(self, number: int, files: Path, *, link: bool) -> Path:
-        """Links take no room while rung keeps the files too, and stay when it lets them go."""
+        """Hard links take no room while rung keeps the files too, and outlast their deletion."""
         target = self.checkpoint(number)
         draft = target.with_name(f".{target.name}")
         for stale in (draft, target):
@@ -86,7 +86,7 @@ class TrialFolder:
         return draft.rename(target)
 
     def rewind(self, number: int) -> None:
-        """For an attempt that goes on from that report."""
+        """Deletes the results and the checkpoints that came after that report."""
         self.path.mkdir(parents=True, exist_ok=True)
         for later, path in self.checkpoints().items():
             if later > number:

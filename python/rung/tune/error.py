@@ -1,4 +1,4 @@
-"""The error of this layer."""
+"""The error that rung.tune raises."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from .._base.errors import RungError
 
 
 class TuneError(RungError):
-    """Something of Ray Tune's that rung lacks, a misuse, or trials that failed."""
+    """A feature of Ray Tune that rung lacks, a misuse, or trials that failed."""
 
 
 def unsupported(what: str, instead: str) -> TuneError:

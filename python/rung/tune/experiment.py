@@ -16,12 +16,11 @@ from .._client.tracebacks import traceback_of
 from ._checkpoint import Checkpoint
 from ._checkpoint_keeper import reports_to_keep
 from ._missing import explain_missing_names
-from ._rules import Rules, flat
+from ._rules import ITERATION, Rules, flat
 from ._session import trial_id
 from ._space import config_for_user
 from ._trial_folder import NUMBER, TrialFolder
 from .error import TuneError
-from .schedulers._schedulers import ITERATION
 
 Json = Mapping[str, Any]
 
@@ -55,7 +54,7 @@ class Trial:
 
     @functools.cached_property
     def _own_results(self) -> dict[int, dict[str, Any]]:
-        """By the report's number. The catalog makes up for what the trial's folder has lost."""
+        """By the report's number. Any that result.json has lost come from the catalog."""
         committed = {
             self._number_of(epoch): {name: metrics[name] for name in metrics if name != NUMBER}
             for epoch, metrics in self._reports.items()
@@ -99,7 +98,7 @@ class Trial:
         return {name: _summary(values) for name, values in series.items()}
 
     def checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:
-        """Each that is on the disk, with its result, oldest first."""
+        """Each checkpoint on the disk, with its result, oldest first."""
         folders = self._folder.latest_committed(self._entry["epochs"]) | self._folder.checkpoints()
         return [
             (Checkpoint(folder), self._results.get(number, {ITERATION: number}))

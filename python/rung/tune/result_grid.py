@@ -60,8 +60,7 @@ class Result:
 class ResultGrid:
     def __init__(self, experiment_analysis: ExperimentAnalysis) -> None:
         self.analysis = experiment_analysis
-        self._results = {trial: Result(trial) for trial in experiment_analysis.trials}
-        self._in_order = list(self._results.values())
+        self._in_order = [Result(trial) for trial in experiment_analysis.trials]
         self.experiment_path = experiment_analysis.experiment_path
         self.sweep = experiment_analysis.sweep
         """The same results as rung has them."""
@@ -93,7 +92,7 @@ class ResultGrid:
         if trial is None:
             name = metric or self.analysis.default_metric
             raise RuntimeError(f"there is no best trial: none has a finite '{name}'")
-        return self._results[trial]
+        return self[self.analysis.trials.index(trial)]
 
     def get_dataframe(
         self, filter_metric: str | None = None, filter_mode: str | None = None
@@ -107,8 +106,8 @@ class ResultGrid:
 
     @property
     def num_errors(self) -> int:
-        return sum(trial.status == Trial.ERROR for trial in self._results)
+        return sum(trial.status == Trial.ERROR for trial in self.analysis.trials)
 
     @property
     def num_terminated(self) -> int:
-        return sum(trial.status == Trial.TERMINATED for trial in self._results)
+        return sum(trial.status == Trial.TERMINATED for trial in self.analysis.trials)

@@ -30,7 +30,10 @@ from .error import TuneError, unsupported
 from .result_grid import ResultGrid
 from .tune_config import RunConfig, TuneConfig
 
-USUAL_STORAGE = "~/ray_results"  # Programs name it when they restore.
+
+def storage_of(run: RunConfig) -> Path:
+    """The default is Ray's, since programs pass that path to Tuner.restore."""
+    return local_path(run.storage_path or run.local_dir or "~/ray_results")
 
 
 class Tuner:
@@ -45,8 +48,8 @@ class Tuner:
         self._trainable = as_trainable(trainable)
         self._trainable.refuse_unfit()
         self._space = param_space or {}
-        self._tune = _of_ours(tune_config or TuneConfig(), TuneConfig)
-        self._run = _of_ours(run_config or RunConfig(), RunConfig)
+        self._tune = _require_type(tune_config or TuneConfig(), TuneConfig)
+        self._run = _require_type(run_config or RunConfig(), RunConfig)
         self._sweep: Sweep | None = None
         self._is_restored = self._resume_errored = False
 
@@ -116,24 +119,26 @@ class Tuner:
         from .._function.storing import name_of
 
         name = self._run.name or f"{name_of(self._trainable)}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-        wanted = local_path(self._run.storage_path or self._run.local_dir or USUAL_STORAGE) / name
-        plan = make_plan(wanted.name, self._trainable, self._space, self._tune, self._run)
+        wanted = storage_of(self._run) / name
+        settings, rules = make_plan(
+            wanted.name, self._trainable, self._space, self._tune, self._run
+        )
         is_empty = wanted.is_dir() and not any(wanted.iterdir())
         folder = wanted if is_empty else unused_folder(wanted)
-        function, objects = TuneFunction(self._trainable, plan.rules), Objects()
-        settings = function_settings(function, plan.settings, objects)
-        details = {"tune": dataclasses.asdict(plan.rules)}
+        function, objects = TuneFunction(self._trainable), Objects()
+        settings = function_settings(function, settings, objects)
+        details = {"tune": dataclasses.asdict(rules)}
         running = start_function(function, objects, details, settings, folder, **options)
-        _follow_to_end(running, plan.rules)
+        _follow_to_end(running, rules)
         self._sweep = sweep_with(folder, objects)
 
     def _resume(self, sweep: Sweep, changes: dict[str, Any], **options: Any) -> None:
-        rules = Rules.of(sweep.folder)
-        changes.update(prepare_to_resume(sweep, TuneFunction(self._trainable, rules)))
+        changes.update(prepare_to_resume(sweep, TuneFunction(self._trainable)))
         if self._trainable.resources() != Trainable(self._trainable.func).resources():
             changes["resources"] = self._trainable.resources()
         options.update(retry_failed=self._resume_errored, set=changes)
-        _follow_to_end(Running(sweep.folder, "resume", sweep.folder, **options), rules)
+        running = Running(sweep.folder, "resume", sweep.folder, **options)
+        _follow_to_end(running, Rules.of(sweep.folder))
 
 
 def _follow_to_end(running: Running, rules: Rules) -> None:
@@ -155,7 +160,7 @@ def _follow_to_end(running: Running, rules: Rules) -> None:
 
 
 def _latest_experiment(path: Path) -> Path | None:
-    """Ray runs a name again in the same folder, and restores the latest run. Ours is NAME-N."""
+    """Ray restores the latest run of a name. rung has put those after the first in NAME-N."""
     later = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
     found = None
     for folder in [path, *itertools.takewhile(Path.exists, later)]:
@@ -165,7 +170,7 @@ def _latest_experiment(path: Path) -> Path | None:
     return found
 
 
-def _of_ours(config: Any, kind: type[Any]) -> Any:
+def _require_type(config: Any, kind: type[Any]) -> Any:
     if not isinstance(config, kind):
         raise unsupported(
             f"{type(config).__module__}.{type(config).__name__}", f"Use rung.tune.{kind.__name__}."

@@ -1,4 +1,4 @@
 """Where Ray has them."""
 
-from ._schedulers import ASHAScheduler as ASHAScheduler
-from ._schedulers import AsyncHyperBandScheduler as AsyncHyperBandScheduler
+from . import ASHAScheduler as ASHAScheduler
+from . import AsyncHyperBandScheduler as AsyncHyperBandScheduler

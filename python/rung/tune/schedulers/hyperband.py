@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._schedulers import HyperBandScheduler as HyperBandScheduler
+from . import HyperBandScheduler as HyperBandScheduler

@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._schedulers import MedianStoppingRule as MedianStoppingRule
+from . import MedianStoppingRule as MedianStoppingRule

@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._schedulers import PopulationBasedTraining as PopulationBasedTraining
+from . import PopulationBasedTraining as PopulationBasedTraining

@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._searchers import BasicVariantGenerator as BasicVariantGenerator
+from . import BasicVariantGenerator as BasicVariantGenerator

@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._searchers import ConcurrencyLimiter as ConcurrencyLimiter
+from . import ConcurrencyLimiter as ConcurrencyLimiter

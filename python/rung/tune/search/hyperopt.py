@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._searchers import HyperOptSearch as HyperOptSearch
+from . import HyperOptSearch as HyperOptSearch

@@ -1,3 +1,3 @@
 """Where Ray has it."""
 
-from ._searchers import OptunaSearch as OptunaSearch
+from . import OptunaSearch as OptunaSearch

@@ -12,7 +12,7 @@ from typing import Any, Callable
 from ..._client import distributions
 from ..error import TuneError
 
-_DEVIATIONS = 8  # rung's normal has ends, and no draw will ever notice these.
+_DEVIATIONS = 8  # rung's normal needs bounds. A draw this far out is too rare to matter.
 
 
 class Domain:
@@ -72,7 +72,7 @@ class Normal(Domain):
 class Integer(Domain):
     lower: int
     last: int
-    """The greatest that can be drawn."""
+    """The greatest value that can be drawn."""
     log: bool = False
     step: int = 1
 
@@ -151,7 +151,7 @@ def uniform(lower: float, upper: float) -> Float:
 
 
 def quniform(lower: float, upper: float, q: float) -> Float:
-    """Rounded to a multiple of q, which brings in the upper bound."""
+    """Rounded to a multiple of q, so the upper bound can be drawn."""
     return _float("quniform", lower, upper, log=False, q=q)
 
 
