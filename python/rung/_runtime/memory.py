@@ -7,13 +7,15 @@ import sys
 import time
 
 _SHARE_OF_TIME_FOR_FULL_COLLECTIONS = 0.02
+_LEAST_SECONDS_BETWEEN_THEM = 1.0  # Without PyTorch, that share alone would allow 15 a second.
 
 
 class Memory:
     """Made before the first trial.
 
     Collecting garbage after each trial is quick only if the libraries' objects are frozen. But
-    that also freezes whatever a trial has left in a global, so from time to time all is searched.
+    that also freezes whatever a trial has left in a global. So from time to time, a full collection
+    covers the frozen objects too.
     """
 
     def __init__(self) -> None:
@@ -26,7 +28,7 @@ class Memory:
         has_imported = len(sys.modules) > self._modules
         if has_imported or time.monotonic() >= self._next_full_collection:
             self._collect_all()
-        if has_imported:  # As the first trial does, whose leavings the second may replace.
+        if has_imported:  # What this trial left in globals is now frozen; the next may replace it.
             self._next_full_collection = 0.0
         torch = sys.modules.get("torch")
         if torch is not None and torch.cuda.is_initialized():
@@ -38,9 +40,9 @@ class Memory:
     def _collect_all(self) -> None:
         began = time.monotonic()
         gc.unfreeze()
-        if gc.collect() == 0:  # Otherwise the next trial may well leave as much.
-            took = time.monotonic() - began
-            self._next_full_collection = began + took / _SHARE_OF_TIME_FOR_FULL_COLLECTIONS
+        if gc.collect() == 0:  # If it found garbage, it runs again after the next trial.
+            gap = (time.monotonic() - began) / _SHARE_OF_TIME_FOR_FULL_COLLECTIONS
+            self._next_full_collection = began + max(gap, _LEAST_SECONDS_BETWEEN_THEM)
         self._freeze()
 
     def _freeze(self) -> None:
