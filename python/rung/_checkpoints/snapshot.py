@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
@@ -19,7 +20,7 @@ class Snapshot:
 
     def __init__(self, state: Any, recycled: Snapshot | None = None) -> None:
         """Takes over the memory of `recycled`, which is much faster to fill than fresh memory."""
-        self._pickled = None if "torch" in sys.modules else _pickled(state)
+        self._pickled = None if "torch" in sys.modules else pickle.dumps(state)
         # Tied weights stay tied, and are stored once.
         originals = {_place(tensor): tensor.detach() for tensor in _plain_tensors_in(state)}
         spare: list[Any] = recycled._tensors if recycled else []
@@ -36,11 +37,7 @@ class Snapshot:
 
     @property
     def state(self) -> Any:
-        if self._pickled is None:
-            return self._state
-        import pickle
-
-        return pickle.loads(self._pickled)
+        return self._state if self._pickled is None else pickle.loads(self._pickled)
 
     @property
     def size(self) -> int:
@@ -51,7 +48,7 @@ class Snapshot:
         """Goes by the values, since a write through `.data` leaves no other trace."""
         if self._pickled is None:
             return same(self._state, state, self._checksums)
-        return self._pickled == _pickled(state)
+        return self._pickled == pickle.dumps(state)
 
 
 def _copies_of(originals: list[Any], spares: list[Any]) -> list[Any]:
@@ -140,12 +137,6 @@ def checksum_of(tensor: Any) -> Any:
     return torch.cat([table.sum(0).view(torch.uint8), table.sum(1).view(torch.uint8), data[end:]])
 
 
-def _pickled(state: Any) -> bytes:
-    import pickle
-
-    return pickle.dumps(state)
-
-
 def is_plain(tensor: Any) -> bool:
     """Whether it is a dense tensor of no subclass."""
     torch = sys.modules["torch"]
@@ -179,7 +170,7 @@ def same(first: Any, second: Any, checksums: Mapping[int, Any] | None = None) ->
             same(a, b, checksums) for a, b in zip(first, second)
         )
     if not (isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)):
-        return type(first) is type(second) and _pickled(first) == _pickled(second)
+        return type(first) is type(second) and pickle.dumps(first) == pickle.dumps(second)
     if torch.nn.parameter.is_lazy(first) or torch.nn.parameter.is_lazy(second):
         return type(first) is type(second)
     if (first.dtype, first.layout, first.shape) != (second.dtype, second.layout, second.shape):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._base import migrations
 from .._base.errors import RungError, writing_checkpoint
 
 if TYPE_CHECKING:
@@ -19,12 +21,7 @@ def write_state(state: Any, folder: Path, stem: str, spares: SpareFiles | None =
     path = folder / f"{stem}.{'pt' if torch else 'pkl'}"
     # Given a path instead of a file, torch.save would not say why a write failed.
     with writing_checkpoint(), spares.writing(path) if spares else open(path, "wb") as file:
-        if torch:
-            torch.save(state, file)
-        else:
-            import pickle
-
-            pickle.dump(state, file)
+        (torch.save if torch else pickle.dump)(state, file)
 
 
 def has_state(folder: Path, stem: str) -> bool:
@@ -36,10 +33,8 @@ def read_state(folder: Path, stem: str, device: str = "cpu") -> Any:
     if (path := folder / f"{stem}.pt").exists():
         return load_torch_file(path, lambda saved: device_for(saved, device, _gpu_count(device)))
     if (path := folder / f"{stem}.pkl").exists():
-        from .._base.migrations import Unpickler
-
         with open(path, "rb") as file:
-            return Unpickler(file).load()
+            return migrations.Unpickler(file).load()
     raise RungError(
         f"the checkpoint in {folder} has no {stem}.pt; give trial.epochs() the same objects as "
         "when it was saved"
@@ -49,8 +44,6 @@ def read_state(folder: Path, stem: str, device: str = "cpu") -> Any:
 def load_torch_file(path: Path, device_of: Callable[[str], str]) -> Any:
     """`device_of` is given the device that a tensor was saved from."""
     import torch
-
-    from .._base import migrations
 
     def place(storage: Any, saved: str) -> Any:
         return torch.serialization.default_restore_location(storage, device_of(saved))

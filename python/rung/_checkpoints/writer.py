@@ -69,8 +69,7 @@ class Writer:
     def spare_files(self) -> SpareFiles:
         from .spare_files import SpareFiles
 
-        if self._spares is None:
-            self._spares = SpareFiles(self._message)
+        self._spares = self._spares or SpareFiles(self._message)
         return self._spares
 
     def close(self) -> None:

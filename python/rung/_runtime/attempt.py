@@ -14,12 +14,12 @@ from .._base.errors import RungError, SweepFault, writing_checkpoint
 from .._base.metrics import checked_metrics, checked_samples, from_json, refuse_unfit, to_json
 from .._base.notes import Notes
 from .._base.pytorch import has_process_group, is_module
-from .._checkpoints.checkpointed import Checkpointed, Stateful
 from .._checkpoints.writer import Writer
 from . import seeds
 from .own_loop import OwnLoop
 
 if TYPE_CHECKING:
+    from .._checkpoints.checkpointed import Checkpointed, Stateful
     from .._checkpoints.snapshot import Snapshot
     from .audit import Audit
 
@@ -410,6 +410,7 @@ class Attempt:
 
 
 def _kind_of_checkpoint(objects: Mapping[str, Stateful | None]) -> Callable[..., Checkpointed]:
+    """Imports it only now, so that a function which saves nothing starts sooner."""
     if has_process_group():
         from .._checkpoints.modules import is_sharded
 
@@ -417,4 +418,6 @@ def _kind_of_checkpoint(objects: Mapping[str, Stateful | None]) -> Callable[...,
             from .._checkpoints.sharded.checkpointed import sharded
 
             return sharded
+    from .._checkpoints.checkpointed import Checkpointed
+
     return Checkpointed

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from .._base.pytorch import is_a, is_module
 from .._checkpoints.checkpointed import Checkpointed, state_of
 from .._checkpoints.digests import digest_of
+from .loops import users_frames
 from .seeds import generators_of, has_persistent_workers
 
 _MOST_LISTED = 10
@@ -193,13 +194,11 @@ def _in_library(module: object) -> bool:
 def _variables(caller: types.CodeType) -> dict[str, Any]:
     """Those of the script's functions between `caller` and here, and the globals they name."""
     found: dict[str, Any] = {}
-    frame: types.FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code is not caller:
+    for frame in reversed(users_frames(caller)):
         if not _in_library(frame.f_globals.get("__name__")):
             names = _globals_named(frame.f_code, frame.f_globals, set())
             named = {name: frame.f_globals[name] for name in sorted(names)}
             found = {**named, **frame.f_locals, **found}
-        frame = frame.f_back
     return found
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from .._base.errors import RungError
-from .._checkpoints.checkpointed import Stateful
 from .attempt import Attempt
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from .._checkpoints.checkpointed import Stateful
 
 
 def attempt_of(trial: Trial) -> Attempt:

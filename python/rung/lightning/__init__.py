@@ -9,11 +9,7 @@ from .._checkpoints.checkpointed import load_init_weights
 from .._runtime.seeds import end_persistent_workers, seed_loader
 from .._runtime.trial import Trial, attempt_of
 from ._fit import Fit
-from ._limits import (
-    refuse_foreign_checkpoint,
-    refuse_old_lightning,
-    refuse_unfit_strategy,
-)
+from ._limits import refuse_foreign_checkpoint, refuse_old_lightning, refuse_unfit_strategy
 from ._package import Callback, LightningModule, Trainer, around_next, callbacks_of
 from ._steps import FitInSteps
 

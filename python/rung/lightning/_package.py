@@ -13,20 +13,17 @@ if TYPE_CHECKING or "pytorch_lightning" not in sys.modules or "lightning.pytorch
     from lightning.pytorch import Callback, LightningModule, Trainer
     from lightning.pytorch.utilities import parsing
     from lightning.pytorch.utilities.data import _extract_batch_size as batch_sizes_in
-    from lightning.pytorch.utilities.seed import isolate_rng
 else:
     from lightning_fabric.utilities.data import _set_sampler_epoch as set_sampler_epoch
     from pytorch_lightning import Callback, LightningModule, Trainer
     from pytorch_lightning.utilities import parsing
     from pytorch_lightning.utilities.data import _extract_batch_size as batch_sizes_in
-    from pytorch_lightning.utilities.seed import isolate_rng
 
 __all__ = [
     "Callback",
     "LightningModule",
     "Trainer",
     "batch_sizes_in",
-    "isolate_rng",
     "parsing",
     "set_sampler_epoch",
 ]

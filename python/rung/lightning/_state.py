@@ -14,9 +14,9 @@ from .._checkpoints.inheritance import settings_in
 from .._checkpoints.layout import layout_of, restore_layout
 from .._checkpoints.snapshot import Snapshot, same
 from .._checkpoints.state_files import read_state
-from .._integration.data_position import of_every_rank
+from .._integration.data_position import keeping_random_state, of_every_rank
 from .._runtime.attempt import Attempt
-from ._package import around_next, callbacks_of, isolate_rng, parsing
+from ._package import around_next, callbacks_of, parsing
 
 _OURS = "rung"
 _COPIES_OF_WEIGHTS = ("state_dict", "current_model_state")  # The second is WeightAveraging's.
@@ -187,7 +187,7 @@ class TrainerState:
         trainer, loop = self._trainer, self._trainer.fit_loop
         validation = loop.epoch_loop.val_loop
         if ours["has_val_loader"]:
-            with isolate_rng(), self._as_in_epoch(ours["val_loader_epoch"]):
+            with keeping_random_state(), self._as_in_epoch(ours["val_loader_epoch"]):
                 validation._combined_loader = None
                 trainer.validating = True
                 validation.setup_data()

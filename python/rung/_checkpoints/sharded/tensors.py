@@ -49,7 +49,8 @@ class Shards(Snapshot):
 
 
 def require_savable(name: str, tensor: Any) -> None:
-    ranks, covered = distributed.is_initialized() and distributed.get_world_size(), _ranks(tensor)
+    ranks = distributed.is_initialized() and distributed.get_world_size()
+    covered = tensor.device_mesh.size()
     if covered < ranks:
         raise RungError(
             f"'{name}' is spread over {covered} of the trial's {ranks} ranks, so rung cannot tell "
@@ -132,10 +133,6 @@ def _is_stand_in(part: Any) -> bool:
 
 def _sharding(tensor: Any) -> tuple[Any, ...]:
     return tensor.device_mesh, tensor.placements, tensor.shape
-
-
-def _ranks(tensor: Any) -> int:
-    return int(tensor.device_mesh.size())
 
 
 def _is_first_replica(tensor: Any) -> bool:
