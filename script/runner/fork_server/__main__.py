@@ -1,4 +1,4 @@
-"""Loads the package from the command line, out of the script's sight, and runs the server."""
+"""Loads the package from the command line, without leaving it in sys.modules, and serves."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Ending a fork quickly.
 
-Taking PyTorch apart costs many times what the fork did. So the interpreter shuts down as ever,
-with its threads, exit handlers and the trial's own modules, but passes over what was preloaded.
+Shutting PyTorch down takes many times as long as the fork did. So the interpreter ends its threads,
+runs its exit handlers and frees the trial's own modules as usual, but skips what was preloaded.
 """
 
 from __future__ import annotations
@@ -44,10 +44,10 @@ def skip_unregistering_operators() -> None:
 
 
 def skip_preloaded_modules(preloaded: dict[str, ModuleType], status: int | None) -> None:
-    """Without a status, the interpreter goes on to the very end, and finds its own."""
+    """If `status` is None, the interpreter finishes its shutdown and chooses the status."""
 
     def finish() -> None:
-        finalize_survivors()
+        finalize_remaining_objects()
         if status is not None:
             with contextlib.suppress(OSError):  # The interpreter will meet it again, and report it.
                 for stream in (sys.__stdout__, sys.__stderr__):
@@ -68,8 +68,8 @@ def skip_preloaded_modules(preloaded: dict[str, ModuleType], status: int | None)
     sys.ps2 = OnRelease(hide)
 
 
-def finalize_survivors() -> None:
-    """Closes what the trial made and a preloaded module still leads to, such as through a cache."""
+def finalize_remaining_objects() -> None:
+    """Closes what the trial made and a preloaded module still refers to, as from a cache."""
 
     def depth(thing: object) -> int:
         """A wrapper must be closed before the file that it writes to."""
@@ -78,20 +78,20 @@ def finalize_survivors() -> None:
         layers = (io.TextIOWrapper, None, (io.BufferedWriter, io.BufferedRandom), io.FileIO)
         return next((n for n, kind in enumerate(layers, 1) if kind and isinstance(thing, kind)), 2)
 
-    survivors = gc.get_objects()  # Without the preloaded objects, which are frozen.
+    remaining = gc.get_objects()  # Without the preloaded objects, which are frozen.
     kinds = {
         kind
-        for kind in set(map(type, survivors))
+        for kind in set(map(type, remaining))
         if any(type(vars(base).get("__del__")) is FunctionType for base in kind.__mro__)
         or io.IOBase.__base__ in kind.__mro__
     }
     kinds.discard(OnRelease)  # One of which is calling this.
-    # A queue's pipes and buffers hold nothing back, and its thread may have been stopped using one.
+    # A queue's pipes and buffers need no flush, and its thread may have stopped while it held one.
     kinds.discard(io.BytesIO)
     kinds = {kind for kind in kinds if kind.__module__ != "multiprocessing.connection"}
-    for thing in sorted((each for each in survivors if type(each) in kinds), key=depth):
+    for thing in sorted((each for each in remaining if type(each) in kinds), key=depth):
         ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(thing))
-    for thing in survivors:
+    for thing in remaining:
         if type(thing) is dict and "__spec__" in thing and "__builtins__" in thing:
             thing.clear()  # A module's names, which may hold files that only C knows how to close.
 

@@ -12,14 +12,14 @@ STANDARD_LIBRARY = os.path.dirname(random.__file__) + os.sep
 NOT_USERS = (STANDARD_LIBRARY, os.environ.get("RUNG_OWN_PYTHON", STANDARD_LIBRARY))
 
 
-class Onlooker:
+class PassiveFinder:
     """A finder that only watches imports, and that find_spec() passes over."""
 
 
 def find_spec(name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
     """Unlike importlib.util.find_spec, this imports no parent and ignores sys.modules."""
     for finder in sys.meta_path:
-        if not isinstance(finder, Onlooker) and hasattr(finder, "find_spec"):
+        if not isinstance(finder, PassiveFinder) and hasattr(finder, "find_spec"):
             try:
                 spec = finder.find_spec(name, path)
             except KeyError:  # A nested namespace package, which looks for its imported parent.

@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 
 class PlanEnds(Exception):
-    """At a statement after which imports may turn out differently."""
+    """Raised at a statement that could change what later imports do."""
 
 
 # Calls and decorators that are usual among imports and definitions, and set nothing up.
@@ -115,7 +115,7 @@ class Plan:
         try:
             self.sources[place.file] = read_file(place.file) if source is None else source
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # They are the trial's to show.
+                warnings.simplefilter("ignore")  # The trial will show them itself.
                 tree = ast.parse(self.sources[place.file])
         except (OSError, SyntaxError, ValueError):
             raise PlanEnds(f"{place.file} cannot be read as Python") from None
@@ -145,7 +145,7 @@ class Plan:
 
     @staticmethod
     def _taken_by_try(node: ast.Try) -> list[ast.stmt]:
-        """Scripts often try for a library that they can do without."""
+        """The statements that will run. Scripts often guard an optional import with `try`."""
         first, wanted = node.body[0], ""
         if isinstance(first, ast.Import):
             wanted = first.names[0].name

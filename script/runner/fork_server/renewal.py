@@ -41,7 +41,7 @@ def use_streams_made_for_a_pipe() -> None:
 
 
 def install_main_module() -> None:
-    """Before the imports, since some libraries keep hold of it."""
+    """Before the imports, since some libraries keep a reference to it."""
     script = ModuleType("__main__")
     vars(script).update(__builtins__=builtins)
     if sys.version_info < (3, 14):
@@ -71,7 +71,7 @@ def set_title(words: list[str]) -> None:
 
 
 def renew_libraries(generators: list[random.Random], old_folder: str) -> None:
-    """Does again what the common libraries do once for each process. `random` sees to itself."""
+    """Does again what the common libraries do once for each process. `random` reseeds itself."""
     for generator in generators:
         generator.seed()
     if numpy := sys.modules.get("numpy.random"):

@@ -37,13 +37,13 @@ from .system import LIBC, fork, read_file, write_all
 from .watch import Watch
 
 SOCKET = 3
-RETREAT_VARIABLE = "RUNG_FORK_SERVER_RETREAT"
+RESTART_VARIABLE = "RUNG_FORK_SERVER_RESTART"
 # Read by C as the interpreter and the libraries load, where the watch cannot see it.
 LOAD_TIME_PREFIXES = ("PYTHON", "LD_", "LC_", "OMP_", "KMP_", "MKL_", "OPENBLAS_")
 
 
 class Refusal(Exception):
-    """Why trials had better start afresh."""
+    """The reason why trials must start as new processes."""
 
 
 def send(**message: object) -> None:
@@ -59,7 +59,7 @@ class Server:
         self._target = sys.argv[2:]
         self._command = [os.fsdecode(w) for w in read_file("/proc/self/cmdline").split(b"\0")[:-1]]
         self._interpreter = self._command[: -len(self._target) - 3]
-        self._retreat = os.environ.pop(RETREAT_VARIABLE, None)
+        self._restart = os.environ.pop(RESTART_VARIABLE, None)
         self._environment = dict(os.environ)
         self._folder = os.getcwd()
         self._searched = searched_folders(self._target, self._searches_scripts_folder)
@@ -78,14 +78,14 @@ class Server:
         ):
             if (spec := find_spec(name)) and is_users(spec):
                 raise Refusal(f"{places_of(spec)[0]} hides a module of the standard library")
-        count, reason = json.loads(self._retreat) if self._retreat else (None, self._plan.end)
+        count, reason = json.loads(self._restart) if self._restart else (None, self._plan.end)
         self._imports = self._plan.imports[:count]
-        self._require_gain(self._imports, reason)
+        self._require_installed_library(self._imports, reason)
 
         install_main_module()
         with self._capturing_output(), self._watch.watching():
-            objections = enumerate(map(self._watch.objection_to, self._imports))
-            failure = next(((index, why) for index, why in objections if why), None)
+            problems = enumerate(map(self._watch.problem_with, self._imports))
+            failure = next(((index, why) for index, why in problems if why), None)
         if failure:
             self._start_again_without(*failure)
         main = sys.modules["__main__"]
@@ -95,7 +95,7 @@ class Server:
         gc.freeze()  # A collection would otherwise copy most of this process's memory.
 
     @staticmethod
-    def _require_gain(imports: list[Import], reason: str) -> None:
+    def _require_installed_library(imports: list[Import], reason: str) -> None:
         if not any(step.is_installed for step in imports):
             raise Refusal(reason or "the script imports no installed library")
 
@@ -116,14 +116,14 @@ class Server:
             capture.seek(0)
             self._printed = capture.read()
 
-    def _start_again_without(self, index: int, objection: str) -> NoReturn:
-        """An import cannot be undone, but those before it may be worth having."""
-        reason = f"trials cannot share `{self._imports[index].statement}`: {objection}"
-        self._require_gain(self._imports[:index], reason)
+    def _start_again_without(self, index: int, problem: str) -> NoReturn:
+        """An import cannot be undone, so the server starts again with only those before it."""
+        reason = f"trials cannot share `{self._imports[index].statement}`: {problem}"
+        self._require_installed_library(self._imports[:index], reason)
         os.chdir(self._folder)
         os.set_inheritable(SOCKET, True)
         remove_openmp_mark(os.getpid())
-        environment = {**self._environment, RETREAT_VARIABLE: json.dumps([index, reason])}
+        environment = {**self._environment, RESTART_VARIABLE: json.dumps([index, reason])}
         os.execve(sys.executable, self._command, environment)
 
     def serve(self) -> Callable[[], object]:
@@ -139,7 +139,7 @@ class Server:
             if child == 0:
                 os.close(failures[0])
                 self._enter_trial(request, failures[1])
-                return self._become_script(request)
+                return self._prepare_script(request)
             os.close(failures[1])
             with open(failures[0], "rb") as pipe:
                 failure = pipe.read()
@@ -154,7 +154,7 @@ class Server:
     def _receive(self) -> dict[str, Any]:
         while b"\n" not in self._unread:
             if not self._read_more():
-                leave()
+                exit_server()
         line, _, self._unread = self._unread.partition(b"\n")
         return dict(json.loads(line))
 
@@ -188,15 +188,15 @@ class Server:
     def _wait_for(self, child: int) -> int:
         """Returns the exit code, or minus the signal."""
         try:
-            watched, patience = [SOCKET, os.pidfd_open(child)], None
+            watched, poll_seconds = [SOCKET, os.pidfd_open(child)], None
         except (OSError, AttributeError):  # Before Linux 5.3, or in a Python built for that.
-            watched, patience = [SOCKET], 0.005
+            watched, poll_seconds = [SOCKET], 0.005
         while (ended := os.waitpid(child, os.WNOHANG))[0] == 0:
-            if SOCKET in select.select(watched, [], [], patience)[0] and not self._read_more():
+            if SOCKET in select.select(watched, [], [], poll_seconds)[0] and not self._read_more():
                 os.killpg(child, signal.SIGKILL)
                 os.waitpid(child, 0)
                 remove_openmp_mark(child)
-                leave()
+                exit_server()
         for descriptor in watched[1:]:
             os.close(descriptor)
         remove_openmp_mark(child)
@@ -219,7 +219,7 @@ class Server:
             os._exit(1)
         os.close(failures)
 
-    def _become_script(self, request: dict[str, Any]) -> Callable[[], object]:
+    def _prepare_script(self, request: dict[str, Any]) -> Callable[[], object]:
         words = request["argv"]
         is_module = words[0] == "-m"
         sys.argv = ["-m", *words[2:]] if is_module else list(words)
@@ -236,7 +236,7 @@ class Server:
         skip_preloaded_destructors()
 
         names = vars(sys.modules["__main__"])
-        # Thawed, so that the script's objects are collected at the end.
+        # Unfrozen, so that the script's objects are collected at the end.
         ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(names))
         ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(names))
         moved = [os.fsencode(folder + os.sep) for folder in (self._folder, os.getcwd())]
@@ -264,7 +264,7 @@ class Server:
         skip_preloaded_modules(self._preloaded, status)
 
 
-def leave() -> NoReturn:
+def exit_server() -> NoReturn:
     """Without the libraries' exit handlers and buffered output, which belong to the trials."""
     remove_openmp_mark(os.getpid())
     os._exit(0)
@@ -278,6 +278,6 @@ def ready_server(startup_modules: set[str], searches_scripts_folder: bool) -> Se
         server.preload()
     except Exception as error:
         send(refused=str(error) if isinstance(error, Refusal) else f"preloading failed: {error!r}")
-        leave()
+        exit_server()
     send(ready=True)
     return server

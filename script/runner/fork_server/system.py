@@ -23,7 +23,7 @@ def read_file(path: str) -> bytes:
 def open_descriptors() -> dict[str, str]:
     found = {}
     for number in os.listdir("/proc/self/fd"):
-        with contextlib.suppress(FileNotFoundError):  # The listing's own has been closed.
+        with contextlib.suppress(FileNotFoundError):  # The descriptor that listed them is closed.
             found[number] = os.readlink(f"/proc/self/fd/{number}")
     return found
 
@@ -40,7 +40,7 @@ def has_lasting_threads() -> bool:
         for task in os.listdir("/proc/self/task"):
             with contextlib.suppress(OSError):  # It has just ended.
                 names.append(read_file(f"/proc/self/task/{task}/comm"))
-        return sum(not name.startswith(b"jemalloc") for name in names)  # It is made for forks.
+        return sum(not name.startswith(b"jemalloc") for name in names)  # jemalloc is fork-safe.
 
     if count() > 1:
         # OpenBLAS ends its threads at a fork, and starts them again when it needs them.
@@ -54,5 +54,5 @@ def fork() -> int:
     if len(os.listdir("/proc/self/task")) == 1:
         return os.fork()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of threads, which has_lasting_threads() has judged.
+        warnings.simplefilter("ignore")  # About threads; has_lasting_threads() has checked those.
         return os.fork()

@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
-from .modules import Onlooker, find_spec, is_installed, is_users, places_of
+from .modules import PassiveFinder, find_spec, is_installed, is_users, places_of
 from .plan import Import
 from .system import has_lasting_threads, open_descriptors, shared_memory
 
@@ -33,7 +33,7 @@ MAY_ASK = {
     ),
     "a temporary folder": ("torch.distributed.nn.jit.instantiator",),
 }
-GO_BETWEENS = ("os", "posixpath", "pathlib", "collections.abc", "random", "secrets", "uuid")
+WRAPPER_MODULES = ("os", "posixpath", "pathlib", "collections.abc", "random", "secrets", "uuid")
 
 
 def is_among(module: str, names: Sequence[str]) -> bool:
@@ -63,8 +63,8 @@ class WatchedArguments(list[str]):
         return super().__contains__(word)
 
 
-class Spy:
-    """Stands in for a function, and tells of each call. Libraries may keep it for good."""
+class CallReporter:
+    """Replaces a function, and reports each call. It still works if a library keeps it."""
 
     def __init__(self, owner: object, name: str, notice: Callable[..., None]) -> None:
         self._owner, self._name, self._original = owner, name, getattr(owner, name)
@@ -82,21 +82,21 @@ class Spy:
         binds = instance is not None and isinstance(self._original, FunctionType)
         return MethodType(self, instance) if binds else self
 
-    def withdraw(self) -> None:
+    def uninstall(self) -> None:
         self._notice = None
         if getattr(self._owner, self._name) is self:  # Or else a library has patched it too.
             setattr(self._owner, self._name, self._original)
 
 
-class Watch(Onlooker):
-    """Notices a library doing, as it is imported, what each trial must do for itself."""
+class Watch(PassiveFinder):
+    """Notices if an import does something that each trial must do for itself."""
 
     def __init__(self, first_word: str) -> None:
         self.variables: set[str] = set()
         self.generators: list[random.Random] = []
         self.arguments = WatchedArguments([first_word])
         self.arguments.on_read = functools.partial(self._note, "the command line")
-        self._objection = ""
+        self._problem = ""
         self._is_on = False
         self._folder = os.getcwd()
         self._descriptors: dict[str, str] = {}
@@ -112,11 +112,14 @@ class Watch(Onlooker):
             (random, "_urandom", "random bytes"),
             (tempfile, "mkdtemp", "a temporary folder"),
         ]
-        spies = [
-            *(Spy(o, name, functools.partial(self._note, what)) for o, name, what in questions),
-            Spy(type(os.environ), "__getitem__", self._note_variable),
-            Spy(type(os.environ), "__setitem__", self._note_variable),
-            Spy(random.Random, "seed", self._note_generator),
+        reporters = [
+            *(
+                CallReporter(o, name, functools.partial(self._note, what))
+                for o, name, what in questions
+            ),
+            CallReporter(type(os.environ), "__getitem__", self._note_variable),
+            CallReporter(type(os.environ), "__setitem__", self._note_variable),
+            CallReporter(random.Random, "seed", self._note_generator),
         ]
         random.gauss(0, 1)  # Leaves a spare value in the state, which seeding clears.
         self._descriptors, self._shared_memory = open_descriptors(), shared_memory()
@@ -131,8 +134,8 @@ class Watch(Onlooker):
             self._is_on = False
             sys.meta_path.remove(self)
             del script["__getattr__"]
-            for spy in spies:
-                spy.withdraw()
+            for reporter in reporters:
+                reporter.uninstall()
 
     def _note_missing_name(self, name: str) -> NoReturn:
         if name == "__file__":
@@ -145,7 +148,7 @@ class Watch(Onlooker):
         frame: FrameType | None = sys._getframe()
         while frame and (
             frame.f_globals is globals()
-            or is_among(frame.f_globals.get("__name__", ""), GO_BETWEENS)
+            or is_among(frame.f_globals.get("__name__", ""), WRAPPER_MODULES)
             or (what == "a temporary folder" and frame.f_globals is vars(tempfile))
         ):
             frame = frame.f_back
@@ -155,10 +158,10 @@ class Watch(Onlooker):
                 frame = frame.f_back
             asker = frame.f_locals["name"] if frame else asker
         if not is_among(asker, MAY_ASK[what]):
-            self._objection = self._objection or f"{asker} asks for {what} as it is imported"
+            self._problem = self._problem or f"{asker} asks for {what} as it is imported"
 
     def _note_variable(self, _: object, name: str | bytes, *__: object) -> None:
-        # Copying the whole environment, as for a subprocess, shows no interest in any of it.
+        # Copying the whole environment, as for a subprocess, does not count as reading it.
         if sys._getframe(2).f_code.co_name not in ("__iter__", "copy"):
             self.variables.add(os.fsdecode(name))
 
@@ -179,18 +182,18 @@ class Watch(Onlooker):
             return None
         spec = find_spec(name, path)
         if spec is not None and is_users(spec):
-            self._objection = self._objection or f"it imports {places_of(spec)[0]}"
+            self._problem = self._problem or f"it imports {places_of(spec)[0]}"
             raise ImportError(name)
         return spec
 
-    def objection_to(self, step: Import) -> str:
+    def problem_with(self, step: Import) -> str:
         """Runs an import. Returns why trials cannot share the outcome, or "" if they can."""
         try:
             step.run()
         except BaseException as error:
-            return self._objection or f"it raises {type(error).__name__}"
-        if self._objection:
-            return self._objection
+            return self._problem or f"it raises {type(error).__name__}"
+        if self._problem:
+            return self._problem
         if os.readlink("/proc/self/cwd") != self._folder:
             return "it changes the working folder"
         cuda = sys.modules.get("torch.cuda")

@@ -70,15 +70,14 @@ class Config:
         if name not in self._locked:
             self._items[name] = value
 
+    __setattr__ = __setitem__
+
     def __getattr__(self, name: str) -> Any:
         # Through vars, as copy and pickle look up attributes before there are any.
         try:
             return vars(self)["_items"][name]
         except KeyError:
             raise AttributeError(f"wandb.config has no {name!r}") from None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self[name] = value
 
     def __contains__(self, name: object) -> bool:
         return name in self._items
@@ -113,4 +112,4 @@ class Config:
             self._items.setdefault(name, value)
 
     def persist(self) -> None:
-        """There is nowhere to send it."""
+        """Does nothing, since there is no server."""

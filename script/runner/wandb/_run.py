@@ -27,8 +27,7 @@ class Summary(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         self.update({name: value})
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        self.update({name: value})
+    __setattr__ = __setitem__
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:

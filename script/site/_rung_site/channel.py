@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 
-def _speaks_for_the_trial() -> bool:
+def _is_main_process() -> bool:
     distributed = torch.distributed
     if distributed.is_available() and distributed.is_initialized():
         return bool(distributed.get_rank() == 0)
@@ -37,7 +37,7 @@ class Channel:
     @staticmethod
     def connect() -> Channel | None:
         with contextlib.suppress(KeyError, OSError):
-            return Channel() if _speaks_for_the_trial() else None
+            return Channel() if _is_main_process() else None
         return None
 
     def send(self, message: dict[str, object]) -> None:

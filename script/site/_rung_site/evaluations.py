@@ -10,17 +10,17 @@ _MOST_UNCLAIMED = 2000
 _MOST_IN_A_ROUND = 32
 
 
-class Held(NamedTuple):
+class VariableValue(NamedTuple):
     """A number in one of the script's variables."""
 
     number: float
     phase: int
-    """In which it came to be."""
-    is_routine: bool
-    """The variable has had others before."""
+    """The phase in which the number first appeared."""
+    is_reassigned: bool
+    """The variable held another number in an earlier phase."""
 
 
-Known = Sequence[Held]
+Known = Sequence[VariableValue]
 
 
 @dataclasses.dataclass(eq=False)
@@ -31,8 +31,8 @@ class Evaluation:
     steps: int
     path: tuple[Any, ...]
     """The calls that led to it: for each, the function, the line and the instruction."""
-    looks: dict[Any, Any] = dataclasses.field(default_factory=dict)
-    """By each part that ran, what its weights were."""
+    weights: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    """The WeightMarks of each part that ran."""
     is_distinct: bool = True
     """Its results were worked out before the next of its round began."""
     copy: Any = None
@@ -50,17 +50,17 @@ class Value:
     """An earlier epoch had the same."""
     of_validation: bool = False
     of_training: bool = False
-    """By the metric's name."""
+    """These two go by the metric's name."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
     steps: int | None
-    """Taken by the time that the value was measured. None if it is no new measurement."""
+    """The steps taken when the value was measured. None if it repeats an earlier measurement."""
     evaluations: Sequence[Evaluation] = ()
-    """Several if it may be of any of them, and none if the weights are not known."""
+    """Those that the value may have come from. Empty if the weights are not known."""
     is_of_training: bool = False
-    """It is of no evaluation, but of the model as training has just left it."""
+    """The value came from training, so it describes the model as it is now."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,17 +80,17 @@ def _phases_of(number: float, tolerance: float, known: Known) -> set[int]:
     }
 
 
-def _choose_among(rivals: list[Evaluation], value: Value, now: Now) -> list[Evaluation]:
-    if len(rivals) == 1 or not all(each.is_distinct for each in rivals):
-        return rivals
+def _choose_among(candidates: list[Evaluation], value: Value, now: Now) -> list[Evaluation]:
+    if len(candidates) == 1 or not all(each.is_distinct for each in candidates):
+        return candidates
     phases = _phases_of(value.number, value.tolerance, now.known())
 
     def agreement(evaluation: Evaluation) -> int:
         shown = (_phases_of(other, value.tolerance, now.known()) for other in value.others)
         return sum(evaluation.phase in phases for phases in shown)
 
-    sources = [each for each in rivals if each.phase in phases]
-    return [max(sources, key=agreement)] if sources else rivals
+    sources = [each for each in candidates if each.phase in phases]
+    return [max(sources, key=agreement)] if sources else candidates
 
 
 class History:
@@ -99,8 +99,8 @@ class History:
     def __init__(self) -> None:
         self.unclaimed: list[Evaluation] = []
         self.skipped_at: int | None = None
-        """The steps taken by the latest of them that was not looked at, if there was one."""
-        self._habit: tuple[Any, ...] | None = None
+        """The step of the latest call that was taken for training, and so not recorded."""
+        self._usual_path: tuple[Any, ...] | None = None  # Of the latest epoch's evaluation.
 
     def add(self, evaluation: Evaluation) -> None:
         self.unclaimed.append(evaluation)
@@ -113,16 +113,16 @@ class History:
         return [each for each in self.latest() if each.steps == steps]
 
     def claim(self, steps: int) -> None:
-        """An epoch has come of the round after so many steps."""
+        """Notes that the round at `steps` has given an epoch, and forgets it and earlier ones."""
         if claimed := self.round_at(steps):
-            self._habit = claimed[0].path
+            self._usual_path = claimed[0].path
         self.unclaimed = [each for each in self.unclaimed if each.steps > steps]
         if self.skipped_at is not None and self.skipped_at <= steps:
             self.skipped_at = None
 
     def trace(self, values: Sequence[Value], now: Now) -> list[Origin]:
         origins = [self._origin_of(value, now, is_alone=len(values) == 1) for value in values]
-        # Values that come late or all at once, and cannot be traced, take the rounds in order.
+        # Values that come late or all at once, and cannot be traced, are given the rounds in order.
         rounds = {each.steps for each in self.unclaimed if each.steps}
         if all(value.is_timely for value in values) and not (now.is_closing and len(values) > 1):
             rounds = set()
@@ -132,9 +132,9 @@ class History:
         return [each or Origin(left.pop(0) if left else now.steps) for each in origins]
 
     def _may_be_derived(self, value: Value, now: Now) -> bool:
-        """As a mean over folds is, or a minimum over epochs, though it is new since the last."""
+        """Whether it may be computed from several evaluations, as a mean over folds is."""
         latest = self.round_at(now.steps)
-        if not latest or (self._habit is not None and not now.is_closing):
+        if not latest or (self._usual_path is not None and not now.is_closing):
             return False
         if not any(
             each.path == latest[0].path and 0 < each.steps < now.steps for each in self.unclaimed
@@ -143,8 +143,8 @@ class History:
         phases = _phases_of(value.number, value.tolerance, now.known())
         if any(each.phase in phases and each.steps < now.steps for each in self.unclaimed):
             return False
-        routine = [each for each in now.known() if each.is_routine]
-        return not _phases_of(value.number, value.tolerance, routine)
+        reassigned = [each for each in now.known() if each.is_reassigned]
+        return not _phases_of(value.number, value.tolerance, reassigned)
 
     def _origin_of(self, value: Value, now: Now, *, is_alone: bool) -> Origin | None:
         if self._may_be_derived(value, now):
@@ -154,36 +154,36 @@ class History:
         # else, if there has been no other evaluation that it could be about.
         rounds = {each.steps for each in self.unclaimed if each.steps or not value.is_timely}
         is_prompt = value.is_timely and not now.is_closing
-        is_usual = self.skipped_at is None or (bool(latest) and latest[0].path == self._habit)
+        is_usual = self.skipped_at is None or (bool(latest) and latest[0].path == self._usual_path)
         is_only = len(rounds) <= 1 and is_usual and (value.is_timely or is_alone)
         if not latest or not (is_prompt or is_only):
-            return self._origin_by_birth(value, now)
-        if not is_only:  # It may yet be a summary of evaluations that the script kept to itself.
+            return self._origin_by_variable(value, now)
+        if not is_only:  # It may be a summary of evaluations whose values were never shown.
             phases = _phases_of(value.number, value.tolerance, now.known())
             is_old = bool(phases) and max(phases) < latest[0].phase
             if is_old and any(each.phase in phases for each in self.unclaimed):
-                return self._origin_by_birth(value, now)
+                return self._origin_by_variable(value, now)
             if is_old and self.skipped_at is not None and value.of_validation:
                 return None
         if value.is_repeated:
             phases = _phases_of(value.number, value.tolerance, now.known())
             is_fresh = any(phase >= latest[0].phase for phase in phases)
-            if latest[0].path != self._habit and (now.is_closing or not is_fresh):
+            if latest[0].path != self._usual_path and (now.is_closing or not is_fresh):
                 return Origin(None)
             if phases and not is_fresh:  # It may be the best so far, or a tie.
                 return Origin(now.steps)
         return Origin(now.steps, _choose_among(latest, value, now))
 
-    def _origin_by_birth(self, value: Value, now: Now) -> Origin | None:
+    def _origin_by_variable(self, value: Value, now: Now) -> Origin | None:
         phases = _phases_of(value.number, value.tolerance, now.known())
         if sources := [each for each in self.unclaimed if each.phase in phases]:
-            # A summary may have made a new number out of an old one.
+            # A summary may have computed a new number from an old one, so it takes the earliest.
             source = sources[0 if now.is_closing or not value.is_timely else -1]
-            rivals = [each for each in self.unclaimed if each.steps == source.steps]
-            return Origin(source.steps, _choose_among(rivals, value, now))
+            candidates = [each for each in self.unclaimed if each.steps == source.steps]
+            return Origin(source.steps, _choose_among(candidates, value, now))
         is_new = now.phase in phases
         is_stale = value.is_repeated and not is_new and (now.is_closing or not self.unclaimed)
-        if is_stale and (phases or self._habit):
+        if is_stale and (phases or self._usual_path):
             return Origin(None)
         if (
             value.of_validation

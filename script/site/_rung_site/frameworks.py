@@ -15,7 +15,7 @@ _AFTER_AN_EPOCH = ("on_train_epoch_start", "on_train_batch_start", "on_train_end
 
 
 def _watch_lightning(witness: Witness, calls: Any) -> None:
-    """A callback would show in the trainer's list, and have to be pickled with it."""
+    """Wraps Lightning's dispatcher. A callback would show in the trainer's list and pickle."""
     original = getattr(calls, "_call_callback_hooks", None)
     if original is None:
         return  # Before Lightning 2.0.

@@ -37,7 +37,7 @@ def source_before_edit(path: str) -> bytes | None:
 
 
 class _DeletedModules:
-    """The last finder, for what a checkout of another branch has taken away."""
+    """The last finder, for modules that were deleted meanwhile, as by a change of branch."""
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, *_: object) -> ModuleSpec | None:

@@ -34,9 +34,9 @@ def _is_prepared_data(path: str) -> bool:
         return True
     if has_trained or any(word in name for word in _WORDS_FOR_WEIGHTS):
         return False
-    is_new = os.path.lexists(_claim_for(path))  # To this sweep, and so not the user's.
+    is_new = os.path.lexists(_claim_for(path))  # A trial made it, so it is not the user's.
     is_among_data = not _DATA_FOLDERS.isdisjoint(folders)
-    # Only of a PyTorch script is it known that it has yet to train.
+    # Only in a PyTorch script can rung tell that training has not begun.
     return (is_new or is_among_data) if "torch" in sys.modules else (is_new and is_among_data)
 
 
@@ -45,7 +45,7 @@ def _claim_for(path: str) -> str:
 
 
 def _claim(path: str, owner: str) -> bool:
-    """A file is a trial's if it did not exist, and no other trial got there first."""
+    """Whether `owner` may write the file: it is new, and no other trial has claimed it."""
     claim = _claim_for(path)
     if not os.path.lexists(claim) and not (os.path.isfile(path) and os.path.getsize(path) > 0):
         os.makedirs(os.path.dirname(claim), exist_ok=True)

@@ -34,7 +34,7 @@ def _watch_modules(witness: Witness) -> None:
             witness.inside = False
 
     def hide_from_the_compiler(dynamo: Any) -> None:
-        """A compiled function may leave pieces of itself to Python, and compiles what they call."""
+        """After a graph break, torch.compile would also compile the hooks that it meets."""
         quick = (call, Witness.on_call, Witness.on_step, Witness.on_backward)
         for function in quick:
             dynamo.eval_frame.skip_code(function.__code__)

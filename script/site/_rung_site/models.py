@@ -56,15 +56,15 @@ class Part:
         self.holders: dict[str, weakref.ref[Module]] | None = None
         """The script's variables that hold it, or a module that it is a piece of."""
         self.earlier: tuple[int, frozenset[str] | None] | None = None
-        """The steps taken by its latest evaluation, and its marks then."""
+        """The step of its latest evaluation, and its marks then."""
         self.is_frozen = False
 
     @property
     def module(self) -> Module | None:
         return self._module()
 
-    def _telling_tensors(self) -> list[torch.Tensor]:
-        """Those that a save must hold. Empty if the module is gone, or is sharded over ranks."""
+    def _tensors_to_check(self) -> list[torch.Tensor]:
+        """The tensors that a saved file must hold. Empty if the module is gone or sharded."""
         module = self.module
         if module is None:
             return []
@@ -94,12 +94,12 @@ class Part:
             if issubclass(type(value), Module) and any(m is self.module for m in holder.modules()):
                 self.holders.setdefault(name, weakref.ref(holder))
 
-    def look(self) -> Look:
-        return Look(self._telling_tensors())
+    def weight_marks(self) -> WeightMarks:
+        return WeightMarks(self._tensors_to_check())
 
 
-class Look:
-    """A part's weights at one moment."""
+class WeightMarks:
+    """The checksums of a part's weights at one moment."""
 
     def __init__(self, tensors: list[torch.Tensor]) -> None:
         self.marks = marks_of(tensors) if tensors else None

@@ -1,4 +1,4 @@
-"""The modules that a script calls itself, and what part each plays."""
+"""The modules that a script calls itself, and which of them are trained."""
 
 from __future__ import annotations
 
@@ -34,8 +34,8 @@ class Parts:
             self._all[key] = Part(module, forget)
         return self._all[key] if self._all[key].signature else None
 
-    def look_again(self) -> None:
-        """What is trained may have changed."""
+    def forget_what_is_trained(self) -> None:
+        """Drops the cached answers, since the script may have frozen or unfrozen layers."""
         for name in ("_learning", "_learning_ids"):
             vars(self).pop(name, None)
 
@@ -60,16 +60,16 @@ class Parts:
         parameters = part.module.parameters() if part.module is not None else ()
         return not self._learning_ids.isdisjoint(map(id, parameters))
 
-    def are_rivals(self, part: Part, other: Part) -> bool:
-        """As a model and its average are. Two that are both trained work together."""
+    def are_alternatives(self, part: Part, other: Part) -> bool:
+        """Whether they are versions of one model, such as it and its average."""
         if part is other:
             return True
         if part.signature != other.signature or part.is_frozen or other.is_frozen:
             return False
         return not (self.is_trained(part) and self.is_trained(other))
 
-    def subjects_among(self, parts: Iterable[Part]) -> list[Part]:
-        """Those whose weights are the point: the ones that learn, and averages of them."""
+    def learners_among(self, parts: Iterable[Part]) -> list[Part]:
+        """The parts whose weights are worth saving: those that are trained, and their averages."""
         learners = [each.signature for each in self.in_training.values()]
         learners += [[tuple(p.shape) for p in each] for each in self._learning]
         return [

@@ -1,7 +1,7 @@
-"""Notes when each number in the script's variables came to be.
+"""Notes when each number in the script's variables first appeared.
 
-A printed value says nothing of where it came from. But if a variable holds it, and that very
-object first appeared during some evaluation, then it is that evaluation's.
+A printed value says nothing of where it came from. But if a variable holds it, and that same
+object first appeared during some evaluation, then it came from that evaluation.
 """
 
 from __future__ import annotations
@@ -17,25 +17,25 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from .evaluations import Held
+from .evaluations import VariableValue
 
 _DEEPEST = 3
 _MOST_REMEMBERED = 20_000
 _CO_OPTIMIZED = 1
-_REFERENCES_OF_OURS = 3  # The frame's, a variable's and an argument's.
-_TIME_OF_DAY = 1e9
-_UNTELLING = (str, int, type, type(None), bytes, ModuleType, FunctionType, Module)
+_OWN_REFERENCES = 3  # The frame's, a variable's and an argument's.
+_LEAST_TIMESTAMP = 1e9
+_TYPES_TO_SKIP = (str, int, type, type(None), bytes, ModuleType, FunctionType, Module)
 
 
 def _locals_of(frame: FrameType) -> list[tuple[str, object]]:
     if sys.version_info >= (3, 13):
         return list(frame.f_locals.items())
-    # Before that, it is the very dict that locals() gives, and asking for it fills it anew.
+    # Before that, it is the same dict that locals() gives, and asking for it fills it anew.
     if "locals" in frame.f_code.co_names:
         return []
     names = frame.f_locals
     found = list(names.items())
-    if sys.getrefcount(names) <= _REFERENCES_OF_OURS:
+    if sys.getrefcount(names) <= _OWN_REFERENCES:
         names.clear()  # It would keep tensors alive.
     return found
 
@@ -68,29 +68,29 @@ def _contents(thing: Any, kind: type, most: int) -> Iterable[object]:
 
 
 def _numbers_in(values: list[tuple[str, object]], most: int) -> Iterator[tuple[str, Any]]:
-    """Each with the variable that leads to it."""
+    """Each number, with the name of the variable that leads to it."""
     level: list[tuple[str, Any]] = [each for each in values if not str(each[0]).startswith("__")]
     for depth in range(_DEEPEST + 1):
-        telling = [each for each in level if not issubclass(type(each[1]), _UNTELLING)]
+        candidates = [each for each in level if not issubclass(type(each[1]), _TYPES_TO_SKIP)]
         level = []
-        for name, thing in telling[: 128 * most]:
+        for name, thing in candidates[: 128 * most]:
             kind = type(thing)
             if kind is torch.Tensor:
                 if thing.numel() == 1:
                     yield name, thing
             elif issubclass(kind, float) or kind.__name__ == "float32":
-                if not abs(thing) > _TIME_OF_DAY:
+                if not abs(thing) > _LEAST_TIMESTAMP:
                     yield name, thing
             elif depth < _DEEPEST:
                 level += [(name, inner) for inner in _contents(thing, kind, most)]
 
 
-class Births:
-    """Phases are whatever the caller counts: here, stretches of training and of evaluation."""
+class NumberPhases:
+    """The phase in which each number appeared. A phase is a stretch of training or evaluation."""
 
     def __init__(self) -> None:
         self._seen: dict[int, tuple[object, int]] = {}
-        self._first_phases: dict[str, int] = {}  # In which each variable had a new number.
+        self._first_phases: dict[str, int] = {}  # By variable, the phase of its first number.
 
     def _phase_of(self, number: object) -> int | None:
         held, phase = self._seen.get(id(number), (None, None))
@@ -98,7 +98,7 @@ class Births:
         return phase if is_same else None
 
     def note(self, values: list[tuple[str, object]], phase: int) -> bool:
-        """Gives the numbers that are new to `phase`, and returns whether there were any."""
+        """Assigns `phase` to the numbers not seen before, and returns whether there were any."""
         new = [each for each in _numbers_in(values, 8) if self._phase_of(each[1]) is None]
         for name, number in new:
             self._first_phases.setdefault(name, phase)
@@ -109,10 +109,10 @@ class Births:
             self._seen = dict(list(self._seen.items())[-_MOST_REMEMBERED:])
         return bool(new)
 
-    def known(self, values: list[tuple[str, object]]) -> list[Held]:
+    def known(self, values: list[tuple[str, object]]) -> list[VariableValue]:
         """Every number that the variables hold now."""
         return [
-            Held(as_float(number), phase, self._first_phases.get(name, phase) < phase)
+            VariableValue(as_float(number), phase, self._first_phases.get(name, phase) < phase)
             for name, number in _numbers_in(values, 2000)
             if (phase := self._phase_of(number)) is not None
         ]

@@ -25,8 +25,8 @@ from .rounds import Rounds
 from .variables import as_float, named_values
 
 
-def _harmless(method: Callable[..., None]) -> Callable[..., None]:
-    """Whatever goes wrong here, the script goes on unwatched, and rung says so."""
+def _never_raising(method: Callable[..., None]) -> Callable[..., None]:
+    """An error in the method switches the witness off and is sent to rung. The script goes on."""
 
     @functools.wraps(method)
     def run(witness: Witness, *arguments: Any) -> None:
@@ -50,7 +50,7 @@ class Witness:
         """Counts in place of the steps while a CUDA graph is being captured."""
         self.tokenizer: Any = None
         self.has_stepped = False
-        """An optimizer has, so that nothing else counts as a step."""
+        """An optimizer has stepped, so backward passes no longer count as steps."""
         self.is_off = False
         self.lock = threading.Lock()
         self._channel: Channel | None = None
@@ -60,7 +60,7 @@ class Witness:
         self._rounds = Rounds(self._parts)
         self._traced: list[Origin] = []
 
-    # These three come at every step, and mostly have nothing to do.
+    # These three are called at every step, and mostly have nothing to do.
 
     def on_call(self, module: Module) -> None:
         if not (module._modules or module._parameters) or self.steps_captured is not None:
@@ -86,18 +86,18 @@ class Witness:
         if not (self._rounds.open and self._parts.optimizers):
             self.on_step(by_optimizer=False)
 
-    @_harmless
+    @_never_raising
     def before_step(self) -> None:
         guard.has_trained = True
         self._end_round("training", trains=True)
 
-    @_harmless
+    @_never_raising
     def on_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
         self._parts.optimizers.add(optimizer)
         if self._channel is None:
-            self._talk("start")
+            self._answer_rung("start")
 
-    @_harmless
+    @_never_raising
     def on_training(self, module: Module) -> None:
         if part := self._parts.of(module):
             self._parts.in_training[id(module)] = part
@@ -106,37 +106,37 @@ class Witness:
             if part.holders is None:
                 part.find_holders(named_values(sys._getframe()))
 
-    @_harmless
+    @_never_raising
     def on_evaluating(self, module: Module, caller: FrameType) -> None:
         part = self._parts.of(module)
         if part is None or torch._C._get_tracing_state():
             return
         if self._attention[0]:
-            self._talk("evaluation", goes_on=self._rounds.how_it_goes_on(module, caller))
+            self._answer_rung("evaluation", goes_on=self._rounds.how_it_goes_on(module, caller))
         was_open = bool(self._rounds.open)
         self._rounds.on_call(part, module, caller, self._steps)
         if self._rounds.open and not was_open:
-            self._talk("start")
+            self._answer_rung("start")
 
-    @_harmless
+    @_never_raising
     def on_loading(self) -> None:
-        """The weights that were evaluated are about to go, as when a script restores its best."""
+        """The evaluated weights are about to be replaced, as when a script restores its best."""
         if self._rounds.open:
-            self._talk("loading")
+            self._answer_rung("loading")
             self._rounds.on_loading()
 
-    @_harmless
+    @_never_raising
     def on_metrics(self, metrics: Mapping[str, Any]) -> None:
         numbers = {str(k): repr(as_float(v)) for k, v in metrics.items() if hasattr(v, "__float__")}
-        self._talk("evaluation", metrics=numbers)
+        self._answer_rung("evaluation", metrics=numbers)
 
-    @_harmless
+    @_never_raising
     def on_exit(self) -> None:
         if self._channel is not None:
             self._end_round("exit")
 
     def on_fork(self) -> None:
-        if self._channel is not None:  # A loader's worker, which must not speak for the script.
+        if self._channel is not None:  # A loader's worker, which must not use the script's socket.
             self.switch_off()
 
     def switch_off(self, why: str = "") -> None:
@@ -145,11 +145,11 @@ class Witness:
         self.is_off, self._attention, self._rounds = True, b"\0", Rounds(self._parts)
 
     def _end_round(self, moment: str, **more: object) -> None:
-        self._talk(moment, **more)
+        self._answer_rung(moment, **more)
         self._rounds.close(self._steps)
         self._traced = []
 
-    def _talk(self, moment: str, **more: object) -> None:
+    def _answer_rung(self, moment: str, **more: object) -> None:
         if self._channel is None:
             self._channel = Channel.connect()
             if self._channel is None:
