@@ -10,8 +10,8 @@ function addressOf(changes) {
   return `#${new URLSearchParams(entries.filter(([, value]) => value !== ""))}`;
 }
 
-// The changes that leave nothing of the present address but these.
-export function afresh(changes) {
+// Changes that clear the present address, and then set these.
+export function onlyThese(changes) {
   return { ...Object.fromEntries(Object.keys(route()).map((name) => [name, ""])), ...changes };
 }
 

@@ -4,7 +4,7 @@
 // scrolling survive updates. A scene has the `sweep`; the filter, `where`; the `trials` that pass it,
 // best first; their `leaders`, from results.js; and the first of those, `best`.
 
-import { afresh, filtered, go, link, route } from "./address.js";
+import { filtered, go, link, onlyThese, route } from "./address.js";
 import { ask, askIfAble, connection, embedded, isCurrent, Unreachable } from "./connection.js";
 import { fill, h, muted, stateBadge } from "./elements.js";
 import { ambiguities, parseFilter } from "./filter.js";
@@ -68,7 +68,7 @@ async function loadSweep(path) {
   return app.sweep;
 }
 
-// A filter that is at fault is not applied, and `problem` says why.
+// An invalid filter is not applied, and `problem` says why.
 async function sceneOf(sweep, where) {
   let scene;
   try {
@@ -156,7 +156,7 @@ function showAge(problem) {
 }
 
 // Renders run one at a time. The pause between them grows with their cost, so that a huge sweep
-// takes no more than a tenth of a CPU from its trials; a hidden tab takes nothing.
+// takes no more than a tenth of a CPU from its trials. A hidden tab does not poll.
 let rendering = Promise.resolve();
 let timer;
 
@@ -232,7 +232,7 @@ theme.system.addEventListener("change", () => theme.apply());
 byId("theme").addEventListener("click", () => theme.toggle());
 byId("home").addEventListener("click", (event) => {
   event.preventDefault();
-  go(afresh({}));
+  go(onlyThese({}));
 });
 byId("filter").addEventListener("change", applyFilter);
 byId("filter").addEventListener("input", (event) => event.target.value || applyFilter());

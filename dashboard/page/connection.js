@@ -3,14 +3,14 @@
 import { capitalised } from "./text.js";
 
 const PROBE_AFTER_MS = 2000;
-const PROBE_PATIENCE_MS = 6000;
+const PROBE_TIMEOUT_MS = 6000;
 
 // Null in the live page. In a report, everything that there is to ask.
 export const embedded = JSON.parse(document.getElementById("answers").textContent);
 
 export class Unreachable extends Error {}
 
-// An answer may rightly take long, so a wait is judged by whether a trivial question gets through.
+// An answer may take long, so requests have no timeout. While one waits, a ping tests the server.
 export const connection = {
   isLost: false,
   heard: undefined, // When the server last answered, in seconds since 1970.
@@ -24,7 +24,7 @@ export const connection = {
 
   async probe() {
     try {
-      await fetch(apiAddress("ping"), { signal: AbortSignal.timeout(PROBE_PATIENCE_MS) });
+      await fetch(apiAddress("ping"), { signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) });
       this.isLost = false;
     } catch {
       this.lose();
@@ -57,7 +57,7 @@ const token = new URLSearchParams(location.search).get("token");
 export const apiAddress = (question, query) =>
   `api/${question}?${new URLSearchParams({ ...query, token })}`;
 
-// Whether what the page holds is the present.
+// Whether the page's data is live.
 export const isCurrent = () => !embedded && !connection.isLost;
 
 export async function ask(question, query = {}) {
@@ -69,7 +69,7 @@ export async function ask(question, query = {}) {
   return answer;
 }
 
-// As `ask`, but while the server is away the answer is undefined.
+// As `ask`, but while the server is unreachable the answer is undefined.
 export function askIfAble(question, query) {
   return ask(question, query).catch((error) => {
     if (!(error instanceof Unreachable)) throw error;

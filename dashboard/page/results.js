@@ -1,7 +1,7 @@
 // The best results and the Pareto front, under the filter.
 //
 // The server answers with the code of `rung best`. A report holds its answers for the whole sweep,
-// so under a filter, as while the server is away, they are worked out here from the contenders.
+// so under a filter they are worked out here. The same goes for when the server is unreachable.
 
 import { askIfAble, embedded } from "./connection.js";
 import { metricsFrom } from "./sweep.js";
@@ -24,7 +24,7 @@ function resultsFrom(sweep, answer) {
     );
 }
 
-// One result for each contender among `trials`, best first, allowing for the damage that is known.
+// One result for each contender among `trials`, best first, without weights known to be damaged.
 function resultsAmong({ sweep, trials }, answers) {
   const checked = answers.flatMap((answer) => resultsFrom(sweep, answer));
   const known = new Map(checked.map((result) => [result.trial, result]));

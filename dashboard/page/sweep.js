@@ -21,7 +21,7 @@ export class Sweep {
     this.status = status;
     this.metric = status.metric;
     this.unit = status.report_every ? "step" : "epoch";
-    // Whether more decides what is best than the best value in any epoch.
+    // Whether ranking goes by more than each trial's best value, as with constraints or repeats.
     this.hasRules = !status.is_plain;
     this.readTrials(history.trials);
     this.readReports(history.reports);
@@ -104,7 +104,7 @@ export class Sweep {
     return constraints.length > 0 && trial.bestEpoch === null && Number.isFinite(trial.value);
   }
 
-  // How far a trial had come at an epoch, in the sweep's unit. Without one, where a report is due.
+  // How far a trial had come at an epoch, in the sweep's unit. Without a report, where one is due.
   reached(epoch, trial) {
     const { report_every: every, max_steps: most } = this.status;
     if (!every) return epoch;

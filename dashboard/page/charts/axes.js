@@ -39,8 +39,8 @@ export function roundTicks(low, high, log, most) {
 }
 
 // The greatest value worth room on an axis. Each span is a trial's [least, greatest]. At least half
-// of the trials stay whole; the rest are cut off where they leave all before them far behind.
-function ceilingOf(spans) {
+// of the trials stay whole. The rest are cut off at the first that is far above all the lower ones.
+function cutOffOf(spans) {
   const highs = spans.map(([, high]) => high).sort(ascending);
   const base = spans.map(([low]) => low).sort(ascending)[Math.floor(spans.length / 4)];
   const reach = (value) => value - base || Math.abs(value) || 1;
@@ -62,9 +62,9 @@ export function usualRange(groups, mode, keep = []) {
     .filter(([low, high]) => low <= high);
   const cuts = route().scale !== "full";
   const [keepLow, keepHigh] = extent(keep);
-  const top = cuts && mode !== "max" ? Math.max(ceilingOf(spans), keepHigh) : Infinity;
+  const top = cuts && mode !== "max" ? Math.max(cutOffOf(spans), keepHigh) : Infinity;
   const mirrored = spans.map(([low, high]) => [-high, -low]);
-  const bottom = cuts && mode !== "min" ? Math.min(-ceilingOf(mirrored), keepLow) : -Infinity;
+  const bottom = cuts && mode !== "min" ? Math.min(-cutOffOf(mirrored), keepLow) : -Infinity;
   const finite = groups.flat().filter(Number.isFinite);
   const usual = finite.filter((value) => value >= bottom && value <= top);
   const [low, high] = extent(usual);

@@ -60,7 +60,7 @@ function milestoneMarks(sweep, chart) {
   return marksAt(places, caption, chart.captionRoom(places.at(-1)));
 }
 
-function affordableCurves(trials) {
+function curvesToDraw(trials) {
   const sample = thinned(trials, MOST_CURVES);
   const length = sample.reduce((sum, trial) => sum + trial.reports.length, 1) / sample.length;
   const affordable = thinned(sample, Math.max(12, Math.floor(MOST_CURVE_POINTS / length)));
@@ -73,7 +73,7 @@ export function learningCurves() {
 
   function update({ sweep, trials, best }) {
     const metric = chosenMetric(sweep);
-    const shown = affordableCurves(trials);
+    const shown = curvesToDraw(trials);
     const curves = new Map(shown.map((trial) => [trial, curvePoints(sweep, trial, metric)]));
     const points = (trial) => curves.get(trial);
     const bestPoints = best ? lineagePoints(sweep, best.trial, metric) : [];

@@ -15,7 +15,7 @@ import { ascending, roundTicks, transforms, usualRange, wantsLog } from "./axes.
 const LEAST_AXIS_GAP = 92;
 const ROW_HEIGHT = 66;
 const DRAG_SLACK = 3; // Pixels.
-const LOST_BAND = 0.1; // The part of the metric's axis that is set aside for trials without a value.
+const NO_VALUE_BAND = 0.1; // The part of the metric's axis that is set aside for trials without a value.
 
 function levelAxis(sweep, { name: title, levels, numeric, digits }) {
   const name = parameterName(title);
@@ -65,7 +65,7 @@ function quantityAxis(name, read, values, shown, log) {
   const finite = values.filter(Number.isFinite);
   const isWhole = finite.every(Number.isInteger);
 
-  // The shortest number near `at` that parts the values just as `at` does.
+  // The shortest number near `at` that splits the values just as `at` does.
   function bound(at, passes, toWhole) {
     const exact = back(low + at * (high - low));
     if (isWhole) return toWhole(exact);
@@ -111,12 +111,12 @@ function metricAxis(sweep) {
   const inner = quantityAxis(name, (trial) => trial.value, values, usual, wantsLog(usual));
   if (!sweep.trials.some((trial) => failedOrDiverged(trial) && !Number.isFinite(trial.value)))
     return inner;
-  const [start, lost] = sweep.status.mode === "max" ? [LOST_BAND, 0] : [0, 1];
+  const [start, lost] = sweep.status.mode === "max" ? [NO_VALUE_BAND, 0] : [0, 1];
   const [outward, inward] = [
-    (at) => start + at * (1 - LOST_BAND),
-    (at) => (at - start) / (1 - LOST_BAND),
+    (at) => start + at * (1 - NO_VALUE_BAND),
+    (at) => (at - start) / (1 - NO_VALUE_BAND),
   ];
-  const isClear = ([, at]) => Math.abs(at - lost) > 1.6 * LOST_BAND;
+  const isClear = ([, at]) => Math.abs(at - lost) > 1.6 * NO_VALUE_BAND;
   return {
     name,
     place: (trial) => (Number.isFinite(trial.value) ? outward(inner.place(trial)) : lost),

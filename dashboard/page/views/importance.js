@@ -68,7 +68,7 @@ function favouredValues({ name, levels }, trials) {
 }
 
 // The levels with which every one of several trials failed, each as {name, level, failures}.
-function fatalLevels(sweep, outcomes) {
+function alwaysFailingLevels(sweep, outcomes) {
   const isFailure = ({ trial }) => trial.state === "failed";
   if (outcomes.every(isFailure)) return [];
   return sweep.parameters
@@ -81,22 +81,24 @@ function fatalLevels(sweep, outcomes) {
     });
 }
 
-// Failures that another parameter accounts for say nothing of this one, and would drown its effect.
-function outcomesRelevantTo({ name }, outcomes, fatal) {
+// Failures that another parameter accounts for say nothing of this one, and would hide its effect.
+function outcomesRelevantTo({ name }, outcomes, failing) {
   const failuresOf = (levels) => new Set(levels.flatMap(({ failures }) => failures));
-  const [explained, own] = [fatal, fatal.filter((level) => level.name === name)].map(failuresOf);
+  const [explained, own] = [failing, failing.filter((level) => level.name === name)].map(
+    failuresOf,
+  );
   return outcomes.filter((outcome) => own.has(outcome) || !explained.has(outcome));
 }
 
 export function importanceSummary(sweep, outcomes) {
-  const fatal = fatalLevels(sweep, outcomes);
+  const failing = alwaysFailingLevels(sweep, outcomes);
   const row = (each) => [each.name, `${shortened(each.level, 32)} (all ${each.failures.length})`];
-  const failures = fatal.length > 0 && [h("h3", {}, "Always failed"), pairs(fatal.map(row))];
+  const failures = failing.length > 0 && [h("h3", {}, "Always failed"), pairs(failing.map(row))];
   if (outcomes.length < FEWEST_FOR_IMPORTANCE || sweep.parameters.length === 0) {
     const needs = `This needs parameters that vary, and ${FEWEST_FOR_IMPORTANCE} configurations tried.`;
     return [nothing(needs), failures];
   }
-  const shareOf = (each) => importance(each, outcomesRelevantTo(each, outcomes, fatal));
+  const shareOf = (each) => importance(each, outcomesRelevantTo(each, outcomes, failing));
   const shares = sweep.parameters.map((each) => [each.name, shareOf(each)]);
   shares.sort((a, b) => b[1] - a[1]);
   const fifth = leadingFifth(outcomes);

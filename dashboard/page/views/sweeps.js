@@ -1,6 +1,6 @@
 // A folder of sweeps: a list, and for each metric a chart that compares them.
 
-import { afresh, link } from "../address.js";
+import { link, onlyThese } from "../address.js";
 import {
   fittedAxis,
   label,
@@ -41,7 +41,7 @@ function sweepsTable(sweeps) {
   const winners = winnersAmong(sweeps);
   const digits = digitsToTellApart(sweeps.map((sweep) => sweep.best));
   const open = ({ path }, text, more) =>
-    link(afresh({ sweep: path, ...more }), text, { "data-key": path });
+    link(onlyThese({ sweep: path, ...more }), text, { "data-key": path });
   const column = (title, read, cell, more) => ({
     key: title,
     title,

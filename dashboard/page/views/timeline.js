@@ -79,7 +79,7 @@ function drawTimeline(chart, scene, attempts, slots) {
   const endOf = (attempt) => time.at(attempt.started + sweep.secondsOf(attempt));
   const describe = (a) =>
     `<b>Trial ${a.id}</b>, from ${sweep.place(a.fromEpoch, a)}<br>${durationText(sweep.secondsOf(a))}, ${words(a.cause ?? "not ended")}`;
-  // An outline parts neighbours, but would swallow a bar that is hardly wider than itself.
+  // An outline separates neighbouring bars, but would hide a very narrow one.
   const isWide = (attempt) => endOf(attempt) - time.at(attempt.started) > time.end / 200;
   const [gap, colours] = [colour("card"), new Map([...kinds.keys()].map((k) => [k, colour(k)]))];
   const traces = [...kinds].map(([kind, some]) => ({
@@ -97,7 +97,7 @@ function drawTimeline(chart, scene, attempts, slots) {
       line: { color: some.map(isWide).map((wide) => (wide ? gap : colours.get(kind))), width: 1 },
     },
   }));
-  // A trial that fails at once has no bar to speak of.
+  // A trial that fails at once has no visible bar, so it gets a cross.
   const cross = (a) => ({ x: endOf(a), y: rows.get(a.slot) - 0.42, id: a.id, text: describe(a) });
   const crosses = (kinds.get("failed") ?? []).map(cross);
   traces.push(pointsTrace(crosses, { kind: "failed", symbol: "x", size: 9, cliponaxis: false }));

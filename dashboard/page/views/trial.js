@@ -77,7 +77,7 @@ function errorDetails(trial, printed) {
 }
 
 // A log that was scrolled to its end follows it, and any other stays where it was. One in which
-// something is selected stands still, since its first lines may have to go.
+// something is selected is not updated, since that may remove its first lines.
 function fillLogs(parent, trial, logs) {
   const whole = h("code", {}, `rung logs DIR ${trial.id}`);
   if (!logs) return fill(parent, nothing("Not in this report; see ", whole));
