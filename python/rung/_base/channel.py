@@ -19,7 +19,7 @@ class HungUp(SystemExit):
 
 
 class Worker(Protocol):
-    """Whoever decides a trial's fate."""
+    """Takes a trial's reports, and says whether it goes on."""
 
     def ask(self, message: Message) -> Message:
         """Sends a message and returns its answer."""

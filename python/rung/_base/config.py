@@ -21,9 +21,9 @@ class Config(dict[str, Any]):
                     return members[rest]
             if members := Config(_members_of(self, name)):
                 return members
-        self._lacks(name)
+        self._raise_missing(name)
 
-    def _lacks(self, name: object) -> NoReturn:
+    def _raise_missing(self, name: object) -> NoReturn:
         raise KeyError(name)
 
     def __contains__(self, name: object) -> bool:
@@ -74,11 +74,11 @@ def readable_both_ways(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _new_config() -> Config:
-    when_imported("yaml", "config", _teach_yaml)
+    when_imported("yaml", "config", _register_with_yaml)
     return Config()
 
 
-def _teach_yaml(yaml: Any) -> None:
+def _register_with_yaml(yaml: Any) -> None:
     # PyYAML goes by the exact class, and would refuse a subclass of dict.
     for name in ("SafeDumper", "Dumper", "CSafeDumper", "CDumper"):
         if dumper := getattr(yaml, name, None):
@@ -129,7 +129,7 @@ def _members_of(values: Mapping[Any, Any], section: str) -> dict[str, Any]:
 
 
 def _put(target: dict[str, Any], name: Any, value: Any) -> None:
-    """Keeps a name as it is spelt, unless its section exists as a dict, which it then joins."""
+    """Stores a dotted name as it is, or inside its section if that exists as a dict."""
     for section, rest in _sections_of(target, name) if isinstance(name, str) else ():
         return _put(section, rest, value)
     if not isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""The package's own error, and who is to blame for the errors of others."""
+"""The package's own error, and how to tell the causes of other errors apart."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-"""The files of rung's own frames begin with it."""
+"""The prefix of every source file of this package."""
 
 _LONGEST_ERROR = 1_000
 _LONGEST_TRACEBACK = 64_000
@@ -47,16 +47,16 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
 
 @contextlib.contextmanager
 def writing_checkpoint() -> Iterator[None]:
-    """Marks a disk's refusal of what is written meanwhile, for is_storage_failure()."""
+    """Marks an error from a full or read-only disk inside the block, for is_storage_failure()."""
     try:
         yield
     except Exception as error:
-        if any(map(_is_refusal_by_disk, _with_causes(error))):
+        if any(map(_is_disk_error, _with_causes(error))):
             setattr(error, _STORAGE_MARK, True)
         raise
 
 
-def _is_refusal_by_disk(error: BaseException) -> bool:
+def _is_disk_error(error: BaseException) -> bool:
     if type(error).__name__ == "SafetensorError":
         return any(f"(os error {number})" in str(error) for number in _STORAGE_ERRNOS)
     if isinstance(error, RuntimeError):  # Given a path, torch.save says only where it failed.
@@ -64,7 +64,7 @@ def _is_refusal_by_disk(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in _STORAGE_ERRNOS
 
 
-def _bytes_given_back(error: BaseException) -> int:
+def _bytes_freed(error: BaseException) -> int:
     """safetensors deletes a file that it cannot finish, after which the disk has room again."""
     import traceback
 
@@ -78,7 +78,7 @@ def _bytes_given_back(error: BaseException) -> int:
 
 
 def is_storage_failure(error: BaseException) -> bool:
-    """Whether a checkpoint that found no room, or a read-only disk, lies behind the error."""
+    """Whether the error was caused by writing a checkpoint to a full or read-only disk."""
     return any(hasattr(cause, _STORAGE_MARK) for cause in _with_causes(error))
 
 
@@ -93,7 +93,7 @@ def is_lost_peer(error: BaseException) -> bool:
 
 
 def failure_message(error: Exception) -> dict[str, Any]:
-    """What tells the worker that the trial has failed."""
+    """The message that tells the worker that the trial has failed."""
     summary = " ".join(str(error).split())
     if not isinstance(error, RungError):
         summary = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
@@ -105,5 +105,5 @@ def failure_message(error: Exception) -> dict[str, Any]:
     if isinstance(error, SweepFault):
         failure.update(stops_sweep="always")
     if is_storage_failure(error):
-        failure.update(storage=True, freed=_bytes_given_back(error))
+        failure.update(storage=True, freed=_bytes_freed(error))
     return failure

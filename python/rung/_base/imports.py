@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class _ImportWatcher:
-    """A finder that leaves the finding to the others, and adds a step to the loading."""
+    """Asks the other finders for a module, and runs the actions once it has been executed."""
 
     def __init__(self) -> None:
         self.waiting: dict[str, dict[str, Action]] = {}

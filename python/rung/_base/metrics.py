@@ -1,4 +1,4 @@
-"""Metrics on their way from the user's code to JSON, and back."""
+"""Checks the metrics that a trial reports, and converts them to JSON and back."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a trial says of itself besides its metrics."""
+"""A trial's notes: the values that it records besides its metrics."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LONGEST_REPR = 1_000
 
 
 class Notes:
-    """Those of one attempt, counted so that one too many is an error where it is made."""
+    """One attempt's notes. Their size is checked here, so that the error has the user's line."""
 
     def __init__(self) -> None:
         self._notes: dict[str, Any] = {}
@@ -64,7 +64,7 @@ def as_json(value: Any) -> Any:
 
 
 def is_number(value: Any) -> bool:
-    """Whether it is a number, or an array or tensor of one. True and False are none."""
+    """Whether it is a number, or an array or tensor of one. True and False do not count."""
     if isinstance(value, type) or _element_count(value) != 1:
         return False
     if hasattr(value, "shape") and hasattr(value, "item"):

@@ -1,10 +1,10 @@
-"""Users' text on its way to a terminal."""
+"""Makes users' text safe and short enough to print."""
 
 from __future__ import annotations
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Names often come from data, such as a class's label, and must not drive the terminal."""
+    """Names often come from data, such as a class's label, and may hold escape codes."""
     return "".join(
         each if each.isprintable() or each in keep else ascii(each)[1:-1] for each in text
     )

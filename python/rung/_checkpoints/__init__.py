@@ -1,1 +1,1 @@
-"""Saves and restores a trial's objects. It knows nothing of the trial's course."""
+"""Saves and restores a trial's objects. It knows nothing of epochs or reports."""

@@ -48,7 +48,7 @@ class Checkpointed:
     def __init__(
         self, objects: Mapping[str, Stateful | None], inheritable: bool, writer: Writer
     ) -> None:
-        """`inheritable` says that another trial may go on from these files, or this from theirs."""
+        """`inheritable` says that another trial may resume from these files, as under PBT."""
         self.others = {name: thing for name, thing in objects.items() if thing is not None}
         for name, thing in self.others.items():
             if not (hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict")):
@@ -112,7 +112,7 @@ class Checkpointed:
         return self._writer.defers(size_of([*frozen, *self.model.buffers()]))
 
     def save_live_weights(self, folder: Path) -> None:
-        """Writes the model if it is no longer as in weights.pt. Once done, it is not repeated."""
+        """Writes the model if it is no longer as in weights.pt. A second call does nothing."""
         if self._saved is not None:
             live = state_of(self.model)
             if not self._saved.matches(live):

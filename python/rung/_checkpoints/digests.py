@@ -17,7 +17,7 @@ _MOST_VALUES_READ = 1 << 12  # Of a tensor, for a rough digest.
 def digest_of(state: Any, of_parts: set[bytes] | None = None, *, rough: bool = False) -> bytes:
     """Adds the digests of the state and of all its parts to `of_parts`.
 
-    A `rough` one takes a large tensor by its sum and some of its values, where it lies.
+    A `rough` digest reads only a large tensor's sum and a sample, without copying it off its GPU.
     """
     digest = hashlib.sha256()
     if isinstance(state, Mapping):

@@ -23,7 +23,7 @@ def memory_to_spare() -> int:
         for limit, usage, prefix in [
             ("memory.max", "memory.current", ""),
             ("memory.high", "memory.current", ""),
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),  # The first version's.
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),  # cgroups v1.
         ]:
             with contextlib.suppress(OSError, ValueError):  # It has no such limit.
                 room = int((cgroup / limit).read_text()) - int((cgroup / usage).read_text())
@@ -85,7 +85,7 @@ class HostMemory:
 
 
 def _release_pinned_cache() -> bool:
-    """PyTorch keeps the pinned blocks of earlier trials, which look taken to the kernel."""
+    """PyTorch keeps the pinned blocks of earlier trials, which the kernel counts as used."""
     torch = sys.modules["torch"]
     release = getattr(torch._C, "_host_emptyCache", None)  # Only newer builds for CUDA have it.
     if release is None or not torch.cuda.is_initialized():

@@ -1,7 +1,7 @@
 """Keeps a child's own values when it goes on from its parent's checkpoint.
 
-An optimizer's state dict holds its learning rate, so loading the parent's would undo the very
-change that the child was bred for. rung cannot know where a script puts the values of its config.
+An optimizer's state dict holds its learning rate, so loading the parent's would undo the child's
+mutation. rung cannot know where a script puts the values of its config.
 So each trial notes the plain values that its objects were built with, and a child takes over its
 parent's state except where the two were built differently.
 """

@@ -64,7 +64,7 @@ def layout_of(objects: Mapping[str, Any]) -> Layout:
 
 
 def restore_layout(objects: Mapping[str, Any], layout: Layout) -> None:
-    """Comes after the modules' weights are loaded, and before the optimizers' state is."""
+    """Called after the modules' weights are loaded, and before the optimizers' state is."""
     with _named_parts(objects) as (layers, parameters):
         frozen = set(layout["frozen"])
         for name, parameter in parameters.items():

@@ -19,7 +19,7 @@ class Snapshot:
     """Holds a state dict in host memory. Nothing that later happens to the model reaches it."""
 
     def __init__(self, state: Any, recycled: Snapshot | None = None) -> None:
-        """Takes over the memory of `recycled`, which is much faster to fill than fresh memory."""
+        """Reuses the memory of `recycled`, which is much faster to fill than fresh memory."""
         self._pickled = None if "torch" in sys.modules else pickle.dumps(state)
         # Tied weights stay tied, and are stored once.
         originals = {_place(tensor): tensor.detach() for tensor in _plain_tensors_in(state)}
@@ -52,7 +52,7 @@ class Snapshot:
 
 
 def _copies_of(originals: list[Any], spares: list[Any]) -> list[Any]:
-    """Those from a GPU are only under way on return."""
+    """Copies from a GPU are asynchronous, so the caller must synchronize."""
     reused = {
         index: spare
         for index, (original, spare) in enumerate(zip(originals, spares))
@@ -156,7 +156,7 @@ def _place(tensor: Any) -> tuple[Any, ...]:
 
 
 def same(first: Any, second: Any, checksums: Mapping[int, Any] | None = None) -> bool:
-    """Whether two states are equal bit for bit. In doubt they are not, which only costs a file.
+    """Whether two states are equal bit for bit. A wrong False only costs an extra file.
 
     `checksums` stand for some of the first's tensors, by their id.
     """

@@ -1,8 +1,8 @@
-"""Spares the disk the part of a weights file that has not changed.
+"""Avoids rewriting the part of a weights file that has not changed.
 
 Each checkpoint must be a whole file that torch.load can read. So a trial keeps a link to each that
-it writes. Once the sweep has let one go, the trial takes it back, and writes only the blocks that
-differ.
+it writes. Once the sweep has deleted its own link, the trial reuses the file, and writes only the
+blocks that differ.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class SpareFiles:
     @contextlib.contextmanager
     def writing(self, path: Path) -> Iterator[Any]:
         """Like open(path, "wb"), for a file in a trial's staging folder."""
-        if self._take_back(path):
+        if self._reuse_released(path):
             with open(path, "r+b") as file:
                 yield _Patcher(file)
                 file.truncate()
@@ -44,11 +44,11 @@ class SpareFiles:
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _take_back(self, path: Path) -> bool:
+    def _reuse_released(self, path: Path) -> bool:
         released = [spare for spare in self._folder.glob("*") if spare.stat().st_nlink == 1]
         spare = next(filter(_is_open_nowhere, released), None)
         if spare:
-            # After a power cut, best.pt must not turn out to name this file still.
+            # After a power cut, best.pt must not still be a link to this file.
             trial_folder = os.open(path.parents[2], os.O_RDONLY)
             try:
                 os.fsync(trial_folder)

@@ -73,7 +73,7 @@ class Writer:
         return self._spares
 
     def close(self) -> None:
-        """Lets an epoch that was reported reach the disk, also if the next one has failed."""
+        """Waits for the files of the last report, even if the trial has failed since."""
         self._join()
         if self._spares:
             self._spares.close()
@@ -88,7 +88,7 @@ class Writer:
             while jobs:
                 jobs.pop(0)()
         except Exception as error:
-            # Said from here, since the main thread may be waiting for a decision on these files.
+            # Sent from here, since the main thread may be waiting for a decision on these files.
             self._error = error
             self._worker.tell(failure_message(error))
         else:

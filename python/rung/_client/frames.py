@@ -18,7 +18,7 @@ except ImportError:
 Json = Mapping[str, Any]
 
 # Only some kinds of sweep have these.
-_KINSHIP = ("configuration", "repeat", "parent")
+_ORIGIN = ("configuration", "repeat", "parent")
 _STEPS = ("step", "steps", "best_step")
 
 
@@ -30,9 +30,9 @@ def frame_of_epochs(
     for report in reports:
         trial = by_id[report["trial"]]
         own = {"trial": report["trial"], "epoch": report["epoch"], "state": trial["state"]}
-        own.update(_those_in(report, _STEPS), **_those_in(trial, _KINSHIP))
+        own.update(_present_fields(report, _STEPS), **_present_fields(trial, _ORIGIN))
         config = dict(by_dotted_name(trial["config"], "config."))
-        rows.append({**own, **_apart_from(own, report["metrics"]), **config})
+        rows.append({**own, **_without_name_clashes(own, report["metrics"]), **config})
     return _frame(rows, ["trial", "epoch", "state"], trials)
 
 
@@ -42,16 +42,18 @@ def frame_of_trials(trials: list[dict[str, Any]]) -> pandas.DataFrame:
     rows = []
     for trial in trials:
         own = {name: trial.get(name) for name in first + last}
-        own.update(_those_in(trial, _STEPS + _KINSHIP))
+        own.update(_present_fields(trial, _STEPS + _ORIGIN))
         own.update(duration=_seconds(trial), attempts=len(trial["attempts"]))
         config = dict(by_dotted_name(trial["config"], "config."))
         notes = {f"notes.{name}": value for name, value in (trial.get("notes") or {}).items()}
-        rows.append({**own, **_apart_from(own, from_json(trial["metrics"])), **config, **notes})
+        rows.append(
+            {**own, **_without_name_clashes(own, from_json(trial["metrics"])), **config, **notes}
+        )
     frame = _frame(rows, first + last, trials)
 
     def place(column: str) -> int:
-        """A first trial that failed has no metrics, which would then come after its config."""
-        if column in first or column in _STEPS + _KINSHIP:
+        """Sorts the columns. If the first trial failed, pandas would put the metrics last."""
+        if column in first or column in _STEPS + _ORIGIN:
             return 0
         return 4 if column in last else {"config": 2, "notes": 3}.get(column.split(".")[0], 1)
 
@@ -63,20 +65,20 @@ def _frame(rows: list[dict[str, Any]], own: list[str], trials: list[Any]) -> pan
         return pandas.DataFrame(columns=own)
     frame = pandas.DataFrame(rows)
     # Whole numbers that some rows lack would turn into floats.
-    gappy = {"best_epoch", "best_step", "parent"} & {*own, *trials[0]} & {*frame}
-    return frame.astype(dict.fromkeys(gappy, "Int64"))
+    with_gaps = {"best_epoch", "best_step", "parent"} & {*own, *trials[0]} & {*frame}
+    return frame.astype(dict.fromkeys(with_gaps, "Int64"))
 
 
-def _those_in(entry: Json, names: tuple[str, ...]) -> dict[str, Any]:
+def _present_fields(entry: Json, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: entry[name] for name in names if name in entry}
 
 
-def _apart_from(own: Json, metrics: Json) -> dict[str, Any]:
+def _without_name_clashes(own: Json, metrics: Json) -> dict[str, Any]:
     return {f"metrics.{name}" if name in own else name: value for name, value in metrics.items()}
 
 
 def _seconds(trial: Json) -> float:
-    """Of training, without the time for which it was paused."""
+    """The time spent training, without the time for which it was paused."""
     now = time.time() if trial["state"] == "running" else 0
     spans = ((attempt["ended"] or now) - attempt["started"] for attempt in trial["attempts"])
     return float(sum(max(0, span) for span in spans))

@@ -311,7 +311,7 @@ class Sweep:
 
 
 def started(running: Running, objects: Objects) -> Sweep:
-    """The sweep that `running` makes: once it has ended, or in the background, begun."""
+    """Returns the sweep once `running` has ended, or in the background once it has begun."""
     if running.background:
         await_start(running)
     else:
@@ -322,7 +322,7 @@ def started(running: Running, objects: Objects) -> Sweep:
 
 
 def sweep_with(folder: Path, objects: Objects) -> Sweep:
-    """One whose results hold `objects`, which this process has without loading a pickle."""
+    """A Sweep whose results hold `objects`, which this process has without loading a pickle."""
     sweep = Sweep(folder)
     sweep._objects = objects
     return sweep

@@ -15,7 +15,7 @@ _HEADING = "Traceback (most recent call last):"
 
 
 def traceback_of(sweep: Path, trial: int) -> str:
-    """That of its last attempt, with its causes; for one that has none, the end of its output."""
+    """The last attempt's traceback with its causes, or else the end of its output."""
     attempt = look_up("logs", sweep, trial)[-1]
     output = next((text for text in attempt["output"] if _HEADING in text), None)
     if output is None:
@@ -29,7 +29,7 @@ def traceback_of(sweep: Path, trial: int) -> str:
 
 
 class Tracebacks:
-    """Fifty trials that fail in one line of code have one traceback between them."""
+    """Gives a traceback only once for all the trials that fail at one place."""
 
     def __init__(self) -> None:
         self._errors: set[str] = set()
@@ -43,7 +43,7 @@ class Tracebacks:
         try:
             traceback = traceback_of(sweep, trial)
         except RungError:
-            return ""  # Only a display, which must not end the sweep.
+            return ""  # Failing to show it must not end the sweep.
         lines = traceback.splitlines()
         place = tuple(line for line in lines if line.lstrip().startswith('File "'))
         if place in self._places or len(self._places) == _MOST_SHOWN:

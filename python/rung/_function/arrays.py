@@ -1,7 +1,7 @@
 """Keeps large arrays out of the pickle, in a file that every rank maps.
 
-Pickle's out-of-band buffers do this for NumPy, and so for pandas, SciPy and Arrow. What is here
-brings PyTorch's tensors, and the arrays that NumPy would copy, the same way.
+Pickle's out-of-band buffers do this for NumPy, and so for pandas, SciPy and Arrow. This module
+does the same for PyTorch's tensors, and for the arrays that NumPy would copy.
 """
 
 from __future__ import annotations

@@ -41,7 +41,7 @@ def own_file(module: ModuleType) -> str | None:
 
 
 def can_be_imported(module: ModuleType) -> bool:
-    """False if its name does not lead to it, or if importing it would start the sweep again."""
+    """False if an import of its name would not find it, or would start the sweep again."""
     if getattr(module.__spec__, "_initializing", False):
         return False
     path, origin = None, None

@@ -54,7 +54,7 @@ class Objects:
         if "choice" in node:
             options = node["choice"]
             if isinstance(options, (str, Mapping)) or not hasattr(options, "__iter__"):
-                return node  # For the program to refuse, in its own words.
+                return node  # The engine refuses it, with its own message.
             options = list(options)
             plain = [option for option in options if _is_json(option)]
             return {**node, "choice": [self._node(option, name, plain) for option in options]}
@@ -117,7 +117,7 @@ def are_same(one: Any, other: Any) -> bool:
 
 
 def _stand_in(value: Any) -> Any:
-    """What a person would call it, in words that are the same in every process."""
+    """A readable name for it, which is the same in every process."""
     if _is_json(value := _unboxed(value)):
         return value
     if isinstance(value, (list, tuple, dict)) and len(value) > _MOST_ITEMS:

@@ -28,12 +28,12 @@ class DataPosition:
         self._before_latest = 0
 
     def note_epoch_start(self) -> None:
-        """Comes before the loader is iterated."""
+        """Called before the loader is iterated."""
         self.taken = self._before_latest = 0
         self._at_start = self._at_latest = self._get(with_gpus=False)
 
     def note_fetch(self, batches: int) -> None:
-        """Comes before that many are fetched. A loader may then prepare the next one ahead."""
+        """Called before that many are fetched. A loader may then prepare the next one ahead."""
         self._at_latest, self._before_latest = self._get(with_gpus=False), self.taken
         self.taken += batches
 

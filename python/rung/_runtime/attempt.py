@@ -28,7 +28,7 @@ _STEPS_WITHOUT_A_SWEEP = 100
 
 
 class TrialOver(BaseException):
-    """Takes a function out of its own loop. No Exception, so that its handlers let it pass."""
+    """Ends a function's own loop. It is no Exception, so that `except Exception` misses it."""
 
 
 class Attempt:
@@ -64,7 +64,7 @@ class Attempt:
 
         self.step: int = message.get("step") or 0
         self.finished = False
-        self.resumes_by_itself = False  # The function has asked where it is to go on.
+        self.resumes_by_itself = False  # The function has read resume_dir or epoch.
         self.suspended_frames: list[Any] = []  # Of a function that yields what it reports.
         self.own_loop = OwnLoop(self.resume_dir, self.rank)
         self.writer = Writer(worker, message)
@@ -88,7 +88,7 @@ class Attempt:
         self._caller = sys._getframe(1).f_code
         self._audit: Audit | None = None
         if message.get("audit"):
-            self._begin_audit(only_sure=False)
+            self._begin_audit(is_quick=False)
             self._ask_for_determinism()
 
     def close(self) -> None:
@@ -111,7 +111,7 @@ class Attempt:
     def device(self, device: str) -> None:
         self._device, self._may_lack_gpu = device, False
 
-    # Where it stands
+    # Its state
 
     @property
     def epoch(self) -> int:
@@ -147,7 +147,7 @@ class Attempt:
         return self.is_over
 
     def step_due(self) -> int:
-        """Where this epoch's report belongs."""
+        """The step at which this epoch's report is due."""
         if self.report_every is None or self._usual_max_steps is None:
             raise RungError("this sweep is counted in epochs, so no report is due at a step")
         due, most = self._reported_step + self.report_every, self._usual_max_steps
@@ -166,7 +166,7 @@ class Attempt:
             )
 
     def restore(self, objects: Mapping[str, Stateful | None], loaders: list[Any]) -> None:
-        """Comes before count_epochs(). From here on, the objects are saved with each epoch."""
+        """Call it before count_epochs(). From here on, the objects are saved with each epoch."""
         if self.has_begun:
             raise RungError("call trial.epochs() only once in a trial, and before any report")
         needs_audit = self._may_pause and self._first_epoch == 1 and not self.resumes_by_itself
@@ -178,12 +178,12 @@ class Attempt:
             self._objects.load_init_weights(self.init_weights)
         self.note_loaders(loaders)
         if needs_audit and self._audit is None and any(map(is_module, objects.values())):
-            self._begin_audit(only_sure=True)
+            self._begin_audit(is_quick=True)
 
     def note_loaders(self, loaders: list[Any]) -> None:
         """Takes note of loaders whose generators are seeded for each epoch."""
         if self._audit:
-            self._audit.excuse(loaders)
+            self._audit.ignore_loaders(loaders)
         seeds.end_persistent_workers(loaders)
 
     def seed_epoch(self, epoch: int) -> None:
@@ -265,7 +265,7 @@ class Attempt:
         elif self.report_every and self.step == self._reported_step:
             self.step = self.step_due()
         if self._checkpoint == "if_last" and self._from_rank_0(save is not None):
-            self._checkpoint = "yes"  # Its files cannot be made later.
+            self._checkpoint = "yes"  # `save` cannot be called later, so save now.
         self._measured = measured or self._measured
         self._save_measured(self._folder)
         if save and self._checkpoint == "yes" and (all_ranks or self.rank == 0):
@@ -294,7 +294,7 @@ class Attempt:
         if unsent := [text for text, sent in self._warnings.items() if not sent]:
             report["warnings"] = unsent
             self._warnings.update(dict.fromkeys(unsent, True))
-        if self._audit and not self._audit.only_sure:
+        if self._audit and not self._audit.is_quick:
             report["unsaved"] = self._audit.unsaved()
         if self.report_every:
             report["step"] = self._reported_step = self.step
@@ -308,7 +308,7 @@ class Attempt:
         self.finished = decision["action"] == "stop"
 
     def end_fit(self, why_no_report: str) -> None:
-        """Comes when a framework's loop has returned, which it may do between two reports."""
+        """Call it when a framework's loop has returned, which may be between two reports."""
         if not self.has_reported:
             raise RungError(why_no_report)
         if not self.is_over:
@@ -327,7 +327,7 @@ class Attempt:
             self._worker.tell({"type": "note", "notes": added})
 
     def warn(self, text: str) -> None:
-        """Has the next report take `text` to the user, once in this attempt."""
+        """Sends `text` to the user with the next report, once in this attempt."""
         self._warnings.setdefault(text, False)
 
     def _over_all_ranks(self, values: dict[str, float], counts: dict[str, int]) -> dict[str, float]:
@@ -384,17 +384,17 @@ class Attempt:
     # The search for state that no checkpoint holds
 
     def observe(self) -> None:
-        """Comes between epochs, from within the training function."""
+        """Call it between epochs, from within the training function."""
         if self._audit and self._objects:
             self._audit.observe(self._objects)
 
-    def _begin_audit(self, *, only_sure: bool) -> None:
+    def _begin_audit(self, *, is_quick: bool) -> None:
         from .audit import Audit
 
-        self._audit = Audit(self._caller, only_sure=only_sure)
+        self._audit = Audit(self._caller, is_quick=is_quick)
 
     def _refuse_forgotten_state(self) -> None:
-        if not (self._audit and self._audit.only_sure):
+        if not (self._audit and self._audit.is_quick):
             return
         forgotten, self._audit = self._audit.unsaved(), None
         if forgotten:

@@ -38,93 +38,93 @@ class _Kind(enum.IntEnum):
     DATA = enum.auto()
 
 
-class _Sighting(NamedTuple):
+class _Finding(NamedTuple):
     kind: _Kind
     description: str
     thing: Any
     digest: bytes | None
-    """None for what is lost at a pause although no change can be seen."""
+    """None for state that cannot be read, and so always counts as changed."""
 
 
 class Audit:
     """Compares what the training function holds at the start and at the end of each epoch."""
 
-    def __init__(self, caller: types.CodeType, *, only_sure: bool) -> None:
+    def __init__(self, caller: types.CodeType, *, is_quick: bool) -> None:
         """`caller` is the function that calls the training function.
 
-        With `only_sure` it is quick, and finds only what no resumed trial can do without.
+        A quick audit finds only the state that every resumed trial would need.
         """
-        self.only_sure = only_sure
+        self.is_quick = is_quick
         self._caller = caller
-        self._excused: list[Any] = []
+        self._ignored: list[Any] = []
         self._before_loop: set[str] | None = None
-        self._previous: dict[str, _Sighting] = {}
-        self._found: dict[str, _Sighting] = {}
+        self._previous: dict[str, _Finding] = {}
+        self._found: dict[str, _Finding] = {}
 
-    def excuse(self, loaders: Iterable[Any]) -> None:
+    def ignore_loaders(self, loaders: Iterable[Any]) -> None:
         """These are seeded for each epoch, and need no saving."""
         for loader in loaders:
-            self._excused += [loader, *generators_of(loader)]
+            self._ignored += [loader, *generators_of(loader)]
 
     def observe(self, objects: Checkpointed) -> None:
         """Must be called from within the training function, whose variables it reads."""
-        survey = _SureSurvey(objects, []) if self.only_sure else _Survey(objects, self._excused)
-        sightings = dict(survey.sightings(_variables(self._caller)))
-        for name, now in sightings.items():
+        scan = _QuickScan(objects, []) if self.is_quick else _Scan(objects, self._ignored)
+        findings = dict(scan.findings(_variables(self._caller)))
+        for name, now in findings.items():
             then = self._previous.get(name)
             if then is None or (now.digest is not None and now.digest == then.digest):
                 continue
             # What each epoch makes afresh, such as its loss, carries nothing over.
             is_the_same = now.kind < _Kind.NUMBER and now.thing is then.thing
-            if is_the_same or (name in (self._before_loop or ()) and not self.only_sure):
+            if is_the_same or (name in (self._before_loop or ()) and not self.is_quick):
                 self._found.setdefault(name, now)
         if self._before_loop is None:
-            self._before_loop = set(sightings)
-        self._previous = sightings
+            self._before_loop = set(findings)
+        self._previous = findings
 
     def unsaved(self) -> list[str]:
-        found = sorted(self._found.values(), key=lambda sighting: sighting.kind)
-        return [sighting.description for sighting in found[:_MOST_LISTED]]
+        found = sorted(self._found.values(), key=lambda finding: finding.kind)
+        return [finding.description for finding in found[:_MOST_LISTED]]
 
 
-class _Survey:
-    """One look at all that the script's running functions can reach."""
+class _Scan:
+    """One pass over everything that the script's running functions can reach."""
 
-    def __init__(self, objects: Checkpointed, excused: list[Any]) -> None:
+    def __init__(self, objects: Checkpointed, ignored: list[Any]) -> None:
         given = (objects.model, *objects.others.values())
         self._given = {id(each): each for each in given if each is not None}
-        self._seen = {id(each): each for each in (*excused, *_global_generators())}
+        self._seen = {id(each): each for each in (*ignored, *_global_generators())}
 
     @functools.cached_property
     def _saved(self) -> set[bytes]:
-        """Going by value finds what is saved as a part of something else, under any name."""
+        """Digests of all that is saved, so that a part of another object's state counts too."""
         saved: set[bytes] = set()
         for thing in self._given.values():
             for state in _states_saved_by(thing):
                 digest_of(state, saved)
         return saved
 
-    def sightings(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, _Sighting]]:
+    def findings(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, _Finding]]:
         # Breadth first, so that each thing goes by its shortest name.
         queue = collections.deque((name, thing, 0) for name, thing in variables.items())
         while queue:
             name, thing, depth = queue.popleft()
-            # Even a look at an object may raise, as at a dead proxy, and must not fail the trial.
+            # Inspecting an object, such as a dead proxy, may raise. That must not fail the trial.
             with contextlib.suppress(Exception):
                 if isinstance(thing, (int, float)) or id(thing) not in self._seen:
                     self._seen[id(thing)] = thing
-                    if sighting := self._judge(name, thing):
-                        yield name, sighting
-                    if depth < _DEEPEST and _has_more(thing):
+                    if finding := self._examine(name, thing):
+                        yield name, finding
+                    if depth < _DEEPEST and _has_members(thing):
                         queue.extend((*member, depth + 1) for member in _members(name, thing))
 
-    def _judge(self, name: str, thing: Any) -> _Sighting | None:
+    def _examine(self, name: str, thing: Any) -> _Finding | None:
         if id(thing) in self._given or isinstance(thing, (type, types.ModuleType)):
             return None
         if isinstance(thing, (int, float)):
-            return _sighting(_Kind.NUMBER, name, thing, thing)
+            return _finding(_Kind.NUMBER, name, thing, thing)
         if _is_loader(thing):
-            return self._judge_loader(name, thing)
+            return self._examine_loader(name, thing)
         if (state := _generator_state(thing)) is not None:
             kind = _Kind.GENERATOR
         elif _is_stateful(thing):
@@ -132,27 +132,27 @@ class _Survey:
         elif _is_array(thing):
             kind, state = _Kind.DATA, thing
         elif isinstance(thing, _CONTAINERS):
-            return _sighting(_Kind.DATA, name, thing, len(thing))
+            return _finding(_Kind.DATA, name, thing, len(thing))
         else:
             return None
         parts = state.values() if is_module(thing) and state is not None else [state]
         if all(digest_of(part) in self._saved for part in parts) and kind is not _Kind.DATA:
             return None
-        sighting = _sighting(kind, name, thing, state)
-        return None if sighting.digest in self._saved else sighting
+        finding = _finding(kind, name, thing, state)
+        return None if finding.digest in self._saved else finding
 
-    def _judge_loader(self, name: str, loader: Any) -> _Sighting | None:
+    def _examine_loader(self, name: str, loader: Any) -> _Finding | None:
         kind = _with_article(loader)
         if has_persistent_workers(loader):
-            return _Sighting(_Kind.LOADER, f"{name} ({kind} with persistent workers)", loader, None)
+            return _Finding(_Kind.LOADER, f"{name} ({kind} with persistent workers)", loader, None)
         states = [each.get_state() for each in generators_of(loader)]
         if not states or all(digest_of(state) in self._saved for state in states):
             return None
         description = f"{name} ({kind} with its own generator, which belongs in loaders=)"
-        return _Sighting(_Kind.LOADER, description, loader, digest_of(states))
+        return _Finding(_Kind.LOADER, description, loader, digest_of(states))
 
 
-class _SureSurvey(_Survey):
+class _QuickScan(_Scan):
     """Reads no state unless it meets an optimizer, a scheduler or a trained module not given."""
 
     @functools.cached_property
@@ -162,24 +162,24 @@ class _SureSurvey(_Survey):
         saved = [each for module in filter(is_module, given) for each in module.parameters()]
         return {id(each) for group in groups for each in group["params"]} - set(map(id, saved))
 
-    def _judge(self, name: str, thing: Any) -> _Sighting | None:
+    def _examine(self, name: str, thing: Any) -> _Finding | None:
         if not _is_stateful(thing) or id(thing) in self._given:
             return None
         if is_module(thing):
-            is_sure = any(id(each) in self._unsaved_parameters for each in thing.parameters())
+            is_essential = any(id(each) in self._unsaved_parameters for each in thing.parameters())
         elif (kind := _kind_of_stateful(thing)) is _Kind.OPTIMIZER:
             # Plain SGD has only its rate, which the script may set from the epoch.
             has_momentum = any(group.get("momentum") for group in thing.param_groups)
-            is_sure = has_momentum or type(thing).__name__ != "SGD"
+            is_essential = has_momentum or type(thing).__name__ != "SGD"
         else:
             # Warm restarts are often told the epoch, with a fraction, at every step.
-            is_told = isinstance(getattr(thing, "T_cur", None), float)
-            is_sure = kind is _Kind.SCHEDULER and not is_told
-        return super()._judge(name, thing) if is_sure else None
+            is_given_epoch = isinstance(getattr(thing, "T_cur", None), float)
+            is_essential = kind is _Kind.SCHEDULER and not is_given_epoch
+        return super()._examine(name, thing) if is_essential else None
 
 
-def _sighting(kind: _Kind, name: str, thing: Any, state: Any) -> _Sighting:
-    return _Sighting(kind, f"{name} ({_with_article(thing)})", thing, digest_of(state))
+def _finding(kind: _Kind, name: str, thing: Any, state: Any) -> _Finding:
+    return _Finding(kind, f"{name} ({_with_article(thing)})", thing, digest_of(state))
 
 
 def _with_article(thing: Any) -> str:
@@ -216,7 +216,7 @@ def _globals_named(code: types.CodeType, scope: Mapping[str, Any], found: set[st
     return found
 
 
-def _has_more(thing: Any) -> bool:
+def _has_members(thing: Any) -> bool:
     if isinstance(thing, (int, float, str)):
         return False
     return is_module(thing) or not (_is_stateful(thing) or _is_loader(thing))

@@ -29,7 +29,7 @@ class Batches:
         self._rank = rank
         self._pass, start = divmod(start, length) if (length := _length_of(loader)) else (0, start)
         self._begin_pass()
-        for _ in range(self._leap(start), start):
+        for _ in range(self._skip_without_loading(start), start):
             next(self)
 
     def __iter__(self) -> Batches:
@@ -60,8 +60,8 @@ class Batches:
         self._reseed()
         yield from self._loader
 
-    def _leap(self, count: int) -> int:
-        """Passes over batches without loading them, if that changes nothing. Returns how many."""
+    def _skip_without_loading(self, count: int) -> int:
+        """Skips batches if that leaves the same random state as loading them. Returns how many."""
         if count == 0 or not _is_loader_of_rows(self._loader):
             return 0
         loader: Any = self._loader

@@ -1,4 +1,4 @@
-"""rung's words on the command line of a script run alone, where the script may have its own."""
+"""rung's arguments to a script that runs outside a sweep. The script may have its own too."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _our_parser() -> argparse.ArgumentParser:
 
 
 def _split_off_options(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    """Never complains, since an --epochs or --device of another shape may be the script's."""
+    """Never fails, since an --epochs or --device of another shape may be the script's."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--epochs", nargs="?")
     parser.add_argument("--device", nargs="?")
@@ -80,13 +80,13 @@ class CommandLine:
         self.asks_for_help = "--help" in words
 
     def give_help(self) -> NoReturn:
-        """For a script that has gone on to train, and so has no help of its own."""
+        """For a script that began to train despite --help, and so has no help of its own."""
         _our_parser().print_help()
         sys.exit(0)
 
 
 @contextlib.contextmanager
-def parsers_passing_over_our_words() -> Iterator[None]:
+def parsers_ignoring_our_arguments() -> Iterator[None]:
     """A parser inside train() would otherwise refuse them as unrecognized."""
     strict = argparse.ArgumentParser.parse_args
 

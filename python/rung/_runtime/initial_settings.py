@@ -37,7 +37,7 @@ class InitialSettings:
                     setting.write(wanted)
 
     def _import(self, name: str, *arguments: Any, **options: Any) -> Any:
-        # While the writing thread imports, it is the trial that changes settings.
+        # A change during an import by the writing thread comes from the trial, not the import.
         if self._importing or name in sys.modules or is_writing_thread():
             return self._find_and_load(name, *arguments, **options)
         self._importing = True
@@ -63,7 +63,7 @@ def _read_all() -> dict[str, Any]:
 
 
 def _with_change(base: Any, before: Any, after: Any) -> Any:
-    """`base` with the change from `before` to `after`, and without what a trial did until then."""
+    """`base`, with only the change from `before` to `after` applied to it."""
     if before == after:
         return base
     if isinstance(after, dict):

@@ -28,7 +28,7 @@ _NEVER_GO_ON = (
 
 
 class Loop(NamedTuple):
-    """Without a line's number or a folder, which an edit or another host would change."""
+    """Names a loop without a line number or a folder, which an edit or a move would change."""
 
     file: str
     function: str
@@ -48,9 +48,9 @@ def users_frames(caller: CodeType) -> list[FrameType]:
 
 
 def training_loop(frames: Iterable[FrameType], loading: Mapping[CodeType, int]) -> Loop | None:
-    """The outermost loop that the frames are in, but for any that holds the set-up too.
+    """The outermost loop that the frames are in, except for one that also holds the set-up.
 
-    That is one around the `loading` of the checkpoint, such as a loop over folds or over retries.
+    That is a loop around the `loading` of the checkpoint, such as one over folds or over retries.
     """
     found = [
         (

@@ -67,7 +67,7 @@ def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoRet
         try:
             message["config"] = resolved(defaults, message["config"])
             _run_trial(channel, message, train)
-            _flush()  # The trial may have streams of its own, which are about to go.
+            _flush()  # The trial may have streams of its own, which restore() drops.
             settings.restore()
             memory.release()  # First, since wrappers in reference cycles hold the group's sockets.
             process_group.release()
@@ -75,7 +75,7 @@ def _serve(channel: Channel, train: Train, defaults: Mapping[str, Any]) -> NoRet
         except Exception as error:
             if message["world_size"] > 1 and is_lost_peer(error):
                 raise  # A trial is tried again after an exit, but not after a failure.
-            # We then wait to be ended, so that no other rank trips over our leaving.
+            # This rank then waits to be killed. If it exited, the others would fail first.
             outcome = failure_message(error)
         _flush()
 
@@ -161,8 +161,8 @@ def _note_result(attempt: Attempt, returned: object) -> None:
 
 
 def _is_done(leaving: SystemExit) -> bool:
-    """Whether the script left because it was done, and not because it was told to."""
-    # Lightning answers SIGTERM with a subclass, as does our channel a worker that has gone.
+    """Whether the script exited by itself, and not for a signal or a closed channel."""
+    # Lightning answers SIGTERM with a subclass, and Channel raises one if the worker has gone.
     if type(leaving) is not SystemExit or leaving.code not in (0, None):
         return False
     step = leaving.__traceback__

@@ -24,7 +24,7 @@ class OwnLoop:
     def __init__(self, resume_dir: Path | None, rank: int) -> None:
         self._file = GENERATORS_FILE.format(rank=rank)
         self._is_resumed = resume_dir is not None
-        self._loading: dict[CodeType, int] = {}  # The running lines, as it first asked for that.
+        self._loading: dict[CodeType, int] = {}  # By function, its line at the first on_loading().
         self._go_on: Callable[[], None] | None = None  # Sets the generators for the loop.
         self._stop_waiting: Callable[[], None] = lambda: None
         if resume_dir and (resume_dir / self._file).exists():
@@ -37,20 +37,20 @@ class OwnLoop:
             self._stop_waiting = call_on_reaching(Loop(*loop), self.end_set_up)
 
     def on_loading(self) -> None:
-        """The function asks for its checkpoint."""
+        """Notes where the function first asks for its checkpoint."""
         frame: FrameType | None = None if self._loading else sys._getframe()
         while frame is not None:
             self._loading[frame.f_code], frame = frame.f_lineno, frame.f_back
 
     def end_set_up(self) -> None:
-        """Also at the first report, in case the function has been edited and its loop is gone."""
+        """Sets the generators as the loop begins, or at the first report if it was edited away."""
         if go_on := self._go_on:
             self._go_on = None
             self._stop_waiting()
             go_on()
 
     def reseed(self, seed: int) -> None:
-        """Gives the loop other draws. A set-up that a checkpoint depends on keeps its own."""
+        """Seeds the loop anew. After a resume, the set-up before it still draws what it did."""
         if self._is_resumed:
             self._go_on = functools.partial(seed_generators, seed)
         else:

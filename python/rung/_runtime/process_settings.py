@@ -15,7 +15,7 @@ from typing import Any, Callable, NamedTuple
 
 
 class Setting(NamedTuple):
-    """A value that is a dict or a list has entries that come and go one by one."""
+    """If the value is a dict or a list, an import's changes are kept entry by entry."""
 
     name: str
     read: Callable[[], Any]
@@ -76,7 +76,7 @@ _streams_kept_open: list[Any] = []
 
 def _stream(name: str) -> Setting:
     def write(original: Any) -> None:
-        if getattr(original, "closed", False):  # Raises if detached: then too, the new one stays.
+        if getattr(original, "closed", False):  # If it is detached this raises, to the same effect.
             return
         replacement = getattr(sys, name)
         with contextlib.suppress(OSError, ValueError, AttributeError):

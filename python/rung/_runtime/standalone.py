@@ -16,11 +16,11 @@ from .._base.channel import Message, Worker
 from .._base.config import Config, resolved
 from .._base.metrics import from_json
 from .._base.text import printable
-from .command_line import CommandLine, parsers_passing_over_our_words
+from .command_line import CommandLine, parsers_ignoring_our_arguments
 
 
 class _GivenValues(Config):
-    def _lacks(self, name: object) -> NoReturn:
+    def _raise_missing(self, name: object) -> NoReturn:
         raise KeyError(
             f"trial.config has no '{name}', since no sweep is running. Give it on the command "
             f"line, as in `python {sys.argv[0]} {name}=VALUE`, or in rung.main(train, defaults=...)"
@@ -71,7 +71,7 @@ def standalone_trial(
     if not command_line.asks_for_help:
         print(f"rung: no sweep is running, so this is one trial of {config}", file=sys.stderr)
 
-    with tempfile.TemporaryDirectory(prefix="rung-") as folder, parsers_passing_over_our_words():
+    with tempfile.TemporaryDirectory(prefix="rung-") as folder, parsers_ignoring_our_arguments():
         message: Message = {
             **dict.fromkeys(["trial", "seed", "epoch", "rank", "local_rank", "node_rank"], 0),
             **dict.fromkeys(["attempt", "world_size", "local_world_size", "num_nodes"], 1),
@@ -89,6 +89,6 @@ def standalone_trial(
         try:
             yield _PrintingWorker(Path(folder), command_line), message
         except KeyError:
-            if command_line.asks_for_help:  # Whoever asks has given no values.
+            if command_line.asks_for_help:  # With --help, no values are expected.
                 command_line.give_help()
             raise

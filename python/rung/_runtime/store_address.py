@@ -45,7 +45,7 @@ def _listen(host: str, port: int) -> dict[str, int]:
     try:
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
-        return {}  # The user's own name for a host may lead elsewhere here than on the others.
+        return {}  # The user's own name for a host may resolve differently on other hosts.
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     listener = socket.create_server((str(address), port), family=family)
     return {"port": listener.getsockname()[1], "master_listen_fd": listener.detach()}

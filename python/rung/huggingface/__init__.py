@@ -69,7 +69,7 @@ def _arguments_for(attempt: Attempt, given: Any) -> Any:
         folder = Path(given.output_dir, Path(sweep).name, f"trial-{attempt.trial_id}")
         arguments.output_dir = str(folder)
     arguments.save_on_each_node = False
-    # No checkpoint can hold what workers keep between epochs, or which batches overtook others.
+    # No checkpoint can hold what workers keep between epochs, or the order of unordered batches.
     arguments.dataloader_persistent_workers = False
     arguments.dataloader_in_order = True
     if attempt.resume_dir:
@@ -78,7 +78,7 @@ def _arguments_for(attempt: Attempt, given: Any) -> Any:
 
 
 def _change_seed(arguments: Any, seed: int) -> None:
-    """As if the Trainer had been made with it. Some of TRL's have added the rank to theirs."""
+    """Shifts the seed, and so keeps the offset by rank that some of TRL's trainers add."""
     if arguments.seed != seed:
         transformers.set_seed((torch.initial_seed() - arguments.seed + seed) % 2**32)
         arguments.seed = seed
@@ -137,7 +137,7 @@ class _Fit:
             with reading_init_weights(self._attempt.init_weights) as weights:
                 self._reference.start_from(weights)
                 load_weights(self._trainer.model, weights)
-        # The Trainer would work it out from the step, wrongly for a stream that has been round.
+        # The Trainer would work it out from the step, wrongly for a stream that has restarted.
         return self._checkpoints.place or place
 
     def _begin_training(self, begin: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -161,7 +161,7 @@ class _Fit:
         first_step = trainer.state.global_step
         self._replay = None
         if self._epoch == options["epochs_trained"] and options["steps_trained_in_current_epoch"]:
-            # It waits for the first fetch, lest the Trainer's own iterator draw a number after it.
+            # It runs at the first fetch, since making the Trainer's iterator draws a random number.
             saved = self._checkpoints.position
             iterate = functools.partial(_iterate, options["train_dataloader"], self._epoch)
             self._replay = functools.cache(lambda: self._position.replay(saved, iterate))
@@ -228,7 +228,7 @@ class _Fit:
 
     def _evaluated(self) -> dict[str, Any]:
         if self._evaluation is None and self._trainer.eval_dataset is not None:
-            self._evaluation = self._evaluate_unseen()
+            self._evaluation = self._evaluate_without_side_effects()
         wanted = self._attempt.metric
         numbers, _ = split_result(self._evaluation or {}, wanted)
         return {
@@ -237,7 +237,7 @@ class _Fit:
             if name == wanted or not (name in _COUNTERS or any(each in name for each in _TIMINGS))
         }
 
-    def _evaluate_unseen(self) -> Any:
+    def _evaluate_without_side_effects(self) -> Any:
         """An evaluation that the script did not ask for must not change what is trained."""
         trainer = self._trainer
         without_callbacks = replaced(trainer.callback_handler, "callbacks", [])
@@ -247,15 +247,15 @@ class _Fit:
 
 
 def _make_collator_generator(trainer: Any) -> None:
-    """One with a seed makes it at its first batch. In a worker it does so anew in each epoch."""
+    """A seeded collator makes its generator at its first batch, too late to restore it."""
     collator = trainer.data_collator
     is_due = hasattr(collator, "create_rng") and collator.seed and collator.generator is None
-    if is_due and trainer.args.dataloader_num_workers == 0:
+    if is_due and trainer.args.dataloader_num_workers == 0:  # Workers make theirs in each epoch.
         collator.create_rng()
 
 
 def _iterate(loader: Any, epoch: int) -> Any:
-    """As the Trainer begins an epoch."""
+    """Begins an epoch as the Trainer does."""
     inner = getattr(getattr(loader, "batch_sampler", None), "batch_sampler", None)
     for part in (loader, inner):
         if part is not None and hasattr(part, "set_epoch"):

@@ -17,7 +17,7 @@ class BestModel:
         self._weights: Any = None
 
     def keep_if_best(self) -> None:
-        """Comes where the Trainer would save, since it chooses only among what it has saved."""
+        """Called where the Trainer would save, since it chooses only among what it has saved."""
         state = self._trainer.state
         is_best = state.best_global_step == state.global_step != self._step
         if is_best and self._trainer.args.load_best_model_at_end:
@@ -32,12 +32,12 @@ class BestModel:
         return {"step": self._step, "weights": None if is_current else self._weights}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        """Comes after the model has its weights."""
+        """Called after the model has its weights."""
         self._step, self._weights = saved["step"], saved["weights"]
         if self._step == self._trainer.state.global_step:
             self._keep()
 
     def _keep(self) -> None:
-        self._weights = None  # Makes room first.
+        self._weights = None  # Frees the old copy first.
         self._weights = Snapshot(weights_of(self._trainer.model)).state
         self._step = self._trainer.state.global_step

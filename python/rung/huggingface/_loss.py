@@ -28,7 +28,7 @@ class TrainingLoss:
         """This rank's mean over the `steps` since the previous call.
 
         A sound model has no finite loss on a batch without labels, or one that overflows float16.
-        Such batches are left out while they are the fewer.
+        Such batches are left out as long as they are a minority.
         """
         batches, finite, total = self._batches, int(self._finite), float(self._sum)
         self._batches, self._finite, self._sum = 0, 0, 0.0

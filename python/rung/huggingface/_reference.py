@@ -1,4 +1,4 @@
-"""The frozen copy of the initial model, near which TRL's trainers keep the one that they train."""
+"""TRL's reference model: the frozen copy of the initial model that its losses compare with."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class ReferenceModel:
         self._is_changed: bool = getattr(trainer.args, "sync_ref_model", False)
 
     def start_from(self, weights: dict[str, Any]) -> None:
-        """Comes before the model gets them. A reference that is no copy of it is the user's."""
+        """Called before the model gets `weights`. A reference that is not its copy is kept."""
         trainer = self._trainer
         if not hasattr(trainer, "ref_model"):
             return

@@ -30,7 +30,7 @@ _OURS = "state.huggingface"  # By this file, `rung best --out FOLDER/` knows wha
 
 
 class TrainerCheckpoints:
-    """The files of the Trainer's own checkpoint, and one more with what it forgets."""
+    """The files of the Trainer's own checkpoint, and one more with what that omits."""
 
     def __init__(self, trainer: Any, attempt: Attempt, parts: Mapping[str, Stateful]) -> None:
         """The state of each of `parts` is written later, so it must not change once it is given."""
@@ -89,7 +89,7 @@ class TrainerCheckpoints:
             load_weights(ours, load_file(file), "default")
 
     def load_optimizer(self, load: Callable[[str], None], folder: str) -> None:
-        """Restores it and the scheduler, but for the values that a child was bred to change."""
+        """Restores it and the scheduler, except for a child's mutated values."""
         trainer = self._trainer
         self._built_with = ours = self._settings()
         restore_layout(self._model_and_optimizer(), self._saved["layout"])
@@ -112,7 +112,7 @@ class TrainerCheckpoints:
                 group["lr"] = rate
 
     def begin_training(self, position: DataPosition) -> None:
-        """Comes after the Trainer and its callbacks have set themselves up as for a first start."""
+        """Called after the Trainer and its callbacks have been set up as for a first start."""
         trainer, saved = self._trainer, self._saved
         if not saved:
             self._built_with = self._settings()
@@ -158,7 +158,7 @@ class TrainerCheckpoints:
         return {"model": self._trainer.model, "optimizer": self._trainer.optimizer}
 
     def _stateful(self) -> Iterator[tuple[tuple[str, int], Any]]:
-        """The callbacks that export a state, by their class and their number among its like."""
+        """The callbacks that export a state, by their class and their number within it."""
         names: list[str] = []
         for callback in self._trainer.callback_handler.callbacks:
             if is_a(callback, "ExportableState"):

@@ -26,7 +26,7 @@ _SAVERS = {
 
 
 class BackgroundFiles:
-    """The Trainer still decides what goes in which file. Only the last step is put off."""
+    """The Trainer still decides what goes in which file. Only the writing is delayed."""
 
     def __init__(self, trainer: Any, writer: Writer) -> None:
         self._trainer = trainer
@@ -36,7 +36,7 @@ class BackgroundFiles:
     @contextlib.contextmanager
     def saving_into(self, folder: Path) -> Iterator[None]:
         self._writer.wait()  # One checkpoint at a time is held in memory.
-        savers = _SAVERS if self._saves_as_shipped() else {}
+        savers = _SAVERS if self._uses_library_methods() else {}
         save_later = functools.partial(self._save_later, folder)
         with contextlib.ExitStack() as stack:
             for module_name, name in savers.items():
@@ -44,14 +44,14 @@ class BackgroundFiles:
                     stack.enter_context(hooked(module, name, save_later))
             yield
 
-    def _saves_as_shipped(self) -> bool:
+    def _uses_library_methods(self) -> bool:
         """A method of the user's own may read or move a file as soon as it has saved it."""
         trainer = self._trainer
         methods = [trainer.save_model, trainer._save, trainer._save_optimizer_and_scheduler]
         models = (each for each in trainer.model.modules() if hasattr(each, "save_pretrained"))
         methods += [model.save_pretrained for model in models]
-        homes = (getattr(method, "__module__", "") for method in methods)
-        return all(home.startswith(("transformers.", "peft.")) for home in homes)
+        modules = (getattr(method, "__module__", "") for method in methods)
+        return all(module.startswith(("transformers.", "peft.")) for module in modules)
 
     def _save_later(self, folder: Path, save: Any, /, *arguments: Any, **options: Any) -> None:
         copy = self._copy_for(folder, *arguments[:2])

@@ -32,14 +32,14 @@ class TrialCallback(Callback):
         if stage != "fit":
             return
         refuse_unfit_strategy(trainer, self._attempt)
-        self._go_first(trainer)
+        self._move_to_front(trainer)
         for finder in callbacks_of(trainer, "LearningRateFinder"):
             self._tuned |= {finder._attr_name} if finder._attr_name else {"lr", "learning_rate"}
         self._tuned |= {each._batch_arg_name for each in callbacks_of(trainer, "BatchSizeFinder")}
         if self._attempt.init_weights:
             self._start_from_init_weights(trainer, pl_module)
 
-    def _go_first(self, trainer: Any) -> None:
+    def _move_to_front(self, trainer: Any) -> None:
         # Other callbacks expect their state to be restored before their on_fit_start, and take
         # their weights out of the model in their on_validation_epoch_end. Only the finders come
         # earlier, so that they see the same untrained model at every start.

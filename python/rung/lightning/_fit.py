@@ -24,7 +24,7 @@ class Fit:
         self._attempt = attempt
         self._callback = callback
         self._loop = trainer.fit_loop
-        self._logged: set[str] | None = None  # By this epoch's last validation, if it had one.
+        self._logged: set[str] | None = None  # The names that this epoch's last validation logged.
         self.ranks = RankMetrics(trainer)
         averagers = callbacks_of(trainer, "StochasticWeightAveraging")
         self._averaging = Averaging(averagers[0], trainer, attempt) if averagers else None
@@ -52,7 +52,7 @@ class Fit:
 
     def keep_measured_weights(self) -> None:
         if self._attempt.rank == 0:
-            self._state.measured = None  # Makes room first.
+            self._state.measured = None  # Frees the old copy first.
             self._state.measured = Snapshot(self._weights())
 
     def note_validation(self) -> None:
@@ -78,12 +78,12 @@ class Fit:
     def _hook(self, loop: Any, name: str, hook: Callable[..., Any]) -> None:
         """Until end(), `hook` stands in for a method of `loop`, and is given it to call."""
 
-        def unless_probing(method: Callable[..., Any], *arguments: Any) -> Any:
-            # A finder borrows the loop, which it does without the callbacks.
+        def unless_in_finder(method: Callable[..., Any], *arguments: Any) -> Any:
+            # A learning-rate or batch-size finder runs the loop with the callbacks removed.
             is_ours = self._callback in self._trainer.callbacks
             return hook(method, *arguments) if is_ours else method(*arguments)
 
-        self._hooks.enter_context(hooked(loop, name, unless_probing))
+        self._hooks.enter_context(hooked(loop, name, unless_in_finder))
 
     def _start_epoch(self, start: Callable[[], None]) -> None:
         if self._trainer.current_epoch > 0:
@@ -92,7 +92,7 @@ class Fit:
 
     def _end_epoch(self, end: Callable[[], None]) -> None:
         end()
-        if self._averaging and self._averaging.puts_off_report:
+        if self._averaging and self._averaging.delays_report:
             pass
         elif self._report():
             self._go_on_or_leave()

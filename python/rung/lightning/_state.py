@@ -23,7 +23,7 @@ _COPIES_OF_WEIGHTS = ("state_dict", "current_model_state")  # The second is Weig
 
 
 class TrainerState:
-    """Lightning's own checkpoint, less the weights that the trial saves, plus what it forgets."""
+    """Lightning's own checkpoint, less the weights that the trial saves, plus what it omits."""
 
     def __init__(self, trainer: Any, attempt: Attempt, tuned: set[str]) -> None:
         """`tuned` names the attributes that a finder of learning rates or batch sizes sets."""
@@ -31,7 +31,7 @@ class TrainerState:
         self.validation_metrics: set[str] = set()  # All that any validation has logged.
         self.position: dict[str, Any] | None = None  # Set while a checkpoint is within an epoch.
         self.resumed_position: dict[str, Any] | None = None  # This rank's, from such a checkpoint.
-        self._loaders_at_start: list[Any] = []  # What this rank's had as the epoch began.
+        self._loaders_at_start: list[Any] = []  # This rank's loaders' states at the epoch's start.
         self._trainer = trainer
         self._attempt = attempt
         self._tuned = tuned
@@ -58,7 +58,7 @@ class TrainerState:
         }
 
     def note_epoch_start(self) -> None:
-        """Comes before the loaders are iterated, which for the first epoch Lightning has done."""
+        """Called before the loaders are iterated, which for the first epoch Lightning has done."""
         if self._trainer.current_epoch > 0:
             self._loaders_at_start = self._loader_states()
 
@@ -83,7 +83,7 @@ class TrainerState:
         checkpoint[_OURS] = {
             "weights": self._take_out_weights(checkpoint),
             "layout": layout_of(self._model_and_optimizers()),
-            # A stop that waits for min_epochs. One that was obeyed must not bar more epochs.
+            # Only a stop that still waits for min_epochs. Any other would block `resume --epochs`.
             "should_stop": trainer.should_stop and not loop._can_stop_early,
             "metrics": dict(trainer.callback_metrics),
             "validation_metrics": sorted(self.validation_metrics),
@@ -140,7 +140,7 @@ class TrainerState:
         ours = self._connector._loaded_checkpoint[_OURS]
         if ours["layout"]:
             restore_layout(self._model_and_optimizers(), ours["layout"])
-        for name, value in ours["tuned"].items():  # The finder may have found another today.
+        for name, value in ours["tuned"].items():  # The finder may have found another this time.
             parsing.lightning_setattr(trainer.lightning_module, name, value)
         # Rewinding on the CPU makes the two share memory, so that later rewinds do nothing.
         for (old, new), rewound in zip(self._lottery_tickets(), ours["rewound"]):
@@ -183,7 +183,7 @@ class TrainerState:
                     yield getattr(original["data"], name), present
 
     def _rebuild_loaders(self, ours: dict[str, Any]) -> None:
-        """Asks for each loader as in the epoch that last did, since it may depend on that."""
+        """Rebuilds each loader as of the epoch that last built it, since it may depend on that."""
         trainer, loop = self._trainer, self._trainer.fit_loop
         validation = loop.epoch_loop.val_loop
         if ours["has_val_loader"]:

@@ -22,7 +22,7 @@ class Averaging:
         self._attempt = attempt
 
     @property
-    def puts_off_report(self) -> bool:
+    def delays_report(self) -> bool:
         """At an epoch's end: whether its report would end the trial before the added epoch."""
         is_next = self._adds_epoch and self._trainer.current_epoch == self._callback.swa_end + 1
         is_last = self._attempt.epoch >= self._attempt.max_epochs

@@ -36,7 +36,7 @@ class EpochTotals:
             metric.to(metric.device)
 
     def add_earlier(self) -> None:
-        """Comes after each batch, since Lightning makes a metric only when it is first logged."""
+        """Called after each batch, since Lightning makes a metric only when it is first logged."""
         for key in self._earlier.keys() & self._results.keys():
             metric, (value, samples) = self._results[key], self._earlier.pop(key)
             meta, value = metric.meta, value.to(metric.value.device)

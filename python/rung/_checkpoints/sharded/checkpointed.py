@@ -117,7 +117,7 @@ class ShardedState(Checkpointed):
         if not _rank_file(folder, 0).exists():
             if self._sharded_parameters():
                 raise _not_sharded(folder)
-            return super().restore(folder, device, rank)  # With a ZeRO optimizer's, gathered.
+            return super().restore(folder, device, rank)  # Rank 0 saved a ZeRO optimizer whole.
         states = _read_rank_file(folder, self._rank, device)
         saved_ranks = states[_RANKS]
         if saved_ranks != self._ranks and self._rank == 0:
@@ -275,7 +275,7 @@ class ShardedModel(ShardedState):
         return Shards(state, with_unsharded=self._rank == 0, recycled=recycled)
 
     def _collective_device(self) -> torch.device:
-        """The mesh's, since offloaded parameters lie on another."""
+        """The mesh's device. Offloaded parameters are on another."""
         meshes = (each.device_mesh for each in self._sharded_parameters().values())
         return torch.device(next((mesh.device_type for mesh in meshes), "cpu"))
 

@@ -11,7 +11,7 @@ from ..._base.errors import RungError
 from .panel import Panel
 
 _LEAST_PAUSE = 0.5
-_PAUSE_PER_SECOND_SPENT = 20  # Ranking verifies weights, which the trials must not pay much for.
+_PAUSE_PER_SECOND_SPENT = 20  # Ranking verifies weights, which takes CPU time from trials.
 
 
 class LivePanel:
