@@ -15,12 +15,9 @@ from typing import Any, Callable
 from .._base.errors import RungError
 from .._base.nesting import refuse_inside_trial
 from .._client.following import TrialsFailed, follow
-from .._client.program import options
 from .._client.run import function_settings, start_function
 from .._client.running import Running, unused_folder
-from .._client.sweep import Sweep, replace_function, sweep_with
-from .._client.sweep_file import assignments
-from .._function import layout
+from .._client.sweep import Sweep, prepare_to_resume, sweep_with
 from .._function.objects import Objects
 from ._checkpoint import local_path
 from ._missing import refuse_arguments
@@ -33,7 +30,10 @@ from .error import TuneError, unsupported
 from .result_grid import ResultGrid
 from .tune_config import RunConfig, TuneConfig
 
-USUAL_STORAGE = "~/ray_results"  # Programs name it when they restore.
+
+def storage_of(run: RunConfig) -> Path:
+    """The default is Ray's, since programs pass that path to Tuner.restore."""
+    return local_path(run.storage_path or run.local_dir or "~/ray_results")
 
 
 class Tuner:
@@ -48,8 +48,8 @@ class Tuner:
         self._trainable = as_trainable(trainable)
         self._trainable.refuse_unfit()
         self._space = param_space or {}
-        self._tune = _of_ours(tune_config or TuneConfig(), TuneConfig)
-        self._run = _of_ours(run_config or RunConfig(), RunConfig)
+        self._tune = _require_type(tune_config or TuneConfig(), TuneConfig)
+        self._run = _require_type(run_config or RunConfig(), RunConfig)
         self._sweep: Sweep | None = None
         self._is_restored = self._resume_errored = False
 
@@ -99,12 +99,12 @@ class Tuner:
         The arguments are not Ray's. They say where trials run, as those of rung.run do.
         """
         refuse_inside_trial("Tuner.fit()")
-        changes = assignments(None if launcher is None else {"launcher": launcher})
-        words = options(cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=changes)
+        options = {"cpus": cpus, "listen": listen, "invite": invite, "advertise": advertise}
+        changes: dict[str, Any] = {} if launcher is None else {"launcher": launcher}
         if self._sweep is not None and self._is_restored:
-            self._resume(self._sweep, words)
+            self._resume(self._sweep, changes, **options)
         else:
-            self._start(words)
+            self._start(set=changes, **options)
         results = self.get_results()
         if results.errors and Rules.of(results.sweep.folder).fail_fast == "raise":
             raise results.errors[0]
@@ -115,35 +115,33 @@ class Tuner:
             raise TuneError("there are no results yet; call fit(), or use Tuner.restore")
         return ResultGrid(ExperimentAnalysis(self._sweep))
 
-    def _start(self, words: list[str]) -> None:
+    def _start(self, **options: Any) -> None:
         from .._function.storing import name_of
 
         name = self._run.name or f"{name_of(self._trainable)}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-        wanted = local_path(self._run.storage_path or self._run.local_dir or USUAL_STORAGE) / name
-        plan = make_plan(wanted.name, self._trainable, self._space, self._tune, self._run)
+        wanted = storage_of(self._run) / name
+        settings, rules = make_plan(
+            wanted.name, self._trainable, self._space, self._tune, self._run
+        )
         is_empty = wanted.is_dir() and not any(wanted.iterdir())
         folder = wanted if is_empty else unused_folder(wanted)
-        function, objects = TuneFunction(self._trainable, plan.rules), Objects()
-        settings = function_settings(function, plan.settings, objects)
-        details = {"tune": dataclasses.asdict(plan.rules)}
-        _see_through(
-            start_function(function, objects, details, settings, folder, words), plan.rules
-        )
+        function, objects = TuneFunction(self._trainable), Objects()
+        settings = function_settings(function, settings, objects)
+        details = {"tune": dataclasses.asdict(rules)}
+        running = start_function(function, objects, details, settings, folder, **options)
+        _follow_to_end(running, rules)
         self._sweep = sweep_with(folder, objects)
 
-    def _resume(self, sweep: Sweep, words: list[str]) -> None:
-        with contextlib.suppress(RungError):  # However that run ends, this one may do better.
-            sweep.wait()
-        rules = Rules.of(sweep.folder)
-        replace_function(sweep, TuneFunction(self._trainable, rules))
-        changes: dict[str, Any] = {"command": [sys.executable, *layout.COMMAND]}
+    def _resume(self, sweep: Sweep, changes: dict[str, Any], **options: Any) -> None:
+        changes.update(prepare_to_resume(sweep, TuneFunction(self._trainable)))
         if self._trainable.resources() != Trainable(self._trainable.func).resources():
             changes["resources"] = self._trainable.resources()
-        words += options(retry_failed=self._resume_errored, set=assignments(changes))
-        _see_through(Running(sweep.folder, "resume", sweep.folder, *words), rules)
+        options.update(retry_failed=self._resume_errored, set=changes)
+        running = Running(sweep.folder, "resume", sweep.folder, **options)
+        _follow_to_end(running, Rules.of(sweep.folder))
 
 
-def _see_through(running: Running, rules: Rules) -> None:
+def _follow_to_end(running: Running, rules: Rules) -> None:
     folder = running.folder
     try:
         follow(running, stop_at_failure=bool(rules.fail_fast), quiet=rules.quiet)
@@ -162,7 +160,7 @@ def _see_through(running: Running, rules: Rules) -> None:
 
 
 def _latest_experiment(path: Path) -> Path | None:
-    """Ray runs a name again in the same folder, and restores the latest run. Ours is NAME-N."""
+    """Ray restores the latest run of a name. rung has put those after the first in NAME-N."""
     later = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
     found = None
     for folder in [path, *itertools.takewhile(Path.exists, later)]:
@@ -172,7 +170,7 @@ def _latest_experiment(path: Path) -> Path | None:
     return found
 
 
-def _of_ours(config: Any, kind: type[Any]) -> Any:
+def _require_type(config: Any, kind: type[Any]) -> Any:
     if not isinstance(config, kind):
         raise unsupported(
             f"{type(config).__module__}.{type(config).__name__}", f"Use rung.tune.{kind.__name__}."
