@@ -20,6 +20,19 @@ Json flattened(const Json& config) {
   return leaves;
 }
 
+std::vector<std::pair<std::string, Field>> dotted_fields(const Field& mapping) {
+  std::vector<std::pair<std::string, Field>> fields;
+  for (const Field& member : mapping.members()) {
+    if (!member.json().is_object()) {
+      fields.emplace_back(member.name(), member);
+      continue;
+    }
+    for (const auto& [name, field] : dotted_fields(member))
+      fields.emplace_back(member.name() + '.' + name, field);
+  }
+  return fields;
+}
+
 const Json* find_dotted(const Json& config, std::string_view name) {
   if (!config.is_object()) return nullptr;
   if (const auto whole = config.find(name); whole != config.end()) return &*whole;

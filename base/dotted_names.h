@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/json_fwd.h"
+#include "base/field.h"
 
 namespace rung {
 
@@ -15,6 +15,9 @@ void visit_dotted(const Json& mapping, const DottedVisitor& visit, const std::st
 
 // A mapping's leaves under dotted names: {"optimizer.lr": 0.01}. Lists are leaves.
 Json flattened(const Json& config);
+
+// The members of a mapping and of the mappings within it that are no mappings, by dotted name.
+std::vector<std::pair<std::string, Field>> dotted_fields(const Field& mapping);
 
 // The value that a name such as "optimizer.lr" leads to, whichever keys hold the dots; or null.
 const Json* find_dotted(const Json& config, std::string_view name);

@@ -68,6 +68,12 @@ std::vector<Field> Field::elements() const {
   return elements;
 }
 
+std::vector<Field> Field::at_least_one(std::string_view expectation) const {
+  if (!value_->is_array()) return {*this};
+  if (value_->empty()) expected(expectation);
+  return elements();
+}
+
 std::string Field::text() const {
   if (!value_->is_string())
     expected(value_->is_structured() ? "text" : "text, so put it in quotes");
@@ -101,6 +107,11 @@ std::int64_t Field::integer(std::int64_t low, std::int64_t high) const {
   if (!value_->is_number_integer() && !whole) expected("a whole number");
   require_within(*this, value_->get<std::int64_t>(), low, high);
   return value_->get<std::int64_t>();
+}
+
+int Field::integer_or(std::string_view key, int usual, int low, int high) const {
+  const auto field = find(key);
+  return field ? static_cast<int>(field->integer(low, high)) : usual;
 }
 
 void Field::fail(const std::string& message) const { throw FieldError(pointer_, message); }

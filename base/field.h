@@ -52,7 +52,13 @@ class Field {
     return value_->is_string() ? std::vector{*this} : elements();
   }
 
+  // As `elements`, but anything else stands for a list of one. An empty list is refused, as by
+  // `expected`.
+  std::vector<Field> at_least_one(std::string_view expectation) const;
+
   std::string text() const;
+  // The same, where YAML may have read a name such as 7 as a number.
+  std::string scalar_text() const { return value_->is_number() ? to_text(*value_) : text(); }
   std::string one_of(const std::vector<std::string_view>& choices) const;
   bool boolean() const;
   // Finite, and within the bounds, both included.
@@ -60,6 +66,9 @@ class Field {
                 double high = std::numeric_limits<double>::max()) const;
   std::int64_t integer(std::int64_t low = std::numeric_limits<std::int64_t>::min(),
                        std::int64_t high = std::numeric_limits<std::int64_t>::max()) const;
+
+  // The integer under `key`, or `usual` if there is none.
+  int integer_or(std::string_view key, int usual, int low, int high) const;
 
   [[noreturn]] void fail(const std::string& message) const;
   // Fails with "NAME is VALUE; it must be EXPECTATION."

@@ -1,7 +1,9 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,12 +17,6 @@
 
 namespace rung {
 namespace {
-
-[[noreturn]] void throw_unreadable(const Path& path, int error_number) {
-  if (error_number == ENOENT) throw InputError("{} does not exist; check the path.", path.string());
-  if (error_number == EISDIR) throw InputError("{} is a folder; name a file.", path.string());
-  throw InputError("cannot read {}: {}", path.string(), std::strerror(error_number));
-}
 
 Descriptor open_input(const Path& path, int flags = 0) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
@@ -44,6 +40,12 @@ void throw_file_error(std::string_view action, const Path& path, int error_numbe
   throw Error(message);
 }
 
+void throw_unreadable(const Path& path, int error_number) {
+  if (error_number == ENOENT) throw InputError("{} does not exist; check the path.", path.string());
+  if (error_number == EISDIR) throw InputError("{} is a folder; name a file.", path.string());
+  throw InputError("cannot read {}: {}", path.string(), std::strerror(error_number));
+}
+
 void Descriptor::close() {
   if (fd_ >= 0) ::close(std::exchange(fd_, -1));
 }
@@ -57,6 +59,19 @@ Descriptor open_file(const Path& path, int flags, int mode) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!file) throw_file_error((flags & O_CREAT) != 0 ? "write" : "open", path, errno);
   return file;
+}
+
+std::array<Descriptor, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_file_error("create", "a pipe", errno);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::array<Descriptor, 2> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_file_error("create", "a socket", errno);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 void write_all(const Descriptor& file, std::string_view bytes, const Path& path) {
@@ -86,6 +101,19 @@ std::string read_file(const Path& path, std::uint64_t limit) {
     }
   }
   return bytes;
+}
+
+std::vector<Path> paths_matching(const Path& folder, std::string_view pattern) {
+  std::string literal;
+  for (const char c : (folder / "").string()) {
+    if (c == '*' || c == '?' || c == '[' || c == '\\') literal += '\\';
+    literal += c;
+  }
+  glob_t matches{};
+  ::glob(literal.append(pattern).c_str(), 0, nullptr, &matches);
+  std::vector<Path> found(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  ::globfree(&matches);
+  return found;
 }
 
 void sync_path(const Path& path) {
@@ -133,6 +161,16 @@ void write_file_atomically(const Path& path, std::string_view bytes, int mode) {
   AtomicFile file(path, mode);
   file.write(bytes);
   file.commit();
+}
+
+std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
+  std::string path = pattern;
+  if (::mkdtemp(path.data()) == nullptr) throw_file_error("create", pattern.parent_path(), errno);
+  return {new Path(path), [](const Path* folder) {
+            std::error_code ignored;
+            std::filesystem::remove_all(*folder, ignored);
+            delete folder;
+          }};
 }
 
 }  // namespace rung

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace rung {
 
@@ -14,6 +17,9 @@ using Path = std::filesystem::path;
 // Throws "cannot ACTION PATH: reason" for an errno: a StorageError if the disk is full, read-only
 // or failing, and otherwise an Error.
 [[noreturn]] void throw_file_error(std::string_view action, const Path& path, int error_number);
+
+// Throws the InputError for an errno of a file that the user named.
+[[noreturn]] void throw_unreadable(const Path& path, int error_number);
 
 // Owns a file descriptor.
 class Descriptor {
@@ -40,6 +46,10 @@ class Descriptor {
 // open(2), close-on-exec, or throws.
 Descriptor open_file(const Path& path, int flags, int mode = 0666);
 
+// Both are close-on-exec, or throw. A pipe's first end is the one to read.
+std::array<Descriptor, 2> make_pipe();
+std::array<Descriptor, 2> make_socket_pair();
+
 // Writes every byte, or throws naming `path`.
 void write_all(const Descriptor& file, std::string_view bytes, const Path& path);
 
@@ -50,6 +60,9 @@ void write_file(const Path& path, std::string_view bytes);
 // unreadable or longer than `limit`.
 std::string read_file(const Path& path,
                       std::uint64_t limit = std::numeric_limits<std::uint64_t>::max());
+
+// What a pattern with wildcards matches, sorted, from a folder whose own name is taken as it is.
+std::vector<Path> paths_matching(const Path& folder, std::string_view pattern);
 
 // Makes a file's contents, or a folder's entries, durable.
 void sync_path(const Path& path);
@@ -88,5 +101,10 @@ class AtomicFile {
 };
 
 void write_file_atomically(const Path& path, std::string_view bytes, int mode = 0666);
+
+// A fresh folder, named as mkdtemp would, that is removed with all it holds when the last copy of
+// the pointer goes.
+std::shared_ptr<const Path> temporary_folder(
+    const Path& pattern = std::filesystem::temp_directory_path() / "rung-XXXXXX");
 
 }  // namespace rung

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/errors.h"
+#include "base/machine.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -25,7 +26,7 @@ std::vector<std::string> pieces_of(const std::string& text, char separator) {
   std::vector<std::string> pieces;
   std::istringstream stream(text);
   for (std::string piece; std::getline(stream >> std::ws, piece, separator);) {
-    pieces.push_back(piece.erase(piece.find_last_not_of(" \r") + 1));
+    pieces.push_back(without_trailing(piece, " \r"));
   }
   return pieces;
 }
@@ -41,8 +42,8 @@ std::vector<std::string> ask_nvidia_smi(std::vector<std::string> words) {
   const ProcessResult result = run_process({.command = words}, "", kSecondsForNvidiaSmi);
   if (result.timed_out) throw Error("nvidia-smi did not answer in {} s", kSecondsForNvidiaSmi);
   if (result.status.ok()) return pieces_of(result.output, '\n');
-  std::string said = result.errors + result.output;  // It prints most errors as output.
-  said.erase(said.find_last_not_of(" \n") + 1);
+  // It prints most errors as output.
+  const std::string said = without_trailing(result.errors + result.output, " \n");
   throw Error("nvidia-smi {}: {}", result.status.describe(), shortened(said, 500));
 }
 
@@ -101,8 +102,7 @@ class Inventory {
 
   // Left alone, CUDA numbers the fastest first, and nvidia-smi always goes by the bus.
   bool are_numbers_ambiguous() const {
-    const char* order = std::getenv("CUDA_DEVICE_ORDER");
-    return (order == nullptr || std::string_view(order) != "PCI_BUS_ID") &&
+    return environment_variable("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" &&
            std::ranges::any_of(
                cards_, [this](const Card& card) { return card.gpu.model != cards_[0].gpu.model; });
   }
@@ -141,14 +141,10 @@ class Inventory {
   std::map<std::string, std::vector<Gpu>> slices_;
 };
 
-bool is_gpu_number(const std::string& name) {
-  return !name.empty() && name.find_first_not_of("0123456789") == std::string::npos;
-}
-
 // For a host where nvidia-smi cannot be asked.
 std::vector<Gpu> on_trust(const std::string& name) {
   const bool is_slice = name.starts_with("MIG-");
-  if (!is_gpu_number(name) && !is_slice && !name.starts_with("GPU-")) return {};
+  if (!is_digits(name) && !is_slice && !name.starts_with("GPU-")) return {};
   return {{.name = name, .is_slice = is_slice}};
 }
 
@@ -166,7 +162,7 @@ VisibleGpus visible_gpus() {
   if (listed == nullptr) return {inventory ? inventory->all() : std::vector<Gpu>(), true};
 
   const std::vector<std::string> names = pieces_of(listed, ',');
-  VisibleGpus visible{.in_bus_order = inventory && !(std::ranges::any_of(names, is_gpu_number) &&
+  VisibleGpus visible{.in_bus_order = inventory && !(std::ranges::any_of(names, is_digits) &&
                                                      inventory->are_numbers_ambiguous())};
   // As in CUDA, the list ends at its first invalid entry, such as -1 or NoDevFiles.
   for (const std::string& name : names) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "base/errors.h"
 
@@ -12,11 +11,8 @@ namespace rung {
 
 InputStream::InputStream(Path path)
     : path_(std::move(path)), file_(::gzopen(path_.c_str(), "rbe"), &::gzclose) {
-  if (!file_) {
-    if (errno == ENOENT) throw InputError("{} does not exist; check the path.", path_.string());
-    throw InputError("cannot read {}: {}", path_.string(), std::strerror(errno));
-  }
-  if (is_directory(path_)) throw InputError("{} is a folder; name a file.", path_.string());
+  if (!file_) throw_unreadable(path_, errno);
+  if (is_directory(path_)) throw_unreadable(path_, EISDIR);
   ::gzbuffer(file_.get(), 1 << 17);
 }
 
@@ -32,9 +28,7 @@ std::size_t InputStream::append_to(std::string& bytes, std::size_t count) {
     bytes.resize(filled + got);
     int status = Z_OK;
     ::gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) {
-      throw InputError("cannot read {}: {}", path_.string(), std::strerror(errno));
-    }
+    if (status == Z_ERRNO) throw_unreadable(path_, errno);
     if (status != Z_OK) {
       throw InputError("{} is a {} gzip file; copy or download it again.", path_.string(),
                        status == Z_BUF_ERROR ? "truncated" : "damaged");

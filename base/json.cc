@@ -49,6 +49,10 @@ double number_from_json(const Json& value) {
   throw InputError("{} is not a number", to_text(value));
 }
 
+std::string plain_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 std::string to_text(const Json& value, int indent) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,14 @@ namespace rung {
 // JSON has no non-finite numbers; rung spells them "nan", "inf" and "-inf".
 Json number_to_json(double value);
 double number_from_json(const Json& value);
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// A string as it is, without quotes, and any other value as JSON.
+std::string plain_text(const Json& value);
 
 // Null for empty text.
 Json text_or_null(std::string_view text);

@@ -32,6 +32,11 @@ std::string host_name() {
   return name.data();
 }
 
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
 std::vector<int> allowed_cpus() {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -69,10 +74,8 @@ int usable_cpus() {
     if (const double quota = cgroup_quota(folder); quota > 0) cpus = std::min(cpus, quota);
   }
   // Not every cluster binds a job to its CPUs.
-  if (const char* allocated = std::getenv("SLURM_CPUS_ON_NODE")) {
-    if (const double count = std::strtod(allocated, nullptr); count > 0)
-      cpus = std::min(cpus, count);
-  }
+  const double allocated = std::strtod(environment_variable("SLURM_CPUS_ON_NODE").c_str(), nullptr);
+  if (allocated > 0) cpus = std::min(cpus, allocated);
   return std::max(1, static_cast<int>(cpus));
 }
 

@@ -11,6 +11,9 @@ namespace rung {
 
 std::string host_name();
 
+// Empty if it is not set.
+std::string environment_variable(const char* name);
+
 // The CPUs that this process may run on.
 std::vector<int> allowed_cpus();
 

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <memory>
 #include <vector>
@@ -16,11 +15,11 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/machine.h"
+#include "base/text.h"
 
 namespace rung {
 namespace {
 
-constexpr unsigned kHighestPort = 65535;
 constexpr int kDiscardPort = 9;
 
 using AddressList = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
@@ -79,14 +78,12 @@ Endpoint Endpoint::parse(std::string_view text) {
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  unsigned number = 0;
-  const auto [end, error] = std::from_chars(port.begin(), port.end(), number);
-  if (error != std::errc() || end != port.end() || number > kHighestPort ||
-      host.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string_view::npos) {
+  const auto number = parse_number<std::uint16_t>(port);
+  if (!number || host.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string_view::npos) {
     throw InputError("'{}' is not an address; write HOST:PORT, as in node1:7700 or [::1]:7700.",
                      text);
   }
-  return {std::string(host), static_cast<int>(number)};
+  return {std::string(host), *number};
 }
 
 std::string Endpoint::text() const {

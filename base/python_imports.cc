@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/text.h"
+
 namespace rung {
 
 std::vector<PythonImport> python_imports(std::string_view source) {
   std::vector<PythonImport> imports;
-  std::istringstream lines{std::string(source)};
-  for (std::string line; std::getline(lines, line);) {
+  for (std::string& line : split_at(source, '\n')) {
     line.erase(std::min(line.size(), line.find_first_of("#;")));
     std::ranges::replace_if(line, [](char c) { return c == '(' || c == ')' || c == '\\'; }, ' ');
     std::istringstream words(line);

@@ -3,8 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <array>
-#include <cstdlib>
 #include <random>
+
+#include "base/machine.h"
 
 namespace rung {
 
@@ -33,10 +34,9 @@ void make_private_folder(const Path& folder) {
 }
 
 std::optional<Path> user_state_folder() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return Path(state) / "rung";
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && *home == '/') return Path(home) / ".local/state/rung";
+  const Path state = environment_variable("XDG_STATE_HOME"), home = environment_variable("HOME");
+  if (state.is_absolute()) return state / "rung";
+  if (home.is_absolute()) return home / ".local/state/rung";
   return std::nullopt;
 }
 

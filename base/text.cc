@@ -105,6 +105,29 @@ std::string shortened(std::string_view text, std::size_t width) {
   return std::string(text.substr(0, end)) + std::string(dots, '.');
 }
 
+std::string excerpt(std::string_view text) { return printable(shortened(text, 40)); }
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string without_trailing(std::string_view text, std::string_view characters) {
+  return std::string(text.substr(0, text.find_last_not_of(characters) + 1));
+}
+
+std::vector<std::string> split_at(std::string_view text, char separator) {
+  std::vector<std::string> pieces;
+  for (std::size_t start = 0; start < text.size(); start += pieces.back().size() + 1)
+    pieces.emplace_back(text.substr(start, text.find(separator, start) - start));
+  return pieces;
+}
+
 std::string shell_quoted(std::string_view word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-+=./:,@%").find(c) != std::string_view::npos;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,8 +27,36 @@ bool is_utf8(std::string_view text);
 // At most `width` characters, ending in "..." if cut.
 std::string shortened(std::string_view text, std::size_t width);
 
+// The start of a cell or a name, for a message: shortened and printable.
+std::string excerpt(std::string_view text);
+
 // The number of UTF-8 characters.
 std::size_t character_count(std::string_view text);
+
+// Of ASCII letters only.
+std::string lower_case(std::string_view text);
+
+// False for empty text.
+bool is_digits(std::string_view text);
+
+// Nothing unless the whole of `text` is such a number. An integer may be given a `base`.
+template <typename Number, typename... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::string without_trailing(std::string_view text, std::string_view characters);
+
+// The pieces between separators. A separator at the very end begins no piece.
+std::vector<std::string> split_at(std::string_view text, char separator);
+
+template <typename Range>
+std::string joined(const Range& range, std::string_view separator = ", ") {
+  return fmt::to_string(fmt::join(range, separator));
+}
 
 // One word for a POSIX shell, quoted only if it has to be.
 std::string shell_quoted(std::string_view word);

@@ -48,7 +48,7 @@ TextDecoder::Converter TextDecoder::open(const std::string& encoding) {
     throw InputError(
         "'{}' is no encoding that this system knows; `iconv --list` has their names, such as "
         "windows-1252, latin1 and shift_jis.",
-        printable(shortened(encoding, 40)));
+        excerpt(encoding));
   }
   return {handle, &::iconv_close};
 }

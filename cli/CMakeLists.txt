@@ -1,4 +1,5 @@
-rung_library(rung_render SOURCES render/*.cc PUBLIC rung_progress rung_reshard rung_simulation)
+rung_library(rung_render SOURCES render/*.cc
+  PUBLIC rung_progress rung_reshard rung_setup rung_simulation)
 rung_library(rung_export SOURCES export/*.cc
   PUBLIC rung_deploy PRIVATE rung_formats rung_setup rung_tables rung_weights)
 

@@ -42,7 +42,7 @@ bool write_as_onnx(const Catalog& catalog, const SweepFolder& folder, const Rank
   try {
     write_file_atomically(out, onnx_model(manifest));
   } catch (const InputError&) {
-    if (!was_replaced(catalog, result.checkpoint->id)) throw;
+    if (catalog.has_checkpoint(result.checkpoint->id)) throw;
     return false;
   }
   return true;
@@ -65,7 +65,7 @@ std::string BestExporter::program(const Catalog& catalog, const SweepFolder& fol
 
 Descriptor BestExporter::file(const Catalog& catalog, const SweepFolder& folder,
                               const RankedTrial& result, Form form, const std::string& stem) const {
-  const auto scratch = temporary_folder(std::filesystem::temp_directory_path() / "rung-XXXXXX");
+  const auto scratch = temporary_folder();
   const Path out = *scratch / (stem + std::string(extension_of(form)));
   const auto copy_to = [&](const Path& path) {
     return export_weights(catalog, folder, result, {.path = path, .quiet = true});

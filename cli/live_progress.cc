@@ -8,7 +8,7 @@ void LiveProgress::on_notice(const Notice& notice) {
   thread_.post([this, notice] { display_.show(notice); });
 }
 
-void LiveProgress::on_tick(const Catalog& /*catalog*/) {
+void LiveProgress::on_tick() {
   if (monotonic_seconds() < due_) return;
   due_ = INFINITY;  // Until this refresh is done.
   thread_.post([this] {

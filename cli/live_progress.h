@@ -16,7 +16,7 @@ class LiveProgress : public SweepObserver {
   explicit LiveProgress(SweepFolder folder) : display_(std::move(folder), stderr) {}
 
   void on_notice(const Notice& notice) override;
-  void on_tick(const Catalog& catalog) override;
+  void on_tick() override;
 
  private:
   ProgressDisplay display_;

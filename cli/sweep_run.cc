@@ -7,6 +7,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "cli/export/best_weights.h"
 #include "cli/live_progress.h"
 #include "cli/render/outlook.h"
 #include "cli/render/sweep_text.h"
@@ -34,10 +35,6 @@ void stop_with_caller() {
   ::unsetenv("RUNG_CALLER");
 }
 
-const TrainFurther* request_in(const SchedulerOptions& options) {
-  return std::get_if<TrainFurther>(&options.controller.commands.front());
-}
-
 void print_first_failure(const Catalog& catalog, const std::string& folder) {
   const TrialRecord trial = catalog.trials_in(TrialState::kFailed, 1).at(0);
   tell_user(fmt::format("{}Trial {} failed: {}\nIts whole output: rung logs {} {}",
@@ -45,19 +42,44 @@ void print_first_failure(const Catalog& catalog, const std::string& folder) {
                         trial.id));
 }
 
-std::string resume_command(const SweepProgress& progress, const SweepSpec& spec,
-                           const SchedulerOptions& options, bool failures,
-                           const std::string& folder) {
-  std::string command = "rung resume " + folder;
-  if (const TrainFurther* request = request_in(options)) {
-    return command + fmt::format(" --trial {} --{}s {}", request->trial, spec.cadence.unit(),
-                                 spec.cadence.due(request->epochs));
-  }
+// What came of one of the run's commands.
+struct CommandOutcome {
+  std::string text;
+  std::string resume_options;  // With which `rung resume` goes on, if it is unfinished.
+  bool is_unfinished = false;
+  bool has_failed = false;
+};
+
+CommandOutcome outcome_of(TrainFurther request, const Catalog& catalog, const SweepSpec& spec,
+                          const SweepProgress& progress) {
+  const TrialRecord trial = catalog.trial(request.trial);
+  return {
+      .text = fmt::format("Trial {} is {} at {}, after {}.\n", trial.id, name_of(trial.state),
+                          spec.cadence.place(trial.epochs),
+                          format_duration(wall_seconds() - progress.started)),
+      .resume_options = fmt::format(" --trial {} --{}s {}", trial.id, spec.cadence.unit(),
+                                    spec.cadence.due(request.epochs)),
+      .is_unfinished = trial.state != TrialState::kCompleted && trial.state != TrialState::kStopped,
+      .has_failed = trial.state == TrialState::kFailed};
+}
+
+CommandOutcome outcome_of(ContinueSearch /*request*/, const Catalog& catalog, const SweepSpec& spec,
+                          const SweepProgress& progress) {
+  const auto states = catalog.trials_by_state();
+  CommandOutcome outcome{.is_unfinished = progress.state != SweepState::kFinished};
+  outcome.text = fmt::format(
+      "Sweep {} {} after {}{}{}\n{}: {}; {} trained.\n", catalog.settings().name,
+      outcome_words(progress.state), format_duration(wall_seconds() - progress.started),
+      progress.note.empty() ? "." : ": ", progress.note.substr(0, progress.note.find('\n')),
+      counted(catalog.trial_count(), "trial"), states_text(states),
+      trained_text(progress, spec.cadence));
   if (progress.epochs >= spec.limits.total_epochs.value_or(INT64_MAX)) {
-    command +=
+    outcome.resume_options =
         fmt::format(" --set {}={}", spec.budget_key(), spec.cadence.length(2 * progress.epochs));
   }
-  return failures && progress.state == SweepState::kFailed ? command + " --retry-failed" : command;
+  if (progress.state == SweepState::kFailed && states.at(TrialState::kFailed) > 0)
+    outcome.resume_options += " --retry-failed";
+  return outcome;
 }
 
 }  // namespace
@@ -143,21 +165,19 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
         error.what(), here);
   }
 
-  const auto states = catalog.trials_by_state();
-  const bool failures = states.at(TrialState::kFailed) > 0;
-  const TrainFurther* request = request_in(options);
-  const TrialState requested = request ? catalog.trial(request->trial).state : TrialState::kPending;
-  const bool met = requested == TrialState::kCompleted || requested == TrialState::kStopped;
-  const std::string headline = progress.note.substr(0, progress.note.find('\n'));
-  const std::string took = format_duration(wall_seconds() - progress.started);
-  std::string text =
-      request
-          ? fmt::format("Trial {} is {} at {}, after {}.\n", request->trial, name_of(requested),
-                        spec.cadence.place(catalog.trial(request->trial).epochs), took)
-          : fmt::format("Sweep {} {} after {}{}{}\n{}: {}; {} trained.\n", catalog.settings().name,
-                        outcome_words(progress.state), took, progress.note.empty() ? "." : ": ",
-                        headline, counted(catalog.trial_count(), "trial"), states_text(states),
-                        trained_text(progress, spec.cadence));
+  const std::int64_t failed = catalog.trials_by_state().at(TrialState::kFailed);
+  const bool failures = failed > 0;
+  std::string text, to_continue;
+  bool searched = false, request_failed = false;
+  for (const SweepCommand& command : options.controller.commands) {
+    const CommandOutcome outcome =
+        std::visit([&](auto each) { return outcome_of(each, catalog, spec, progress); }, command);
+    text += outcome.text;
+    if (outcome.is_unfinished)
+      to_continue += fmt::format("To continue: rung resume {}{}\n", here, outcome.resume_options);
+    searched |= std::holds_alternative<ContinueSearch>(command);
+    request_failed |= outcome.has_failed;
+  }
   const Ranking ranking = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(ranking.notes);
   if (!ranking.trials.empty()) text += best_text(ranking.trials[0], catalog.objective(), folder);
@@ -165,19 +185,14 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
   const bool has_front = spec.criteria.objectives.size() > 1 && !ranking.trials.empty();
   if (has_front) text += fmt::format("For the other trade-offs: rung best {} --pareto\n", here);
 
-  const bool unfinished = request ? !met : progress.state != SweepState::kFinished;
-  if (unfinished) {
-    text +=
-        fmt::format("To continue: {}\n", resume_command(progress, spec, options, failures, here));
-  } else if (!ranking.trials.empty()) {
+  const bool unfinished = !to_continue.empty();
+  text += to_continue;
+  if (!unfinished && !ranking.trials.empty()) {
     if (has_test_rows(spec))
       text += fmt::format("On the test rows: rung predict {} --test\n", here);
-    const auto weights = ranking.trials[0].weights(folder);
-    const bool saved = weights && !is_for_from_pretrained(*weights) &&
-                       !ranking.trials[0].measured(folder).is_one_of_several;
-    text += saved ? fmt::format("Next: rung best {} --out model.pt\n", here)
-            : ranking.trials[0].checkpoint ? fmt::format("Next: rung best {} --out model/\n", here)
-                                           : fmt::format("Next: rung trials {}\n", here);
+    const auto out = suggested_destination(ranking.trials[0], folder);
+    text += out ? fmt::format("Next: rung best {} --out {}\n", here, *out)
+                : fmt::format("Next: rung trials {}\n", here);
   }
   if (failures && ranking.trials.empty() && !are_notices_json()) print_first_failure(catalog, here);
   if (summary == Summary::kAlways) {
@@ -186,14 +201,20 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
     tell_user(text.substr(0, text.size() - 1));
   }
 
-  if (met) return kSuccess;
-  if (requested == TrialState::kFailed) return kFailure;
+  if (!searched && !unfinished) return kSuccess;
+  if (request_failed) return kFailure;
   if (progress.state == SweepState::kInterrupted) return kInterrupted;
   if (progress.state == SweepState::kFailed) throw Error("the sweep stopped: {}", progress.note);
   if (ranking.trials.empty() && !unfinished)
     require_ranking(catalog, folder, {catalog.objective()});
-  const bool all_failed = states.at(TrialState::kFailed) == catalog.trial_count();
-  return ranking.trials.empty() || all_failed ? kFailure : kSuccess;
+  return ranking.trials.empty() || failed == catalog.trial_count() ? kFailure : kSuccess;
+}
+
+Path numbered_folder(const Path& wanted) {
+  Path folder = wanted;
+  for (int number = 2; exists(folder); ++number)
+    folder = fmt::format("{}-{}", wanted.string(), number);
+  return folder;
 }
 
 int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& folder,

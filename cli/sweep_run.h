@@ -29,6 +29,9 @@ enum class Summary { kAlways, kOnlyIfUnfinished };
 int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
                       const SchedulerOptions& options, Summary summary = Summary::kAlways);
 
+// `wanted`, or if that exists the first of `wanted`-2, `wanted`-3 and so on that does not.
+Path numbered_folder(const Path& wanted);
+
 // Makes the sweep's folder first.
 int start_and_summarise(std::unique_ptr<NewSweep> sweep, const SweepFolder& folder,
                         const WorkerSupply& workers, Summary summary = Summary::kAlways);

@@ -39,7 +39,7 @@ Json objectives_json(const std::vector<SweepObjective>& objectives) {
 }
 
 Json criteria_json(const Criteria& criteria) {
-  Json json = {{"repeats", criteria.repeats ? Json(*criteria.repeats) : Json()},
+  Json json = {{"repeats", or_null(criteria.repeats)},
                {"breeds", criteria.breeds},
                {"by_last", criteria.by_last},
                {"is_plain", criteria.is_plain()},

@@ -1,11 +1,9 @@
 #include "dashboard/page.h"
 
-#include <fmt/format.h>
-
 #include <map>
-#include <random>
 
 #include "base/errors.h"
+#include "base/secrets.h"
 #include "dashboard/embed.h"
 
 RUNG_EMBED(rung_page_html, RUNG_PAGE_HTML);
@@ -29,8 +27,7 @@ std::string without_markup(std::string_view json) {
 
 std::string page_html(std::string_view answers) {
   if (rung_page_plotly == nullptr) throw Error("this program has no charts; run `rung` itself.");
-  std::random_device random;
-  const std::string nonce = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+  const std::string nonce = random_token().substr(0, 24);
   const std::string data = without_markup(answers);
   const std::map<std::string_view, std::string_view> parts = {{"nonce", nonce},
                                                               {"answers", data},

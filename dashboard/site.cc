@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/text.h"
 #include "dashboard/answers.h"
 #include "dashboard/page.h"
 #include "dashboard/redaction.h"
@@ -40,11 +40,8 @@ std::string query_text(const HttpRequest& request, const std::string& name) {
 }
 
 std::int64_t query_integer(const HttpRequest& request, const std::string& name) {
-  const std::string text = query_text(request, name);
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || *end != '\0') throw InputError("'{}' must be a whole number.", name);
-  return value;
+  if (const auto value = parse_number<std::int64_t>(query_text(request, name))) return *value;
+  throw InputError("'{}' must be a whole number.", name);
 }
 
 Choice query_choice(const HttpRequest& request) {

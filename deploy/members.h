@@ -3,7 +3,6 @@
 #include <optional>
 #include <vector>
 
-#include "base/errors.h"
 #include "storage/catalog/ranking.h"
 #include "trainer/predict/manifest.h"
 

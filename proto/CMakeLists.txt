@@ -10,7 +10,7 @@ foreach(service scheduler file_server)
     COMMAND ${RUNG_PROTOC} --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated_folder}
             --grpc_out=${generated_folder} --plugin=protoc-gen-grpc=${RUNG_GRPC_PLUGIN}
             ${CMAKE_CURRENT_SOURCE_DIR}/${service}.proto
-    DEPENDS ${service}.proto)
+    DEPENDS ${service}.proto scheduler.proto)  # The other imports it.
 endforeach()
 add_custom_target(rung_proto_sources DEPENDS ${generated_sources})
 add_dependencies(generated rung_proto_sources)

@@ -80,12 +80,6 @@ Credentials Credentials::generate(Reach reach) {
   return credentials;
 }
 
-Credentials Credentials::create(const Path& folder, Reach reach) {
-  Credentials credentials = generate(reach);
-  credentials.store(folder);
-  return credentials;
-}
-
 void Credentials::store(const Path& folder) const {
   remove(folder);
   if (uses_tls()) write_file_atomically(folder / kCertificateFile, certificate, kOwnerOnly);

@@ -19,8 +19,6 @@ struct Credentials {
   static constexpr const char* kServerName = "scheduler.rung.invalid";
 
   static Credentials generate(Reach reach);
-  // Generates them, and stores them.
-  static Credentials create(const Path& folder, Reach reach);
   // All but the key, which no worker needs.
   void store(const Path& folder) const;
   // Throws InputError if this host cannot read them.

@@ -50,7 +50,7 @@ class Server {
   ~Server();
 
   int port() const;
-  // For those who knock from now on. An empty token admits nobody. Thread-safe.
+  // For the streams that begin from now on. An empty token admits nobody. Thread-safe.
   void set_token(v1::Hello::Pass pass, std::string token);
 
  private:

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/dotted_names.h"
-#include "base/text.h"
+#include "base/lists.h"
 
 namespace rung {
 namespace {
@@ -99,14 +99,14 @@ const std::vector<std::string>* spelling_of(const std::string& name, const Json&
                                             const WordValues& values) {
   const auto parameter = values.spellings.find(name);
   if (parameter == values.spellings.end()) return nullptr;
-  const auto found = parameter->second.find(spelling_key(value));
+  const auto found = parameter->second.find(plain_text(value));
   return found == parameter->second.end() ? nullptr : &found->second;
 }
 
 std::string word_for(const std::string& name, const Json& value, const WordValues& values) {
   if (const auto* words = spelling_of(name, value, values))
     return fmt::format("{}", fmt::join(*words, " "));
-  return values.wandb && !value.is_string() ? python_literal(value) : spelling_key(value);
+  return values.wandb && !value.is_string() ? python_literal(value) : plain_text(value);
 }
 
 // Nothing unless the word is one parameter and no more, and its value has a spelling.
@@ -140,9 +140,8 @@ std::optional<std::vector<std::string>> all_values(std::string_view word,
 const std::string& trial_value(const std::string& name, const WordValues& values) {
   const auto found = values.trial.find(name.substr(kTrialPrefix.size()));
   if (found != values.trial.end()) return found->second;
-  std::vector<std::string> known;
-  known.reserve(values.trial.size());
-  for (const auto& [key, value] : values.trial) known.push_back("$trial." + key);
+  const auto known =
+      transformed(values.trial, [](const auto& entry) { return "$trial." + entry.first; });
   throw InputError(
       "there is no ${} here; use one of {}, or as a word by itself $trial.flags, $trial.switches "
       "or $trial.overrides.",
@@ -192,10 +191,6 @@ std::vector<std::string> with_variables(std::vector<std::string> words) {
     }
   }
   return words;
-}
-
-std::string spelling_key(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
 }
 
 std::vector<std::string> expand_words(const std::vector<std::string>& words,

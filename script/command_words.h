@@ -28,9 +28,6 @@ std::vector<std::string> with_variables(std::vector<std::string> words);
 std::vector<std::string> expand_words(const std::vector<std::string>& words,
                                       const WordValues& values);
 
-// A value as it is passed if it has no spelling, which is also its key among the spellings.
-std::string spelling_key(const Json& value);
-
 // The parameters that a word refers to, in order. `config` settles where a name with dots ends.
 std::vector<std::string> parameters_in(std::string_view word, const Json& config);
 

@@ -9,9 +9,8 @@ namespace rung {
 // One line of a program's output as a terminal would show it: without colours or cursor movements.
 struct OutputLine {
   std::string text;
-  bool redrawn =
-      false;  // It is one state of a line that is drawn again and again, as a progress bar is.
-  bool final = false;  // A newline ended it.
+  bool redrawn = false;  // One state of a line that is drawn again and again, as a progress bar is.
+  bool final = false;    // A newline ended it.
 };
 
 // Cuts a stream of output into lines, in bounded memory.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +13,7 @@ namespace rung {
 // `epoch` and that epoch's `files`, or `why` it is none.
 inline constexpr const char* kSeenNote = "seen";
 
-// By a parameter's name and the text of its value, the words that stand for that value.
+// By a parameter's name and the plain_text of its value, the words that stand for that value.
 using Spellings = std::map<std::string, std::map<std::string, std::vector<std::string>>>;
 
 // A sweep file's `script` section: how to run a program that knows nothing of rung, and where to

@@ -82,7 +82,7 @@ void FileClient::download(const v1::Place& place, const std::vector<FileRecord>&
       std::error_code absent;
       const std::uint64_t arrived = std::filesystem::file_size(folder / file.name, absent);
       if (!absent && arrived >= file.size) continue;
-      v1::Entry& entry = *fetch.add_files();
+      v1::File& entry = *fetch.add_files();
       entry.set_name(file.name);
       entry.set_size(absent ? 0 : arrived);
     }

@@ -207,7 +207,7 @@ class FileServer::Visit {
     require_granted(fetch.place(), false);
     std::vector<std::string> names = names_in(fetch.place());
     std::ranges::sort(names);
-    for (const v1::Entry& file : fetch.files()) {
+    for (const v1::File& file : fetch.files()) {
       if (!std::ranges::binary_search(names, file.name())) continue;
       send_file(stream_, folder_of(fetch.place()), file.name(), file.size());
     }
@@ -300,7 +300,7 @@ class FileServer::Visit {
       std::error_code holds_more;
       while (path != output && fs::remove(path, holds_more)) path = path.parent_path();
     }
-    for (const v1::Entry& file : seal.files()) {
+    for (const v1::File& file : seal.files()) {
       const Path source = path_within(draft, file.name());
       Disk().rename(source, make_way(output, file.name()));
     }

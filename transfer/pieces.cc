@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "storage/checkpoints/disk.h"
 
@@ -25,7 +26,7 @@ constexpr std::uint64_t kWriteBackBytes = 8 << 20;
 Entries to_entries(const std::vector<FileRecord>& files) {
   Entries entries;
   for (const FileRecord& file : files) {
-    v1::Entry& entry = *entries.Add();
+    v1::File& entry = *entries.Add();
     entry.set_name(file.name);
     entry.set_size(file.size);
     entry.set_checksum(file.checksum);
@@ -34,11 +35,9 @@ Entries to_entries(const std::vector<FileRecord>& files) {
 }
 
 std::vector<FileRecord> to_records(const Entries& entries) {
-  std::vector<FileRecord> files;
-  for (const v1::Entry& entry : entries) {
-    files.push_back({entry.name(), entry.size(), entry.checksum()});
-  }
-  return files;
+  return transformed(entries, [](const v1::File& entry) {
+    return FileRecord{entry.name(), entry.size(), entry.checksum()};
+  });
 }
 
 v1::Place place_of(v1::Place::Kind kind, CheckpointId id) {

@@ -29,7 +29,7 @@ class ChecksumMismatch : public Error {
   using Error::Error;
 };
 
-using Entries = google::protobuf::RepeatedPtrField<v1::Entry>;
+using Entries = google::protobuf::RepeatedPtrField<v1::File>;
 
 Entries to_entries(const std::vector<FileRecord>& files);
 std::vector<FileRecord> to_records(const Entries& entries);

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "base/files.h"
 #include "weights/comparison.h"
 #include "weights/prefixes.h"
 

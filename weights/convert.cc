@@ -1,15 +1,13 @@
 #include "weights/convert.h"
 
-#include <cctype>
-
+#include "base/text.h"
 #include "weights/converter.h"
 
 namespace rung::weights {
 namespace {
 
 OutputFormat format_by_name(const Path& output) {
-  std::string extension = output.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = lower_case(output.extension().string());
   if (extension == ".safetensors") return OutputFormat::kSafetensors;
   for (const char* usual : {".pt", ".pth", ".th", ".bin", ".ckpt", ".tar"}) {
     if (extension == usual) return OutputFormat::kTorch;

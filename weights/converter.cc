@@ -2,9 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cctype>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "weights/cast.h"
 #include "weights/comparison.h"
@@ -20,7 +20,7 @@ namespace {
 template <typename Names>
 std::string first_few(const Names& names) {
   constexpr std::size_t kShown = 8;
-  if (names.size() <= kShown) return fmt::format("{}", fmt::join(names, ", "));
+  if (names.size() <= kShown) return joined(names);
   return fmt::format("{} and {} more",
                      fmt::join(names.begin(), std::next(names.begin(), kShown), ", "),
                      names.size() - kShown);
@@ -100,9 +100,7 @@ void Converter::report_choice(const Candidate& chosen, const Survey& survey) {
     changes_.push_back(fmt::format("took the state dict of a whole {}", chosen.value->type_name()));
   }
   if (is_any_tensor(*chosen.value)) changes_.emplace_back("gave a bare tensor the key 'tensor'");
-  std::vector<std::string_view> others;
-  others.reserve(weights_.others.size());
-  for (const Weights::Entry& other : weights_.others) others.emplace_back(other.key);
+  const auto others = transformed(weights_.others, &Weights::Entry::key);
   if (!others.empty()) {
     changes_.push_back(fmt::format("left out what is no weight: {}", first_few(others)));
   }

@@ -1,5 +1,6 @@
 #include "weights/inspection.h"
 
+#include "base/lists.h"
 #include "weights/formats/rebuild.h"
 #include "weights/quantized.h"
 #include "weights/selection.h"
@@ -39,16 +40,12 @@ Inspection inspection_of(const Checkpoint& checkpoint, const std::optional<std::
   }
   StepBudget budget;
   const Weights weights = flatten(*listed, budget);
-  for (const Candidate& candidate : survey.candidates) found.candidates.push_back(candidate.place);
-  if (found.place != kTopLevel) {
-    for (const Weights::Entry& child : children_of(*checkpoint.root, budget)) {
-      found.top_level.push_back(child.key);
-    }
-  }
+  found.candidates = transformed(survey.candidates, &Candidate::place);
+  if (found.place != kTopLevel)
+    found.top_level = transformed(children_of(*checkpoint.root, budget), &Weights::Entry::key);
   for (const std::string_view name : devices_of(*checkpoint.root)) found.devices.emplace_back(name);
-  for (const std::string_view name : foreign_classes_of(checkpoint)) {
+  for (const std::string_view name : foreign_classes_of(checkpoint))
     found.foreign_classes.emplace_back(name);
-  }
   found.parameters = weights.parameter_count();
   found.entries = described_entries(weights, budget);
   return found;

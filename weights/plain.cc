@@ -109,7 +109,7 @@ class PlainCopier {
               .state = copy(*object.state, depth)};
     }
     replaced.insert(object.type_name());
-    return copy_stranger(object, depth);
+    return copy_foreign_object(object, depth);
   }
 
   Value copy_ordered_dict(const Value& dict, int depth) {
@@ -128,7 +128,7 @@ class PlainCopier {
     return *graph_->call(graph_->global("builtins", "set"), {members});
   }
 
-  Value copy_stranger(Value& object, int depth) {
+  Value copy_foreign_object(Value& object, int depth) {
     const std::string_view maker = object.maker();
     if (const auto tensor = numpy_tensor(object)) {
       return maker.ends_with("scalar") ? number(*tensor) : *graph_->tensor(*tensor);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace rung::weights {
@@ -97,10 +98,7 @@ std::vector<PrefixChange> likely_changes(const Weights& weights, const Weights& 
                    PrefixChange{.strip = std::string(strip), .add = std::string(add)});
     if (ranked.size() > kFinalists) ranked.erase(std::prev(ranked.end()));
   }
-  std::vector<PrefixChange> finalists;
-  finalists.reserve(ranked.size());
-  for (auto& [rank, change] : ranked) finalists.push_back(std::move(change));
-  return finalists;
+  return transformed(ranked, [](const auto& entry) { return entry.second; });
 }
 
 // Keys that match, and of those, shapes that do.

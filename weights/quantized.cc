@@ -1,7 +1,6 @@
 #include "weights/quantized.h"
 
-#include <cctype>
-
+#include "base/text.h"
 #include "weights/bounds.h"
 
 namespace rung::weights {
@@ -28,9 +27,7 @@ std::string quantized_dtype_name(const Value& quantized_tensor) {
   const Value& storage = quantized_tensor.argument(0);
   if (!storage.is(Value::Kind::kStorage)) storage.expected("a storage");
   const std::string_view type = storage.callee->text.substr(storage.callee->integer + 1);
-  std::string name(type.substr(0, type.rfind("Storage")));
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return name;
+  return lower_case(type.substr(0, type.rfind("Storage")));
 }
 
 bool is_packed_object(const Value& value) {

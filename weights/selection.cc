@@ -89,7 +89,7 @@ std::string listing(const std::vector<Candidate>& candidates) {
     const Weights weights = flatten(*candidates[i].value, budget);
     text += fmt::format("\n  --key {}  ({}, {})", shell_quoted(candidates[i].place),
                         counted(std::ssize(weights.entries), "tensor"),
-                        counted(static_cast<std::int64_t>(weights.parameter_count()), "parameter"));
+                        counted(weights.parameter_count(), "parameter"));
   }
   if (candidates.size() > kShown) {
     text += fmt::format("\n  and {} more", candidates.size() - kShown);

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/lists.h"
 #include "weights/zip/crc32.h"
 
 namespace rung::weights {
@@ -69,11 +70,9 @@ void FileSink::lend(std::string_view bytes) {
 
 void FileSink::flush() {
   sum_pieces();
-  std::vector<iovec> vectors;
-  vectors.reserve(pieces_.size());
-  for (const std::string_view piece : pieces_) {
-    vectors.push_back({const_cast<char*>(piece.data()), piece.size()});
-  }
+  std::vector<iovec> vectors = transformed(pieces_, [](std::string_view piece) {
+    return iovec{const_cast<char*>(piece.data()), piece.size()};
+  });
   write_gathered(*file_, vectors, path_);
   if (observer_) observer_(pieces_, pending_);
   flushed_ += std::exchange(pending_, 0);

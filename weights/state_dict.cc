@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "weights/checkpoint.h"
 #include "weights/formats/torch_writer.h"
 
@@ -38,12 +39,9 @@ StateDict read_state_dict(const Path& path) {
     throw InputError("{} is not a plain state dict; `rung weights convert` makes one of it.",
                      path.string());
   }
-  StateDict tensors;
-  tensors.reserve(root.entries.size());
-  for (const auto& [key, value] : root.entries) {
-    tensors.push_back({std::string(key->text), *value->tensor});
-  }
-  return tensors;
+  return transformed(root.entries, [](const Value::Entry& entry) {
+    return NamedTensor{std::string(entry.first->text), *entry.second->tensor};
+  });
 }
 
 }  // namespace rung::weights

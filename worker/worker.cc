@@ -14,7 +14,7 @@ namespace rung {
 namespace {
 
 constexpr double kSecondsToLeave = 5;
-constexpr double kSecondsBetweenKnocks = 1;
+constexpr double kSecondsBetweenTries = 1;
 constexpr double kSecondsBeforeComplaining = 3;
 // Measurements come quickly at first, while the scheduler waits for them to add trials.
 constexpr double kFirstPauseInMeasuring = 0.1;
@@ -245,7 +245,7 @@ class Worker {
 };
 
 void pause_for_scheduler(EventLoop& loop, const StopSignals& signals) {
-  const double end = monotonic_seconds() + kSecondsBetweenKnocks;
+  const double end = monotonic_seconds() + kSecondsBetweenTries;
   while (!signals.received() && monotonic_seconds() < end) loop.run_once(Uplink::kTick);
 }
 
@@ -296,10 +296,9 @@ WorkerExit run_worker(const WorkerOptions& options) {
       tell_user("The sweep has stopped; waiting for it to be resumed");
       alone_since = monotonic_seconds();
       has_complained = true;
-      pause_for_scheduler(loop, signals);  // To go, or it would only dismiss us again.
+      pause_for_scheduler(loop, signals);  // Until it has gone, or it would dismiss us again.
     } else if (worker.was_welcomed()) {
-      // Our trials have gone to others by now. The break may yet mend, and then we are a new
-      // worker.
+      // Its trials have gone to other workers by now, so it joins again as a new one.
       tell_user(fmt::format("rung: {}; dropping all work and joining again", end->message));
       alone_since = monotonic_seconds();
     } else if (!options.invitation || monotonic_seconds() > give_up_at) {

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <sstream>
 
 #include "base/text.h"
@@ -21,26 +19,18 @@ constexpr std::size_t kMaxExpandedBytes = 4 << 20;
 constexpr int kMaxYamlValues = 100'000;
 constexpr int kMaxYamlDepth = 32;
 
-template <typename Number, typename... Base>
-std::optional<Number> whole_text_as(std::string_view text, Base... base) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
-
 Json plain_scalar(const std::string& text) {
   if (text == "true" || text == "True" || text == "TRUE") return true;
   if (text == "false" || text == "False" || text == "FALSE") return false;
   if (text.starts_with("0x") || text.starts_with("0o")) {
-    const auto value = whole_text_as<std::int64_t>(text.substr(2), text[1] == 'x' ? 16 : 8);
+    const auto value = parse_number<std::int64_t>(text.substr(2), text[1] == 'x' ? 16 : 8);
     return value ? Json(*value) : Json(text);
   }
   // The check on characters keeps "inf" and "nan", which from_chars accepts, as text.
   if (text.find_first_not_of("0123456789+-.eE") != std::string::npos) return text;
   const std::string_view digits = std::string_view(text).substr(text.starts_with('+') ? 1 : 0);
-  if (const auto value = whole_text_as<std::int64_t>(digits)) return *value;
-  if (const auto value = whole_text_as<double>(digits)) return *value;
+  if (const auto value = parse_number<std::int64_t>(digits)) return *value;
+  if (const auto value = parse_number<double>(digits)) return *value;
   return text;
 }
 
@@ -174,9 +164,9 @@ std::string without_invisible_changes(std::string_view text) {
 
 // Refuses characters that YAML would accept with a meaning the writer did not intend.
 void refuse_misleading_lines(const std::string& text, const std::string& file_name) {
-  std::istringstream lines(text);
-  std::string line;
-  for (int number = 1; std::getline(lines, line); ++number) {
+  int number = 0;
+  for (const std::string& line : split_at(text, '\n')) {
+    ++number;
     const std::size_t start = line.find_first_not_of(" \t");
     if (start == std::string::npos || line[start] == '#') continue;
     if (line.find('\0') != std::string::npos) {
@@ -226,7 +216,7 @@ YAML::Node load_single_document(const std::string& text, const std::string& file
 
 Json& child_to_set(Json& parent, const std::string& key, const std::string& origin) {
   if (parent.is_array()) {
-    const auto index = whole_text_as<std::size_t>(key);
+    const auto index = parse_number<std::size_t>(key);
     if (index && *index < parent.size()) return parent[*index];
     throw InputError("{}: '{}' is not an index of a list of {}.", origin, key, parent.size());
   }

@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/export/best_weights.h"
@@ -109,8 +110,8 @@ int show_best(const BestArguments& arguments) {
     fmt::print("{}",
                loading_program(catalog, folder, best, weights_to_load(best, folder, arguments)));
   } else if (arguments.json) {
-    Json all = Json::array();
-    for (const RankedTrial& ranked : ranking.trials) all.push_back(ranked_json(ranked, folder));
+    const Json all = transformed(
+        ranking.trials, [&](const RankedTrial& each) { return ranked_json(each, folder); });
     print_json(arguments.top || arguments.pareto ? all : all[0]);
   } else if (arguments.top || arguments.pareto) {
     fmt::print("{}", leaders_table(ranking, query.objective, catalog.criteria(), folder));

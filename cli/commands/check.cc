@@ -29,16 +29,6 @@ int rehearse_pauses(const NewSweep& sweep, const CheckArguments& arguments) {
   return check.outcome == PauseCheck::Outcome::kExact ? kSuccess : kFailure;
 }
 
-// So that all of the output is a sweep file.
-std::string as_comments(std::string_view lines) {
-  std::string comments;
-  for (const char c : lines) {
-    if (comments.empty() || comments.back() == '\n') comments += "# ";
-    comments += c;
-  }
-  return comments;
-}
-
 int check_sweep(const CheckArguments& arguments) {
   if (arguments.epochs && (!(arguments.pause || arguments.run) || *arguments.epochs < 1 ||
                            *arguments.epochs > kMostEpochs)) {
@@ -63,7 +53,10 @@ int check_sweep(const CheckArguments& arguments) {
   if (!sweep.data_summary().empty()) text += fmt::format("Data: {}\n", sweep.data_summary());
   text += columns_table(sweep.data_columns());
   text += cost_text(spec);
-  if (sweep.is_translated()) text = as_comments(text + "rung's equivalent:\n") + sweep.text();
+  // As comments, so that all of the output is a sweep file.
+  if (sweep.is_translated())
+    text = fmt::format("# {}\n# rung's equivalent:\n{}", joined(split_at(text, '\n'), "\n# "),
+                       sweep.text());
   fmt::print("{}", printable(text));
   return kSuccess;
 }

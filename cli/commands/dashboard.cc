@@ -37,8 +37,7 @@ int serve_dashboard(const DashboardArguments& arguments) {
     server.emplace(0, respond);
   }
   // A browser that is started with the address has the token in its command line, for all to read.
-  const auto private_folder =
-      temporary_folder(std::filesystem::temp_directory_path() / "rung-XXXXXX");
+  const auto private_folder = temporary_folder();
   const Path redirect = *private_folder / "dashboard.html";
   write_file(redirect,
              fmt::format(R"(<meta http-equiv="refresh" content="0;url={}">)", server->address()));

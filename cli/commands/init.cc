@@ -84,10 +84,6 @@ scheduler: {type: auto, max_epochs: 9}
 resources: {cpus: 1, gpus: auto}
 )";
 
-struct InitArguments {
-  std::string folder;
-};
-
 int write_starter(const Path& folder) {
   const std::array files{std::pair{folder / "train.py", kStarterScript},
                          std::pair{folder / "sweep.yaml", kStarterSweep}};
@@ -108,9 +104,9 @@ int write_starter(const Path& folder) {
 }
 
 void define_init(Command& command) {
-  auto& arguments = command.make_options<InitArguments>();
-  command.option("DIR", "", arguments.folder, "The folder to write in (default: the current one)");
-  command.action([&arguments] { return write_starter(arguments.folder); });
+  auto& folder = command.make_options<std::string>();
+  command.option("DIR", "", folder, "The folder to write in (default: the current one)");
+  command.action([&folder] { return write_starter(folder); });
 }
 
 const CommandEntry kInitEntry{Section::kRun, "init", "Write a small script and a sweep of it",

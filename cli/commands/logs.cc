@@ -22,9 +22,9 @@ int show_logs(const LogsArguments& arguments) {
   catalog.trial(trial);
   if (arguments.json) {
     print_logs_json(catalog, folder, trial);
-    return kSuccess;
+  } else {
+    print_logs(catalog, folder, trial, arguments.follow);
   }
-  print_logs(catalog, folder, trial, arguments.follow);
   return kSuccess;
 }
 

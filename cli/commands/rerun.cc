@@ -1,6 +1,5 @@
 #include "scheduler/setup/rerun.h"
 
-#include "base/text.h"
 #include "cli/render/rerun_report.h"
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_text.h"
@@ -39,15 +38,10 @@ int rerun_winners(const RerunArguments& arguments) {
                                          rerun.sweep.workers, Summary::kOnlyIfUnfinished);
   if (status != kSuccess) return status;
 
-  std::vector<RerunRow> rows = rerun_rows(folder);
-  for (RerunRow& row : rows) {
-    if (row.configuration >= std::ssize(rerun.winners)) continue;
-    row.source = {rerun.winners[row.configuration].trial, rerun.winners[row.configuration].value};
-  }
   if (arguments.json) {
-    print_json(rerun_json(rows, folder));
+    print_json(rerun_json(rerun, folder));
   } else {
-    fmt::print("{}", rerun_text(rows, rerun.metric, folder));
+    fmt::print("{}", rerun_text(rerun, folder));
   }
   return kSuccess;
 }

@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "scheduler/launch/invitation_request.h"

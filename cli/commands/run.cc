@@ -23,10 +23,8 @@ int run_sweep(const RunArguments& arguments) {
                                                             .workdir = arguments.workdir,
                                                             .workers = workers,
                                                             .function = arguments.function});
-  const std::string wanted = arguments.dir.value_or(Path("runs") / sweep->name());
-  std::string folder = wanted;
-  for (int number = 2; arguments.numbered && std::filesystem::exists(folder); ++number)
-    folder = fmt::format("{}-{}", wanted, number);
+  Path folder = arguments.dir.value_or(Path("runs") / sweep->name());
+  if (arguments.numbered) folder = numbered_folder(folder);
   return start_and_summarise(std::move(sweep), SweepFolder(folder), workers);
 }
 

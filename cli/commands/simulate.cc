@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/render/simulation.h"
+#include "cli/render/sweep_json.h"
 #include "cli/render/sweep_text.h"
 #include "scheduler/simulation/estimate.h"
 #include "scheduler/simulation/recordings.h"
@@ -97,7 +98,7 @@ int run_simulation(const SimulateArguments& arguments) {
   warn_of_gaps(spec, recording, finder, simulation);
   const std::string& metric = spec.objective().metric;
   if (arguments.json) {
-    fmt::print("{}\n", to_text(simulation_json(simulation, metric), 2));
+    print_json(simulation_json(simulation, metric));
   } else {
     print_simulation(simulation, metric, spec.cadence);
   }

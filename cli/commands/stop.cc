@@ -12,12 +12,7 @@
 namespace rung::cli {
 namespace {
 
-struct StopArguments {
-  std::string dir;
-};
-
-int stop_sweep(const StopArguments& arguments) {
-  const SweepFolder folder(arguments.dir);
+int stop_sweep(const SweepFolder& folder) {
   if (!read_status(Catalog(folder), folder).live) {
     fmt::print("The sweep is not running.\n");
     return kSuccess;
@@ -34,9 +29,9 @@ int stop_sweep(const StopArguments& arguments) {
 }
 
 void define_stop(Command& command) {
-  auto& arguments = command.make_options<StopArguments>();
-  command.required("DIR", "", arguments.dir, "The sweep folder");
-  command.action([&arguments] { return stop_sweep(arguments); });
+  auto& dir = command.make_options<std::string>();
+  command.required("DIR", "", dir, "The sweep folder");
+  command.action([&dir] { return stop_sweep(SweepFolder(dir)); });
 }
 
 const CommandEntry kStopEntry{Section::kRun, "stop", "Stop a running sweep, as Ctrl-C would",

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "cli/trial_run.h"
@@ -6,6 +5,7 @@
 #include "scheduler/setup/tuned_command.h"
 #include "scheduler/setup/tuned_table.h"
 #include "scheduler/spec/criteria_parser.h"
+#include "scheduler/spec/sweep_spec.h"
 #include "script/metric_names.h"
 
 namespace rung::cli {
@@ -32,11 +32,9 @@ struct TuneArguments {
 };
 
 // A command is often run again with other ranges, so a folder that is taken is no error.
-Path unused_folder(const std::string& name) {
-  Path folder = Path("runs") / name;
-  for (int number = 2; std::filesystem::exists(folder); ++number)
-    folder = fmt::format("runs/{}-{}", name, number);
-  return folder;
+SweepFolder folder_for(const NewSweep& sweep, const TuneArguments& arguments) {
+  return SweepFolder(arguments.dir ? Path(*arguments.dir)
+                                   : numbered_folder(Path("runs") / sweep.name()));
 }
 
 // Beside the sweep's folder, whose own copy is only a record. No file of the user's is replaced.
@@ -74,7 +72,7 @@ int tune_table(const TuneArguments& arguments) {
   require_utf8(absolute(table));
   auto sweep = plan_for_table(table, arguments);
   if (arguments.check) return show_trial_run(*sweep, std::nullopt, arguments.workers.supply());
-  const SweepFolder folder(arguments.dir ? Path(*arguments.dir) : unused_folder(sweep->name()));
+  const SweepFolder folder = folder_for(*sweep, arguments);
   require_unused(folder);
   print_notes({fmt::format("wrote {}, which you can edit and give to `rung run`.",
                            path_text(save_sweep_file(*sweep, folder)))});
@@ -95,7 +93,7 @@ int tune_command(const TuneArguments& arguments) {
   options.contents.emplace(std::move(contents));
   auto sweep = std::make_unique<NewSweep>(options);
   if (arguments.check) return show_trial_run(*sweep, std::nullopt, workers);
-  const SweepFolder folder(arguments.dir ? Path(*arguments.dir) : unused_folder(sweep->name()));
+  const SweepFolder folder = folder_for(*sweep, arguments);
   return start_and_summarise(std::move(sweep), folder, workers);
 }
 
@@ -106,7 +104,7 @@ int tune_either(TuneArguments arguments) {
       throw InputError("say which way {} is better: add --mode min or --mode max.",
                        *arguments.metric);
     }
-    arguments.mode = usual == Mode::kMin ? "min" : "max";
+    arguments.mode = name_of(*usual);
   }
   const bool of_table = !arguments.targets.empty() || !arguments.ignored.empty() ||
                         !arguments.task.empty() || !arguments.encoding.empty();
@@ -130,8 +128,10 @@ void define_tune(Command& command) {
                  "What to rank by; a program prints it as NAME=VALUE (default: val_loss)");
   command.choice("--mode", {"min", "max"}, arguments.mode,
                  "Which way is better (default: by a well-known name)");
-  command.option("--trials", "N", arguments.trials,
-                 "How many configurations to try (default: 32; for a table, a minute's worth)");
+  command.option(
+      "--trials", "N", arguments.trials,
+      fmt::format("How many configurations to try (default: {}; for a table, a minute's worth)",
+                  SweepSpec::kDefaultTrials));
   command.option("--dir", "DIR", arguments.dir,
                  "The folder to make for the sweep (default: runs/NAME)");
   command.option("--set", "KEY=VALUE", arguments.overrides,

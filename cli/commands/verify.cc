@@ -1,6 +1,4 @@
-#include <fmt/format.h>
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/render/audit.h"
 #include "cli/render/sweep_json.h"

@@ -33,7 +33,6 @@ int run_interruptibly(const std::function<int()>& work) {
       std::signal(received, SIG_DFL);
     });
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // Past a limit on file size, fail the write instead of dying.
   try {
     return work();
   } catch (const Error&) {

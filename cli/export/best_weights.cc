@@ -7,6 +7,7 @@
 
 #include "base/console.h"
 #include "base/errors.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "deploy/nan_weights.h"
 #include "deploy/onnx_model.h"
@@ -44,9 +45,7 @@ std::vector<FileRecord> files_to_copy(const CheckpointRecord& checkpoint) {
 }
 
 std::string names_in(const CheckpointRecord& checkpoint) {
-  std::vector<std::string> names;
-  for (const FileRecord& file : files_to_copy(checkpoint)) names.push_back(file.name);
-  return shortened(fmt::format("{}", fmt::join(names, ", ")), 300);
+  return shortened(joined(transformed(files_to_copy(checkpoint), &FileRecord::name)), 300);
 }
 
 void require_file(const CheckpointRecord& checkpoint, const std::string& name) {
@@ -109,7 +108,7 @@ bool copy_checkpoint(const Catalog& catalog, const SweepFolder& folder, const Ra
     disk.rename(draft, out);
   } catch (const std::exception&) {
     disk.remove(draft);
-    if (!was_replaced(catalog, checkpoint.id)) throw;
+    if (catalog.has_checkpoint(checkpoint.id)) throw;
     return false;
   }
   if (to.quiet) return true;
@@ -148,6 +147,15 @@ Path require_weights(const RankedTrial& best, const SweepFolder& folder) {
       best.trial, names_in(require_checkpoint(best, folder)));
 }
 
+std::optional<std::string> suggested_destination(const RankedTrial& best,
+                                                 const SweepFolder& folder) {
+  if (!best.checkpoint) return std::nullopt;
+  const auto weights = best.weights(folder);
+  const bool is_one_file =
+      weights && !is_for_from_pretrained(*weights) && !best.measured(folder).is_one_of_several;
+  return is_one_file ? "model.pt" : "model/";
+}
+
 bool export_weights(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,
                     const WeightsDestination& to) {
   if (to.file) require_file(require_checkpoint(best, folder), *to.file);
@@ -164,7 +172,7 @@ bool export_weights(const Catalog& catalog, const SweepFolder& folder, const Ran
       options.key = key;
       weights::convert(source, to.path, options);
     } catch (const std::exception&) {
-      if (!was_replaced(catalog, best.checkpoint->id)) throw;
+      if (catalog.has_checkpoint(best.checkpoint->id)) throw;
       return false;
     }
     return true;

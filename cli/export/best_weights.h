@@ -17,6 +17,11 @@ struct WeightsDestination {
 // Throws Error, saying what it did save, if there is no such file.
 Path require_weights(const RankedTrial& best, const SweepFolder& folder);
 
+// "model.pt" if export_weights can write that with no further choice and it is all that the user
+// needs, or else "model/". Nothing if the trial has no checkpoint.
+std::optional<std::string> suggested_destination(const RankedTrial& best,
+                                                 const SweepFolder& folder);
+
 // Writes a plain state dict; or, to a path that ends in a slash, copies the whole checkpoint.
 // Returns false if a running sweep has replaced the checkpoint meanwhile.
 bool export_weights(const Catalog& catalog, const SweepFolder& folder, const RankedTrial& best,

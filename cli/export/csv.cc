@@ -13,7 +13,7 @@ void add_csv_cell(CsvWriter& csv, const Json& value) {
   } else if (value.is_number_float()) {
     csv.number(value.get<double>());
   } else {
-    csv.text(value.is_string() ? value.get<std::string>() : to_text(value));
+    csv.text(plain_text(value));
   }
 }
 

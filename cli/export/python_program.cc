@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "data/datasets/csv_sample.h"
 #include "data/datasets/encoder.h"
@@ -33,9 +34,7 @@ std::string python_string(std::string_view text) {
 
 template <typename Texts>
 std::string python_strings(const Texts& texts) {
-  std::vector<std::string> literals(texts.size());
-  std::ranges::transform(texts, literals.begin(), python_string);
-  return fmt::format("[{}]", fmt::join(literals, ", "));
+  return '[' + joined(transformed(texts, python_string)) + ']';
 }
 
 std::string python_tuple(const plan::Sizes& sizes) {
@@ -242,12 +241,10 @@ std::string table_preparation(const Preprocessing& data) {
   const bool needs_narrow = features.find("narrow") != std::string::npos;
   using fmt::arg;
   return fmt::format(fmt::runtime(kTablePreparation), arg("columns", python_strings(data.columns)),
-                     arg("categories", fmt::format("{}", fmt::join(categories, ", "))),
-                     arg("dates", python_strings(dates)),
-                     arg("fill", fmt::format("{}", fmt::join(data.fill, ", "))),
-                     arg("no_label", python_strings(no_label)),
+                     arg("categories", joined(categories)), arg("dates", python_strings(dates)),
+                     arg("fill", joined(data.fill)), arg("no_label", python_strings(no_label)),
                      arg("no_value", python_strings(kNoValue)),
-                     arg("units", python_string(fmt::format("{}", fmt::join(kAmountSigns, "")))),
+                     arg("units", python_string(joined(kAmountSigns, ""))),
                      arg("narrow", needs_narrow ? "    narrow = x.float().double()\n" : ""),
                      arg("features", features));
 }

@@ -71,8 +71,7 @@ std::string session_start_record(double time, const TrialRow& trial) {
     } else if (value.is_boolean()) {
       tb_Scalar_set_flag(scalar, value.get<bool>());
     } else {
-      tb_Scalar_set_text(scalar,
-                         arena.copy(value.is_string() ? value.get<std::string>() : to_text(value)));
+      tb_Scalar_set_text(scalar, arena.copy(plain_text(value)));
     }
   }
   return hparams_record(time, "_hparams_/session_start_info", session);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/render/table.h"
@@ -109,11 +108,9 @@ std::vector<Line> leader_lines(const Catalog& catalog, const SweepSpec& spec, in
   });
   if (count == 0) return {};
   std::vector<Line> lines = {{}};
-  const std::string text = table.render();
-  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = text.find('\n', start);
-    const Ink ink = start == 0 ? Ink::kFaint : lines.size() == 2 ? Ink::kBold : Ink::kPlain;
-    lines.push_back({{text.substr(start, end - start), ink}});
+  for (const std::string& line : split_at(table.render(), '\n')) {
+    const Ink ink = lines.size() == 1 ? Ink::kFaint : lines.size() == 2 ? Ink::kBold : Ink::kPlain;
+    lines.push_back({{line, ink}});
   }
   return lines;
 }

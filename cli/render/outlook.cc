@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <set>
+#include "base/lists.h"
 #include "base/text.h"
 #include "cli/render/display.h"
 #include "cli/render/sweep_text.h"
@@ -37,10 +38,8 @@ std::string aim_text(const Criteria& criteria) {
 std::string precedents_text(const std::vector<PrecedentRecord>& precedents) {
   std::set<std::string> sweeps;
   for (const PrecedentRecord& precedent : precedents) sweeps.insert(precedent.sweep);
-  std::vector<std::string> names;
-  std::ranges::transform(sweeps, std::back_inserter(names), path_text);
   return fmt::format("Learning from {} of {}", counted(std::ssize(precedents), "trial"),
-                     fmt::join(names, ", "));
+                     joined(transformed(sweeps, path_text)));
 }
 
 std::string cost_text(const SweepSpec& spec) {

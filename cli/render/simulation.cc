@@ -31,8 +31,6 @@ std::vector<Period> periods_of(const Simulation& simulation) {
   return periods;
 }
 
-Json share_json(std::optional<double> share) { return share ? Json(*share) : Json(); }
-
 std::string share_text(std::optional<double> share) {
   return share ? fmt::format("{:.1f}%", 100 * *share) : "-";
 }
@@ -81,7 +79,7 @@ Json simulation_json(const Simulation& simulation, const std::string& metric) {
     timeline.push_back({{"seconds", period.end.time},
                         {"epochs", period.end.epochs},
                         {"best", period.best ? Json(period.best->value) : Json()},
-                        {"busy", share_json(period.busy)}});
+                        {"busy", or_null(period.busy)}});
   }
   Json json = {
       {"state", name_of(simulation.progress.state)},
@@ -92,8 +90,8 @@ Json simulation_json(const Simulation& simulation, const std::string& metric) {
       {"epochs", simulation.end().epochs},
       {"unrecorded_epochs", simulation.unrecorded_epochs},
       {"seconds", simulation.end().time},
-      {"busy", share_json(simulation.busy_share(0, simulation.end().time))},
-      {"busy_until_last_trial", share_json(simulation.busy_share(0, simulation.last_new_trial))},
+      {"busy", or_null(simulation.busy_share(0, simulation.end().time))},
+      {"busy_until_last_trial", or_null(simulation.busy_share(0, simulation.last_new_trial))},
       {"best", best},
       {"improvements", improvements},
       {"timeline", timeline}};

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/lists.h"
 #include "scheduler/progress/progress_json.h"
 
 namespace rung::cli {
@@ -21,7 +22,12 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
   if (const auto shards = ranked.shards(); !shards.empty()) json["shards"] = shards;
   if (ranked.cadence.in_steps()) json["step"] = ranked.reached;
   if (!ranked.notes.empty()) json["notes"] = ranked.notes;
-  if (ranked.repeats) json["repeats"] = repeats_json(*ranked.repeats);
+  if (const auto& repeats = ranked.repeats) {
+    Json deviations = to_json(repeats->deviation);
+    for (const auto& [name, mean] : repeats->mean) deviations.emplace(name, nullptr);
+    json["repeats"] = {
+        {"count", repeats->count}, {"mean", to_json(repeats->mean)}, {"std", deviations}};
+  }
   for (const auto& [trial, from, to, config] : ranked.ancestry) {
     json["ancestry"].push_back(
         {{"trial", trial}, {"from_epoch", from}, {"to_epoch", to}, {"config", config}});
@@ -29,21 +35,11 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
   return json;
 }
 
-Json repeats_json(const RepeatSummary& repeats) {
-  Json deviations = to_json(repeats.deviation);
-  for (const auto& [name, mean] : repeats.mean) deviations.emplace(name, nullptr);
-  return {
-      {"count", repeats.count}, {"mean", to_json(repeats.mean)}, {"std", std::move(deviations)}};
-}
-
 Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
   const Snapshot snapshot = catalog.snapshot();
   const TrialRecord trial = catalog.trial(id);
   const auto best = catalog.best_epoch(trial.id, catalog.objective().metric);
   const auto report = catalog.report(trial.id, best ? best->epoch : trial.epochs);
-  Json attempts = Json::array();
-  for (const AttemptRecord& attempt : catalog.attempts(trial.id))
-    attempts.push_back(attempt_json(attempt));
   Json json = {{"trial", trial.id},
                {"state", name_of(present_state(trial, rows.live()))},
                {"epochs", trial.epochs},
@@ -52,7 +48,7 @@ Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
                {"stop_reason", text_or_null(name_of(trial.reason))},
                {"best_epoch", best ? Json(best->epoch) : Json()},
                {"metrics", to_json(report ? report->metrics : Metrics())},
-               {"attempts", std::move(attempts)}};
+               {"attempts", transformed(catalog.attempts(id), attempt_json)}};
   json.update(rows.origin_json(id));
   json.update(rows.steps_json(id, trial.epochs, best ? std::optional(best->epoch) : std::nullopt));
   if (Json notes = catalog.notes(id); !notes.empty()) json["notes"] = std::move(notes);
@@ -60,21 +56,18 @@ Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
 }
 
 Json attempt_json(const AttemptRecord& attempt) {
-  const auto bytes_or_null = [](std::optional<std::int64_t> bytes) {
-    return bytes ? Json(*bytes) : Json();
-  };
   return {{"attempt", attempt.id.number},
           {"slot", attempt.slot},
           {"from_epoch", attempt.from_epoch},
           {"started", attempt.started},
-          {"ended", attempt.ended ? Json(*attempt.ended) : Json()},
+          {"ended", or_null(attempt.ended)},
           {"cause", attempt.cause ? Json(name_of(*attempt.cause)) : Json()},
           {"error", text_or_null(attempt.error)},
           {"log_tail", text_or_null(attempt.log_tail)},
           {"code", text_or_null(attempt.code)},
           {"gpus", text_or_null(attempt.gpus)},
-          {"peak_memory", bytes_or_null(attempt.peaks.memory)},
-          {"peak_gpu_memory", bytes_or_null(attempt.peaks.gpu_memory)}};
+          {"peak_memory", or_null(attempt.peaks.memory)},
+          {"peak_gpu_memory", or_null(attempt.peaks.gpu_memory)}};
 }
 
 Json report_json(const ReportRecord& report) {

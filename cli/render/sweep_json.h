@@ -11,7 +11,6 @@
 namespace rung::cli {
 
 Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder);
-Json repeats_json(const RepeatSummary& repeats);
 Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id);
 Json attempt_json(const AttemptRecord& attempt);
 Json report_json(const ReportRecord& report);

@@ -91,7 +91,7 @@ std::string number_text(double value) { return fmt::format("{:.5g}", value); }
 
 std::string value_text(const Json& value) {
   if (value.is_number_float()) return fmt::format("{:.4g}", value.get<double>());
-  return shortened(value.is_string() ? value.get<std::string>() : to_text(value), 60);
+  return shortened(plain_text(value), 60);
 }
 
 std::string config_text(const Json& config) {
@@ -99,7 +99,7 @@ std::string config_text(const Json& config) {
   const Json leaves = flattened(config);
   for (const auto& [name, value] : leaves.items())
     settings.push_back(name + '=' + value_text(value));
-  return fmt::format("{}", fmt::join(settings, " "));
+  return joined(settings, " ");
 }
 
 std::string metrics_text(const Metrics& metrics, const std::string& first) {
@@ -107,7 +107,7 @@ std::string metrics_text(const Metrics& metrics, const std::string& first) {
   for (const auto& [name, value] : metrics) {
     parts.insert(name == first ? parts.begin() : parts.end(), name + ' ' + number_text(value));
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return joined(parts);
 }
 
 std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
@@ -115,7 +115,7 @@ std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
   for (const auto& [state, count] : counts) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, name_of(state)));
   }
-  return parts.empty() ? "none started" : fmt::format("{}", fmt::join(parts, ", "));
+  return parts.empty() ? "none started" : joined(parts);
 }
 
 std::string started_text(const Catalog& catalog) {

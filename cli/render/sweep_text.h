@@ -16,7 +16,6 @@ std::string config_text(const Json& config);
 std::string metrics_text(const Metrics& metrics, const std::string& first);
 // "3 completed, 29 stopped".
 std::string states_text(const std::map<TrialState, std::int64_t>& counts);
-// "4711: pending (Resources)".
 // "7 of 32 trials", or with repeats "7 of 32 configurations, in 19 trials".
 std::string started_text(const Catalog& catalog);
 // "0.105 ± 0.012", or for a single result only the first.
@@ -26,6 +25,7 @@ std::string unit_heading(const Cadence& cadence);
 std::string_view bottleneck_text(Bottleneck bottleneck);
 // "GPU 0 on node7 (NVIDIA H100): 4 trials under MPS; no more fit in the GPU's memory".
 std::string device_text(const DeviceRecord& device);
+// "4711: pending (Resources)".
 std::string job_text(const JobRecord& job);
 // Relative to the working directory if it lies below it.
 std::string path_text(const Path& path);

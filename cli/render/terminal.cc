@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
+#include "base/machine.h"
 #include "base/text.h"
 
 namespace rung::cli {
@@ -15,11 +15,6 @@ namespace {
 
 constexpr const char* kEraseBelow = "\r\x1b[J";
 constexpr std::array kInkCodes = {"", "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[31m"};
-
-std::string_view variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::string fitted(const Line& line, std::size_t room, bool colour) {
   std::string bytes;
@@ -37,7 +32,7 @@ std::string fitted(const Line& line, std::size_t room, bool colour) {
 
 bool locale_is_utf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const std::string_view locale = variable_or_empty(name);
+    const std::string locale = environment_variable(name);
     if (!locale.empty()) return locale.ends_with("UTF-8") || locale.ends_with("utf8");
   }
   return false;
@@ -49,7 +44,7 @@ Terminal::~Terminal() {
 
 bool Terminal::can_redraw() const {
   const int fd = ::fileno(stream_);
-  if (::isatty(fd) == 0 || variable_or_empty("TERM") == "dumb") return false;
+  if (::isatty(fd) == 0 || environment_variable("TERM") == "dumb") return false;
   const pid_t foreground = ::tcgetpgrp(fd);
   return foreground <= 0 || foreground == ::getpgrp();
 }
@@ -63,7 +58,7 @@ WindowSize Terminal::size() const {
 
 void Terminal::draw(const std::vector<Line>& panel) {
   const auto [columns, rows] = size();
-  const bool colour = variable_or_empty("NO_COLOR").empty();
+  const bool colour = environment_variable("NO_COLOR").empty();
   const std::size_t count = std::min<std::size_t>(panel.size(), std::max(1, rows - 1));
   // Wrapping is off meanwhile, since some characters are two columns wide. The cursor ends above
   // the panel: so a resized window or another program's output cannot make the next erase go

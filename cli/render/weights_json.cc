@@ -5,11 +5,6 @@
 namespace rung::cli {
 namespace {
 
-template <typename Held>
-Json held_or_null(const std::optional<Held>& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json mismatches_json(const weights::Mismatches& mismatches) {
   Json misshapen = Json::array();
   for (const auto& [key, found, expected] : mismatches.misshapen) {
@@ -34,12 +29,12 @@ Json inspection_json(const weights::Inspection& found) {
   Json tensors = Json::array();
   for (const weights::Inspection::Entry& entry : found.entries) {
     tensors.push_back({{"key", entry.key},
-                       {"shape", held_or_null(entry.shape)},
+                       {"shape", or_null(entry.shape)},
                        {"dtype", entry.dtype},
-                       {"device", held_or_null(entry.device)},
-                       {"tied_to", held_or_null(entry.tied_to)}});
+                       {"device", or_null(entry.device)},
+                       {"tied_to", or_null(entry.tied_to)}});
   }
-  return {{"format", found.format},         {"key", held_or_null(found.place)},
+  return {{"format", found.format},         {"key", or_null(found.place)},
           {"candidates", found.candidates}, {"top_level", found.top_level},
           {"devices", found.devices},       {"foreign_classes", found.foreign_classes},
           {"parameters", found.parameters}, {"tensors", tensors}};

@@ -75,9 +75,6 @@ std::string inspection_text(const weights::Inspection& found) {
   const auto add = [&text](std::string_view label, const std::string& value) {
     if (!value.empty()) text += fmt::format("{:<17}{}\n", label, printable(value));
   };
-  const auto joined = [](const std::vector<std::string>& names) {
-    return fmt::format("{}", fmt::join(names, ", "));
-  };
   add("Format", found.format);
   add("Top level", shortened(joined(found.top_level), kLongestList));
   if (found.place != weights::kTopLevel) add("Weights under", found.place.value_or(""));
@@ -101,8 +98,7 @@ std::string inspection_text(const weights::Inspection& found) {
 std::string check_text(const weights::CheckRequest& request, const weights::CheckReport& report) {
   if (report.mismatches.empty()) {
     return printable(fmt::format("{} matches {}: {}, with the same shapes.\n", request.file,
-                                 request.like,
-                                 counted(static_cast<std::int64_t>(report.keys), "key")));
+                                 request.like, counted(report.keys, "key")));
   }
   return printable(fmt::format("{} does not match {}. Its keys are {}:\n{}{}", request.file,
                                request.like, report.mismatches.summary(),
@@ -111,9 +107,8 @@ std::string check_text(const weights::CheckRequest& request, const weights::Chec
 }
 
 std::string conversion_text(std::string_view output, const weights::Conversion& done) {
-  std::string text = fmt::format("Wrote {}: {}, {}.\n", output,
-                                 counted(static_cast<std::int64_t>(done.tensors), "tensor"),
-                                 counted(static_cast<std::int64_t>(done.parameters), "parameter"));
+  std::string text = fmt::format("Wrote {}: {}, {}.\n", output, counted(done.tensors, "tensor"),
+                                 counted(done.parameters, "parameter"));
   for (const std::string& change : done.changes) text += fmt::format("  {}\n", change);
   if (done.changes.empty()) text += "  the keys and values are as they were\n";
   return printable(text);
@@ -121,10 +116,10 @@ std::string conversion_text(std::string_view output, const weights::Conversion& 
 
 std::string reshard_text(std::string_view output, const weights::ReshardOptions& options,
                          const weights::ReshardReport& report) {
-  const std::string summary = fmt::format(
-      "{} {} in {} from {}: {}, {}.\n", options.dry_run ? "Would write" : "Wrote",
-      counted(static_cast<std::int64_t>(options.ranks), "shard"), output, report.old_ranks,
-      counted(std::ssize(report.keys), "key"), format_bytes(report.bytes));
+  const std::string summary =
+      fmt::format("{} {} in {} from {}: {}, {}.\n", options.dry_run ? "Would write" : "Wrote",
+                  counted(options.ranks, "shard"), output, report.old_ranks,
+                  counted(std::ssize(report.keys), "key"), format_bytes(report.bytes));
   return (options.dry_run ? reshard_plan_lines(report) : "") +
          printable(summary + reshard_finding_lines(report));
 }

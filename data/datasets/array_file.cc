@@ -15,45 +15,38 @@ namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
+// What each format calls an element type.
+struct TypeCodes {
+  ElementType type;
+  std::string_view npy;
+  char idx = 0;  // If IDX has it.
+};
+
+constexpr auto kTypeCodes = std::to_array<TypeCodes>({
+    {ElementType::kUint8, "u1", 0x08},
+    {ElementType::kUint8, "b1"},
+    {ElementType::kInt8, "i1", 0x09},
+    {ElementType::kUint16, "u2"},
+    {ElementType::kInt16, "i2", 0x0B},
+    {ElementType::kUint32, "u4"},
+    {ElementType::kInt32, "i4", 0x0C},
+    {ElementType::kUint64, "u8"},
+    {ElementType::kInt64, "i8"},
+    {ElementType::kFloat16, "f2"},
+    {ElementType::kFloat32, "f4", 0x0D},
+    {ElementType::kFloat64, "f8", 0x0E},
+});
+
 std::optional<ElementType> npy_type(std::string_view code) {
-  using enum ElementType;
-  constexpr std::array<std::pair<std::string_view, ElementType>, 12> kTypes = {{{"b1", kUint8},
-                                                                                {"u1", kUint8},
-                                                                                {"i1", kInt8},
-                                                                                {"u2", kUint16},
-                                                                                {"i2", kInt16},
-                                                                                {"u4", kUint32},
-                                                                                {"i4", kInt32},
-                                                                                {"u8", kUint64},
-                                                                                {"i8", kInt64},
-                                                                                {"f2", kFloat16},
-                                                                                {"f4", kFloat32},
-                                                                                {"f8", kFloat64}}};
-  for (const auto& [name, type] : kTypes) {
-    if (name == code) return type;
-  }
-  return std::nullopt;
+  const auto* found = std::ranges::find(kTypeCodes, code, &TypeCodes::npy);
+  return found == kTypeCodes.end() ? std::nullopt : std::optional(found->type);
 }
 
 // The element type that the first four bytes of an IDX file name.
 std::optional<ElementType> idx_type(std::string_view magic) {
-  if (magic.size() < 4 || magic[0] != 0 || magic[1] != 0) return std::nullopt;
-  switch (magic[2]) {
-    case 0x08:
-      return ElementType::kUint8;
-    case 0x09:
-      return ElementType::kInt8;
-    case 0x0B:
-      return ElementType::kInt16;
-    case 0x0C:
-      return ElementType::kInt32;
-    case 0x0D:
-      return ElementType::kFloat32;
-    case 0x0E:
-      return ElementType::kFloat64;
-    default:
-      return std::nullopt;
-  }
+  if (magic.size() < 4 || magic[0] != 0 || magic[1] != 0 || magic[2] == 0) return std::nullopt;
+  const auto* found = std::ranges::find(kTypeCodes, magic[2], &TypeCodes::idx);
+  return found == kTypeCodes.end() ? std::nullopt : std::optional(found->type);
 }
 
 std::int64_t big_endian_number(std::string_view bytes) {

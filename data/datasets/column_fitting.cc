@@ -1,7 +1,5 @@
 #include "data/datasets/column_fitting.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -119,7 +117,7 @@ std::int64_t fit_categories(std::span<const double> values, FittedColumn& fitted
   fitted.fill = -1;  // No category's index.
   fitted.detail = fmt::format(
       "{}{}: {}", found > kept.size() ? fmt::format("the {} commonest of ", kept.size()) : "",
-      found, shortened(fmt::format("{}", fmt::join(categories, ", ")), 50));
+      found, shortened(joined(categories), 50));
   fitted.doubt = alike_categories(categories);
   return others;
 }

@@ -16,7 +16,7 @@ bool are_few(std::int64_t strays, std::int64_t others) {
 }  // namespace
 
 void ColumnSurvey::note(std::optional<Cell>& first) const {
-  if (!first) first = {table_->line(), printable(shortened(table_->cell(column_), 40))};
+  if (!first) first = {table_->line(), excerpt(table_->cell(column_))};
 }
 
 void ColumnSurvey::add(std::span<const std::string> missing_words) {

@@ -1,7 +1,5 @@
 #include "data/datasets/csv_dataset.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -207,7 +205,7 @@ class TableLoader {
   TableReport::Column describe(const std::string& name) const {
     const Preprocessing& data = data_.preprocessing;
     if (std::ranges::count(data.target_columns, name) > 0) {
-      const std::string labels = fmt::format("{}", fmt::join(data.class_names, ", "));
+      const std::string labels = joined(data.class_names);
       return {name, "target",
               labels.empty()
                   ? "numbers"

@@ -88,7 +88,7 @@ double read_index(const CsvReader& table, std::size_t column) {
   if (value >= 0 && value <= kLargest && value == std::floor(value)) return value;
   table.fail(column, fmt::format("an embedding takes whole numbers from 0 to {}, not '{}'. A model "
                                  "without one takes text and missing cells too.",
-                                 kLargest, printable(shortened(table.cell(column), 40))));
+                                 kLargest, excerpt(table.cell(column))));
 }
 
 double read_probability(const CsvReader& table, std::size_t column) {

@@ -61,7 +61,7 @@ double FeatureReader::read_date(Column& column) const {
   }
   // Rounded as an ONNX graph gets it: today, to about three minutes.
   if (days) return static_cast<float>(*days);
-  const std::string shown = printable(shortened(cell, 40));
+  const std::string shown = excerpt(cell);
   if (!column.date_order && parse_date(cell, DateOrder::kDayFirst)) {
     throw ColumnError(
         "", table_->about_cell(

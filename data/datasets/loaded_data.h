@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "data/datasets/dataset.h"
-#include "data/datasets/settings.h"
 
 namespace rung {
 

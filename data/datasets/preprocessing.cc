@@ -5,13 +5,15 @@
 #include <limits>
 
 #include "base/field.h"
+#include "base/lists.h"
 #include "data/datasets/array.h"
 #include "data/datasets/encoder.h"
+#include "data/datasets/preprocessing_migration.h"
 
 namespace rung {
 namespace {
 
-// A file has the first version as long as a reader of that one would get its meaning.
+// Version 1 is written whenever a reader of that version would understand the file.
 constexpr int kFirstVersion = 1;
 constexpr int kEncodedVersion = 2;
 
@@ -21,16 +23,12 @@ const std::vector<std::string_view>& task_names() {
 }
 
 std::int64_t size_in(const Field& field) { return field.integer(1, 1 << 30); }
-std::string text_in(const Field& field) { return field.text(); }
 double number_in(const Field& field) { return field.number(); }
 double positive_in(const Field& field) { return field.number(std::numeric_limits<double>::min()); }
 
-template <typename Value>
-std::vector<Value> list_in(const std::optional<Field>& list, Value (*read)(const Field&)) {
-  std::vector<Value> values;
-  if (!list) return values;
-  for (const Field& element : list->elements()) values.push_back(read(element));
-  return values;
+template <typename Read>
+auto list_in(const std::optional<Field>& list, Read read) {
+  return transformed(list ? list->elements() : std::vector<Field>(), read);
 }
 
 void write_encoding(const std::string& column, const ColumnEncoding& encoding, Json& json) {
@@ -51,7 +49,7 @@ ColumnEncoding read_encoding(const std::string& column, const Field& root) {
     root.at("edges").at(column).expected("in ascending order");
   if (const auto categories = root.at("categories").find(column)) {
     encoding.kind = ColumnEncoding::Kind::kCategory;
-    encoding.categories = list_in(categories, text_in);
+    encoding.categories = list_in(categories, &Field::text);
   } else if (const auto date = root.at("dates").find(column)) {
     encoding.kind = ColumnEncoding::Kind::kDate;
     encoding.cycles = list_in(date->at("cycles"), positive_in);
@@ -60,7 +58,7 @@ ColumnEncoding read_encoding(const std::string& column, const Field& root) {
           date->at("day_first").boolean() ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
     }
   }
-  encoding.flagged = std::ranges::count(list_in(root.at("flagged"), text_in), column) > 0;
+  encoding.flagged = std::ranges::count(list_in(root.at("flagged"), &Field::text), column) > 0;
   return encoding;
 }
 
@@ -122,33 +120,29 @@ Json Preprocessing::to_json() const {
 }
 
 Preprocessing Preprocessing::from_json(const Json& json) {
-  const Field root(json);
+  const Json migrated = migrated_preprocessing(json);
+  const Field root(migrated);
   root.at("version").integer(kFirstVersion, kEncodedVersion);
   const auto task = std::ranges::find(task_names(), root.at("task").one_of(task_names()));
   Preprocessing result{.task = static_cast<Task>(task - task_names().begin()),
                        .input_shape = list_in(root.at("input_shape"), size_in),
                        .integer_inputs = root.at("integer_inputs").boolean(),
                        .byte_divisor = positive_in(root.at("byte_divisor")),
-                       .columns = list_in(root.at("columns"), text_in),
+                       .columns = list_in(root.at("columns"), &Field::text),
                        .mean = list_in(root.at("mean"), number_in),
                        .deviation = list_in(root.at("std"), positive_in),
-                       .fill = list_in(root.find("fill").value_or(root.at("mean")), number_in),
-                       .missing_words = list_in(root.find("missing"), text_in),
+                       .fill = list_in(root.at("fill"), number_in),
+                       .missing_words = list_in(root.find("missing"), &Field::text),
                        .target_shape = list_in(root.at("target_shape"), size_in),
-                       .target_columns = list_in(root.at("target_columns"), text_in),
+                       .target_columns = list_in(root.at("target_columns"), &Field::text),
                        .target_mean = list_in(root.find("target_mean"), number_in),
                        .target_deviation = list_in(root.find("target_std"), positive_in),
                        .classes = root.at("classes").integer(0),
-                       .class_names = list_in(root.at("class_names"), text_in)};
+                       .class_names = list_in(root.at("class_names"), &Field::text)};
   if (root.find("edges")) {
     result.clip = root.at("clip").number(0);
     for (const std::string& column : result.columns)
       result.encodings.push_back(read_encoding(column, root));
-  } else {
-    // The first version has only columns of numbers, and no statistics if they are not scaled.
-    result.encodings.resize(result.fill.size());
-    if (result.mean.empty()) result.mean.assign(result.fill.size(), 0);
-    if (result.deviation.empty()) result.deviation.assign(result.fill.size(), 1);
   }
   if (!has_matching_lengths(result))
     root.fail("its columns, statistics and shapes differ in length.");

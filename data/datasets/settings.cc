@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/lists.h"
 #include "base/text_decoder.h"
 
 namespace rung {
@@ -19,10 +20,7 @@ Path path_from(const Field& field, const Path& folder) {
 }
 
 std::vector<Field> one_or_many(const std::optional<Field>& field) {
-  if (!field) return {};
-  if (!field->json().is_array()) return {*field};
-  if (field->json().empty()) field->expected("a column's name, or a list of names");
-  return field->elements();
+  return field ? field->at_least_one("a column's name, or a list of names") : std::vector<Field>();
 }
 
 ColumnChoice parse_choice(const Field& field) {
@@ -63,12 +61,9 @@ DataSource parse_source(const Field& field, const Path& folder) {
                     .target_columns = one_or_many(field.find("target")),
                     .feature_columns = one_or_many(field.find("features")),
                     .ignored_columns = one_or_many(field.find("ignore"))};
-  if (const auto columns = field.find("columns")) {
-    for (const Field& column : columns->members())
-      source.column_choices.push_back(parse_choice(column));
-  }
-  for (const Field& word : one_or_many(field.find("missing")))
-    source.missing_words.push_back(scalar_text(word));
+  if (const auto columns = field.find("columns"))
+    source.column_choices = transformed(columns->members(), parse_choice);
+  source.missing_words = transformed(one_or_many(field.find("missing")), &Field::scalar_text);
   if (const auto delimiter = field.find("delimiter")) {
     const std::string text = delimiter->text();
     if (text.size() != 1 || text.find_first_of("\"\r\n") == 0) {
@@ -169,10 +164,6 @@ std::vector<Path> DataSettings::files() const {
     if (source->targets) paths.push_back(source->targets->path);
   }
   return paths;
-}
-
-std::string scalar_text(const Field& field) {
-  return field.json().is_number() ? to_text(field.json()) : field.text();
 }
 
 }  // namespace rung

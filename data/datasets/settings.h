@@ -84,8 +84,4 @@ struct DataSettings {
   std::optional<std::int64_t> samples_per_epoch;
 };
 
-// The text of a scalar that names a column or a cell's content. YAML reads one such as 7 as a
-// number.
-std::string scalar_text(const Field& field);
-
 }  // namespace rung

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/lists.h"
 #include "base/random.h"
 
 namespace rung {
@@ -23,13 +24,10 @@ std::vector<std::int64_t> strata_of(const Array& targets, Task task) {
     std::ranges::sort(sorted);
     for (std::size_t i = 1; i < kParts; ++i) borders.push_back(sorted[i * sorted.size() / kParts]);
   }
-  std::vector<std::int64_t> strata;
-  strata.reserve(firsts.size());
-  for (const double value : firsts) {
-    strata.push_back(borders.empty() ? std::llround(value)
-                                     : std::ranges::lower_bound(borders, value) - borders.begin());
-  }
-  return strata;
+  return transformed(firsts, [&](double value) -> std::int64_t {
+    return borders.empty() ? std::llround(value)
+                           : std::ranges::lower_bound(borders, value) - borders.begin();
+  });
 }
 
 // Spreads each stratum's rows evenly along the shuffle, so that any stretch of it has its share of

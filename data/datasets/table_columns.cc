@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace rung {
 namespace {
 
@@ -14,15 +16,13 @@ const std::string& header_name(const CsvReader& table, const Field& field,
 
 CsvReader open_table(const DataSource& source, const std::vector<Field>& targets) {
   CsvOptions options = source.csv;
-  options.expected_column = scalar_text(targets.front());
+  options.expected_column = targets.front().scalar_text();
   return source.inputs.blame([&] { return CsvReader(source.inputs.path, options); });
 }
 
 std::vector<std::string> header_names(const CsvReader& table, const std::vector<Field>& fields) {
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const Field& field : fields) names.push_back(header_name(table, field, scalar_text(field)));
-  return names;
+  return transformed(
+      fields, [&](const Field& field) { return header_name(table, field, field.scalar_text()); });
 }
 
 std::vector<Candidate> candidate_columns(const CsvReader& table, const DataSource& source) {
@@ -41,9 +41,8 @@ std::vector<Candidate> candidate_columns(const CsvReader& table, const DataSourc
   for (const std::string& name : header_names(table, source.ignored_columns))
     std::erase(names, name);
 
-  std::vector<Candidate> candidates;
-  candidates.reserve(names.size());
-  for (std::string& name : names) candidates.push_back({std::move(name), nullptr, are_listed});
+  auto candidates = transformed(
+      names, [&](const std::string& name) { return Candidate{name, nullptr, are_listed}; });
   for (const ColumnChoice& choice : source.column_choices) {
     const std::string& name = header_name(table, choice.field, choice.field.name());
     if (std::ranges::count(targets, name) > 0)
@@ -62,10 +61,7 @@ std::vector<Candidate> candidate_columns(const CsvReader& table, const DataSourc
 }
 
 std::vector<std::string> names_of(const std::vector<Candidate>& candidates) {
-  std::vector<std::string> names;
-  names.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) names.push_back(candidate.name);
-  return names;
+  return transformed(candidates, &Candidate::name);
 }
 
 }  // namespace rung

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "data/tables/csv_number.h"
 
@@ -48,7 +49,7 @@ double TargetReader::learn_label(const CsvReader& table, std::size_t column) {
   if (preprocessing_->task == Task::kBinary && seen_.size() > 2 && !only_probabilities_) {
     table.fail(column, fmt::format("'{}' is a third label, but the loss bce takes two; correct "
                                    "it, or use cross_entropy.",
-                                   printable(shortened(entry->first, 40))));
+                                   excerpt(entry->first)));
   }
   if (seen_.size() > kMostLabels) table.fail(column, "there are too many different labels.");
   return static_cast<double>(entry->second);
@@ -56,14 +57,12 @@ double TargetReader::learn_label(const CsvReader& table, std::size_t column) {
 
 void TargetReader::settle_classes(std::span<float> targets, const Field& field) {
   if (seen_.empty()) return;
-  std::vector<std::string> names;
-  names.reserve(seen_.size());
-  for (const auto& [label, order] : seen_) names.push_back(label);
+  std::vector<std::string> names = transformed(seen_, [](const auto& seen) { return seen.first; });
   std::ranges::sort(names, label_precedes);
   if (names.size() < 2) {
     field.fail(fmt::format(
         "every row has the label '{}', so there is nothing to learn; is this the right column?",
-        printable(shortened(names[0], 40))));
+        excerpt(names[0])));
   }
   targets_are_probabilities_ = preprocessing_->task == Task::kBinary && only_probabilities_ &&
                                (names.size() > 2 || label_as_probability(names[0]) != 0 ||

@@ -2,10 +2,8 @@
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/field.h"
 #include "data/datasets/csv_sample.h"

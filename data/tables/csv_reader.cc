@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t kCsvBlockBytes = 1 << 20;
 constexpr std::size_t kLongestCsvRow = 16 << 20;
 
-std::string shown_cell(std::string_view cell) { return printable(shortened(cell, 40)); }
-
 // The one place in `names` that holds `name`.
 std::optional<std::size_t> sole_place(const std::vector<std::string>& names, std::string_view name,
                                       const Path& path) {
@@ -22,7 +20,7 @@ std::optional<std::size_t> sole_place(const std::vector<std::string>& names, std
   if (first == names.end()) return std::nullopt;
   if (const auto second = std::find(first + 1, names.end(), name); second != names.end()) {
     throw InputError("{}: columns {} and {} are both named '{}'; rename one.", path.string(),
-                     first - names.begin() + 1, second - names.begin() + 1, shown_cell(name));
+                     first - names.begin() + 1, second - names.begin() + 1, excerpt(name));
   }
   return first - names.begin();
 }
@@ -121,7 +119,7 @@ std::size_t CsvReader::column(std::string_view name) const {
   if (const auto found = find_column(name)) return *found;
   const bool headless = std::ranges::all_of(
       names_, [](const std::string& cell) { return parse_csv_number(cell, '.').has_value(); });
-  throw InputError("{} has no column '{}'; {}", path().string(), shown_cell(name),
+  throw InputError("{} has no column '{}'; {}", path().string(), excerpt(name),
                    headless ? "its first row holds numbers, so add a row of names above it."
                             : printable(suggestion(name, {names_.begin(), names_.end()})));
 }
@@ -144,15 +142,15 @@ std::optional<double> CsvReader::try_number(std::size_t column, std::string_view
 double CsvReader::number(std::size_t column) const {
   if (const auto value = try_number(column)) return *value;
   if (cell(column).empty()) fail(column, "the cell is empty; fill it in or remove the row.");
-  fail(column, fmt::format("'{}' is not a number; correct it or remove the row.",
-                           shown_cell(cell(column))));
+  fail(column,
+       fmt::format("'{}' is not a number; correct it or remove the row.", excerpt(cell(column))));
 }
 
 double CsvReader::finite_number(std::size_t column) const {
   const double value = number(column);
   if (std::isfinite(value)) return value;
   fail(column, fmt::format("'{}' is not a finite number; correct it or remove the row.",
-                           shown_cell(cell(column))));
+                           excerpt(cell(column))));
 }
 
 std::optional<DateOrder> CsvReader::find_date_order(std::size_t column) const {
@@ -167,7 +165,7 @@ std::optional<DateOrder> CsvReader::find_date_order(std::size_t column) const {
 std::string CsvReader::about_cell(std::int64_t line, std::size_t column,
                                   std::string_view message) const {
   return fmt::format("{}: row {}, column '{}': {}", path().string(), line,
-                     shown_cell(names_.at(column)), message);
+                     excerpt(names_.at(column)), message);
 }
 
 }  // namespace rung

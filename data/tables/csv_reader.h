@@ -63,8 +63,7 @@ class CsvReader {
   // only looks at the current row.
   std::optional<DateOrder> find_date_order(std::size_t column) const;
 
-  // Throws "FILE: row R, column 'NAME': MESSAGE".
-  // The message, after the file's name, the row and the column.
+  // "FILE: row R, column 'NAME': MESSAGE".
   std::string about_cell(std::int64_t line, std::size_t column, std::string_view message) const;
   [[noreturn]] void fail(std::size_t column, std::string_view message) const {
     throw InputError(about_cell(line_, column, message));

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 
 #include "base/errors.h"
@@ -71,10 +70,9 @@ ParquetPipe::ParquetPipe(const Path& file)
         "both, or save the table as CSV.",
         file.string());
   }
-  std::array<int, 2> ends{};
-  if (!errors_ || ::pipe2(ends.data(), O_CLOEXEC) != 0) throw_file_error("read", file, errno);
-  output_ = Descriptor(ends[0]);
-  const Descriptor input(ends[1]);
+  if (!errors_) throw_file_error("read", file, errno);
+  auto [output, input] = make_pipe();
+  output_ = std::move(output);
   python_ = std::make_unique<Process>(ProcessOptions{
       .command = {"python3", "-c", kParquetToCsv, absolute(file).string()},
       .descriptors = {{STDOUT_FILENO, input.get()}, {STDERR_FILENO, errors_.get()}}});
@@ -85,8 +83,7 @@ Path ParquetPipe::csv() const { return path_of_descriptor(output_); }
 void ParquetPipe::require_success() const {
   const ExitStatus status = python_->wait();
   if (status.ok()) return;
-  std::string errors = read_file(path_of_descriptor(errors_));
-  errors.erase(errors.find_last_not_of('\n') + 1);
+  std::string errors = without_trailing(read_file(path_of_descriptor(errors_)), "\n");
   errors.erase(0, errors.rfind('\n') + 1);
   throw InputError("cannot read {}: {}", file_.string(),
                    errors.empty() ? "python3 " + status.describe() : printable(errors));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 
+#include "base/lists.h"
 #include "data/datasets/encoder.h"
 
 namespace rung::onnx {
@@ -22,12 +23,9 @@ struct FeatureNodes {
   template <typename Get>
   Value each(Get get) const {
     constexpr double kLargest = std::numeric_limits<float>::max();
-    std::vector<float> values;
-    values.reserve(features.size());
-    for (const Feature& feature : features)
-      values.push_back(
-          static_cast<float>(std::clamp(std::invoke(get, feature), -kLargest, kLargest)));
-    return graph.floats(values);
+    return graph.floats(transformed(features, [&](const Feature& feature) {
+      return static_cast<float>(std::clamp(std::invoke(get, feature), -kLargest, kLargest));
+    }));
   }
 
   Value columns_of(const Value& matrix) const {

@@ -6,7 +6,7 @@
 namespace rung::onnx {
 namespace {
 
-Integers joined(Integers first, const Integers& second) {
+Integers concatenated(Integers first, const Integers& second) {
   for (const std::int64_t size : second) first.push_back(size);
   return first;
 }
@@ -27,7 +27,7 @@ struct LayerNodes {
   }
 
   Value reshape() const {
-    return graph.node("Reshape", {x, graph.integers(joined({-1}, layer.output))});
+    return graph.node("Reshape", {x, graph.integers(concatenated({-1}, layer.output))});
   }
 
   Value operator()(const plan::Linear& linear) const {
@@ -46,19 +46,20 @@ struct LayerNodes {
 
   Value operator()(const plan::Conv& conv) const {
     std::vector<Value> inputs = {
-        x, tensor("weight",
-                  joined({conv.out_channels, conv.in_channels / conv.groups}, conv.kernel_size))};
+        x, tensor("weight", concatenated({conv.out_channels, conv.in_channels / conv.groups},
+                                         conv.kernel_size))};
     if (conv.bias) inputs.push_back(tensor("bias", {conv.out_channels}));
     return graph.node("Conv", inputs,
                       {{"kernel_shape", conv.kernel_size},
                        {"strides", conv.stride},
-                       {"pads", joined(conv.padding, conv.padding)},
+                       {"pads", concatenated(conv.padding, conv.padding)},
                        {"dilations", conv.dilation},
                        {"group", conv.groups}});
   }
 
   Value operator()(const plan::BatchNorm& norm) const {
-    return scale_and_shift(x, joined({norm.num_features}, Integers(layer.input.size() - 1, 1)));
+    return scale_and_shift(x,
+                           concatenated({norm.num_features}, Integers(layer.input.size() - 1, 1)));
   }
 
   Value operator()(const plan::LayerNorm& norm) const {
@@ -83,7 +84,7 @@ struct LayerNodes {
   Value operator()(const plan::Pool& pool) const {
     Attributes window = {{"kernel_shape", pool.kernel_size},
                          {"strides", pool.stride},
-                         {"pads", joined(pool.padding, pool.padding)}};
+                         {"pads", concatenated(pool.padding, pool.padding)}};
     if (pool.kind == plan::Pool::Kind::kMax) return graph.node("MaxPool", {x}, window);
     window["count_include_pad"] = std::int64_t{1};
     return graph.node("AveragePool", {x}, window);

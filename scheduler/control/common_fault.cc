@@ -1,6 +1,5 @@
 #include "scheduler/control/common_fault.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -64,8 +63,8 @@ std::optional<std::string> CommonFault::diagnose(const std::set<TrialId>& traini
   if (!awaited_) awaited_ = training;
   std::erase_if(*awaited_, [&](TrialId trial) { return !training.contains(trial); });
   if (!awaited_->empty() || !progressing_.empty()) return std::nullopt;
-  return fmt::format("the first {} all failed the same way: {}",
-                     counted(static_cast<std::int64_t>(failures_), "trial"), error_);
+  return fmt::format("the first {} all failed the same way: {}", counted(failures_, "trial"),
+                     error_);
 }
 
 }  // namespace rung

@@ -37,8 +37,8 @@ class CommonFault {
   std::size_t failures_ = 0;
   std::string error_;
   std::set<TrialId> progressing_;
-  std::optional<std::set<TrialId>>
-      awaited_;  // Those training when there was first enough to go on.
+  // The trials that were training when there were first enough failures.
+  std::optional<std::set<TrialId>> awaited_;
 };
 
 }  // namespace rung

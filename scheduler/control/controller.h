@@ -134,7 +134,7 @@ class Controller {
   NoticeQueue notices_;
   std::vector<std::string> unsaved_;
   std::optional<BestEpoch> leader_;
-  bool owes_answers_ = false;
+  bool owes_answers_ = false;  // A worker or a command waits for the next commit.
   bool has_saved_ = false;
   std::optional<std::uint64_t> bytes_to_come_;
 };

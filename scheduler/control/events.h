@@ -38,8 +38,7 @@ struct Report {
   std::vector<FileRecord> files;      // Empty if the trial saved nothing.
   bool last = false;                  // The trainer has chosen to end here.
   std::vector<std::string> warnings;  // From the trainer, for the user.
-  std::vector<std::string>
-      unsaved;            // State that it found outside its checkpoint, if asked to look.
+  std::vector<std::string> unsaved;   // State outside its checkpoint, if it was asked to look.
   bool attached = false;  // No new epoch, but the files of one that was reported without any.
   std::int64_t step = 0;  // If it came before the step at which it was due.
   bool ahead = false;     // The trainer has already trained past it, so a stop would save nothing.

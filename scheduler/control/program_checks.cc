@@ -19,7 +19,7 @@ std::vector<double> losses_of(const Catalog& catalog, TrialId trial, int last) {
   return losses;
 }
 
-// It goes by how far the trial had come, and by how much it had ever slipped back.
+// The last rise of the loss must be large beside both its fall so far and its earlier rises.
 bool ends_in_a_jump(const std::vector<double>& losses) {
   if (losses.size() < 2) return false;
   const double before = losses[losses.size() - 2];
@@ -55,8 +55,7 @@ std::optional<std::string> nothing_to_breed_from(const SweepSpec& spec, const Ca
     return std::nullopt;
   return fmt::format(
       "trial {} saved no checkpoint by epoch {}, and pbt starts new trials from checkpoints. Have "
-      "it "
-      "save one, as trial.epochs(model=...) does.",
+      "it save one, as trial.epochs(model=...) does.",
       trial.id, trial.epochs);
 }
 

@@ -70,7 +70,7 @@ SlotHealth::Ruling SlotHealth::on_failure(const std::string& slot, TrialId trial
 
 SlotHealth::Ruling SlotHealth::forget(const std::string& slot) {
   const auto entry = slots_.extract(slot);
-  // Nobody is left to clear it or to blame, so its trials get the benefit of the doubt.
+  // Whether the slot was at fault can no longer be found out, so its trials run again.
   return entry && entry.mapped().witness ? Ruling{entry.mapped().failures} : Ruling();
 }
 

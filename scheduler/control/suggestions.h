@@ -1,15 +1,24 @@
 #pragma once
 
-#include "scheduler/control/background_searcher.h"
+#include <exception>
+#include <functional>
+
 #include "scheduler/control/lineage.h"
 #include "scheduler/spec/sweep_spec.h"
 
 namespace rung {
 
+// Runs `work` on another thread, and then `done` on the caller's.
+using Offload = std::function<void(std::function<void()> work, std::function<void()> done)>;
+
 // The searcher, in terms of trials. It hears only of those that it chose: no repeats or children.
+//
+// The searcher may think while the sweep goes on. It is told afterwards what happened meanwhile, so
+// only one thread uses it at a time. This must outlive any work that it offloads.
 class Suggestions {
  public:
   // Tells it of older sweeps, and of the trials that have begun. The references must outlive it.
+  // Without `offload`, the searcher thinks when it is asked.
   Suggestions(const SweepSpec& spec, const Catalog& catalog, const Lineage& lineage,
               Offload offload);
 
@@ -19,19 +28,28 @@ class Suggestions {
 
   // How many configurations it has chosen, which is also the number of the next.
   std::int64_t count() const { return count_; }
-  bool may_take_time() const { return searcher_.learns(); }
-  // These three are as BackgroundSearcher's.
-  bool prepare() { return searcher_.prepare(count_); }
-  bool is_thinking() const { return searcher_.is_thinking(); }
-  Json take() { return searcher_.take(count_++); }
+  bool may_take_time() const { return learns_; }
+  // Whether `take` would not have to wait. If it would, the searcher is set thinking.
+  bool prepare();
+  bool is_thinking() const { return is_thinking_; }
+  // Not while it is thinking.
+  Json take();
 
  private:
   bool chose(TrialId id) const { return lineage_.of(id).repeat == 0 && lineage_.of(id).epoch == 0; }
 
+  void tell(std::function<void()> event);
+
   const Catalog& catalog_;
   const Lineage& lineage_;
-  BackgroundSearcher searcher_;
+  std::unique_ptr<Searcher> searcher_;
+  bool learns_;
+  Offload offload_;
   std::int64_t count_ = 0;
+  bool is_thinking_ = false;
+  std::vector<std::function<void()>> backlog_;
+  std::optional<Json> suggestion_;
+  std::exception_ptr error_;
 };
 
 }  // namespace rung

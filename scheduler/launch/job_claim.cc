@@ -1,10 +1,8 @@
 #include "scheduler/launch/job_claim.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <random>
-
+#include "base/secrets.h"
 #include "storage/checkpoints/disk.h"
 
 namespace rung {
@@ -51,14 +49,13 @@ std::optional<std::string> JobClaim::inherited_name() const {
 }
 
 std::string JobClaim::new_name() {
-  std::random_device random;
-  return fmt::format("{}{:08x}{:08x}", kJobNamePrefix, random(), random());
+  return (std::string(kJobNamePrefix) + random_token()).substr(0, kJobNameSize);
 }
 
-void JobClaim::stake(const std::string& name) const {
+void JobClaim::store(const std::string& name) const {
   write_file_atomically(claim_file_of(folder_, system_), name + '\n' + folder_.root().string());
 }
 
-void JobClaim::give_up() const { Disk().remove(claim_file_of(folder_, system_)); }
+void JobClaim::remove() const { Disk().remove(claim_file_of(folder_, system_)); }
 
 }  // namespace rung

@@ -21,8 +21,8 @@ class JobClaim {
   static std::string new_name();
 
   // Durable on return.
-  void stake(const std::string& name) const;
-  void give_up() const;
+  void store(const std::string& name) const;
+  void remove() const;
 
  private:
   SweepFolder folder_;

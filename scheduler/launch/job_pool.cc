@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/lists.h"
 
 namespace rung {
 
@@ -103,9 +104,8 @@ bool JobPool::is_hopeless() const {
 }
 
 std::vector<JobRecord> JobPool::jobs() const {
-  std::vector<JobRecord> records;
-  records.reserve(jobs_.size());
-  for (const auto& [id, job] : jobs_) records.push_back(job.queued.record);
+  std::vector<JobRecord> records =
+      transformed(jobs_, [](const auto& entry) { return entry.second.queued.record; });
   // Ids are numbers, so this puts the oldest first.
   std::ranges::stable_sort(records, {}, [](const JobRecord& job) { return job.id.size(); });
   return records;

@@ -28,19 +28,14 @@ JobPool::Options size_pool(int workers, int seats, int ranks) {
 }  // namespace
 
 JobSize JobSize::parse(const Field& section, const SweepSpec::Resources& resources) {
-  const auto count = [&](std::string_view key, int least, int usual) {
-    const auto field = section.find(key);
-    return field ? static_cast<int>(field->integer(least, kMostPerLauncher)) : usual;
-  };
-  const int workers = count("workers", 1, 1);
-  const int gpus = count("gpus", 0, gpus_for_one_trial(resources));
+  const int workers = section.integer_or("workers", 1, 1, kMostPerLauncher);
+  const int gpus = section.integer_or("gpus", gpus_for_one_trial(resources), 0, kMostPerLauncher);
   const int ranks_on_gpus = resources.needs_gpus()
                                 ? seats_for({.gpus = resources.gpus}, kMostPerLauncher, gpus)
                             : resources.gpus ? 0
                                              : gpus * std::max(1, kRanksPerGpu / resources.cpus);
-  JobSize size{.gpus = gpus};
-  size.cpus =
-      count("cpus", 1, (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus);
+  const int usual_cpus = (ranks_on_gpus > 0 ? ranks_on_gpus : resources.ranks) * resources.cpus;
+  JobSize size{.cpus = section.integer_or("cpus", usual_cpus, 1, kMostPerLauncher), .gpus = gpus};
 
   const int seats = seats_for(resources, size.cpus, gpus);
   if (std::int64_t{workers} * seats < resources.ranks) {

@@ -86,8 +86,7 @@ std::string text_at(const Json& object, const char* pointer) {
 // "Unschedulable: 0/3 nodes are available", from anything with a reason and a message.
 std::string words_of(const Json& status) {
   const std::string reason = text_at(status, "/reason");
-  std::string message = text_at(status, "/message");
-  message.erase(message.find_last_not_of(" \n") + 1);
+  const std::string message = without_trailing(text_at(status, "/message"), " \n");
   return shortened(reason.empty() || message.empty() ? reason + message : reason + ": " + message,
                    kLongestReason);
 }
@@ -161,7 +160,7 @@ QueuedJob state_without_pod(const Json& job, const Json& events) {
     }
   }
   QueuedJob waiting{{"", "Pending", ""}, Phase::kWaiting};
-  // Each names the Pod that was to be. The first stays the same from look to look.
+  // Each event names another Pod that could not be made. Only the first is the same at every poll.
   for (const Json& event : events) {
     if (text_at(event, "/involvedObject/name") != text_at(job, "/metadata/name")) continue;
     waiting.record.reason = words_of(event);

@@ -1,9 +1,9 @@
 #include "scheduler/launch/kubernetes_queue.h"
 
-#include <algorithm>
 #include <chrono>
 #include <thread>
 
+#include "base/lists.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "scheduler/launch/kubernetes_objects.h"
@@ -18,14 +18,11 @@ constexpr int kTimedOut = 124;
 
 // kubectl logs each of its retries before it says what went wrong.
 std::string complaint_in(std::string_view errors) {
-  std::string complaint;
-  while (!errors.empty()) {
-    const std::string_view line = errors.substr(0, errors.find('\n'));
-    errors.remove_prefix(std::min(errors.size(), line.size() + 1));
-    const bool is_logged = line.size() > 5 && line.find_first_not_of("0123456789", 1) == 5;
-    if (!is_logged && !line.empty()) complaint.append(complaint.empty() ? "" : "\n").append(line);
-  }
-  return complaint;
+  std::vector<std::string> lines = split_at(errors, '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    return line.empty() || line.find_first_not_of("0123456789", 1) == 5;
+  });
+  return joined(lines, "\n");
 }
 
 }  // namespace
@@ -62,7 +59,7 @@ KubernetesQueue KubernetesQueue::claim(const SweepFolder& folder, KubernetesOpti
   }
   write_file_atomically(queue.place_file_,
                         to_text({{"context", place.context}, {"namespace", place.space}}));
-  queue.claim_.stake(queue.run_);
+  queue.claim_.store(queue.run_);
   return queue;
 }
 
@@ -128,15 +125,13 @@ void KubernetesQueue::close() try {
   for (auto pause = 100ms; pause < 5s && !get("pods", selector()).empty(); pause *= 2) {
     std::this_thread::sleep_for(pause);
   }
-  claim_.give_up();
+  claim_.remove();
   Disk().remove(place_file_);
 } catch (const Error& error) {
-  std::string command;
-  for (const std::string& word : kubectl_words()) command += shell_quoted(word) + ' ';
   throw Error(
-      "{}\nWhatever this sweep has left in Kubernetes can be deleted with: {}delete jobs,secrets "
+      "{}\nWhatever this sweep has left in Kubernetes can be deleted with: {} delete jobs,secrets "
       "{}",
-      error.what(), command, selector());
+      error.what(), joined(transformed(kubectl_words(), shell_quoted), " "), selector());
 }
 
 std::string KubernetesQueue::explain_failed_start(const JobRecord& job) const {

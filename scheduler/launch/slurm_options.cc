@@ -1,10 +1,10 @@
 #include "scheduler/launch/slurm_options.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <sstream>
 
+#include "base/machine.h"
+#include "base/text.h"
 #include "scheduler/launch/job_size.h"
 
 namespace rung {
@@ -33,7 +33,7 @@ constexpr std::array<ReservedOption, 11> kReservedOptions = {{
 std::vector<std::string> parse_sbatch_args(const Field& list) {
   std::vector<std::string> words;
   for (const Field& field : list.elements()) {
-    const std::string word = field.json().is_number() ? to_text(field.json()) : field.text();
+    const std::string word = field.scalar_text();
     for (const ReservedOption& option : kReservedOptions) {
       if (word.substr(0, word.find('=')) == option.name || word.starts_with(option.letter)) {
         field.fail(
@@ -47,7 +47,7 @@ std::vector<std::string> parse_sbatch_args(const Field& list) {
 
 // Slurm's own forms, in which a bare number is minutes, or a duration such as 2h.
 std::string parse_time_limit(const Field& field) {
-  std::string text = field.json().is_number() ? to_text(field.json()) : field.text();
+  std::string text = field.scalar_text();
   if (!text.empty() && text.find_first_not_of("0123456789:-") == std::string::npos) return text;
   if (field.json().is_number()) field.expected("whole minutes, or a duration such as 90m or 2h");
   return fmt::format("{:.0f}", std::ceil(parse_duration(field) / 60));
@@ -55,8 +55,7 @@ std::string parse_time_limit(const Field& field) {
 
 // Unless the user's own words ask for some. sbatch heeds only its last --gres, so that is extended.
 void request_gpus(std::vector<std::string>& words, int gpus) {
-  const char* inherited = std::getenv("SBATCH_GRES");
-  std::string others = inherited != nullptr ? inherited : "";
+  std::string others = environment_variable("SBATCH_GRES");
   bool given = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (words[i].starts_with("--gpus") || words[i].starts_with("-G")) return;
@@ -66,8 +65,7 @@ void request_gpus(std::vector<std::string>& words, int gpus) {
     }
   }
   std::string wanted;
-  std::istringstream entries(others);
-  for (std::string entry; std::getline(entries, entry, ',');) {
+  for (const std::string& entry : split_at(others, ',')) {
     const std::string kind =
         entry.substr(entry.starts_with("gres/") || entry.starts_with("gres:") ? 5 : 0) + ':';
     const bool is_gpu =

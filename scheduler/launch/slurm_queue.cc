@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "base/machine.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "scheduler/launch/job_claim.h"
@@ -17,10 +18,6 @@ namespace rung {
 namespace {
 
 constexpr std::size_t kOutputShown = 2000;
-
-bool is_job_id(const std::string& text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
-}
 
 // Slurm expands patterns in the whole path, even in the working directory that a relative one gets.
 std::string output_pattern(const Path& folder) {
@@ -38,12 +35,11 @@ std::string output_pattern(const Path& folder) {
 // sbatch reads both variables, but squeue and scancel only the second, and would look elsewhere.
 std::string chosen_cluster() {
   for (const char* name : {"SBATCH_CLUSTERS", "SLURM_CLUSTERS"}) {
-    const char* value = std::getenv(name);
-    const std::string_view cluster = value != nullptr ? value : "";
+    std::string cluster = environment_variable(name);
     if (cluster == "all" || cluster.find(',') != std::string_view::npos) {
       throw Error("{} is {}, but rung follows jobs on one cluster; name one.", name, cluster);
     }
-    if (!cluster.empty()) return std::string(cluster);
+    if (!cluster.empty()) return cluster;
   }
   return "";
 }
@@ -71,8 +67,8 @@ std::string run_slurm(const std::vector<std::string>& command, const std::string
   // In a session of its own, since Ctrl-C must not cut short the cancelling that it asks for.
   ProcessResult result = run_process({.command = words, .own_session = true}, input);
   if (result.status.ok()) return std::move(result.output);
-  result.errors.erase(result.errors.find_last_not_of('\n') + 1);
-  throw Error(result.errors.empty() ? command[0] + ' ' + result.status.describe() : result.errors);
+  const std::string complaint = without_trailing(result.errors, "\n");
+  throw Error(complaint.empty() ? command[0] + ' ' + result.status.describe() : complaint);
 }
 
 QueuedJob::Phase phase_of(std::string_view state) {
@@ -104,13 +100,12 @@ std::string worker_script(const Path& program, const Endpoint& address, const Pa
 
 std::vector<QueuedJob> parse_squeue(const std::string& output) {
   std::vector<QueuedJob> jobs;
-  std::istringstream lines(output);
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string& line : split_at(output, '\n')) {
     std::istringstream fields(line);
     JobRecord job;
     std::getline(std::getline(std::getline(fields, job.id, '|'), job.state, '|'), job.reason);
     if (job.reason == "None") job.reason.clear();
-    if (is_job_id(job.id)) jobs.push_back({job, phase_of(job.state)});
+    if (is_digits(job.id)) jobs.push_back({job, phase_of(job.state)});
   }
   return jobs;
 }
@@ -126,7 +121,7 @@ std::optional<SlurmQueue> SlurmQueue::find(const SweepFolder& folder) {
 SlurmQueue SlurmQueue::claim(const SweepFolder& folder, Submission submission) {
   chosen_cluster();  // Before there is a claim that could not be given up.
   SlurmQueue queue = find(folder).value_or(SlurmQueue(folder, JobClaim::new_name()));
-  JobClaim(folder, "slurm").stake(queue.name_);
+  JobClaim(folder, "slurm").store(queue.name_);
   Disk().make_folder(queue.outputs());
   queue.submission_ = std::move(submission);
   return queue;
@@ -140,9 +135,9 @@ std::string SlurmQueue::submit() {
                  {"--parsable", "--no-requeue", "--nodes=1", "--ntasks=1", "--job-name=" + name_,
                   "--chdir=" + outputs().string(), "--output=" + output_pattern(outputs())});
   const std::string output = run_slurm(command, script);
-  std::istringstream lines(output);  // "id" or "id;cluster", after whatever the site has to say.
-  for (std::string line; std::getline(lines, line);) {
-    if (std::string id = line.substr(0, line.find(';')); is_job_id(id)) return id;
+  // "id" or "id;cluster", after any message of the site's.
+  for (const std::string& line : split_at(output, '\n')) {
+    if (std::string id = line.substr(0, line.find(';')); is_digits(id)) return id;
   }
   throw Error("sbatch gave no job id; it printed '{}'.", output);
 }
@@ -180,7 +175,7 @@ void SlurmQueue::close() try {
   for (auto pause = 100ms; pause < 5s && !std::ranges::all_of(list(), is_over); pause *= 2) {
     std::this_thread::sleep_for(pause);
   }
-  JobClaim(folder_, "slurm").give_up();
+  JobClaim(folder_, "slurm").remove();
 } catch (const Error& error) {
   throw Error("{}\nAny Slurm job of this sweep can be ended with: scancel --name={}", error.what(),
               name_);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/dotted_names.h"
+#include "base/lists.h"
 #include "base/moments.h"
 
 namespace rung {
@@ -131,9 +132,8 @@ std::optional<MemoryForecast::SmallSide> MemoryForecast::small_side_of(
     bin.largest = std::max(bin.largest, measurement.peak);
     all.add(static_cast<double>(measurement.peak));
   }
-  std::vector<Bin> bins;
-  bins.reserve(by_value.size());
-  for (auto& [value, bin] : by_value) bins.push_back(std::move(bin));
+  std::vector<Bin> bins =
+      transformed(by_value, [](auto& entry) { return std::move(entry.second); });
   if (!std::ranges::all_of(bins, &Json::is_number, &Bin::value)) {
     std::ranges::sort(bins, {}, [](const Bin& bin) { return bin.peaks.mean(); });
   }

@@ -1,9 +1,10 @@
 #include "scheduler/placement/slot_names.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <ranges>
+
+#include "base/lists.h"
+#include "base/text.h"
 
 namespace rung {
 
@@ -26,10 +27,8 @@ std::string SlotNames::slot(const Allocation& allocation) {
 
 std::string SlotNames::gpus(const Allocation& allocation) const {
   const Allocation::Part& leader = allocation.parts.front();
-  std::vector<std::string> names;
-  for (const int gpu : leader.gpus())
-    names.push_back(ledger_.workers().at(leader.worker).gpus.at(gpu)->gpu.name);
-  return fmt::format("{}", fmt::join(names, ","));
+  const auto& gpus = ledger_.workers().at(leader.worker).gpus;
+  return joined(transformed(leader.gpus(), [&](int gpu) { return gpus.at(gpu)->gpu.name; }), ",");
 }
 
 std::string SlotNames::suspect(const Allocation& allocation) {

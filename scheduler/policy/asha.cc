@@ -9,22 +9,6 @@
 namespace rung {
 namespace {
 
-class AshaPlan : public PolicyPlan {
- public:
-  explicit AshaPlan(AshaOptions options)
-      : PolicyPlan(options.rungs), options_(std::move(options)) {}
-
-  std::unique_ptr<Policy> start() const override { return std::make_unique<Asha>(options_); }
-  bool pauses() const override { return options_.pauses(); }
-
-  double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
-    return std::max(1.0, std::floor(arrivals / options_.reduction_factor));
-  }
-
- private:
-  AshaOptions options_;
-};
-
 AshaOptions parse_halving(const Field& section) {
   allow_policy_keys(section, {"reduction_factor", "pause", "rungs"});
   AshaOptions options;
@@ -70,6 +54,12 @@ AshaOptions parse_asha(const Field& section, const PolicyBounds& bounds) {
   return options;
 }
 
+std::unique_ptr<Policy> AshaPlan::start() const { return std::make_unique<Asha>(options_); }
+
+double AshaPlan::expected_to_pass(std::size_t /*milestone*/, double arrivals) const {
+  return std::max(1.0, std::floor(arrivals / options_.reduction_factor));
+}
+
 std::shared_ptr<const PolicyPlan> plan_asha(const Field& section, const PolicyBounds& bounds) {
   return std::make_shared<AshaPlan>(parse_asha(section, bounds));
 }
@@ -110,7 +100,7 @@ Asha::Decision Asha::on_result(const RungResult& result) {
   return options_.pause ? Decision::kPause : instead_of_pause(result.trial);
 }
 
-// A stop is final, so until a rung has a leader, the best so far gets the benefit of the doubt.
+// A stop is final, so until a rung has a leader, the best so far goes on.
 Asha::Decision Asha::instead_of_pause(TrialId trial) const {
   return rungs_[latest_.at(trial).rung]->is_best(trial) ? Decision::kContinue : Decision::kStop;
 }

@@ -14,8 +14,6 @@ struct AshaOptions {
   std::vector<int> rungs;  // Epochs, rising. With only the last, no trial is ever held back.
   int reduction_factor = 3;
   bool pause = true;  // The promotion form. Otherwise a trial goes on, or stops for good.
-
-  bool pauses() const { return pause && rungs.size() > 1; }
 };
 
 // min_epochs * reduction_factor^k while that is below max_epochs, and then max_epochs.
@@ -23,6 +21,19 @@ std::vector<int> rung_epochs(int min_epochs, int max_epochs, int reduction_facto
 
 // Reads ASHA's keys from a `scheduler` section. Throws FieldError.
 AshaOptions parse_asha(const Field& section, const PolicyBounds& bounds);
+
+class AshaPlan : public PolicyPlan {
+ public:
+  explicit AshaPlan(AshaOptions options)
+      : PolicyPlan(options.rungs), options_(std::move(options)) {}
+
+  std::unique_ptr<Policy> start() const override;
+  bool pauses() const override { return options_.pause && options_.rungs.size() > 1; }
+  double expected_to_pass(std::size_t milestone, double arrivals) const override;
+
+ protected:
+  AshaOptions options_;
+};
 
 // Asynchronous successive halving (Li et al., arXiv 1810.05934). With one objective, events
 // and promotions cost O(log n).

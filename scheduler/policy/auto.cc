@@ -104,23 +104,16 @@ class AutoPolicy : public Asha {
   std::unordered_map<TrialId, Score> bests_;
 };
 
-class AutoPlan : public PolicyPlan {
+// It forecasts as ASHA does, since nothing is known yet of the curves that set its quotas.
+class AutoPlan : public AshaPlan {
  public:
-  AutoPlan(AshaOptions options, bool by_last)
-      : PolicyPlan(options.rungs), options_(std::move(options)), by_last_(by_last) {}
+  AutoPlan(AshaOptions options, bool by_last) : AshaPlan(std::move(options)), by_last_(by_last) {}
 
   std::unique_ptr<Policy> start() const override {
     return std::make_unique<AutoPolicy>(options_, by_last_);
   }
-  bool pauses() const override { return options_.pauses(); }
-
-  // The curves decide, and nothing is known of them yet.
-  double expected_to_pass(std::size_t /*milestone*/, double arrivals) const override {
-    return std::max(1.0, std::floor(arrivals / options_.reduction_factor));
-  }
 
  private:
-  AshaOptions options_;
   bool by_last_;
 };
 

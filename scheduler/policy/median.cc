@@ -13,8 +13,6 @@
 namespace rung {
 namespace {
 
-constexpr int kMostChecks = 10'000;
-
 class RunningMedian {
  public:
   std::size_t count() const { return lower_.size() + upper_.size(); }
@@ -98,19 +96,11 @@ std::shared_ptr<const PolicyPlan> plan_median(const Field& section, const Policy
   if (bounds.objectives > 1) {
     section.at("type").fail("a median needs one metric, not several `objectives`; use type: asha.");
   }
-  const auto count = [&](std::string_view key, int usual) {
-    const auto field = section.find(key);
-    return field ? static_cast<int>(field->integer(1, kMostEpochs)) : usual;
-  };
-  const int first = parse_min_epochs(section, max_epochs), every = count("every", 1);
-  if ((max_epochs - first) / every > kMostChecks) {
-    section.fail(
-        fmt::format("that makes over {} checks; raise `every`, or lower max_epochs.", kMostChecks));
-  }
-  std::vector<int> checks;
-  for (int epoch = first; epoch < max_epochs; epoch += every) checks.push_back(epoch);
-  checks.push_back(max_epochs);
-  return std::make_shared<MedianPlan>(std::move(checks), count("min_trials", 3));
+  const int first = parse_min_epochs(section, max_epochs);
+  const int every = section.integer_or("every", 1, 1, kMostEpochs);
+  std::vector<int> checks = evenly_spaced_milestones(section, first, every, max_epochs, "check");
+  return std::make_shared<MedianPlan>(std::move(checks),
+                                      section.integer_or("min_trials", 3, 1, kMostEpochs));
 }
 
 }  // namespace rung

@@ -2,18 +2,17 @@
 // the whole population has reached a milestone, children of the best take the places of the worst.
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "base/field.h"
+#include "base/lists.h"
 #include "scheduler/policy/leaderboard.h"
 #include "scheduler/policy/policy.h"
 
 namespace rung {
 namespace {
 
-constexpr int kMostGenerations = 10'000;
 constexpr std::int64_t kLargestPopulation = 10'000;
 
 // Which trials make way for children in each generation.
@@ -162,9 +161,8 @@ Breeding parse_breeding(const Field& section, const PolicyBounds& bounds) {
   }
   if (const auto chance = section.find("resample")) mutation.resample = chance->number(0, 1);
   if (const auto list = section.find("factors")) {
-    mutation.factors.clear();
-    for (const Field& factor : list->elements())
-      mutation.factors.push_back(factor.number(1e-6, 1e6));
+    mutation.factors =
+        transformed(list->elements(), [](const Field& factor) { return factor.number(1e-6, 1e6); });
     if (mutation.factors.empty()) list->expected("a list of factors, such as [0.8, 1.2]");
   }
   const auto names = section.find("mutate");
@@ -173,9 +171,7 @@ Breeding parse_breeding(const Field& section, const PolicyBounds& bounds) {
         "say which values a child may change: add `mutate: [lr]`, and leave out any that shape the "
         "model.");
   }
-  for (const Field& name : names->one_or_more()) {
-    mutation.names.push_back(name.text());
-  }
+  mutation.names = transformed(names->one_or_more(), &Field::text);
   if (mutation.names.empty()) names->expected("a list of one name or more, such as [lr]");
   return breeding;
 }
@@ -190,17 +186,11 @@ std::shared_ptr<const PolicyPlan> plan_pbt(const Field& section, const PolicyBou
         "pbt starts trials from others' checkpoints, and the script has no `resume` words; add "
         "them.");
   }
-  const auto gap = section.find("every"), fraction = section.find("fraction");
-  const int every = gap ? static_cast<int>(gap->integer(1, kMostEpochs)) : 1;
+  const auto fraction = section.find("fraction");
+  const int every = section.integer_or("every", 1, 1, kMostEpochs);
   const int first =
       section.find("min_epochs") ? parse_min_epochs(section, bounds.max_epochs) : every;
-  if ((bounds.max_epochs - first) / every > kMostGenerations) {
-    section.fail(fmt::format("that makes over {} rounds; raise `every`, or lower max_epochs.",
-                             kMostGenerations));
-  }
-  std::vector<int> milestones;
-  for (int epoch = first; epoch < bounds.max_epochs; epoch += every) milestones.push_back(epoch);
-  milestones.push_back(bounds.max_epochs);
+  auto milestones = evenly_spaced_milestones(section, first, every, bounds.max_epochs, "round");
   Breeding breeding = parse_breeding(section, bounds);
   const double share = fraction ? fraction->number(0, 0.5) : 0.25;
   const auto count = static_cast<std::size_t>(share * static_cast<double>(breeding.population));

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/field.h"
+#include "base/lists.h"
 
 // Every `type` of scheduler. A line here calls for a function plan_TYPE in some file of this
 // folder.
@@ -26,6 +27,7 @@ RUNG_POLICIES(RUNG_DECLARE_POLICY)
 namespace {
 
 constexpr std::size_t kMostMilestonesShown = 12;
+constexpr int kMostEvenMilestones = 10'000;
 
 }  // namespace
 
@@ -47,11 +49,9 @@ std::vector<int> PolicyPlan::milestones_to_show() const {
 std::shared_ptr<const PolicyPlan> parse_policy(const Field& section, PolicyBounds bounds) {
 #define RUNG_LIST_POLICY(type) {#type, &plan_##type},
   const std::map<std::string_view, PlanParser*> parsers = {RUNG_POLICIES(RUNG_LIST_POLICY)};
-  std::vector<std::string_view> types;
-  types.reserve(parsers.size());
-  for (const auto& [type, parser] : parsers) types.push_back(type);
-  const auto type = section.find("type"), most = section.find("max_epochs");
-  if (most) bounds.max_epochs = static_cast<int>(most->integer(1, kMostEpochs));
+  const auto types = transformed(parsers, [](const auto& parser) { return parser.first; });
+  const auto type = section.find("type");
+  bounds.max_epochs = section.integer_or("max_epochs", bounds.max_epochs, 1, kMostEpochs);
   return parsers.at(type ? type->one_of(types) : "asha")(section, bounds);
 }
 
@@ -62,12 +62,22 @@ void allow_policy_keys(const Field& section, std::vector<std::string_view> keys)
 }
 
 int parse_min_epochs(const Field& section, int max_epochs) {
-  const auto field = section.find("min_epochs");
-  if (!field) return 1;
-  const auto epochs = static_cast<int>(field->integer(1, kMostEpochs));
+  const int epochs = section.integer_or("min_epochs", 1, 1, kMostEpochs);
   if (epochs > max_epochs)
-    field->expected(fmt::format("at most max_epochs, which is {}", max_epochs));
+    section.at("min_epochs").expected(fmt::format("at most max_epochs, which is {}", max_epochs));
   return epochs;
+}
+
+std::vector<int> evenly_spaced_milestones(const Field& section, int first, int every,
+                                          int max_epochs, std::string_view name) {
+  if ((max_epochs - first) / every > kMostEvenMilestones) {
+    section.fail(fmt::format("that makes over {} {}s; raise `every`, or lower max_epochs.",
+                             kMostEvenMilestones, name));
+  }
+  std::vector<int> milestones;
+  for (int epoch = first; epoch < max_epochs; epoch += every) milestones.push_back(epoch);
+  milestones.push_back(max_epochs);
+  return milestones;
 }
 
 }  // namespace rung

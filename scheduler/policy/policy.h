@@ -132,4 +132,9 @@ void allow_policy_keys(const Field& section, std::vector<std::string_view> keys)
 // For policies: the first milestone.
 int parse_min_epochs(const Field& section, int max_epochs);
 
+// For policies: `first`, each `every` epochs after it, and `max_epochs`. Throws FieldError at
+// `section` if those are too many; `name` is what users call one.
+std::vector<int> evenly_spaced_milestones(const Field& section, int first, int every,
+                                          int max_epochs, std::string_view name);
+
 }  // namespace rung

@@ -42,8 +42,8 @@ class RepeatRace {
 
   struct Runner {
     std::vector<Repeat> repeats;
-    std::vector<Losses>
-        means;  // Of the first repeat, the first two, and so on while all have scores.
+    // Of the first repeat, the first two, and so on while all have scores.
+    std::vector<Losses> means;
     bool is_spoilt = false;
 
     int results() const { return static_cast<int>(means.size()); }

@@ -28,7 +28,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
   Json slow = Json::array();
   for (const SlowTrial& each : find_slow_trials(catalog, status)) {
     slow.push_back({{"trial", each.trial},
-                    {"epoch", each.epoch ? Json(*each.epoch) : Json()},
+                    {"epoch", or_null(each.epoch)},
                     {"seconds", each.seconds},
                     {"usual_seconds", each.usual_seconds}});
   }
@@ -48,7 +48,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                {"slow", std::move(slow)},
                {"done", outlook.done},
                {"elapsed", outlook.elapsed},
-               {"seconds_left", outlook.seconds_left ? Json(*outlook.seconds_left) : Json()}};
+               {"seconds_left", or_null(outlook.seconds_left)}};
   if (spec.cadence.in_steps()) {
     json.update({{"steps", status.progress.steps},
                  {"report_every", spec.cadence.report_every},

@@ -12,7 +12,7 @@ struct SlowTrial {
   double usual_seconds = 0;
 };
 
-// None unless the sweep is running. `now` is seconds since 1970.
+// None unless the sweep is running.
 std::vector<SlowTrial> find_slow_trials(const Catalog& catalog, const SweepStatus& status);
 
 // "trial 7 is slow: ...".

@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "base/lists.h"
+
 namespace rung {
 namespace {
 
@@ -84,10 +86,7 @@ std::vector<Heat> heats_of(const std::vector<const History::Trial*>& trials, boo
       by_stage[stage].scores.push_back(earlier);
     }
   }
-  std::vector<Heat> heats;
-  heats.reserve(by_stage.size());
-  for (auto& [stage, heat] : by_stage) heats.push_back(std::move(heat));
-  return heats;
+  return transformed(by_stage, [](auto& entry) { return std::move(entry.second); });
 }
 
 // The correlation of the standings before and after a stage, had every trial gone on. Those that

@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 
+#include "base/lists.h"
 #include "scheduler/search/appraisal.h"
 #include "scheduler/search/encoding.h"
 #include "scheduler/search/history.h"
@@ -119,11 +120,9 @@ class AutoSearcher : public Searcher {
   std::optional<Point> ask_the_forest(const Evidence& evidence, const Plateaus& plateaus,
                                       Random& random) const {
     const Judge judge = [&](const std::vector<Row>& rows) {
-      std::vector<double> ratings;
-      for (const Belief& belief : ask_forest(evidence, rows, random)) {
-        ratings.push_back(belief.deviation * random.normal() - belief.mean);
-      }
-      return ratings;
+      return transformed(ask_forest(evidence, rows, random), [&](const Belief& belief) {
+        return belief.deviation * random.normal() - belief.mean;
+      });
     };
     // With many parameters no random row is good in all, so some rows keep part of a good one.
     std::vector<Row> rows = far_rows(kForestCandidates, random);

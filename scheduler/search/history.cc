@@ -5,6 +5,8 @@
 #include <ranges>
 #include <set>
 
+#include "base/lists.h"
+
 namespace rung {
 namespace {
 
@@ -42,10 +44,7 @@ std::vector<const History::Trial*> History::sample(std::size_t end, std::size_t 
        stride /= 2, ++pass) {
     for (std::size_t index = 0; index < end; index += stride) offer(index, most);
   }
-  std::vector<const Trial*> sample;
-  sample.reserve(chosen.size());
-  for (const std::size_t index : chosen) sample.push_back(&trials_[index]);
-  return sample;
+  return transformed(chosen, [this](std::size_t index) { return &trials_[index]; });
 }
 
 std::vector<Row> History::pending(std::size_t most) const {

@@ -10,7 +10,7 @@
 namespace rung {
 
 // What has become of each trial so far. It does not depend on the order of the results, and
-// neither adding one nor drawing a sample gets dearer as it grows.
+// neither adding one nor drawing a sample gets slower as it grows.
 class History {
  public:
   // Results are compared within stages, and each doubling of the epochs begins one. So ASHA's rungs

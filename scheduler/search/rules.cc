@@ -1,7 +1,5 @@
 #include "scheduler/search/rules.h"
 
-#include <fmt/ranges.h>
-
 #include <span>
 
 #include <algorithm>
@@ -71,8 +69,7 @@ Rules::Rules(const Field& root, std::set<std::string> names) {
 }
 
 Rules::Formula Rules::read(const Field& field, const std::set<std::string>& names) {
-  Formula formula{.text = field.json().is_string() ? field.text() : to_text(field.json()),
-                  .pointer = field.pointer()};
+  Formula formula{.text = plain_text(field.json()), .pointer = field.pointer()};
   try {
     formula.expression = Expression::parse(formula.text);
   } catch (const InputError& error) {
@@ -106,7 +103,7 @@ void Rules::read_derived(const Field& mapping, std::vector<std::string> path,
     }
     derived_.push_back(read(member, names));
     derived_.back().path = path;
-    if (const auto name = fmt::to_string(fmt::join(path, ".")); !names.insert(name).second) {
+    if (const auto name = joined(path, "."); !names.insert(name).second) {
       member.fail(fmt::format("{} is already defined; remove one, or rename it.", name));
     }
   }
@@ -157,7 +154,7 @@ Rules::Verdict Rules::apply(Json& config) const {
 
 Json Rules::without_derived(Json config) const {
   for (const Formula& formula : derived_) {
-    erase_dotted(config, fmt::to_string(fmt::join(formula.path, ".")));
+    erase_dotted(config, joined(formula.path, "."));
   }
   return config;
 }

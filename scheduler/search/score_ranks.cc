@@ -29,8 +29,6 @@ std::vector<double> places_by(const std::vector<Key>& keys) {
 
 }  // namespace
 
-std::vector<double> places_of(const std::vector<double>& values) { return places_by(values); }
-
 std::vector<double> places_of(std::span<const Score* const> scores,
                               const std::vector<double>& weights) {
   std::vector<double> losses(scores.size()), worst(scores.size()), sum(scores.size());

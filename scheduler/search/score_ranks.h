@@ -11,12 +11,9 @@
 
 namespace rung {
 
-// How many of the values are less than each. Equal ones share the mean of their places.
-std::vector<double> places_of(const std::vector<double>& values);
-
-// The place of each score, as above. Meeting the constraints comes first. Several objectives are
-// traded off by `weights`, one for each: as those vary, every part of the Pareto front comes first
-// in turn (Knowles, ParEGO, 2006).
+// How many of the scores are better than each. Equal ones share the mean of their places. Meeting
+// the constraints comes first. Several objectives are traded off by `weights`, one for each: as
+// those vary, every part of the Pareto front comes first in turn (Knowles, ParEGO, 2006).
 std::vector<double> places_of(std::span<const Score* const> scores,
                               const std::vector<double>& weights);
 

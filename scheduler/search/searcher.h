@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "base/json.h"
@@ -13,7 +12,7 @@ namespace rung {
 
 // A trial of an older sweep, as today's space sees it.
 struct Precedent {
-  Point point;            // Lacks the values that have no like in the older sweep.
+  Point point;            // Lacks the values that the older sweep did not have.
   bool is_exact = false;  // It is one of today's configurations, and must not be suggested.
   std::vector<std::pair<int, Score>> results;  // By epoch, rising. Empty if it failed at once.
 };

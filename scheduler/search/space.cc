@@ -1,6 +1,5 @@
 #include "scheduler/search/space.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "base/random.h"

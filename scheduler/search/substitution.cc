@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace rung {
@@ -31,11 +32,9 @@ Json substitute(const Field& section, const Json& config) {
     }
     return mapping;
   }
-  if (value.is_array()) {
-    Json list = Json::array();
-    for (const Field& element : section.elements()) list.push_back(substitute(element, config));
-    return list;
-  }
+  if (value.is_array())
+    return transformed(section.elements(),
+                       [&](const Field& each) { return substitute(each, config); });
   if (!value.is_string()) return value;
 
   const std::string_view text = value.get_ref<const std::string&>();

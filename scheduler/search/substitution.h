@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/dotted_names.h"
 #include "base/field.h"
 #include "base/json.h"

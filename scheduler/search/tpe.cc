@@ -5,6 +5,7 @@
 #include <limits>
 #include <ranges>
 
+#include "base/lists.h"
 #include "base/random.h"
 
 namespace rung {
@@ -60,9 +61,7 @@ std::vector<std::int64_t> traded_off(const std::map<std::int64_t, Score>& scores
        scores | std::views::reverse | std::views::take(kRecentTrials)) {
     chosen.insert(index);
   }
-  std::vector<const Score*> rivals;
-  rivals.reserve(chosen.size());
-  for (const std::int64_t index : chosen) rivals.push_back(&scores.at(index));
+  const auto rivals = transformed(chosen, [&](std::int64_t index) { return &scores.at(index); });
   const std::vector<double> places =
       places_of(rivals, draw_weights(rivals.front()->losses.size(), random));
   std::set<std::pair<double, std::int64_t>> order;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/event_loop.h"
 #include "base/text.h"
 #include "scheduler/service/gpu_notices.h"
 #include "scheduler/service/wire.h"

@@ -23,7 +23,7 @@ std::string list_of_gpus(const v1::Hello& hello) {
                                 gpu.model().empty() ? "" : ", ", size));
     names.clear();
   }
-  return fmt::format("{}", fmt::join(kinds, "; "));
+  return joined(kinds, "; ");
 }
 
 std::string how_shared(const SweepSpec::Resources& resources, const v1::Ready& ready) {

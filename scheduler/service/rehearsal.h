@@ -11,7 +11,7 @@ struct Rehearsal : SweepObserver {
   void on_notice(const Notice& notice) override {
     if (!notice.text.empty()) notices.push_back(notice.text);
   }
-  void on_tick(const Catalog& /*catalog*/) override {}
+  void on_tick() override {}
   void on_unsaved_state(const std::vector<std::string>& things) override { unsaved = things; }
 
   bool interrupted = false;

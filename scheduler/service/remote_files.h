@@ -22,7 +22,7 @@ class RemoteFiles {
   std::string code_on(WorkerId worker) const { return is_invited(worker) ? server_->code() : ""; }
 
   void on_start(GroupId group, const Allocation& allocation, const Launch& launch);
-  // An invited worker's word is not enough: the server must have made those very files durable.
+  // An invited worker's report counts only if the server has made exactly those files durable.
   bool confirms(WorkerId worker, GroupId group, const Report& report);
   void on_verdict(WorkerId worker, const Report& report, const Verdict& verdict);
   void on_end(GroupId group);

@@ -60,7 +60,7 @@ void Roster::on_packet(const std::shared_ptr<ServerStream>& stream, v1::Packet p
     drop(id, Cause::kPreempted, "dismissed", now);
 }
 
-// If we were the ones who stood still, under Ctrl-Z or on a slow disk, nobody has been silent.
+// Time in which the scheduler itself was stopped, by Ctrl-Z or a slow disk, is no worker's silence.
 void Roster::excuse_own_absence(double now) {
   if (now - std::exchange(last_awake_, now).value_or(now) <= heartbeat_timeout_ / 2) return;
   excused_until_ = now + 2 * heartbeat_timeout_;  // Workers may have given us up meanwhile.

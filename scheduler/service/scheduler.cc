@@ -145,7 +145,7 @@ class Scheduler {
     ticked_ = now;
     if (server_.heed_revocation()) roster().turn_away_invited();
     supply_workers();
-    observer_.on_tick(catalog_);
+    observer_.on_tick();
     if (now - chores_done_ < kSecondsBetweenChores) return;
     chores_done_ = now;
     retry_leftovers();

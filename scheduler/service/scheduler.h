@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "scheduler/control/controller.h"
 #include "scheduler/launch/launcher.h"
 
@@ -14,7 +12,7 @@ class SweepObserver {
   // Something worth a line of its own: a failure, a retry, a damaged checkpoint.
   virtual void on_notice(const Notice& notice) = 0;
   // A few times a second, with everything committed.
-  virtual void on_tick(const Catalog& catalog) = 0;
+  virtual void on_tick() = 0;
   // At the end: what trainers found to be missing from their checkpoints, if SweepSpec::audit
   // asked.
   virtual void on_unsaved_state(const std::vector<std::string>& /*things*/) {}

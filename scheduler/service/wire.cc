@@ -3,21 +3,15 @@
 #include <algorithm>
 
 #include "base/dotted_names.h"
+#include "base/lists.h"
 #include "base/network.h"
 #include "scheduler/search/substitution.h"
 #include "script/command_words.h"
 #include "storage/checkpoints/criteria_json.h"
+#include "transfer/pieces.h"
 
 namespace rung {
 namespace {
-
-v1::File to_file(const FileRecord& record) {
-  v1::File file;
-  file.set_name(record.name);
-  file.set_size(record.size);
-  file.set_checksum(record.checksum);
-  return file;
-}
 
 Json mutations_of(const Launch& launch) {
   Json mutations = Json::object();
@@ -70,7 +64,7 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
                                 {"inputs", spec.inputs},
                                 {"criteria", criteria_to_json(spec.criteria)}}));
   }
-  for (const FileRecord& input : settings.inputs) *welcome.add_inputs() = to_file(input);
+  *welcome.mutable_inputs() = to_entries(settings.inputs);
   welcome.set_audit(spec.audit);
   welcome.set_may_pause(spec.policy->pauses());
   welcome.set_epoch_timeout(spec.limits.epoch_timeout.value_or(0));
@@ -102,7 +96,7 @@ v1::Start to_start(const SweepSpec& spec, const Launch& launch) {
   start.set_resumes_parent(launch.resume->id.attempt.trial != launch.attempt.trial);
   if (start.resumes_parent()) start.set_mutations(to_text(mutations_of(launch)));
   start.set_resume_attempt(launch.resume->id.attempt.number);
-  for (const FileRecord& file : launch.resume->files) *start.add_resume_files() = to_file(file);
+  *start.mutable_resume_files() = to_entries(launch.resume->files);
   return start;
 }
 
@@ -117,13 +111,10 @@ std::vector<std::string> ips_within_group(const std::vector<v1::Hello>& workers)
   const auto is_near = [](const v1::Hello& worker) { return is_loopback(worker.own_ip()); };
   const auto far = std::ranges::find_if_not(workers, is_near);
   const bool one_host = workers.size() == 1 || far == workers.end();
-  std::vector<std::string> ips;
-  ips.reserve(workers.size());
-  for (const v1::Hello& worker : workers) {
+  return transformed(workers, [&](const v1::Hello& worker) -> std::string {
     // One that came over loopback shares the scheduler's host, which the others know how to reach.
-    ips.push_back(one_host ? "127.0.0.1" : is_near(worker) ? far->scheduler_ip() : worker.own_ip());
-  }
-  return ips;
+    return one_host ? "127.0.0.1" : is_near(worker) ? far->scheduler_ip() : worker.own_ip();
+  });
 }
 
 std::vector<v1::OpenGroup> to_layouts(const Allocation& allocation,
@@ -174,19 +165,16 @@ Usage from_message(const v1::Usage& usage) {
 }
 
 Report from_message(const v1::Report& report) {
-  Report result{.id = {{report.trial(), report.attempt()}, report.epoch()},
-                .metrics = {report.metrics().begin(), report.metrics().end()},
-                .last = report.last(),
-                .warnings = {report.warnings().begin(), report.warnings().end()},
-                .unsaved = {report.unsaved().begin(), report.unsaved().end()},
-                .attached = !report.attached().empty(),
-                .step = report.step(),
-                .ahead = report.ahead(),
-                .disowns = report.disowns()};
-  for (const v1::File& file : report.files()) {
-    result.files.push_back({file.name(), file.size(), file.checksum()});
-  }
-  return result;
+  return {.id = {{report.trial(), report.attempt()}, report.epoch()},
+          .metrics = {report.metrics().begin(), report.metrics().end()},
+          .files = to_records(report.files()),
+          .last = report.last(),
+          .warnings = {report.warnings().begin(), report.warnings().end()},
+          .unsaved = {report.unsaved().begin(), report.unsaved().end()},
+          .attached = !report.attached().empty(),
+          .step = report.step(),
+          .ahead = report.ahead(),
+          .disowns = report.disowns()};
 }
 
 AttemptEnd from_message(const v1::AttemptEnded& ended, AttemptId attempt) {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/errors.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "scheduler/launch/invitation_request.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.h"
 #include "base/python_imports.h"
 
 namespace rung {
@@ -63,11 +64,9 @@ std::set<Path> find_code(const std::vector<std::string>& command, const Path& wo
 }
 
 std::vector<FileRecord> record_code(const std::vector<std::string>& command, const Path& workdir) {
-  std::vector<FileRecord> records;
-  for (const Path& file : find_code(command, workdir)) {
-    records.push_back(sample_file(workdir, file.lexically_relative(workdir)));
-  }
-  return records;
+  return transformed(find_code(command, workdir), [&](const Path& file) {
+    return sample_file(workdir, file.lexically_relative(workdir));
+  });
 }
 
 std::optional<std::string> code_change_warning(const std::vector<FileRecord>& before,

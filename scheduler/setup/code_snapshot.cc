@@ -6,14 +6,13 @@
 #include <fstream>
 #include <map>
 #include <set>
-#include <sstream>
 
+#include "base/lists.h"
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "scheduler/setup/code_files.h"
 #include "scheduler/setup/file_kinds.h"
-#include "scheduler/setup/new_sweep.h"
 #include "storage/checkpoints/checkpoint_store.h"
 
 namespace rung {
@@ -48,13 +47,9 @@ std::optional<std::vector<Path>> ask_git(const Path& folder, const char* which,
   command.insert(command.end(), {"ls-files", "-z", which, "--exclude-standard"});
   const ProcessResult result = run_process({.command = command, .folder = folder});
   if (!result.status.ok()) return std::nullopt;
-  std::vector<Path> paths;
-  std::istringstream names(result.output);
-  for (std::string name; std::getline(names, name, '\0');) {
-    if (name.ends_with('/')) name.pop_back();  // A repository within this one.
-    paths.push_back(folder / name);
-  }
-  return paths;
+  // The name of a repository within this one ends in a slash.
+  return transformed(split_at(result.output, '\0'),
+                     [&](const std::string& name) { return folder / without_trailing(name, "/"); });
 }
 
 // The files that git does not ignore, each with whether it is tracked.
@@ -65,7 +60,7 @@ std::map<Path, bool> not_ignored_in(const Path& folder) {
   auto untracked = ask_git(folder, "--others");
   // A repository that ignores the whole folder says nothing about what is in it.
   if (!untracked || (untracked->empty() && files.empty())) {
-    const auto store = temporary_folder(fs::temp_directory_path() / "rung-XXXXXX");
+    const auto store = temporary_folder();
     run_process({.command = {"git", "init", "--quiet", "--bare", *store}});
     untracked = ask_git(folder, "--others", *store);
   }
@@ -127,7 +122,7 @@ class CodeLister {
     }
   }
 
-  // Nobody has decided to share an untracked file, so it goes only if trials seem to need it.
+  // An untracked file may be private, so it is sent only if trials seem to need it.
   void add_needed_untracked(const SweepSpec& spec, const SweepSettings& settings) {
     std::set<Path> required = find_code(spec.program.words(), workdir_);
     for (const FileRecord& input : settings.inputs)

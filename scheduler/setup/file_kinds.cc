@@ -6,6 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "base/text.h"
+
 namespace rung {
 namespace {
 
@@ -23,10 +25,8 @@ bool ends_in_one_of(const auto& endings, const Path& file) {
 }
 
 bool has_one_of(const auto& words, const Path& name) {
-  std::string spaced = fmt::format(" {} ", name.string());
-  std::ranges::transform(spaced, spaced.begin(), [](unsigned char c) {
-    return static_cast<char>(std::isalnum(c) != 0 ? std::tolower(c) : ' ');
-  });
+  std::string spaced = ' ' + lower_case(name.string()) + ' ';
+  std::ranges::replace_if(spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
   return std::ranges::any_of(words, [&](const char* word) {
     return spaced.find(fmt::format(" {} ", word)) != std::string::npos;
   });

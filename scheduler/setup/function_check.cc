@@ -1,9 +1,8 @@
 #include "scheduler/setup/function_check.h"
 
-#include <sstream>
-
 #include "base/errors.h"
 #include "base/process.h"
+#include "base/text.h"
 
 namespace rung {
 
@@ -18,13 +17,10 @@ std::vector<std::string> check_function(const SweepFolder& folder, const SweepSp
   check.command.emplace_back("--check");
   const ProcessResult result = run_process(check);
   if (!result.status.ok()) {
-    const std::string why = result.errors.substr(0, result.errors.find_last_not_of('\n') + 1);
+    const std::string why = without_trailing(result.errors, "\n");
     throw InputError("{}", why.empty() ? "loading the function " + result.status.describe() : why);
   }
-  std::vector<std::string> warnings;
-  std::istringstream lines(result.output);
-  for (std::string line; std::getline(lines, line);) warnings.push_back(line);
-  return warnings;
+  return split_at(result.output, '\n');
 }
 
 }  // namespace rung

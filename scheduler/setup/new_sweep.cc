@@ -40,16 +40,6 @@ YamlDocument read_document(const NewSweep::Options& options) {
 
 }  // namespace
 
-std::shared_ptr<const Path> temporary_folder(const Path& pattern) {
-  std::string path = pattern;
-  if (::mkdtemp(path.data()) == nullptr) throw_file_error("create", pattern.parent_path(), errno);
-  return {new Path(path), [](const Path* folder) {
-            std::error_code ignored;
-            fs::remove_all(*folder, ignored);
-            delete folder;
-          }};
-}
-
 void require_utf8(const Path& path) {
   if (is_utf8(path.string())) return;
   throw InputError("{} is not valid UTF-8, which trainers and JSON need paths to be; rename it.",
@@ -163,7 +153,7 @@ void NewSweep::import_weights(const Field& field) {
       if (above.filename() == "trials")
         preprocessing = SweepFolder(above.parent_path()).preprocessing();
     }
-    init_weights_ = temporary_folder(fs::temp_directory_path() / "rung-XXXXXX");
+    init_weights_ = temporary_folder();
     weights::convert(source, SweepFolder(*init_weights_).init_weights(), options);
     if (fs::exists(preprocessing)) {
       preprocessing_ = parse_json(read_file(preprocessing), preprocessing.string());

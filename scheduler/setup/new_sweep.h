@@ -60,10 +60,6 @@ class NewSweep {
   std::shared_ptr<const Path> init_weights_;  // A temporary folder that holds them.
 };
 
-// A fresh folder, named as mkdtemp would, that is removed with all it holds when the last copy of
-// the pointer goes.
-std::shared_ptr<const Path> temporary_folder(const Path& pattern);
-
 // Throws InputError for a path that could not be told to a trainer.
 void require_utf8(const Path& path);
 

@@ -11,7 +11,6 @@
 #include "scheduler/setup/command_check.h"
 #include "scheduler/setup/new_sweep.h"
 #include "scheduler/setup/script_check.h"
-#include "scheduler/setup/trainer_check.h"
 #include "scheduler/spec/precedents.h"
 #include "scheduler/spec/sweep_document.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/lists.h"
 #include "base/moments.h"
 #include "scheduler/setup/reopen.h"
 #include "storage/catalog/ranking.h"
@@ -29,9 +30,8 @@ Json without_search(Json file, const SweepSpec& spec) {
 
 // Its best epoch, or with repeats the median of theirs.
 int epochs_needed(const Catalog& catalog, const RankedTrial& winner) {
-  std::vector<int> epochs;
-  for (const BestEpoch& result : contender_of(catalog, winner.trial).value_or(Contender()).results)
-    epochs.push_back(result.epoch);
+  std::vector<int> epochs = transformed(
+      contender_of(catalog, winner.trial).value_or(Contender()).results, &BestEpoch::epoch);
   std::ranges::sort(epochs);
   return epochs.size() > 1 ? epochs[epochs.size() / 2] : winner.epoch;
 }
@@ -65,7 +65,7 @@ std::optional<double> comparable_value(const Catalog& catalog, const RankedTrial
   return mean.mean();
 }
 
-// No rows are left to judge by, so each winner follows its old schedule for as long as that helped.
+// No validation rows are left, so each winner trains up to the epoch that was its best before.
 void train_on_all_rows(const Catalog& catalog, const std::vector<RankedTrial>& winners,
                        Json& file) {
   for (const char* key : {"objectives", "constraints"}) file.erase(key);
@@ -91,8 +91,7 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
   if (spec.criteria.breeds) {
     throw InputError(
         "{} is a pbt sweep, whose winner followed a schedule and not one configuration, so it "
-        "cannot "
-        "be rerun. To see how much is chance, run its sweep file with --set seed=N.",
+        "cannot be rerun. To see how much is chance, run its sweep file with --set seed=N.",
         folder.root().string());
   }
   if (options.all_data && !spec.program.is(Program::Kind::kBuiltIn)) {

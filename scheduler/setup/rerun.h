@@ -14,7 +14,7 @@ struct RerunOptions {
 };
 
 // A new sweep that trains an older one's winners again, in full and with fresh seeds. The best of
-// many trials owes something to luck, and these do not.
+// many trials was partly lucky, so only fresh seeds measure it fairly.
 struct Rerun {
   struct Winner {
     TrialId trial = 0;

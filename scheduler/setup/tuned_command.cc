@@ -1,24 +1,14 @@
 #include "scheduler/setup/tuned_command.h"
 
-#include <array>
 #include <cstring>
 
 #include "base/text.h"
 #include "base/yaml/document.h"
 #include "scheduler/search/space.h"
-#include "script/command_words.h"
+#include "scheduler/spec/sweep_spec.h"
 
 namespace rung {
 namespace {
-
-constexpr std::int64_t kUsualTrials = 32;
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kCallNames = {
-    {{"uniform", "uniform"},
-     {"loguniform", "loguniform"},
-     {"int", "int"},
-     {"logint", "int"},
-     {"normal", "normal"},
-     {"choice", "choice"}}};
 
 struct Distribution {
   Json json;
@@ -47,7 +37,7 @@ std::vector<std::string> split_outside_brackets(std::string_view text, char sepa
     }
     if (c != ' ' || !pieces.back().empty()) pieces.back() += c;
   }
-  for (std::string& piece : pieces) piece.erase(piece.find_last_not_of(' ') + 1);
+  for (std::string& piece : pieces) piece = without_trailing(piece, " ");
   return pieces;
 }
 
@@ -80,10 +70,10 @@ Distribution choice_of(std::string_view list) {
     std::vector<std::string> words = split_outside_brackets(option, ' ');
     std::erase(words, "");
     for (std::string& word : words) {
-      if (word[0] == '"' || word[0] == '\'') word = spelling_key(value_of_option(word));
+      if (word[0] == '"' || word[0] == '\'') word = plain_text(value_of_option(word));
     }
-    if (spelling_key(value).empty() && !choice.switch_name.empty()) words.clear();
-    if (words != std::vector{spelling_key(value)}) choice.spellings[spelling_key(value)] = words;
+    if (plain_text(value).empty() && !choice.switch_name.empty()) words.clear();
+    if (words != std::vector{plain_text(value)}) choice.spellings[plain_text(value)] = words;
     values.push_back(std::move(value));
   }
   return choice;
@@ -96,13 +86,12 @@ std::optional<Distribution> distribution_in(const std::string& text) {
   const std::string name = text.substr(0, open),
                     list = text.substr(open + 1, text.size() - open - 2);
   if (name == "choice") return choice_of(list);
-  std::vector<std::string_view> known;
-  for (const auto& [call, key] : kCallNames) {
-    known.push_back(call);
-    if (call != name) continue;
-    Distribution distribution{{{key, YamlDocument::parse('[' + list + ']', text).json()}}};
-    if (name == "logint") distribution.json["log"] = true;
-    return distribution;
+  const std::vector<std::string_view> known = {"uniform", "loguniform", "int",
+                                               "logint",  "normal",     "choice"};
+  if (std::ranges::count(known, name) > 0) {
+    const Json arguments = YamlDocument::parse('[' + list + ']', text).json();
+    if (name == "logint") return Distribution{{{"int", arguments}, {"log", true}}};
+    return Distribution{{{name, arguments}}};
   }
   if (const auto meant = name == "randint" ? "int" : nearest(name, known);
       meant && name.size() > 4) {
@@ -168,7 +157,7 @@ Json sweep_for_command(const std::vector<std::string>& words, std::optional<std:
   if (trials) sweep["trials"] = *trials;
   try {
     const auto size = Space::parse(Field(space)).size();
-    if (size && *size <= trials.value_or(kUsualTrials)) sweep["trials"] = *size;
+    if (size && *size <= trials.value_or(SweepSpec::kDefaultTrials)) sweep["trials"] = *size;
   } catch (const FieldError& error) {
     throw InputError("{}: {}", error.pointer().substr(1, error.pointer().find('/', 1) - 1),
                      error.what());

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/dotted_names.h"
+#include "base/lists.h"
 #include "base/random.h"
 
 namespace rung {
@@ -72,9 +73,7 @@ CurveFinder::CurveFinder(const Space& space, const Recording& recording)
 }
 
 const Curve& CurveFinder::find(const Json& config, TrialId trial, std::uint64_t seed) const {
-  std::vector<Coordinate> wanted;
-  wanted.reserve(axes_.size());
-  for (const Axis& axis : axes_) wanted.push_back(axis.place(config));
+  const auto wanted = transformed(axes_, [&](const Axis& axis) { return axis.place(config); });
 
   std::vector<const Curve*> nearest;
   double least = std::numeric_limits<double>::infinity();

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/lists.h"
 #include "data/tables/csv_reader.h"
 
 namespace rung {
@@ -64,8 +65,7 @@ class SettingColumn {
     for (const Json& choice : choices_) {
       if (choice.is_boolean() && number == (choice.get<bool>() ? 1 : 0)) return choice;
       if (choice.is_primitive() && !choice.is_string()) continue;
-      const std::string written = choice.is_string() ? choice.get<std::string>() : to_text(choice);
-      if (folded_column_name(written) == folded_column_name(cell)) return choice;
+      if (folded_column_name(plain_text(choice)) == folded_column_name(cell)) return choice;
     }
     return number && std::isfinite(*number) ? Json(*number) : Json(cell);
   }
@@ -117,10 +117,8 @@ Curve recorded_curve(const Catalog& catalog, TrialId trial, const Recording& ear
 Recording read_recording(const Path& csv, const std::string& encoding, const SweepSpec& spec) {
   CsvReader table(csv, {.expected_column = spec.objective().metric + "_1", .encoding = encoding});
   const std::vector<std::string> metrics = spec.criteria.scored_metrics();
-  std::vector<std::vector<std::size_t>> epoch_columns;  // By metric.
-  epoch_columns.reserve(metrics.size());
-  for (const std::string& metric : metrics)
-    epoch_columns.push_back(find_epoch_columns(table, spec, metric));
+  const auto epoch_columns = transformed(
+      metrics, [&](const std::string& metric) { return find_epoch_columns(table, spec, metric); });
   const std::optional<std::size_t> seconds_column = table.find_column(kSecondsColumn);
   std::vector<SettingColumn> setting_columns;
   for (const std::string& name : setting_names(spec.space)) {

@@ -125,10 +125,7 @@ class Simulator {
 
   void note_front() {
     const std::vector<Contender> rivals = most_mature(catalog_, [](Contender&) { return true; });
-    std::vector<Score> scores;
-    scores.reserve(rivals.size());
-    for (const Contender& rival : rivals) scores.push_back(score_of(catalog_, rival));
-    for (const std::size_t index : non_dominated(scores)) {
+    for (const std::size_t index : non_dominated(scores_of(catalog_, rivals))) {
       const BestEpoch& best = rivals[index].best();
       result_.front.push_back({best.trial, best.epoch, metrics_of(catalog_, rivals[index]),
                                catalog_.config(best.trial)});

@@ -14,20 +14,7 @@ constexpr const char* kDefaultMetric = "val_loss";
 constexpr std::size_t kMostObjectives = 10;
 constexpr std::size_t kMostConstraints = 100;
 
-using NamedModes = std::vector<std::pair<SweepObjective, Field>>;
-
 Mode parse_mode(const Field& field) { return from_name<Mode>(field.one_of({"min", "max"})); }
-
-// Nested metrics are reported under dotted names, and may be written either way.
-void list_modes(const Field& mapping, const std::string& prefix, NamedModes& modes) {
-  for (const Field& member : mapping.members()) {
-    if (member.json().is_object()) {
-      list_modes(member, prefix + member.name() + '.', modes);
-    } else {
-      modes.emplace_back(SweepObjective{prefix + member.name(), parse_mode(member)}, member);
-    }
-  }
-}
 
 std::vector<SweepObjective> parse_objectives(const Field& root) {
   const auto metric = root.find("metric"), mode = root.find("mode");
@@ -46,30 +33,29 @@ std::vector<SweepObjective> parse_objectives(const Field& root) {
         "sweep's metric.",
         other->name()));
   }
-  NamedModes modes;
-  if (several->json().is_object()) list_modes(*several, "", modes);
-  if (modes.empty() || modes.size() > kMostObjectives) {
+  std::vector<SweepObjective> objectives;
+  // Nested metrics are reported under dotted names, and may be written either way.
+  if (several->json().is_object()) {
+    for (const auto& [name, field] : dotted_fields(*several)) {
+      if (std::ranges::count(objectives, name, &SweepObjective::metric) > 0)
+        field.fail(fmt::format("{} is given twice; remove one.", name));
+      objectives.push_back({name, parse_mode(field)});
+    }
+  }
+  if (objectives.empty() || objectives.size() > kMostObjectives) {
     several->expected(
         fmt::format("a mapping of 1 to {} metrics, as in {{val_accuracy: max, "
                     "parameters: min}}",
                     kMostObjectives));
   }
-  std::vector<SweepObjective> objectives;
-  for (const auto& [objective, field] : modes) {
-    if (std::ranges::count(objectives, objective.metric, &SweepObjective::metric) > 0) {
-      field.fail(fmt::format("{} is given twice; remove one.", objective.metric));
-    }
-    objectives.push_back(objective);
-  }
   return objectives;
 }
 
 void parse_tracked(const Field& root, Criteria& criteria) {
-  const auto checkpoints = root.find("checkpoints");
-  const auto track = checkpoints ? checkpoints->find("track") : std::nullopt;
-  NamedModes modes;
-  if (track) list_modes(*track, "", modes);
-  for (const auto& [tracked, field] : modes) {
+  static const Json none = Json::object();
+  const auto track = root.find("checkpoints").value_or(Field(none)).find("track");
+  for (const auto& [name, field] : dotted_fields(track.value_or(Field(none)))) {
+    const SweepObjective tracked{name, parse_mode(field)};
     const auto same =
         std::ranges::find(criteria.objectives, tracked.metric, &SweepObjective::metric);
     if (same == criteria.objectives.end()) {

@@ -28,7 +28,7 @@ PrecedentRecord precedent_of(const Catalog& older, const TrialRecord& trial, con
     int epoch = report.id.epoch;
     const bool is_milestone = std::ranges::binary_search(spec.policy->milestones(), epoch);
     if (epoch > spec.max_epochs() || (!is_milestone && epoch != trial.epochs)) continue;
-    // One that ended of its own accord stands beside today's trials that do the same.
+    // One that ended by itself counts at the next milestone, as this sweep's trials do.
     if (!is_milestone && trial.ran_to_end() && epoch < older_max_epochs) {
       epoch = spec.policy->milestone_after(epoch);
     }

@@ -5,8 +5,7 @@
 namespace rung {
 
 // Looks in a new sweep's file for what is valid but probably not meant, and returns a warning for
-// each. Throws FieldError for a name that is given both nested and dotted; a stored sweep that has
-// one must still open, which is why parsing lets it pass.
+// each. Throws FieldError for a name that is given both nested and dotted.
 std::vector<FieldError> review_space(const Field& root, const SweepSpec& spec);
 
 }  // namespace rung

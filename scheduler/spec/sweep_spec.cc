@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include <cctype>
 #include <functional>
+#include "base/lists.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "scheduler/spec/criteria_parser.h"
@@ -17,15 +17,9 @@ namespace {
 
 constexpr std::int64_t kMostTrials = 1'000'000'000;
 constexpr int kMostProcesses = 100'000;
-constexpr std::int64_t kDefaultTrials = 32;
-
-int count_or(const Field& section, std::string_view key, int fallback, int least, int most) {
-  const auto field = section.find(key);
-  return field ? static_cast<int>(field->integer(least, most)) : fallback;
-}
 
 std::string parse_name(const Field& field) {
-  std::string name = field.json().is_number() ? to_text(field.json()) : field.text();
+  std::string name = field.scalar_text();
   const bool bad = std::ranges::any_of(name, [](unsigned char c) { return c < ' ' || c == '/'; });
   if (bad || name.empty() || name.size() > 200 || name == "." || name == "..") {
     field.expected("usable as a folder's name: up to 200 bytes, without '/'");
@@ -54,7 +48,7 @@ void parse_search(const Field& root, SweepSpec& spec) {
     }
     spec.search.grid = parse_grid(*names, spec.space);
   }
-  const std::int64_t usual = spec.space.parameters().empty() ? 1 : kDefaultTrials;
+  const std::int64_t usual = spec.space.parameters().empty() ? 1 : SweepSpec::kDefaultTrials;
   const auto trials = root.find("trials");
   spec.trials =
       trials ? trials->integer(1, kMostTrials) : spec.most_trials.value_or(std::max(usual, given));
@@ -106,9 +100,8 @@ std::uint64_t parse_size(const Field& field) {
   static const std::map<std::string, double, std::less<>> units = {
       {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
       {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
-  std::string text = field.json().is_string() ? field.text() : to_text(field.json());
+  std::string text = lower_case(plain_text(field.json()));
   std::erase(text, ' ');
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   double amount = 0;
   const auto unit = units.find(std::from_chars(text.data(), text.data() + text.size(), amount).ptr);
   const double bytes = unit == units.end() ? 0 : amount * unit->second;
@@ -131,8 +124,9 @@ void parse_checkpoints(const Field& section, SweepSpec& spec) {
 
 SweepSpec::Resources parse_resources(const Field& section) {
   section.allow_keys({"ranks", "cpus", "gpus", "mps", "pin"});
-  SweepSpec::Resources resources{.ranks = count_or(section, "ranks", 1, 1, kMostProcesses),
-                                 .cpus = count_or(section, "cpus", 1, 1, kMostProcesses)};
+  SweepSpec::Resources resources;
+  resources.ranks = section.integer_or("ranks", resources.ranks, 1, kMostProcesses);
+  resources.cpus = section.integer_or("cpus", resources.cpus, 1, kMostProcesses);
   if (const auto gpus = section.find("gpus"); gpus && gpus->json() != "auto") {
     const double count = gpus->json().is_number() ? gpus->number(0, kMostProcesses) : NAN;
     if (!(count >= 0.001 && count < 1) && count != std::floor(count)) {
@@ -149,9 +143,9 @@ SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
   section.allow_keys({"retries", "retry_errors", "concurrent", "time", "total_epochs",
                       "total_steps", "epoch_timeout", "heartbeat_timeout"});
   SweepSpec::Limits limits;
-  limits.retries = count_or(section, "retries", limits.retries, 0, kMostEpochs);
+  limits.retries = section.integer_or("retries", limits.retries, 0, kMostEpochs);
   if (const auto retry = section.find("retry_errors")) limits.retry_errors = retry->boolean();
-  limits.concurrent = count_or(section, "concurrent", limits.concurrent, 1, kMostProcesses);
+  limits.concurrent = section.integer_or("concurrent", limits.concurrent, 1, kMostProcesses);
   if (const auto time = section.find("time")) limits.time = parse_duration(*time);
   if (const auto other = section.find(cadence.in_steps() ? "total_epochs" : "total_steps")) {
     other->fail(fmt::format("the sweep is counted in {0}s; write total_{0}s.", cadence.unit()));
@@ -167,24 +161,12 @@ SweepSpec::Limits parse_limits(const Field& section, const Cadence& cadence) {
   return limits;
 }
 
-void parse_trials_surroundings(const Field& root, SweepSpec& spec) {
-  if (const auto reuse = root.find("reuse_processes")) spec.reuse_processes = reuse->boolean();
-  if (const auto weights = root.find("init_weights")) spec.init_weights = weights->text();
-  if (const auto inputs = root.find("inputs")) {
-    for (const Field& input : inputs->elements()) spec.inputs.push_back(input.text());
-  }
-  if (const auto code = root.find("code")) {
-    spec.code.emplace();
-    for (const Field& name : code->one_or_more()) spec.code->push_back(name.text());
-  }
-}
-
 }  // namespace
 
 double parse_duration(const Field& field) {
   static const std::map<std::string, double, std::less<>> units = {
       {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
-  std::string text = field.json().is_string() ? field.text() : to_text(field.json());
+  std::string text = plain_text(field.json());
   std::erase(text, ' ');
   double seconds = 0;
   for (std::string_view rest = text; !rest.empty();) {
@@ -221,16 +203,20 @@ SweepSpec SweepSpec::parse(const Field& root) {
   parse_search(root, spec);
   spec.criteria = parse_criteria(root, spec.space);
   if (const auto seed = root.find("repeat_seed")) spec.repeat_seed = seed->integer(0);
-  if (const auto sources = root.find("learn_from")) {
-    for (const Field& source : sources->one_or_more()) spec.learn_from.push_back(source.text());
-  }
+  if (const auto sources = root.find("learn_from"))
+    spec.learn_from = transformed(sources->one_or_more(), &Field::text);
   spec.program = Program::parse(root, spec.space, spec.criteria);
   parse_scheduler(root, section("scheduler"), spec);
   parse_checkpoints(section("checkpoints"), spec);
   spec.resources = parse_resources(section("resources"));
   spec.limits = parse_limits(section("limits"), spec.cadence);
   if (const auto launcher = root.find("launcher")) spec.launcher = launcher->json();
-  parse_trials_surroundings(root, spec);
+  if (const auto reuse = root.find("reuse_processes")) spec.reuse_processes = reuse->boolean();
+  if (const auto weights = root.find("init_weights")) spec.init_weights = weights->text();
+  if (const auto inputs = root.find("inputs"))
+    spec.inputs = transformed(inputs->elements(), &Field::text);
+  if (const auto code = root.find("code"))
+    spec.code = transformed(code->one_or_more(), &Field::text);
   return spec;
 }
 

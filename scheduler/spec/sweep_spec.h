@@ -45,6 +45,8 @@ struct SweepSpec {
 
   const SweepObjective& objective() const { return criteria.objectives.front(); }
   int max_epochs() const { return policy->milestones().back(); }
+  // If the file gives no `trials`, and the search is no grid.
+  static constexpr std::int64_t kDefaultTrials = 32;
   // A script that is given no max_epochs trains until it ends by itself.
   static constexpr int kOpenEnded = 1'000'000;
   bool is_open_ended() const { return max_epochs() == kOpenEnded; }

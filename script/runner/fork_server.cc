@@ -1,9 +1,7 @@
 #include "script/runner/fork_server.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/console.h"
@@ -44,11 +42,8 @@ ForkServer::ForkServer(const std::vector<std::string>& words, const Path& workdi
   head_.assign(words.begin(), target + target_words);
   interpreter_words_ = target - words.begin();
 
-  std::array<int, 2> sockets{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0)
-    throw_file_error("create", "a socket", errno);
-  socket_.emplace(Descriptor(sockets[0]));
-  const Descriptor theirs(sockets[1]);
+  auto [ours, theirs] = make_socket_pair();
+  socket_.emplace(std::move(ours));
   const Json sources = server_sources();
   std::vector<std::string> command = head_;
   command.insert(command.begin() + static_cast<std::ptrdiff_t>(interpreter_words_),

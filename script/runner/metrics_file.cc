@@ -1,14 +1,12 @@
 #include "script/runner/metrics_file.h"
 
 #include <fmt/ranges.h>
-#include <glob.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
-#include <sstream>
 
 #include "base/json.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "data/tables/csv_reader.h"
 #include "script/runner/tensorboard_scalars.h"
@@ -54,9 +52,7 @@ std::vector<Metrics> rows_in(const Path& path, bool is_whole) {
   if (!is_whole) text.erase(text.rfind('\n') + 1);
   if (!text.starts_with('{') && text.find("\n{") == std::string::npos)
     return text.empty() ? rows : csv_rows(text, path);
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) rows.push_back(metrics_in_json(line));
-  return rows;
+  return transformed(split_at(text, '\n'), metrics_in_json);
 }
 
 // What tells a row from another. A file that is written anew may gain columns, or round them.
@@ -79,23 +75,11 @@ std::string version_of(const Path& path) {
 MetricsFile::MetricsFile(Path folder, Path pattern, std::vector<std::string> wanted)
     : folder_(std::move(folder)), pattern_(std::move(pattern)), wanted_(std::move(wanted)) {}
 
-std::vector<Path> paths_matching(const Path& folder, const Path& wildcards) {
-  std::string pattern;
-  for (const char c : folder.string())
-    pattern += std::string_view("*?[\\").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                           : std::string{'\\', c};
-  glob_t matches{};
-  ::glob((pattern + '/' + wildcards.string()).c_str(), 0, nullptr, &matches);
-  std::vector<Path> found(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  ::globfree(&matches);
-  return found;
-}
-
 std::vector<Path> MetricsFile::find_files() const {
   if (pattern_.empty()) return discovered_.empty() ? std::vector<Path>() : std::vector{discovered_};
   std::vector<Path> files;
   std::error_code gone;
-  for (const Path& path : paths_matching(folder_, pattern_)) {
+  for (const Path& path : paths_matching(folder_, pattern_.native())) {
     if (std::filesystem::is_regular_file(path, gone)) files.push_back(path);
     for (std::filesystem::recursive_directory_iterator entry(path, gone), end;
          !gone && entry != end; entry.increment(gone)) {
@@ -142,10 +126,7 @@ std::vector<Metrics> MetricsFile::tensorboard_rows(const Path& file) const {
     throw Error("the TensorBoard folders {} each have a {}; name one of them in `metrics`.",
                 fmt::join(sources, " and "), wanted_[0]);
   }
-  std::vector<Metrics> rows;
-  rows.reserve(steps.size());
-  for (auto& [step, metrics] : steps) rows.push_back(std::move(metrics));
-  return rows;
+  return transformed(steps, [](auto& step) { return std::move(step.second); });
 }
 
 void MetricsFile::read(const Path& file, bool is_whole) {
@@ -172,9 +153,7 @@ void MetricsFile::read(const Path& file, bool is_whole) {
   }
   if (values.empty()) return;  // It may be about to be written anew.
   goes_on_ = goes_on;
-  std::vector<std::string> marks;
-  marks.reserve(values.size());
-  for (const Metrics& row : values) marks.push_back(mark_of(row, wanted_[0]));
+  auto marks = transformed(values, [this](const Metrics& row) { return mark_of(row, wanted_[0]); });
   std::vector<std::string>& before = rows_[is_event_file(file) ? Path() : file];
   const std::string place = file.lexically_relative(folder_);
   for (auto at = std::ranges::mismatch(marks, before).in1 - marks.begin(); at < std::ssize(marks);

@@ -42,7 +42,4 @@ class MetricsFile {
   bool goes_on_ = false;
 };
 
-// What a pattern with wildcards matches, from a folder whose own name is taken as it is.
-std::vector<Path> paths_matching(const Path& folder, const Path& pattern);
-
 }  // namespace rung

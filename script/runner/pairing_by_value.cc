@@ -1,7 +1,6 @@
 #include "script/runner/pairing_by_value.h"
 
 #include <algorithm>
-#include <array>
 
 #include "storage/checkpoints/checkpoint_store.h"
 #include "storage/checkpoints/measured_weights.h"

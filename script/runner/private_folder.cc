@@ -11,7 +11,6 @@
 #include <array>
 #include <ranges>
 
-#include "base/errors.h"
 #include "base/random.h"
 #include "storage/checkpoints/checkpoint_store.h"
 

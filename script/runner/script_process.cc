@@ -25,12 +25,6 @@ constexpr double kLongestWaitForAStop = 0.05;
 constexpr double kSecondsBetweenNudges = 0.5;
 constexpr int kPipeBytes = 1 << 20;
 
-std::array<Descriptor, 2> make_pipe() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_file_error("create", "a pipe", errno);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
 // Has the kernel signal a process group whenever the pipe's other end is written to or closed.
 void signal_on_activity(const Descriptor& end, pid_t group, int signal) {
   ::fcntl(end.get(), F_SETOWN, -group);

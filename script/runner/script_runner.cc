@@ -1,10 +1,10 @@
 #include "script/runner/script_runner.h"
 
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "script/command_words.h"
 #include "script/python_site.h"
 #include "script/runner/script_watch.h"
@@ -69,7 +69,7 @@ ScriptSpec spec_in(const Json& script) {
 void set_guard(const SweepFolder& sweep) {
   ::setenv("RUNG_GUARD_PRIVATE", (canonical(sweep.root()) / "").c_str(), 1);
   ::setenv("RUNG_GUARD_CLAIMS", sweep.claims().c_str(), 1);
-  ::setenv("RUNG_GUARD_ENDINGS", fmt::format("{}", fmt::join(kModelEndings, " ")).c_str(), 1);
+  ::setenv("RUNG_GUARD_ENDINGS", joined(kModelEndings, " ").c_str(), 1);
 }
 
 void throw_any_refusal(const Path& refusal) {
@@ -122,7 +122,7 @@ PrivateFolder::Rules ScriptRunner::folder_rules(const std::vector<std::string>& 
   };
   if (!spec_.weights.empty()) rules.fresh.insert(users(spec_.weights));
   if (!spec_.metrics_file.empty()) {
-    for (const Path& earlier : paths_matching(workdir_, spec_.metrics_file))
+    for (const Path& earlier : paths_matching(workdir_, spec_.metrics_file.native()))
       rules.fresh.insert(users(earlier));
     rules.fresh.insert(users(spec_.metrics_file));
   }

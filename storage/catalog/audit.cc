@@ -1,7 +1,6 @@
 #include "storage/catalog/audit.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/json.h"
@@ -58,8 +57,7 @@ class Auditor {
     for (const FileRecord& file : checkpoint.files) {
       const auto fault = judge(folder_.checkpoint(id), file, id.attempt.trial);
       // A running sweep may have replaced it since it was looked up.
-      if (fault && std::ranges::count(catalog_.checkpoints(id.attempt.trial), id,
-                                      &CheckpointRecord::id) > 0) {
+      if (fault && catalog_.has_checkpoint(id)) {
         audit_.findings.push_back({kind_of(*fault), fault->path, id.attempt.trial, id});
       }
     }
@@ -117,11 +115,6 @@ class Auditor {
 };
 
 }  // namespace
-
-std::string_view name_of(Finding::Kind kind) {
-  constexpr std::array kNames = {"missing", "damaged", "stray", "unreadable"};
-  return kNames.at(static_cast<std::size_t>(kind));
-}
 
 std::int64_t Audit::unreadable() const {
   return std::ranges::count(findings, Finding::Kind::kUnreadable, &Finding::kind);

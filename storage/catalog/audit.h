@@ -14,7 +14,9 @@ struct Finding {
   std::optional<CheckpointId> checkpoint;  // The catalogued checkpoint that this makes unusable.
 };
 
-std::string_view name_of(Finding::Kind kind);
+template <>
+inline constexpr auto kNamesOf<Finding::Kind> =
+    std::to_array<std::string_view>({"missing", "damaged", "stray", "unreadable"});
 
 struct Audit {
   std::int64_t checkpoints = 0;

@@ -37,11 +37,7 @@ TrialRecord trial_from(const Rows& row) {
           .error = row.text(8)};
 }
 
-std::vector<TrialRecord> trials_from(Rows row) {
-  std::vector<TrialRecord> trials;
-  while (row.next()) trials.push_back(trial_from(row));
-  return trials;
-}
+TrialId first_integer(const Rows& row) { return row.integer(0); }
 
 // For rows that begin with trial, attempt, epoch.
 CheckpointId checkpoint_id_from(const Rows& row) {
@@ -53,7 +49,7 @@ PrecedentRecord precedent_from(const Rows& row) {
   return {.sweep = row.text(0),
           .trial = row.integer(1),
           .config = row.text(2),
-          .loss = row.is_null(3) ? std::nullopt : std::optional(row.real(3))};
+          .loss = row.optional_real(3)};
 }
 
 }  // namespace
@@ -106,7 +102,7 @@ bool Catalog::uses_built_in_trainer() const {
 
 SweepProgress Catalog::progress() const {
   Rows row = database_.query(
-      "SELECT state, note, epochs, started, epochs_at_start, updated FROM progress");
+      "SELECT state, note, epochs, started, epochs_at_start, updated, steps FROM progress");
   if (!row.next()) database_.fail_damaged("it describes no sweep");
   return {.state = from_name<SweepState>(row.view(0)),
           .note = row.text(1),
@@ -114,17 +110,14 @@ SweepProgress Catalog::progress() const {
           .started = row.real(3),
           .epochs_at_start = row.integer(4),
           .updated = row.real(5),
-          .steps = cadence().in_steps() ? database_.integer("SELECT steps FROM progress") : 0};
+          .steps = row.integer(6)};
 }
 
 std::vector<RunRecord> Catalog::runs() const {
-  std::vector<RunRecord> runs;
-  Rows row = database_.query("SELECT started, ended, slots FROM runs ORDER BY rowid");
-  while (row.next()) {
-    runs.push_back(
-        {row.real(0), row.is_null(1) ? std::nullopt : std::optional(row.real(1)), row.integer(2)});
-  }
-  return runs;
+  return database_.query("SELECT started, ended, slots FROM runs ORDER BY rowid")
+      .all([](const Rows& row) {
+        return RunRecord{row.real(0), row.optional_real(1), row.integer(2)};
+      });
 }
 
 std::int64_t Catalog::trial_count() const {
@@ -138,10 +131,9 @@ std::int64_t Catalog::configuration_count() const {
 
 std::map<TrialState, std::int64_t> Catalog::trials_by_state() const {
   std::map<TrialState, std::int64_t> counts;
-  for (int i = 0; i <= static_cast<int>(TrialState::kFailed); ++i) {
-    const auto state = static_cast<TrialState>(i);
-    counts[state] =
-        database_.integer("SELECT trials FROM state_counts WHERE state = ?", name_of(state));
+  for (const std::string_view state : kNamesOf<TrialState>) {
+    counts[from_name<TrialState>(state)] =
+        database_.integer("SELECT trials FROM state_counts WHERE state = ?", state);
   }
   return counts;
 }
@@ -154,24 +146,26 @@ TrialRecord Catalog::trial(TrialId id) const {
 }
 
 std::vector<TrialRecord> Catalog::trials() const {
-  return trials_from(database_.query(RUNG_SELECT_TRIALS "ORDER BY id"));
+  return database_.query(RUNG_SELECT_TRIALS "ORDER BY id").all(trial_from);
 }
 
 std::vector<TrialRecord> Catalog::trials_in(TrialState state, std::int64_t most) const {
-  return trials_from(database_.query(RUNG_SELECT_TRIALS "WHERE state = ? ORDER BY id LIMIT ?",
-                                     name_of(state), most));
+  return database_
+      .query(RUNG_SELECT_TRIALS "WHERE state = ? ORDER BY id LIMIT ?", name_of(state), most)
+      .all(trial_from);
 }
 
 std::vector<TrialRecord> Catalog::trials_short_of_goal() const {
-  return trials_from(database_.query(
-      RUNG_SELECT_TRIALS "WHERE state IN ('pending', 'running', 'paused') AND epochs < goal"));
+  return database_
+      .query(RUNG_SELECT_TRIALS "WHERE state IN ('pending', 'running', 'paused') AND epochs < goal")
+      .all(trial_from);
 }
 
 std::optional<double> Catalog::typical_length() const {
   Rows row = database_.query(R"sql(SELECT avg(epochs) FROM (
       SELECT epochs FROM (SELECT * FROM trials ORDER BY id DESC LIMIT 1000)
       WHERE NOT requested AND (state = 'completed' OR reason = 'patience')))sql");
-  return row.next() && !row.is_null(0) ? std::optional(row.real(0)) : std::nullopt;
+  return row.next() ? row.optional_real(0) : std::nullopt;
 }
 
 Json Catalog::config(TrialId id) const {
@@ -184,17 +178,14 @@ Origin Catalog::origin(TrialId id) const {
   Rows row = database_.query(
       "SELECT configuration, repeat, parent, epoch FROM origins WHERE trial = ?", id);
   if (!row.next()) return {id};
-  return {row.integer(0), row.small_integer(1),
-          row.is_null(2) ? std::nullopt : std::optional(row.integer(2)), row.small_integer(3)};
+  return {row.integer(0), row.small_integer(1), row.optional_integer(2), row.small_integer(3)};
 }
 
 std::vector<TrialId> Catalog::repeats_of(std::int64_t configuration) const {
   if (!criteria().repeats) return {configuration};
-  std::vector<TrialId> trials;
-  Rows row = database_.query("SELECT trial FROM origins WHERE configuration = ? ORDER BY repeat",
-                             configuration);
-  while (row.next()) trials.push_back(row.integer(0));
-  return trials;
+  return database_
+      .query("SELECT trial FROM origins WHERE configuration = ? ORDER BY repeat", configuration)
+      .all(first_integer);
 }
 
 Json Catalog::notes(TrialId id) const {
@@ -203,54 +194,49 @@ Json Catalog::notes(TrialId id) const {
 }
 
 std::vector<AttemptRecord> Catalog::attempts(TrialId id) const {
-  std::vector<AttemptRecord> attempts;
-  Rows row = database_.query(
+  Rows rows = database_.query(
       "SELECT attempt, slot, from_epoch, started, ended, cause, error, log_tail, code, gpus, "
       "peak_memory, peak_gpu_memory FROM attempts WHERE trial = ? ORDER BY attempt",
       id);
-  while (row.next()) {
-    AttemptRecord& attempt = attempts.emplace_back(AttemptRecord{.id = {id, row.small_integer(0)},
-                                                                 .slot = row.text(1),
-                                                                 .from_epoch = row.small_integer(2),
-                                                                 .started = row.real(3),
-                                                                 .error = row.text(6),
-                                                                 .log_tail = row.text(7),
-                                                                 .code = row.text(8),
-                                                                 .gpus = row.text(9)});
-    if (row.is_null(4)) continue;
-    attempt.ended = row.real(4);
-    attempt.cause = from_name<Cause>(row.view(5));
-    if (!row.is_null(10)) attempt.peaks.memory = row.integer(10);
-    if (!row.is_null(11)) attempt.peaks.gpu_memory = row.integer(11);
-  }
-  return attempts;
+  return rows.all([id](const Rows& row) {
+    return AttemptRecord{
+        .id = {id, row.small_integer(0)},
+        .slot = row.text(1),
+        .from_epoch = row.small_integer(2),
+        .started = row.real(3),
+        .ended = row.optional_real(4),
+        .cause = row.is_null(4) ? std::nullopt : std::optional(from_name<Cause>(row.view(5))),
+        .error = row.text(6),
+        .log_tail = row.text(7),
+        .code = row.text(8),
+        .gpus = row.text(9),
+        .peaks = {row.optional_integer(10), row.optional_integer(11)}};
+  });
 }
 
 std::vector<AttemptId> Catalog::open_attempts() const {
-  std::vector<AttemptId> attempts;
-  Rows row = database_.query("SELECT trial, attempt FROM attempts WHERE ended IS NULL");
-  while (row.next()) attempts.push_back({row.integer(0), row.small_integer(1)});
-  return attempts;
+  return database_.query("SELECT trial, attempt FROM attempts WHERE ended IS NULL")
+      .all([](const Rows& row) { return AttemptId{row.integer(0), row.small_integer(1)}; });
 }
 
 #define RUNG_SELECT_REPORTS "SELECT trial, attempt, epoch, time, metrics, step FROM reports "
+
+ReportRecord Catalog::report_from(const Rows& row) const {
+  return {checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
+          row.integer(5)};
+}
 
 void Catalog::visit_reports(std::optional<TrialId> trial,
                             const Visitor<ReportRecord>& visit) const {
   Rows row = trial
                  ? database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? ORDER BY sequence", *trial)
                  : database_.query(RUNG_SELECT_REPORTS "ORDER BY sequence");
-  while (row.next()) {
-    visit({checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
-           row.integer(5)});
-  }
+  while (row.next()) visit(report_from(row));
 }
 
 std::optional<ReportRecord> Catalog::report(TrialId trial, int epoch) const {
   Rows row = database_.query(RUNG_SELECT_REPORTS "WHERE trial = ? AND epoch = ?", trial, epoch);
-  if (!row.next()) return std::nullopt;
-  return {{checkpoint_id_from(row), row.real(3), metrics_from_json(stored_json(row.view(4))),
-           row.integer(5)}};
+  return row.next() ? std::optional(report_from(row)) : std::nullopt;
 }
 
 std::int64_t Catalog::reached(TrialId trial, int epoch) const {
@@ -269,12 +255,10 @@ void Catalog::visit_values(const Visitor<double>& visit) const {
 }
 
 std::vector<std::string> Catalog::metric_names(std::optional<TrialId> trial) const {
-  std::vector<std::string> names;
-  Rows row = database_.query(
+  Rows rows = database_.query(
       "SELECT DISTINCT key FROM reports, json_each(metrics) WHERE ?1 IN (-1, trial) ORDER BY key",
       trial.value_or(-1));
-  while (row.next()) names.push_back(row.text(0));
-  return names;
+  return rows.all([](const Rows& row) { return row.text(0); });
 }
 
 std::map<int, int> Catalog::last_reports(TrialId trial) const {
@@ -286,15 +270,13 @@ std::map<int, int> Catalog::last_reports(TrialId trial) const {
 }
 
 std::vector<RungResult> Catalog::rung_results() const {
-  std::vector<RungResult> results;
-  Rows row =
+  Rows rows =
       database_.query("SELECT trial, epoch, loss, score FROM rung_results ORDER BY sequence");
-  while (row.next()) {
-    results.push_back(
-        {row.integer(0), row.small_integer(1),
-         row.is_null(3) ? Score(row.real(2)) : score_from_json(stored_json(row.view(3)))});
-  }
-  return results;
+  return rows.all([this](const Rows& row) {
+    return RungResult{
+        row.integer(0), row.small_integer(1),
+        row.is_null(3) ? Score(row.real(2)) : score_from_json(stored_json(row.view(3)))};
+  });
 }
 
 std::map<int, std::int64_t> Catalog::rung_counts() const {
@@ -305,24 +287,24 @@ std::map<int, std::int64_t> Catalog::rung_counts() const {
 }
 
 std::vector<CheckpointRecord> Catalog::checkpoints(TrialId id) const {
-  std::vector<CheckpointRecord> checkpoints;
-  Rows row = database_.query(
+  Rows rows = database_.query(
       "SELECT trial, attempt, epoch, metrics, files FROM checkpoints WHERE trial = ? ORDER BY "
       "epoch",
       id);
-  while (row.next()) {
-    checkpoints.push_back({.id = checkpoint_id_from(row),
-                           .metrics = metrics_from_json(stored_json(row.view(3))),
-                           .files = files_from_json(stored_json(row.view(4)))});
-  }
-  return checkpoints;
+  return rows.all([this](const Rows& row) {
+    return CheckpointRecord{.id = checkpoint_id_from(row),
+                            .metrics = metrics_from_json(stored_json(row.view(3))),
+                            .files = files_from_json(stored_json(row.view(4)))};
+  });
+}
+
+bool Catalog::has_checkpoint(CheckpointId id) const {
+  return std::ranges::count(checkpoints(id.attempt.trial), id, &CheckpointRecord::id) > 0;
 }
 
 std::vector<TrialId> Catalog::trials_with_checkpoints() const {
-  std::vector<TrialId> trials;
-  Rows row = database_.query("SELECT DISTINCT trial FROM checkpoints ORDER BY trial");
-  while (row.next()) trials.push_back(row.integer(0));
-  return trials;
+  return database_.query("SELECT DISTINCT trial FROM checkpoints ORDER BY trial")
+      .all(first_integer);
 }
 
 std::uint64_t Catalog::checkpoint_bytes() const {
@@ -363,26 +345,22 @@ std::optional<PrecedentRecord> Catalog::best_precedent() const {
 }
 
 std::vector<JobRecord> Catalog::jobs() const {
-  std::vector<JobRecord> jobs;
-  Rows row = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
-  while (row.next()) jobs.push_back({row.text(0), row.text(1), row.text(2)});
-  return jobs;
+  Rows rows = database_.query("SELECT id, state, reason FROM jobs ORDER BY rowid");
+  return rows.all([](const Rows& row) { return JobRecord{row.text(0), row.text(1), row.text(2)}; });
 }
 
 std::vector<DeviceRecord> Catalog::devices() const {
-  std::vector<DeviceRecord> devices;
-  Rows row = database_.query(
+  Rows rows = database_.query(
       "SELECT host, gpu, model, memory, mps, trials, bottleneck FROM devices ORDER BY rowid");
-  while (row.next()) {
-    devices.push_back({.host = row.text(0),
-                       .gpu = row.text(1),
-                       .model = row.text(2),
-                       .memory = row.integer(3),
-                       .mps = row.integer(4) != 0,
-                       .trials = row.small_integer(5),
-                       .bottleneck = from_name<Bottleneck>(row.view(6))});
-  }
-  return devices;
+  return rows.all([](const Rows& row) {
+    return DeviceRecord{.host = row.text(0),
+                        .gpu = row.text(1),
+                        .model = row.text(2),
+                        .memory = row.integer(3),
+                        .mps = row.integer(4) != 0,
+                        .trials = row.small_integer(5),
+                        .bottleneck = from_name<Bottleneck>(row.view(6))};
+  });
 }
 
 void Catalog::check_integrity() const {

@@ -89,6 +89,9 @@ class Catalog {
 
   // By epoch.
   std::vector<CheckpointRecord> checkpoints(TrialId id) const;
+  // False once a running sweep has replaced it. Its folder cannot tell: the catalog changes first,
+  // and then the files are deleted one by one.
+  bool has_checkpoint(CheckpointId id) const;
   std::vector<TrialId> trials_with_checkpoints() const;
   std::uint64_t checkpoint_bytes() const;
 
@@ -113,6 +116,7 @@ class Catalog {
   explicit Catalog(Database database) : database_(std::move(database)) {}
   void load_settings();
   Json stored_json(std::string_view text) const;
+  ReportRecord report_from(const Rows& row) const;
 
   Database database_;
   SweepSettings settings_;

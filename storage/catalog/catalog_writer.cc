@@ -48,13 +48,14 @@ void CatalogWriter::roll_back() {
 void CatalogWriter::fold_log() { database_.execute("PRAGMA wal_checkpoint(PASSIVE)"); }
 
 void CatalogWriter::set_settings(const SweepSettings& settings) {
-  const Json objectives = criteria_to_json(settings.criteria).at("objectives");
+  const Json criteria = criteria_to_json(settings.criteria);
   change(
       "UPDATE sweep SET name = ?, spec = ?, objectives = ?, trials = ?, workdir = ?, "
       "relative_source = ?, inputs = ?, criteria = ?, report_every = ?, max_steps = ?",
-      settings.name, settings.spec, to_text(objectives), settings.trials, settings.workdir.string(),
-      settings.relative_source.string(), to_text(to_json(settings.inputs)),
-      settings.criteria.rules_text(), settings.cadence.report_every, settings.cadence.max_steps);
+      settings.name, settings.spec, to_text(criteria.at("objectives")), settings.trials,
+      settings.workdir.string(), settings.relative_source.string(),
+      to_text(to_json(settings.inputs)), criteria.at("rules").get<std::string>(),
+      settings.cadence.report_every, settings.cadence.max_steps);
   settings_ = settings;
 }
 

@@ -1,7 +1,6 @@
 #include "storage/catalog/comparison.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/errors.h"
 #include "base/json.h"
@@ -15,12 +14,6 @@ std::string_view without_spaces(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
   return text;
-}
-
-std::optional<double> whole_text_as_number(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -60,7 +53,7 @@ std::vector<Comparison> parse_comparisons(std::string_view expression, std::stri
       if (comparison.text.find_first_of("=<>") != std::string::npos) {
         throw malformed("has comparisons that are not joined by 'and'");
       }
-      comparison.number = whole_text_as_number(comparison.text);
+      comparison.number = parse_number<double>(comparison.text);
     }
     if (comparison.relation.find_first_of("<>") == 0 && !comparison.number) {
       throw malformed("orders by something that is not a number");
@@ -71,7 +64,7 @@ std::vector<Comparison> parse_comparisons(std::string_view expression, std::stri
 
 bool Comparison::holds_for(const Json& value) const {
   if (!number || !value.is_number()) {
-    const bool same = (value.is_string() ? value.get<std::string>() : to_text(value)) == text;
+    const bool same = plain_text(value) == text;
     return relation == "!=" ? !same : relation[0] == '=' && same;
   }
   return numbers_relate(value.get<double>(), relation, *number);

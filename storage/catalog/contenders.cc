@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lists.h"
 #include "base/moments.h"
 
 namespace rung {
@@ -153,6 +154,10 @@ Score score_of(const Catalog& catalog, const Contender& contender) {
   Score score = catalog.ranker().score(metrics_of(catalog, contender));
   score.excess = 0;  // Each repeat has met the constraints, whatever their mean does.
   return score;
+}
+
+std::vector<Score> scores_of(const Catalog& catalog, const std::vector<Contender>& contenders) {
+  return transformed(contenders, [&](const Contender& each) { return score_of(catalog, each); });
 }
 
 std::vector<std::size_t> non_dominated(const std::vector<Score>& scores) {

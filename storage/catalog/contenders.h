@@ -17,7 +17,7 @@ struct RepeatSummary {
   Metrics deviation;  // That of the sample. Empty for a single result.
 };
 
-// What competes for the title of best: a trial, or with repeats a configuration.
+// What is ranked: a trial, or with repeats a configuration.
 struct Contender {
   static constexpr int kMature = INT_MAX;
 
@@ -53,6 +53,7 @@ std::vector<Contender> most_mature(const Catalog& catalog,
 Metrics metrics_of(const Catalog& catalog, const Contender& contender);
 // On all the sweep's objectives.
 Score score_of(const Catalog& catalog, const Contender& contender);
+std::vector<Score> scores_of(const Catalog& catalog, const std::vector<Contender>& contenders);
 
 // The indices of the scores that no other dominates, best on the first objective first.
 std::vector<std::size_t> non_dominated(const std::vector<Score>& scores);

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/files.h"
 
@@ -28,11 +29,26 @@ class Rows {
   // Moves to the next row, the first time to the first.
   bool next();
 
+  // What `read` makes of each of the remaining rows.
+  template <typename Read>
+  auto all(const Read& read) {
+    std::vector<std::invoke_result_t<Read, const Rows&>> records;
+    while (next()) records.push_back(read(*this));
+    return records;
+  }
+
   bool is_null(int column) const;
   std::int64_t integer(int column) const;
   int small_integer(int column) const { return static_cast<int>(integer(column)); }
   // SQLite stores NaN as NULL, so NULL reads as NaN.
   double real(int column) const;
+  // Both give nothing for NULL.
+  std::optional<std::int64_t> optional_integer(int column) const {
+    return is_null(column) ? std::nullopt : std::optional(integer(column));
+  }
+  std::optional<double> optional_real(int column) const {
+    return is_null(column) ? std::nullopt : std::optional(real(column));
+  }
   // Valid until `next`.
   std::string_view view(int column) const;
   std::string text(int column) const { return std::string(view(column)); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include "base/lists.h"
 #include "storage/catalog/contenders.h"
 
 namespace rung {
@@ -14,8 +15,8 @@ bool may_train(const Catalog& catalog, const Contender& contender) {
   });
 }
 
-// The front as it is, and as it may become: a trial that can still train may come to be worse on
-// some objective, so it displaces nobody for good.
+// Keeps the Pareto front, and what may still join it. A trial that can still train may get worse
+// on some objective, so only those that have ended count as dominating another.
 void keep_front(const Catalog& catalog, const std::set<TrialId>& holders,
                 const std::function<void(const Contender&)>& keep) {
   std::vector<std::pair<Contender, Score>> rivals;
@@ -67,12 +68,9 @@ Holdings holdings_of(const Catalog& catalog, TrialId trial) {
 }
 
 std::vector<std::string> describe(const Cleanup& cleanup) {
-  std::vector<std::string> lines;
-  lines.reserve(cleanup.rescued.size() + cleanup.errors.size());
-  for (const Path& path : cleanup.rescued) {
-    lines.push_back("found a checkpoint that the catalog does not know; it is now " +
-                    path.string());
-  }
+  std::vector<std::string> lines = transformed(cleanup.rescued, [](const Path& path) {
+    return "found a checkpoint that the catalog does not know; it is now " + path.string();
+  });
   for (const std::string& error : cleanup.errors) {
     lines.push_back(error + "; it is no longer needed, and rung will try again later");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "storage/catalog/recovery.h"
 
@@ -64,7 +65,7 @@ class RankingPass {
   // Whether a checkpoint was only missing because the running sweep had just replaced it.
   bool was_overtaken() const {
     return std::ranges::any_of(faulty_,
-                               [this](CheckpointId id) { return was_replaced(catalog_, id); });
+                               [this](CheckpointId id) { return !catalog_.has_checkpoint(id); });
   }
 
  private:
@@ -99,7 +100,7 @@ class RankingPass {
     return !contender.results.empty();
   }
 
-  // Contenders come best first, and can only turn out worse.
+  // Contenders come best first, and damage to a checkpoint can only make one worse.
   void find_top() {
     std::map<Place, RankedTrial> found;
     visit_contenders(catalog_, query_.objective, [&](Contender contender) {
@@ -118,9 +119,7 @@ class RankingPass {
 
   void find_front() {
     const auto rivals = most_mature(catalog_, [this](Contender& each) { return filter(each); });
-    std::vector<Score> scores;
-    scores.reserve(rivals.size());
-    for (const Contender& rival : rivals) scores.push_back(score_of(catalog_, rival));
+    std::vector<Score> scores = scores_of(catalog_, rivals);
     // Damage may take a trial off the front, and so let on others that are yet to be checked.
     std::map<std::size_t, RankedTrial> checked;
     std::vector<std::size_t> front;
@@ -228,14 +227,9 @@ std::optional<Path> RankedTrial::weights(const SweepFolder& folder) const {
 
 std::vector<std::string> RankedTrial::shards() const {
   if (!checkpoint || !is_sharded(*checkpoint)) return {};
-  std::vector<std::string> names;
-  for (const FileRecord& file : files_of_weights(*checkpoint))
-    names.push_back(Path(file.name).lexically_relative("weights").string());
-  return names;
-}
-
-bool was_replaced(const Catalog& catalog, CheckpointId id) {
-  return std::ranges::count(catalog.checkpoints(id.attempt.trial), id, &CheckpointRecord::id) == 0;
+  return transformed(files_of_weights(*checkpoint), [](const FileRecord& file) {
+    return Path(file.name).lexically_relative("weights").string();
+  });
 }
 
 Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query) {

@@ -52,10 +52,6 @@ struct Ranking {
   std::set<TrialId> damaged;        // Those with a checkpoint that was passed over.
 };
 
-// Whether a running sweep has let the checkpoint go. Its folder cannot tell: the catalog changes
-// first, and then the files are deleted one by one.
-bool was_replaced(const Catalog& catalog, CheckpointId id);
-
 // The best trials, one entry each; with repeats, one for each configuration. A damaged checkpoint
 // is never returned: its trial is ranked by the best of its intact ones. Safe while the sweep runs.
 Ranking rank_trials(const Catalog& catalog, const SweepFolder& folder, const RankQuery& query);

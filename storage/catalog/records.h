@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -51,16 +53,43 @@ enum class Bottleneck {
   kExclusive,  // The GPU takes one process at a time.
 };
 
-// The names that the catalog and the JSON use.
-std::string_view name_of(Mode mode);
-std::string_view name_of(SweepState state);
-std::string_view name_of(TrialState state);
-std::string_view name_of(StopReason reason);
-std::string_view name_of(Cause cause);
-std::string_view name_of(Bottleneck bottleneck);
+// The names that the catalog and the JSON use, in the order of the enumerators.
+template <typename Enum>
+inline constexpr std::array<std::string_view, 0> kNamesOf{};
+template <>
+inline constexpr auto kNamesOf<Mode> = std::to_array<std::string_view>({"min", "max"});
+template <>
+inline constexpr auto kNamesOf<SweepState> =
+    std::to_array<std::string_view>({"running", "finished", "limited", "interrupted", "failed"});
+template <>
+inline constexpr auto kNamesOf<TrialState> = std::to_array<std::string_view>(
+    {"pending", "running", "paused", "stopped", "completed", "failed"});
+template <>
+inline constexpr auto kNamesOf<StopReason> =
+    std::to_array<std::string_view>({"", "sweep_ended", "ranked", "patience", "requested"});
+template <>
+inline constexpr auto kNamesOf<Cause> = std::to_array<std::string_view>(
+    {"finished", "error", "crash", "timeout", "worker_lost", "preempted", "interrupted",
+     "damaged_checkpoint", "storage", "out_of_memory", "gpu_fault"});
+template <>
+inline constexpr auto kNamesOf<Bottleneck> = std::to_array<std::string_view>(
+    {"", "cpus", "resources", "concurrent", "measuring", "throughput", "gpu_memory",
+     "other_processes", "host_memory", "trial_alone", "exclusive"});
+
+template <typename Enum>
+  requires(!kNamesOf<Enum>.empty())
+std::string_view name_of(Enum value) {
+  return kNamesOf<Enum>.at(static_cast<std::size_t>(value));
+}
+
 // Throws Error for a name that is not one of the enumeration's.
 template <typename Enum>
-Enum from_name(std::string_view name);
+Enum from_name(std::string_view name) {
+  const auto found = std::ranges::find(kNamesOf<Enum>, name);
+  if (found == kNamesOf<Enum>.end())
+    throw Error("the catalog is damaged: it holds the unknown word '{}'.", name);
+  return static_cast<Enum>(found - kNamesOf<Enum>.begin());
+}
 
 // What a sweep was asked to do. `rung resume` may change it.
 struct SweepSettings {

@@ -81,8 +81,9 @@ class FolderRecovery {
     if (untidy) recovery_.untidy.push_back(trial.id);
   }
 
-  // Commits that are forgotten replaced them. Without that evidence, an absence is for `rung
-  // verify`.
+  // The lost commits replaced these checkpoints. If no commit was lost, a missing checkpoint is
+  // left
+  // for `rung verify` to report.
   void drop_absent() {
     for (const CheckpointId& id : absent_) {
       store_.move_to_lost_and_found(folder_.best_weights(id.attempt.trial));

@@ -107,7 +107,7 @@ ALTER TABLE sweep ADD COLUMN code TEXT NOT NULL DEFAULT '[]';  -- The scripts, a
 ALTER TABLE attempts ADD COLUMN code TEXT;  -- The snapshot in code/ that an invited worker ran.
 CREATE INDEX open_attempts ON attempts (trial) WHERE ended IS NULL;
 
-ALTER TABLE sweep ADD COLUMN criteria TEXT NOT NULL DEFAULT '';  -- See Criteria::rules_text.
+ALTER TABLE sweep ADD COLUMN criteria TEXT NOT NULL DEFAULT '';  -- See criteria_to_json.
 ALTER TABLE rung_results ADD COLUMN score TEXT;  -- [excess, loss...], if `loss` is not all of it.
 
 ALTER TABLE sweep ADD COLUMN report_every INTEGER;  -- These four are 0 in a sweep of epochs.
@@ -156,6 +156,10 @@ constexpr const char* kToFormat3 = R"sql(
 -- sweep.yaml says, for as long as that differs.
 ALTER TABLE sweep ADD COLUMN written TEXT;
 UPDATE sweep SET written = spec;
+-- A sweep of format 1 had one metric, and no other criteria.
+UPDATE sweep SET criteria =
+  '{"objectives":1,"constraints":[],"by_last":false,"breeds":false,"repeats":0}'
+  WHERE criteria = '';
 UPDATE sweep SET spec = json_patch(spec, '{"resources": {"gpus": 0}}')
 WHERE json_extract(spec, '$.resources.gpus') IS NULL;
 

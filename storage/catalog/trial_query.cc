@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "storage/catalog/status.h"
 #include "storage/catalog/sweep_lock.h"
@@ -22,7 +23,7 @@ std::optional<Json> TrialRow::value(std::string_view name) const {
   if (name == "trial") return Json(id);
   if (name == "state") return Json(name_of(state));
   if (name == "epochs") return Json(epochs);
-  if (name == "best_epoch") return best_epoch ? Json(*best_epoch) : Json();
+  if (name == "best_epoch") return or_null(best_epoch);
   const auto after = [name](std::string_view prefix) {
     return std::string(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
   };
@@ -32,7 +33,6 @@ std::optional<Json> TrialRow::value(std::string_view name) const {
   for (const std::string& key : {std::string(name), after("metrics.")}) {
     if (const auto found = metrics.find(key); found != metrics.end()) return Json(found->second);
   }
-  // These came later, so a parameter or a metric of the same name goes first.
   if (const auto found = origin.find(name); found != origin.end()) return *found;
   if (const auto found = steps.find(name); found != steps.end()) return *found;
   if (const auto found = notes.find(after("notes.")); found != notes.end()) return *found;
@@ -48,7 +48,7 @@ Json TrialRows::origin_json(TrialId id) const {
     return {{"configuration", origin.configuration}, {"repeat", origin.repeat}};
   }
   if (!catalog_.criteria().breeds) return Json::object();
-  return {{"parent", origin.parent ? Json(*origin.parent) : Json()}};
+  return {{"parent", or_null(origin.parent)}};
 }
 
 Json TrialRows::steps_json(TrialId id, int epochs, std::optional<int> best_epoch) const {
@@ -104,8 +104,7 @@ TrialFilter::TrialFilter(const std::vector<std::string>& expressions, const Tria
                                         "--where 'lr<0.01 and state=completed', in quotes"),
                       std::back_inserter(comparisons_));
   }
-  const std::vector<std::string_view> states = {"pending", "running",   "paused",
-                                                "stopped", "completed", "failed"};
+  const std::vector states(kNamesOf<TrialState>.begin(), kNamesOf<TrialState>.end());
   for (const Comparison& comparison : comparisons_) {
     rows.require_name(comparison.name, "--where");
     if (comparison.name == "state" && std::ranges::count(states, comparison.text) == 0) {
@@ -137,11 +136,7 @@ TrialOrder::TrialOrder(std::string_view keys, const TrialRows& rows,
   }
 }
 
-std::vector<std::string> TrialOrder::names() const {
-  std::vector<std::string> names(keys_.size());
-  std::ranges::transform(keys_, names.begin(), &Key::name);
-  return names;
-}
+std::vector<std::string> TrialOrder::names() const { return transformed(keys_, &Key::name); }
 
 bool TrialOrder::before(const TrialRow& a, const TrialRow& b) const {
   for (const Key& key : keys_) {

@@ -101,8 +101,8 @@ bool TrialContents::has_heard_of(CheckpointId id) const {
   return last != last_reports.end() && id.epoch <= last->second;
 }
 
-Path CheckpointStore::move_to_lost_and_found(const Path& path) const {
-  Path target = folder_.lost_and_found() / path.lexically_relative(folder_.trials());
+Path CheckpointStore::rescue(const Path& path, const Path& base) const {
+  Path target = folder_.lost_and_found() / path.lexically_relative(base);
   if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return target;
   while (std::filesystem::exists(target)) target += '~';
   disk_->make_folder(target.parent_path());
@@ -170,10 +170,7 @@ Cleanup CheckpointStore::clear_scratch() const {
   }
   try {
     for (const Path& stray : strays) {
-      Path target = folder_.lost_and_found() / stray.lexically_relative(folder_.scratch());
-      while (fs::exists(target)) target += '~';
-      disk_->make_folder(target.parent_path());
-      disk_->rename(stray, cleanup.rescued.emplace_back(target));
+      cleanup.rescued.push_back(rescue(stray, folder_.scratch()));
     }
     disk_->remove(folder_.scratch());
   } catch (const Error& error) {

@@ -71,7 +71,7 @@ class CheckpointStore {
   Cleanup match_catalog(const TrialContents& contents) const;
 
   // Moves something under trials/, if it exists, and returns where it is then.
-  Path move_to_lost_and_found(const Path& path) const;
+  Path move_to_lost_and_found(const Path& path) const { return rescue(path, folder_.trials()); }
 
   // Empties the scratch folder, once no script is running. Files that scripts wrote above their own
   // folders are rescued.
@@ -82,6 +82,8 @@ class CheckpointStore {
   void probe(TrialId trial, std::uint64_t room = 0) const;
 
  private:
+  // Into lost+found/, under its path from `base`.
+  Path rescue(const Path& path, const Path& base) const;
   void link_best_weights(const TrialContents& contents) const;
 
   SweepFolder folder_;

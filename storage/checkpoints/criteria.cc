@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "base/lists.h"
 
 namespace rung {
 
@@ -34,40 +35,11 @@ std::vector<SweepObjective> Criteria::indexed() const {
 }
 
 std::vector<std::string> Criteria::scored_metrics() const {
-  std::vector<std::string> names;
-  names.reserve(objectives.size() + constraints.size());
-  for (const SweepObjective& objective : objectives) names.push_back(objective.metric);
+  std::vector<std::string> names = transformed(objectives, &SweepObjective::metric);
   for (const Constraint& constraint : constraints) {
     if (std::ranges::count(names, constraint.metric) == 0) names.push_back(constraint.metric);
   }
   return names;
-}
-
-std::string Criteria::rules_text() const {
-  Json bounds = Json::array();
-  for (const auto& [metric, relation, bound] : constraints) {
-    bounds.push_back(Json::array({metric, relation, bound}));
-  }
-  return to_text({{"objectives", objectives.size()},
-                  {"constraints", std::move(bounds)},
-                  {"by_last", by_last},
-                  {"breeds", breeds},
-                  {"repeats", repeats.value_or(0)}});
-}
-
-Criteria Criteria::restore(const std::vector<SweepObjective>& indexed, std::string_view rules) {
-  const Json json = rules.empty() ? Json::object() : parse_json(rules, "the sweep's criteria");
-  const auto end =
-      indexed.begin() + std::min<std::ptrdiff_t>(json.value("objectives", 1U), std::ssize(indexed));
-  Criteria criteria{.objectives = {indexed.begin(), end},
-                    .tracked = {end, indexed.end()},
-                    .by_last = json.value("by_last", false),
-                    .breeds = json.value("breeds", false)};
-  for (const Json& entry : json.value("constraints", Json::array())) {
-    criteria.constraints.push_back({entry.at(0), entry.at(1), entry.at(2)});
-  }
-  if (const int repeats = json.value("repeats", 0); repeats > 0) criteria.repeats = repeats;
-  return criteria;
 }
 
 }  // namespace rung

@@ -54,11 +54,6 @@ struct Criteria {
   bool waits_for_end() const { return by_last || repeats; }
   // Whether the best result is simply the best value of the metric in any epoch.
   bool is_plain() const { return !waits_for_end() && constraints.empty(); }
-
-  // As JSON, all that `indexed` does not tell.
-  std::string rules_text() const;
-  // The inverse. Empty `rules` are those of a sweep with one metric and nothing else.
-  static Criteria restore(const std::vector<SweepObjective>& indexed, std::string_view rules);
 };
 
 }  // namespace rung

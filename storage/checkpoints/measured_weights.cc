@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/errors.h"
 #include "base/json.h"
 
 namespace rung {

@@ -11,8 +11,8 @@ inline constexpr const char* kMeasuredFile = "rung.json";
 struct MeasuredWeights {
   std::string file;  // Empty if no one file is known to hold them.
   std::string key;  // Within it, as `rung weights convert --key` takes it; empty for the usual one.
-  bool is_one_of_several =
-      false;  // The file has several state dicts, and none stands for them all.
+  // The file has several state dicts, and none stands for them all.
+  bool is_one_of_several = false;
 
   // `folder` is the checkpoint's.
   static MeasuredWeights of(const CheckpointRecord& checkpoint, const Path& folder);

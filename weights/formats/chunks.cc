@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/lists.h"
 #include "weights/concatenate.h"
 
 namespace rung::weights {
@@ -27,11 +28,8 @@ Tensor join_from_axis(const std::vector<Chunk>& chunks, const Shape& shape, std:
     }
   }
   bands.erase(shape[axis]);
-  std::vector<Tensor> pieces;
-  pieces.reserve(bands.size());
-  for (const auto& [start, band] : bands) {
-    pieces.push_back(join_from_axis(band, shape, axis + 1, graph));
-  }
+  std::vector<Tensor> pieces = transformed(
+      bands, [&](const auto& band) { return join_from_axis(band.second, shape, axis + 1, graph); });
   for (const Tensor& piece : pieces) {
     if (axis > 0 && piece.is_computed()) {
       graph.charge_bytes(piece.byte_count());  // Joined in memory.

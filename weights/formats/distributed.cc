@@ -1,11 +1,11 @@
 #include "weights/formats/distributed.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <tuple>
 
+#include "base/text.h"
 #include "weights/formats/chunks.h"
 #include "weights/formats/identify.h"
 #include "weights/formats/rebuild.h"
@@ -19,10 +19,7 @@ namespace {
 std::optional<unsigned> rank_of_metadata(const Path& file) {
   const std::string stem = file.stem();
   if (!stem.starts_with("__") || file.extension() != ".metadata") return std::nullopt;
-  unsigned rank = 0;
-  const auto [end, error] = std::from_chars(stem.data() + 2, stem.data() + stem.size(), rank);
-  if (error != std::errc() || end != stem.data() + stem.size()) return std::nullopt;
-  return rank;
+  return parse_number<unsigned>(stem.substr(2));
 }
 
 class DistributedReader {

@@ -12,12 +12,13 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Impostor {
+// A kind of file that is no checkpoint, by how it starts.
+struct OtherFormat {
   std::string_view start;
   std::string_view description;
 };
 
-constexpr auto kBinaryImpostors = std::to_array<Impostor>({
+constexpr auto kBinaryFormats = std::to_array<OtherFormat>({
     {"\x1F\x8B", "compressed with gzip; unpack it first"},
     {"BZh", "compressed with bzip2; unpack it first"},
     {"\xFD"
@@ -31,7 +32,7 @@ constexpr auto kBinaryImpostors = std::to_array<Impostor>({
      "a file that starts with zeros, as an unfinished download or a crash leaves; fetch it again"},
 });
 
-constexpr auto kTextImpostors = std::to_array<Impostor>({
+constexpr auto kTextFormats = std::to_array<OtherFormat>({
     {"version https://git-lfs",
      "a Git LFS pointer, not the file that it stands for; run `git lfs pull`"},
     {"/annex/objects/",
@@ -53,7 +54,7 @@ FileKind identify(std::string_view file) {
   if (is_safetensors(file)) return FileKind::kSafetensors;
   if (file.starts_with(zip::kLocalHeader)) return FileKind::kZip;
   if (file.starts_with('\x80')) return FileKind::kPickle;
-  for (const auto& [start, description] : kBinaryImpostors) {
+  for (const auto& [start, description] : kBinaryFormats) {
     if (file.starts_with(start)) throw InputError("this is {}.", description);
   }
   constexpr std::size_t kTarMark = 257;
@@ -65,7 +66,7 @@ FileKind identify(std::string_view file) {
   std::string text = decode_text(file.substr(0, 1024));
   text.erase(0, text.find_first_not_of(" \t\r\n"));
   if (text.starts_with('{')) return FileKind::kJson;
-  for (const auto& [start, description] : kTextImpostors) {
+  for (const auto& [start, description] : kTextFormats) {
     if (text.starts_with(start)) throw InputError("this is {}.", description);
   }
   if (file.size() <= 8) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
 #include "base/text.h"
 #include "weights/bounds.h"
@@ -258,10 +257,9 @@ class Unpickler {
 
   Value* decimal(std::string_view digits) {
     if (digits == "00" || digits == "01") return graph_->boolean(digits == "01");
-    std::int64_t number = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-    if (error != std::errc() || end != digits.end()) damaged("an int is malformed");
-    return graph_->integer(number);
+    const auto number = parse_number<std::int64_t>(digits);
+    if (!number) damaged("an int is malformed");
+    return graph_->integer(*number);
   }
 
   Value* binary_integer(std::string_view bytes) {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "weights/bounds.h"
 
@@ -71,10 +72,7 @@ Shape Value::as_shape() const {
   if (!lengths.is_sequence() || lengths.items.size() > kMaxDimensions) {
     expected(fmt::format("a shape of at most {} dimensions", kMaxDimensions));
   }
-  Shape shape;
-  shape.reserve(lengths.items.size());
-  for (const Value* length : lengths.items) shape.push_back(length->as_integer());
-  return shape;
+  return transformed(lengths.items, &Value::as_integer);
 }
 
 void Value::expected(std::string_view what) const {
@@ -93,10 +91,7 @@ Value* Graph::tuple(std::vector<Value*> items) {
 }
 
 Value* Graph::integers(const Shape& values) {
-  std::vector<Value*> items;
-  items.reserve(values.size());
-  for (const std::int64_t value : values) items.push_back(integer(value));
-  return tuple(std::move(items));
+  return tuple(transformed(values, [this](std::int64_t value) { return integer(value); }));
 }
 
 Value* Graph::global(std::string_view module, std::string_view name) {

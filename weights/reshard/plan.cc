@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "weights/concatenate.h"
 
@@ -56,12 +57,9 @@ std::vector<Tensor> split_anew(const PlannedKey& planned, std::int64_t ranks) {
         "it.",
         rule.parts.size() > 1 ? "a fused part of " : "", planned.key, whole, axis, ranks);
   }
-  std::vector<Tensor> outputs;
-  outputs.reserve(ranks);
-  for (std::int64_t rank = 0; rank < ranks; ++rank) {
-    outputs.push_back(share_of(planned.inputs, rule, length / units, rank, ranks));
-  }
-  return outputs;
+  return transformed(std::views::iota(std::int64_t{0}, ranks), [&](std::int64_t rank) {
+    return share_of(planned.inputs, rule, length / units, rank, ranks);
+  });
 }
 
 bool are_tied(const PlannedKey& a, const PlannedKey& b) {

@@ -119,9 +119,9 @@ Value* shard_contents(const ReshardPlan& plan, std::size_t rank, const Checkpoin
 
 // Runs tasks in order on a few threads, which report their progress to it. The first failure stops
 // them all, and is rethrown.
-class Crew {
+class TaskPool {
  public:
-  Crew(std::uint64_t total_bytes, std::function<void(double)> progress)
+  TaskPool(std::uint64_t total_bytes, std::function<void(double)> progress)
       : total_(std::max<std::uint64_t>(total_bytes, 1)), progress_(std::move(progress)) {}
 
   void advance(std::uint64_t bytes) {
@@ -183,7 +183,7 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   for (const Checkpoint& shard : shards) {
     total += options.skip_checksums ? 0 : shard.mappings[0].size();
   }
-  Crew crew(total, options.progress);
+  TaskPool pool(total, options.progress);
   StagedShards staged(
       output, options.ranks,
       options.sync ? StagedShards::Sync::kAlways : StagedShards::Sync::kIfReplacing);
@@ -196,7 +196,7 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
                    staged.is_durable() ? FileSink::Writeback::kEager : FileSink::Writeback::kLazy);
       out.observe([&](std::span<const std::string_view> pieces, std::uint64_t size) {
         release(pieces, size);
-        crew.advance(size);
+        pool.advance(size);
       });
       Graph graph;
       write_torch_zip(*shard_contents(plan, rank, shards[0], graph), out);
@@ -206,9 +206,9 @@ ReshardReport reshard(const Path& input, const Path& output, const ReshardOption
   for (const Checkpoint& shard : shards) {
     if (options.skip_checksums) break;
     tasks.emplace_back(
-        [&] { verify_checksums(shard, [&](std::uint64_t size) { crew.advance(size); }); });
+        [&] { verify_checksums(shard, [&](std::uint64_t size) { pool.advance(size); }); });
   }
-  crew.run(tasks);
+  pool.run(tasks);
   check_shard_destination(output, input, options.force);  // Writing may have taken minutes.
   staged.commit();
   return report;

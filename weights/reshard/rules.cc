@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
+#include "base/text.h"
 #include "base/yaml/document.h"
 #include "weights/bounds.h"
 
@@ -62,9 +62,7 @@ void expand_braces(const std::string& pattern, const Field& field,
 }
 
 std::vector<Field> one_or_more(const Field& field) {
-  if (!field.json().is_array()) return {field};
-  if (field.json().empty()) field.expected("a value, or a list of at least one");
-  return field.elements();
+  return field.at_least_one("a value, or a list of at least one");
 }
 
 std::size_t parse_axis(const Field& field) { return field.integer(0, kMaxDimensions - 1); }
@@ -95,7 +93,7 @@ ShardRule parse_shard_rule(const Field& field) {
     }
     expand_braces(names.back(), name, rule.patterns);
   }
-  rule.label = fmt::format("{}", fmt::join(names, ", "));
+  rule.label = joined(names);
   if (const auto layers = field.find("layers")) {
     for (const Field& layer : one_or_more(*layers)) rule.layers.push_back(layer.integer(0));
     rule.label += fmt::format(" (layers {})", fmt::join(rule.layers, ", "));
@@ -125,12 +123,8 @@ ShardRule parse_shard_rule(const Field& field) {
 }
 
 std::optional<std::int64_t> layer_of(std::string_view key) {
-  while (!key.empty()) {
-    const std::string_view part = key.substr(0, key.find('.'));
-    std::int64_t layer = 0;
-    const auto [end, error] = std::from_chars(part.begin(), part.end(), layer);
-    if (error == std::errc() && end == part.end()) return layer;
-    key.remove_prefix(std::min(part.size() + 1, key.size()));
+  for (const std::string& part : split_at(key, '.')) {
+    if (const auto layer = parse_number<std::int64_t>(part)) return layer;
   }
   return std::nullopt;
 }

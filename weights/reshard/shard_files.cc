@@ -1,6 +1,5 @@
 #include "weights/reshard/shard_files.h"
 
-#include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,9 +7,9 @@
 #include <cerrno>
 #include <charconv>
 #include <map>
-#include <span>
 
 #include "base/errors.h"
+#include "base/lists.h"
 
 namespace rung::weights {
 namespace {
@@ -23,21 +22,8 @@ std::string shard_name(std::size_t rank) {
 
 // Relative to the folder, and sorted.
 std::vector<std::string> names_matching(const Path& folder, std::string_view pattern) {
-  const std::string prefix = (folder / "").string();
-  std::string literal;
-  for (const char c : prefix) {
-    if (c == '*' || c == '?' || c == '[' || c == '\\') literal += '\\';
-    literal += c;
-  }
-  glob_t found{};
-  std::vector<std::string> names;
-  if (::glob(literal.append(pattern).c_str(), 0, nullptr, &found) == 0) {
-    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
-      names.push_back(Path(path).lexically_relative(folder).string());
-    }
-  }
-  ::globfree(&found);
-  return names;
+  return transformed(paths_matching(folder, pattern),
+                     [&](const Path& path) { return path.lexically_relative(folder).string(); });
 }
 
 // Where the number starts in which sorted names first differ.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transfer/pieces.h"
+
 namespace rung {
 namespace {
 
@@ -34,14 +36,8 @@ std::vector<v1::Report*> Publisher::worth_keeping(std::vector<v1::Report>& repor
 }
 
 void Publisher::publish(std::vector<v1::Report>& reports) {
-  for (v1::Report* report : worth_keeping(reports)) {
-    for (const FileRecord& record : transport_.publish(checkpoint_of(*report))) {
-      v1::File& file = *report->add_files();
-      file.set_name(record.name);
-      file.set_size(record.size);
-      file.set_checksum(record.checksum);
-    }
-  }
+  for (v1::Report* report : worth_keeping(reports))
+    *report->mutable_files() = to_entries(transport_.publish(checkpoint_of(*report)));
   if (reports.front().epoch() == first_epoch_) transport_.sync_trial(reports.front().trial());
   transport_.on_published(checkpoint_of(reports.back()));
 }

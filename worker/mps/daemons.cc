@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/clock.h"
 #include "base/errors.h"
@@ -55,12 +54,11 @@ void MpsDaemons::start(int gpu) {
   std::error_code unknown;
   std::string pipes = std::filesystem::temp_directory_path(unknown) / "rung-mps-XXXXXX";
   if (::mkdtemp(pipes.data()) == nullptr) throw_file_error("create", pipes, errno);
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_file_error("create", "a pipe", errno);
-  const Descriptor watched(ends[0]), log = open_file(Path(pipes) / "output", O_WRONLY | O_CREAT);
+  auto [watched, lease] = make_pipe();
+  const Descriptor log = open_file(Path(pipes) / "output", O_WRONLY | O_CREAT);
   Daemon& daemon = daemons_[gpu];
   daemon.pipes = std::filesystem::absolute(pipes);
-  daemon.lease = Descriptor(ends[1]);
+  daemon.lease = std::move(lease);
   daemon.guard.emplace(
       ProcessOptions{.command = {sibling_program("rung-guard"), "--mps", daemon.pipes},
                      .environment = {{kPipesVariable, daemon.pipes},

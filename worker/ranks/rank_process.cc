@@ -1,13 +1,13 @@
 #include "worker/ranks/rank_process.h"
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
+#include "base/text.h"
 #include "worker/mps/control.h"
 #include "worker/ranks/guard_signal.h"
 
@@ -24,20 +24,16 @@ RankProcess::RankProcess(EventLoop& loop, Options options,
                          std::function<void(const std::string&)> on_line,
                          std::function<void(ExitStatus)> on_exit)
     : loop_(loop), mailbox_(loop), on_line_(std::move(on_line)) {
-  std::array<int, 2> sockets{}, pipe{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0 ||
-      ::pipe2(pipe.data(), O_CLOEXEC) != 0) {
-    throw_file_error("create", "a rank's socket", errno);
-  }
-  socket_ = Descriptor(sockets[0]);
-  output_ = Descriptor(pipe[0]);
-  const Descriptor their_socket(sockets[1]), their_output(pipe[1]);
+  auto [our_socket, their_socket] = make_socket_pair();
+  auto [our_output, their_output] = make_pipe();
+  socket_ = std::move(our_socket);
+  output_ = std::move(our_output);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
 
   options.environment["RUNG_TRIAL_FD"] = std::to_string(kTrialDescriptor);
-  options.command.insert(options.command.begin(),
-                         {sibling_program("rung-guard"), std::to_string(::getpid()),
-                          fmt::format("{}", fmt::join(options.cpus, ","))});
+  options.command.insert(
+      options.command.begin(),
+      {sibling_program("rung-guard"), std::to_string(::getpid()), joined(options.cpus, ",")});
   ProcessOptions guard{.command = options.command,
                        .folder = options.workdir,
                        .environment = options.environment,

@@ -1,8 +1,8 @@
 #include "worker/ranks/seats.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
+
+#include "base/text.h"
 
 namespace rung {
 
@@ -28,7 +28,7 @@ Seats seats_of(const v1::OpenGroup& layout, const HostDevices& devices) {
   MpsDaemons::Access access = devices.mps.access(gpus, layout.mps());
   seats.environment = std::move(access.environment);
   seats.mps_lease = access.lease;
-  seats.environment.emplace("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(names, ",")));
+  seats.environment.emplace("CUDA_VISIBLE_DEVICES", joined(names, ","));
   if (!gpus.empty() && devices.visible.in_bus_order)
     seats.environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   return seats;

@@ -1,5 +1,8 @@
 #include "worker/transport/checkpoint_transport.h"
 
+#include "base/lists.h"
+#include "transfer/pieces.h"
+
 namespace rung {
 
 CheckpointId checkpoint_to_resume(const v1::Start& start) {
@@ -7,15 +10,9 @@ CheckpointId checkpoint_to_resume(const v1::Start& start) {
           start.epoch()};
 }
 
-std::vector<FileRecord> records_of(const google::protobuf::RepeatedPtrField<v1::File>& files) {
-  std::vector<FileRecord> records;
-  for (const v1::File& file : files) records.push_back({file.name(), file.size(), file.checksum()});
-  return records;
-}
-
 void CheckpointTransport::fetch(const v1::Start& start) {
   const Path folder = store_.folder().checkpoint(checkpoint_to_resume(start));
-  if (const auto fault = find_fault(folder, records_of(start.resume_files()))) {
+  if (const auto fault = find_fault(folder, to_records(start.resume_files()))) {
     throw DamagedCheckpoint(fault->describe());
   }
 }

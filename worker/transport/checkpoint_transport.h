@@ -57,6 +57,5 @@ class CheckpointTransport {
 };
 
 CheckpointId checkpoint_to_resume(const v1::Start& start);
-std::vector<FileRecord> records_of(const google::protobuf::RepeatedPtrField<v1::File>& files);
 
 }  // namespace rung

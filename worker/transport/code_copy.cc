@@ -2,8 +2,9 @@
 
 #include "base/json.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "storage/checkpoints/disk.h"
-#include "worker/transport/checkpoint_transport.h"
+#include "transfer/pieces.h"
 
 namespace rung {
 namespace {
@@ -43,7 +44,7 @@ void link_data(Path own, Path theirs, const Path& top) {
 }
 
 void require_inputs(const v1::Welcome& sweep, const Path& workdir, const Path& data) {
-  for (const FileRecord& input : records_of(sweep.inputs())) {
+  for (const FileRecord& input : to_records(sweep.inputs())) {
     const std::string place = (data / input.name).lexically_normal();
     if (!fs::is_regular_file(workdir / input.name)) {
       throw Error("this host lacks the sweep's data file {}, which is not sent; copy it there{}.",
@@ -84,7 +85,7 @@ void prepare_function(v1::Welcome& sweep, const SweepFolder& folder) {
   check.command.emplace_back("--check");
   const ProcessResult result = run_process(check);
   if (result.status.ok()) return;
-  const std::string why = result.errors.substr(0, result.errors.find_last_not_of('\n') + 1);
+  const std::string why = without_trailing(result.errors, "\n");
   throw Error(why.empty() ? "loading the function " + result.status.describe() : why);
 }
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "transfer/pieces.h"
+
 namespace rung {
 namespace {
 
@@ -61,7 +63,7 @@ void StreamingTransport::fetch(const v1::Start& start) {
   if (start.epoch() == 0) return;
   const Path here = folder().checkpoint(resume);
   auto fault = file_server_->fetch(place_of(v1::Place::CHECKPOINT, resume),
-                                   records_of(start.resume_files()), here);
+                                   to_records(start.resume_files()), here);
   if (!fault) return;
   fault->path = here.lexically_relative(folder().root()) / fault->path;
   throw DamagedCheckpoint(fault->describe());

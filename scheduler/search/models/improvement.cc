@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/lists.h"
 #include "scheduler/search/models/ascent.h"
 
 namespace rung {
@@ -46,12 +47,8 @@ ExpectedImprovement::ExpectedImprovement(Evidence evidence, const std::vector<Ro
 }
 
 std::vector<double> ExpectedImprovement::at(const std::vector<Row>& rows) const {
-  std::vector<double> gains;
-  gains.reserve(rows.size());
-  for (const Belief& belief : process_.beliefs(rows)) {
-    gains.push_back(gain_below(best_, belief).value);
-  }
-  return gains;
+  return transformed(process_.beliefs(rows),
+                     [this](const Belief& belief) { return gain_below(best_, belief).value; });
 }
 
 Row ExpectedImprovement::climb(const Row& start) const {

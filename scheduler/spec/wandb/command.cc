@@ -38,7 +38,7 @@ std::string wandb_word_text(const Field& word) {
   if (value.is_structured()) word.expected("one word, so put it in quotes");
   if (value.is_boolean()) return value.get<bool>() ? "True" : "False";
   if (value.is_null()) return "None";
-  return value.is_string() ? word.text() : to_text(value);
+  return plain_text(value);
 }
 
 // A variable may be a secret, so only its name is stored, and each trial looks it up.

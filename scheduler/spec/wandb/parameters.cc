@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/lists.h"
 #include "scheduler/search/space.h"
 
 namespace rung {
@@ -74,8 +75,7 @@ std::string implied_distribution(const Field& parameter) {
 }
 
 const WandbDistribution& distribution_of(const Field& parameter) {
-  std::vector<std::string_view> names;
-  std::ranges::transform(kWandbDistributions, std::back_inserter(names), &WandbDistribution::name);
+  const auto names = transformed(kWandbDistributions, &WandbDistribution::name);
   const auto given = parameter.find("distribution");
   const std::string name = given ? given->one_of(names) : implied_distribution(parameter);
   return *std::ranges::find(kWandbDistributions, name, &WandbDistribution::name);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "scheduler/policy/policy.h"
+#include "scheduler/spec/sweep_spec.h"
 #include "scheduler/spec/wandb/command.h"
 #include "scheduler/spec/wandb/parameters.h"
 
@@ -16,7 +17,6 @@ namespace {
 
 using WandbKeys = std::vector<std::string_view>;
 
-constexpr int kTrialsWithoutCap = 32;
 constexpr std::size_t kMostBrackets = 100;
 // Of up to 4 bytes each, in a folder's name.
 constexpr std::size_t kMostNameCharacters = 50;
@@ -55,7 +55,7 @@ void review_wandb_keys(const Field& file, WandbTranslation& out) {
 
 // W&B's name is only a label, and rung's is also a folder's.
 void translate_wandb_name(const Field& name, WandbTranslation& out) {
-  std::string text = name.json().is_number() ? to_text(name.json()) : name.text();
+  std::string text = name.scalar_text();
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '/'; }, '-');
   if (text.size() > 4 * kMostNameCharacters) text = shortened(text, kMostNameCharacters);
   if (!text.empty()) out.sweep["name"] = text;
@@ -204,10 +204,10 @@ std::vector<WandbDefault> wandb_defaults(const Json& sweep) {
   }
   if (!sweep.contains("trials") && sweep.at("search") != "grid") {
     defaults.push_back(
-        {{fmt::format("trials={}", kTrialsWithoutCap)},
+        {{fmt::format("trials={}", SweepSpec::kDefaultTrials)},
          fmt::format("without a run_cap W&B never ends, and rung runs {} trials. For "
                      "more, use --set trials=N, or `rung resume --trials N` later.",
-                     kTrialsWithoutCap)});
+                     SweepSpec::kDefaultTrials)});
   }
   return defaults;
 }

@@ -59,11 +59,17 @@ class Joining : public testing::TestWithParam<Credentials::Reach>, private Roste
   void on_message(WorkerId /*id*/, const v1::Message& /*message*/) override {}
   void on_loss(WorkerId /*id*/, Cause /*cause*/, const std::string& /*description*/) override {}
 
+  Credentials stored_credentials() const {
+    Credentials credentials = Credentials::generate(GetParam());
+    credentials.store(folder_.path());
+    return credentials;
+  }
+
   ScratchFolder folder_;
   EventLoop loop_;
   Roster roster_{*this, 30};
   int packets_read_ = 0;
-  Server server_{"127.0.0.1:0", Credentials::create(folder_.path(), GetParam()),
+  Server server_{"127.0.0.1:0", stored_credentials(),
                  [this](const std::shared_ptr<ServerStream>& stream, const v1::Packet& packet) {
                    loop_.post([this, stream, packet] {
                      ++packets_read_;
@@ -102,10 +108,8 @@ TEST_P(Joining, TellsAWorkerThatItHasGivenUpToStartAfresh) {
 }
 
 TEST_P(Joining, HearsNothingFromAWorkerThatTrustsAnotherCertificate) {
-  const ScratchFolder other;
   Credentials credentials = from_folder();
-  credentials.certificate =
-      Credentials::create(other.path(), Credentials::Reach::kNetwork).certificate;
+  credentials.certificate = Credentials::generate(Credentials::Reach::kNetwork).certificate;
   EXPECT_TRUE(knock(credentials, hello_of(RUNG_VERSION)).end);
   EXPECT_EQ(packets_read(), 0);
 }
