@@ -43,4 +43,29 @@ const Json* find_dotted(const Json& config, std::string_view name) {
   return nullptr;
 }
 
+void put_dotted(Json& mapping, const std::string& name, Json value) {
+  if (const Json* found = find_dotted(mapping, name)) {
+    const_cast<Json&>(*found) = std::move(value);
+    return;
+  }
+  const std::size_t dot = name.find('.');
+  Json& member = mapping[name.substr(0, dot)];
+  if (dot == std::string::npos) {
+    member = std::move(value);
+    return;
+  }
+  if (!member.is_object()) member = Json::object();
+  put_dotted(member, name.substr(dot + 1), std::move(value));
+}
+
+void erase_dotted(Json& mapping, const std::string& name) {
+  if (!mapping.is_object() || mapping.erase(name) > 0) return;
+  for (auto dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
+    const auto inner = mapping.find(name.substr(0, dot));
+    if (inner == mapping.end() || inner->empty()) continue;
+    erase_dotted(*inner, name.substr(dot + 1));
+    if (inner->empty()) mapping.erase(inner);
+  }
+}
+
 }  // namespace rung

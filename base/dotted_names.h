@@ -22,4 +22,9 @@ std::vector<std::pair<std::string, Field>> dotted_fields(const Field& mapping);
 // The value that a name such as "optimizer.lr" leads to, whichever keys hold the dots; or null.
 const Json* find_dotted(const Json& config, std::string_view name);
 
+// Replaces that value, or adds it in mappings named by the parts between the dots.
+void put_dotted(Json& mapping, const std::string& name, Json value);
+// Removes that value, and any mapping that this leaves empty.
+void erase_dotted(Json& mapping, const std::string& name);
+
 }  // namespace rung

@@ -1,6 +1,5 @@
 #include "base/trainer_program.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -21,11 +20,8 @@ Path ask_kit(const Path& kit) {
         "the built-in trainer needs PyTorch, but there is no python3 on the PATH; install "
         "both, or activate the environment that has them.");
   }
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw_file_error("open", "a socket", errno);
-  LineSocket messages{Descriptor(ends[0])};
-  Descriptor theirs(ends[1]);
+  auto [ours, theirs] = make_socket_pair();
+  LineSocket messages{std::move(ours)};
   const Process builder({.command = {"python3", kit},
                          .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, theirs.get()}}});
   theirs = Descriptor();

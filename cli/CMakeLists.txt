@@ -10,7 +10,7 @@ set(with_grpc grpc_main.cc live_progress.cc pause_report.cc sweep_run.cc trial_r
   commands/run.cc commands/tune.cc commands/worker.cc)
 rung_library(rung_commands OBJECT SOURCES *.cc commands/*.cc EXCEPT main.cc ${with_grpc}
   PUBLIC rung_export rung_render rung_setup
-  PRIVATE rung_dashboard rung_reshard CLI11::CLI11)
+  PRIVATE rung_dashboard rung_requests rung_reshard CLI11::CLI11)
 target_compile_definitions(rung_commands PRIVATE RUNG_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(command.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

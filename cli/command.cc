@@ -97,6 +97,7 @@ template void Command::option(Text, Text, std::optional<double>&, Text);
 template void Command::option(Text, Text, std::vector<std::string>&, Text);
 template void Command::required(Text, Text, std::string&, Text);
 template void Command::required(Text, Text, std::int64_t&, Text);
+template void Command::required(Text, Text, std::vector<std::string>&, Text);
 
 void Command::choice(const std::string& name, const std::vector<std::string>& choices,
                      std::string& target, const std::string& help) {

@@ -73,7 +73,8 @@ CommandOutcome outcome_of(ContinueSearch /*request*/, const Catalog& catalog, co
       progress.note.empty() ? "." : ": ", progress.note.substr(0, progress.note.find('\n')),
       counted(catalog.trial_count(), "trial"), states_text(states),
       trained_text(progress, spec.cadence));
-  if (progress.epochs >= spec.limits.total_epochs.value_or(INT64_MAX)) {
+  // The limit may have been changed meanwhile.
+  if (progress.epochs >= stored_spec(catalog).limits.total_epochs.value_or(INT64_MAX)) {
     outcome.resume_options =
         fmt::format(" --set {}={}", spec.budget_key(), spec.cadence.length(2 * progress.epochs));
   }
@@ -184,6 +185,12 @@ int run_and_summarise(const SweepFolder& folder, CatalogWriter& catalog, const S
 
   const bool has_front = spec.criteria.objectives.size() > 1 && !ranking.trials.empty();
   if (has_front) text += fmt::format("For the other trade-offs: rung best {} --pareto\n", here);
+
+  const bool has_ended =
+      progress.state == SweepState::kFinished || progress.state == SweepState::kLimited;
+  if (searched && has_ended) text += advice_text(catalog, folder);
+  if (!ranking.trials.empty() && ranking.trials[0].baseline && has_ended && !spec.criteria.breeds)
+    text += fmt::format("To compare with the baseline on fresh seeds: rung rerun {}\n", here);
 
   const bool unfinished = !to_continue.empty();
   text += to_continue;

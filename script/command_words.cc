@@ -117,6 +117,15 @@ const std::vector<std::string>* spelt_words(std::string_view word, const WordVal
   return value == nullptr ? nullptr : spelling_of(pieces[0].text, *value, values);
 }
 
+// Whether the word stands for flags, and so is no value of the flag before it.
+bool is_switch(std::string_view word, const WordValues& values) {
+  const auto found = values.spellings.find(pieces_of(word, values.config).front().text);
+  return found != values.spellings.end() && std::ranges::any_of(found->second, [](const auto& one) {
+           const std::vector<std::string>& words = one.second;
+           return words.empty() || words.front().starts_with("--");
+         });
+}
+
 // Nothing unless the word is one of those that stand for every value.
 std::optional<std::vector<std::string>> all_values(std::string_view word,
                                                    const WordValues& values) {
@@ -204,7 +213,7 @@ std::vector<std::string> expand_words(const std::vector<std::string>& words,
       expanded.insert(expanded.end(), spelt->begin(), spelt->end());
     } else if (auto text = expand_word(word, values)) {
       expanded.push_back(std::move(*text));
-    } else if (after_flag && word.starts_with('$')) {
+    } else if (after_flag && word.starts_with('$') && !is_switch(word, values)) {
       expanded.pop_back();
     }
     after_flag = word.starts_with('-') && word.find_first_of("=$") == std::string::npos;

@@ -122,6 +122,7 @@ class Worker {
   void on_prepared(const v1::Welcome& sweep, std::shared_ptr<MpsDaemons> mps) {
     if (is_leaving_ || dismissed_) return;
     sweep_ = sweep;
+    if (epoch_timeout_) sweep_.set_epoch_timeout(*epoch_timeout_);
     mps_ = std::move(mps);
     // Pinning only helps when every CPU is ours, and ranks fill them all: otherwise we cannot know
     // which the others use, or would leave CPUs idle that the ranks' data loaders could.
@@ -147,6 +148,8 @@ class Worker {
       may_resume_ = message.dismiss().may_resume();
       // Before the scheduler hears back, so that no daemon outlasts its command.
       if (groups_.empty()) mps_.reset();
+    } else if (message.has_limits()) {
+      sweep_.set_epoch_timeout(*(epoch_timeout_ = message.limits().epoch_timeout()));
     } else if (message.has_unpin()) {
       cpus_to_pin_.clear();
       for (auto& [id, group] : groups_) group.unpin();
@@ -230,6 +233,7 @@ class Worker {
   Uplink uplink_;
   std::unique_ptr<Workspace> workspace_;
   v1::Welcome sweep_;
+  std::optional<double> epoch_timeout_;  // If it has changed since the welcome.
   std::vector<int> cpus_to_pin_;
   double prepared_at_ = 0;
   double measure_at_ = INFINITY;

@@ -110,8 +110,9 @@ int show_best(const BestArguments& arguments) {
     fmt::print("{}",
                loading_program(catalog, folder, best, weights_to_load(best, folder, arguments)));
   } else if (arguments.json) {
-    const Json all = transformed(
-        ranking.trials, [&](const RankedTrial& each) { return ranked_json(each, folder); });
+    const Json all = transformed(ranking.trials, [&](const RankedTrial& each) {
+      return ranked_json(each, catalog, folder);
+    });
     print_json(arguments.top || arguments.pareto ? all : all[0]);
   } else if (arguments.top || arguments.pareto) {
     fmt::print("{}", leaders_table(ranking, query.objective, catalog.criteria(), folder));

@@ -28,14 +28,21 @@ int export_sweep(const ExportArguments& arguments) {
   const TrialRows rows(catalog, folder);
   const std::int64_t count = catalog.trial_count();
   if (count == 0) throw Error("there is nothing to export: no trial has started.");
+  const std::set<TrialId> excluded = catalog.excluded_trials();
   for (TrialId id = 0; id < count; ++id) {
     const Path run = out / folder.trial(id).filename();
+    const Path events = run / "events.out.tfevents.rung";
     std::error_code error;
+    if (excluded.contains(id)) {
+      std::filesystem::remove(events, error);  // Of an earlier export.
+      continue;
+    }
     std::filesystem::create_directories(run, error);
     if (error) throw_file_error("make", run, error.value());
-    write_file(run / "events.out.tfevents.rung", tensorboard_events(catalog, rows.at(id)));
+    write_file(events, tensorboard_events(catalog, rows.at(id)));
   }
-  tell_user(fmt::format("rung: exported {}. Next: tensorboard --logdir {}", counted(count, "trial"),
+  tell_user(fmt::format("rung: exported {}. Next: tensorboard --logdir {}",
+                        counted(count - std::ssize(excluded), "trial"),
                         shell_quoted(out.string())));
   return kSuccess;
 }

@@ -3,6 +3,7 @@
 #include "cli/render/rerun_report.h"
 #include "cli/render/sweep_json.h"
 #include "cli/render/sweep_text.h"
+#include "cli/steering.h"
 #include "cli/sweep_run.h"
 
 namespace rung::cli {
@@ -11,7 +12,8 @@ namespace {
 struct RerunArguments {
   std::string source;
   std::optional<std::int64_t> seeds;
-  std::int64_t top = 1;
+  std::optional<std::int64_t> top;
+  std::vector<std::string> trials;
   std::optional<std::string> dir;
   std::optional<std::string> workdir;
   std::vector<std::string> overrides;
@@ -21,7 +23,10 @@ struct RerunArguments {
 };
 
 int rerun_winners(const RerunArguments& arguments) {
-  if (arguments.top < 1) throw InputError("--top is {}; give 1 or more.", arguments.top);
+  if (arguments.top.value_or(1) < 1)
+    throw InputError("--top is {}; give 1 or more.", *arguments.top);
+  if (arguments.top && !arguments.trials.empty())
+    throw InputError("choose one of --top and --trial.");
   if (arguments.seeds && (*arguments.seeds < 1 || *arguments.seeds > kMostRepeats)) {
     throw InputError("--seeds is {}; give a number from 1 to {}.", *arguments.seeds, kMostRepeats);
   }
@@ -30,9 +35,9 @@ int rerun_winners(const RerunArguments& arguments) {
       arguments.dir.value_or(source.root().string() + (arguments.all_data ? "-all" : "-rerun")));
   require_unused(folder);
   Rerun rerun =
-      plan_rerun(source, {arguments.seeds, arguments.top, arguments.workdir, arguments.all_data});
+      plan_rerun(source, {arguments.seeds, arguments.top.value_or(1), arguments.workdir,
+                          arguments.all_data, trial_ids(arguments.trials), arguments.overrides});
   print_notes(rerun.notes);
-  rerun.sweep.overrides = arguments.overrides;
   rerun.sweep.workers = arguments.workers.supply();
   const int status = start_and_summarise(std::make_unique<NewSweep>(rerun.sweep), folder,
                                          rerun.sweep.workers, Summary::kOnlyIfUnfinished);
@@ -52,6 +57,7 @@ void define_rerun(Command& command) {
   command.option("--seeds", "N", arguments.seeds,
                  "Train each winner so many times (default: the sweep's repeats, or 5)");
   command.option("--top", "K", arguments.top, "Take the best K configurations (default: 1)");
+  command.option("--trial", "ID", arguments.trials, "Take this trial's instead; may be repeated");
   command.flag("--all-data", arguments.all_data,
                "Train on the validation and test rows too, once, for a model to deploy");
   command.option("--dir", "NEW", arguments.dir,

@@ -1,11 +1,13 @@
 #include <climits>
 
+#include "base/lists.h"
 #include "base/trainer_program.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "scheduler/launch/invitation_request.h"
 #include "scheduler/setup/function_check.h"
 #include "scheduler/setup/reopen.h"
+#include "scheduler/setup/tuned_command.h"
 
 namespace rung::cli {
 namespace {
@@ -60,12 +62,13 @@ int resume_sweep(const ResumeArguments& arguments) {
     print_notes(
         {"the folder's sweep.yaml is only a record, and its edits are ignored; use --set."});
   }
-  const SweepSpec spec = reopen_sweep(folder, catalog,
-                                      {.trials = arguments.trials,
-                                       .retry_failed = arguments.retry_failed,
-                                       .workdir = arguments.workdir,
-                                       .overrides = arguments.overrides,
-                                       .workers = options.workers});
+  const SweepSpec spec =
+      reopen_sweep(folder, catalog,
+                   {.trials = arguments.trials,
+                    .retry_failed = arguments.retry_failed,
+                    .workdir = arguments.workdir,
+                    .overrides = transformed(arguments.overrides, with_distribution_spelt_out),
+                    .workers = options.workers});
   InvitationRequest::store(folder, options.workers);
   if (spec.program.is(Program::Kind::kBuiltIn))
     trainer_program();  // So that building it does not count as the sweep's time.
@@ -83,7 +86,7 @@ void define_resume(Command& command) {
   command.option("--steps", "N", arguments.steps, "The same, in a sweep of steps");
   command.option("--workdir", "DIR", arguments.workdir, "Where the code and data are now");
   command.option("--set", "KEY=VALUE", arguments.overrides,
-                 "Change a limit, the resources or the launcher");
+                 "Change the space, a limit, the resources or the launcher");
   arguments.workers.define(command);
   command.action([&arguments] { return resume_sweep(arguments); });
 }

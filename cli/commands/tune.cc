@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/render/sweep_text.h"
 #include "cli/sweep_run.h"
 #include "cli/trial_run.h"
@@ -28,13 +29,41 @@ struct TuneArguments {
   std::optional<std::string> dir;
   std::vector<std::string> overrides;
   bool check = false;
+  bool baseline = false;
   WorkerArguments workers;
 };
 
+// The latest of runs/NAME, runs/NAME-2 and so on that draws what `sweep` would.
+std::optional<Path> earlier_twin(const NewSweep& sweep, const Path& usual) {
+  const auto draws_of = [](Json file) {
+    for (const char* key : {"trials", "limits", "resources", "launcher"}) file.erase(key);
+    return file;
+  };
+  std::optional<Path> twin;
+  Path folder = usual;
+  for (int number = 2; exists(folder); folder = fmt::format("{}-{}", usual.string(), number++)) {
+    try {
+      const Json theirs = Catalog(SweepFolder(folder)).sweep_file_as_written();
+      if (draws_of(theirs) == draws_of(sweep.file())) twin = folder;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then it is no sweep.
+    }
+  }
+  return twin;
+}
+
 // A command is often run again with other ranges, so a folder that is taken is no error.
 SweepFolder folder_for(const NewSweep& sweep, const TuneArguments& arguments) {
-  return SweepFolder(arguments.dir ? Path(*arguments.dir)
-                                   : numbered_folder(Path("runs") / sweep.name()));
+  if (arguments.dir) return SweepFolder(*arguments.dir);
+  const Path usual = Path("runs") / sweep.name();
+  if (const auto twin = earlier_twin(sweep, usual)) {
+    const std::int64_t trials = Catalog(SweepFolder(*twin)).settings().trials;
+    print_notes({fmt::format(
+        "{0} is the same sweep, so this one begins with the same draws. To extend that one "
+        "instead, "
+        "press Ctrl-C and run: rung resume {0} --trials {1}\nFor other draws, add --set seed={2}.",
+        shell_quoted(twin->string()), trials + sweep.spec().trials, sweep.spec().search.seed + 1)});
+  }
+  return SweepFolder(numbered_folder(usual));
 }
 
 // Beside the sweep's folder, whose own copy is only a record. No file of the user's is replaced.
@@ -66,6 +95,9 @@ std::unique_ptr<NewSweep> plan_for_table(const Path& table, const TuneArguments&
 int tune_table(const TuneArguments& arguments) {
   if (arguments.positionals.size() != 1 || arguments.targets.empty() || !arguments.words.empty())
     throw InputError("give one table and its target, as in: {}", kTableUsage);
+  if (arguments.baseline)
+    throw InputError(
+        "--baseline is your own command's settings, and a table has none; leave it out.");
   const Path table = arguments.positionals.front();
   if (exists(table) && !is_directory(table) && !is_regular_file(table))
     throw InputError("every trial reads {}, so it cannot be a pipe; save it.", table.string());
@@ -86,6 +118,7 @@ int tune_command(const TuneArguments& arguments) {
   }
   const WorkerSupply workers = arguments.workers.supply();
   Json contents = sweep_for_command(arguments.words, arguments.trials);
+  if (arguments.baseline) contents["baseline"] = Json::object();
   if (arguments.metric) contents["metric"] = *arguments.metric;
   if (!arguments.mode.empty()) contents["mode"] = arguments.mode;
   NewSweep::Options options{
@@ -136,6 +169,8 @@ void define_tune(Command& command) {
                  "The folder to make for the sweep (default: runs/NAME)");
   command.option("--set", "KEY=VALUE", arguments.overrides,
                  "Set any key of a sweep file, as in scheduler.type=none");
+  command.flag("--baseline", arguments.baseline,
+               "First run the command without the options that vary, to compare with");
   command.flag("--check", arguments.check, "Only train one trial briefly, and show what rung sees");
   arguments.workers.define(command);
   command.action([&arguments] { return tune_either(arguments); });

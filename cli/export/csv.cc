@@ -1,5 +1,6 @@
 #include "cli/export/csv.h"
 
+#include <algorithm>
 #include <set>
 
 #include "data/tables/csv_writer.h"
@@ -41,6 +42,8 @@ std::string trials_csv(const std::vector<TrialRow>& trials) {
   for (const auto& [name, value] : parameters.items()) csv.text(heading("config.", name));
   for (const std::string& name : metrics) csv.text(heading("metrics.", name));
   for (const auto& [name, value] : notes.items()) csv.text(heading("notes.", name));
+  const bool has_excluded = std::ranges::any_of(trials, &TrialRow::excluded);
+  if (has_excluded) csv.text("excluded");
   csv.text("error").end_row();
   for (const TrialRow& trial : trials) {
     csv.integer(trial.id).text(name_of(trial.state)).integer(trial.epochs);
@@ -55,6 +58,7 @@ std::string trials_csv(const std::vector<TrialRow>& trials) {
     }
     for (const auto& [name, value] : notes.items())
       add_csv_cell(csv, trial.notes.value(name, Json()));
+    if (has_excluded) csv.text(trial.excluded ? "true" : "false");
     csv.text(trial.error).end_row();
   }
   return csv.take();

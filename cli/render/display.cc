@@ -88,6 +88,21 @@ std::string result_text(const Catalog& catalog, const Contender& contender) {
                            : number_text(catalog.ranker().value(contender.loss));
 }
 
+// Empty without a baseline, and while that is the only result.
+std::string lead_text(const Catalog& catalog) {
+  const SweepObjective& objective = catalog.objective();
+  const auto baseline = baseline_of(catalog, objective);
+  if (!baseline) return "";
+  std::string text;
+  visit_contenders(catalog, objective, [&](const Contender& contender) {
+    if (catalog.origin(contender.best().trial).configuration == 0) return true;
+    text = baseline_text(*baseline, catalog.ranker().value(contender.loss), objective,
+                         fmt::format("trial {}", contender.best().trial));
+    return false;
+  });
+  return text;
+}
+
 // Straight from the catalog: no checkpoint is read.
 std::vector<Line> leader_lines(const Catalog& catalog, const SweepSpec& spec, int most) {
   const SweepObjective& objective = catalog.objective();
@@ -121,6 +136,8 @@ std::vector<Line> panel_lines(const Catalog& catalog, const SweepSpec& spec,
   std::vector<Line> lines = {bar_line(catalog.settings().name, forecast, window.columns),
                              states_line(catalog, status), milestones_line(spec, status)};
   if (spec.is_open_ended() && status.rung_counts.empty()) lines.pop_back();
+  if (const std::string lead = lead_text(catalog); !lead.empty())
+    lines.push_back({{"baseline ", Ink::kFaint}, {lead}});
   for (const std::string& line : device_lines(status.devices)) lines.push_back({{line}});
   int jobs = 0;
   for (const JobRecord& job : status.jobs) {
@@ -146,6 +163,7 @@ std::string counts_text(const Catalog& catalog, const SweepStatus& status) {
                         first.best().trial);
     return false;
   });
+  if (const std::string lead = lead_text(catalog); !lead.empty()) text += ". Baseline: " + lead;
   for (const std::string& line : device_lines(status.devices)) text += ". " + line;
   return text;
 }
@@ -166,9 +184,11 @@ void ProgressDisplay::show(const Notice& notice) {
 }
 
 double ProgressDisplay::refresh() {
-  if (!catalog_) spec_ = stored_spec(catalog_.emplace(folder_));
+  if (!catalog_) catalog_.emplace(folder_);
   const double began = thread_cpu_seconds();
   catalog_->catch_up(folder_);
+  if (spec_text_ != catalog_->settings().spec) spec_ = stored_spec(*catalog_);
+  spec_text_ = catalog_->settings().spec;
   const SweepStatus status = read_status(*catalog_, folder_);
   const Forecast outlook = forecast(*catalog_, spec_, status);
   double pause = kSecondsBetweenPanels;

@@ -25,6 +25,7 @@ class ProgressDisplay {
   Terminal terminal_;
   std::optional<Catalog> catalog_;
   SweepSpec spec_;
+  std::string spec_text_;  // That it was read from.
   std::string last_counts_;
   std::set<std::pair<TrialId, std::optional<int>>> mentioned_;  // Slow trials, and their epochs.
 };

@@ -116,7 +116,8 @@ void pause_following() {
 
 void await_trial(Catalog& catalog, const SweepFolder& folder, TrialId trial) {
   while (trial >= catalog.trial_count() &&
-         trial < catalog.settings().trials * catalog.criteria().repeats.value_or(1) &&
+         trial < (catalog.settings().trials + catalog.given_count()) *
+                     catalog.criteria().repeats.value_or(1) &&
          SweepLock::is_held(folder)) {
     pause_following();
     catalog.catch_up(folder);

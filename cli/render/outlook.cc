@@ -1,14 +1,17 @@
 #include "cli/render/outlook.h"
 
+#include <fmt/chrono.h>
 #include <fmt/ranges.h>
 #include <algorithm>
 
 #include <cmath>
+#include <ctime>
 #include <set>
 #include "base/lists.h"
 #include "base/text.h"
 #include "cli/render/display.h"
 #include "cli/render/sweep_text.h"
+#include "scheduler/progress/advice.h"
 #include "scheduler/progress/slow_trials.h"
 #include "scheduler/simulation/estimate.h"
 
@@ -19,8 +22,9 @@ std::string size_text(const SweepSpec& spec) {
     return fmt::format("a population of {}", breeding->population);
   }
   const int repeats = spec.criteria.repeats.value_or(1);
-  if (repeats == 1) return counted(spec.trials, "trial");
-  return fmt::format("{}, {}{} times each", counted(spec.trials, "configuration"),
+  const std::int64_t count = spec.trials + std::ssize(spec.given);
+  if (repeats == 1) return counted(count, "trial");
+  return fmt::format("{}, {}{} times each", counted(count, "configuration"),
                      spec.drops_repeats ? "up to " : "", repeats);
 }
 
@@ -83,12 +87,49 @@ std::string cost_text(const SweepSpec& spec) {
     text += fmt::format("Repeats add up to {} for each configuration that stays in the race\n",
                         counted(more_repeats * whole, cadence.unit()));
   }
+  if (const std::int64_t given = std::ssize(spec.given); given > 0) {
+    text +=
+        fmt::format("Training {} of your own in full adds {}\n", counted(given, "configuration"),
+                    counted(given * (1 + more_repeats) * whole, cadence.unit()));
+  }
   const std::optional<std::int64_t>& limit = spec.limits.total_epochs;
   if (limit && static_cast<double>(*limit) < estimate.epochs) {
     text += fmt::format("{} will end the sweep sooner, after {}\n", spec.budget_key(),
                         cadence.length(*limit));
   } else if (spec.patience || spec.target || spec.limits.time) {
     text += "Patience, a target or a time limit may save some of them\n";
+  }
+  return text;
+}
+
+std::string advice_text(const Catalog& catalog, const SweepFolder& folder) {
+  const SweepSpec spec = stored_spec(catalog);
+  const Advice advice = advise(catalog, spec);
+  const std::string resume = "  rung resume " + path_argument(folder.root());
+  std::string text;
+  std::string options;
+  for (const Advice::Widening& range : advice.ranges) {
+    text +=
+        fmt::format("The good trials crowd the {} end of {}, at {}.\n",
+                    range.is_upper ? "upper" : "lower", range.parameter, number_text(range.end));
+    options += " --set " + shell_quoted(range.assignment);
+  }
+  if (!text.empty()) {
+    const std::int64_t drawn = catalog.drawn_count();
+    const bool is_grid = spec.search.kind == SearchKind::kGrid;
+    text += fmt::format("To look beyond that:\n{}{}{}\n", resume, options,
+                        is_grid ? ""
+                                : fmt::format(" --trials {}", std::max(drawn + drawn / 2,
+                                                                       catalog.settings().trials)));
+  }
+  if (const auto& longer = advice.longer) {
+    const Cadence& cadence = spec.cadence;
+    text +=
+        fmt::format("The best trials were still improving at {}. ", cadence.place(longer->epochs));
+    text += spec.is_open_ended()
+                ? "Have the script train for longer.\n"
+                : fmt::format("To train the winner on:\n{} --trial {} --{}s {}\n", resume,
+                              longer->trial, cadence.unit(), cadence.due(2 * longer->epochs));
   }
   return text;
 }
@@ -117,6 +158,11 @@ std::string status_text(const Catalog& catalog, const SweepFolder& folder,
   }
   for (const SlowTrial& slow : find_slow_trials(catalog, status)) {
     text += fmt::format("Note: {}\n", describe(slow, catalog.cadence()));
+  }
+  for (const ChangeRecord& change : catalog.changes()) {
+    const auto seconds = static_cast<std::time_t>(change.time);
+    std::tm local{};
+    text += fmt::format("Changed at {:%F %T}: {}\n", *::localtime_r(&seconds, &local), change.text);
   }
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
   print_notes(best.notes);

@@ -19,4 +19,7 @@ std::string cost_text(const SweepSpec& spec);
 std::string status_text(const Catalog& catalog, const SweepFolder& folder,
                         const SweepStatus& status);
 
+// What a sweep that has ended says of its ranges and its length, with the commands that follow it.
+std::string advice_text(const Catalog& catalog, const SweepFolder& folder);
+
 }  // namespace rung::cli

@@ -94,7 +94,8 @@ Json simulation_json(const Simulation& simulation, const std::string& metric) {
       {"busy_until_last_trial", or_null(simulation.busy_share(0, simulation.last_new_trial))},
       {"best", best},
       {"improvements", improvements},
-      {"timeline", timeline}};
+      {"timeline", timeline},
+      {"advice", to_json(simulation.advice)}};
   for (const auto& [trial, epoch, metrics, config] : simulation.front) {
     json["front"].push_back(
         {{"trial", trial}, {"epoch", epoch}, {"metrics", to_json(metrics)}, {"config", config}});

@@ -3,11 +3,24 @@
 #include <fmt/format.h>
 
 #include "base/lists.h"
+#include "scheduler/progress/paired_difference.h"
 #include "scheduler/progress/progress_json.h"
 
 namespace rung::cli {
 
-Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
+namespace {
+
+Json difference_json(const std::optional<PairedDifference>& difference) {
+  if (!difference) return {};
+  const auto& interval = difference->interval;
+  return {{"mean", difference->mean},
+          {"low", interval ? Json(interval->low) : Json()},
+          {"high", interval ? Json(interval->high) : Json()}};
+}
+
+}  // namespace
+
+Json ranked_json(const RankedTrial& ranked, const Catalog& catalog, const SweepFolder& folder) {
   Json json = {
       {"trial", ranked.trial},
       {"epoch", ranked.epoch},
@@ -22,6 +35,13 @@ Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder) {
   if (const auto shards = ranked.shards(); !shards.empty()) json["shards"] = shards;
   if (ranked.cadence.in_steps()) json["step"] = ranked.reached;
   if (!ranked.notes.empty()) json["notes"] = ranked.notes;
+  if (ranked.baseline)
+    json["baseline"] = {{"trial", 0}, {"value", or_null(ranked.baseline->value)}};
+  // Only where nothing was chosen by these very seeds, as in a rerun, does the interval hold.
+  if (ranked.baseline && ranked.repeats && catalog.settings().trials == 0) {
+    json["against_baseline"] =
+        difference_json(against_baseline(catalog, catalog.origin(ranked.trial).configuration));
+  }
   if (const auto& repeats = ranked.repeats) {
     Json deviations = to_json(repeats->deviation);
     for (const auto& [name, mean] : repeats->mean) deviations.emplace(name, nullptr);
@@ -49,6 +69,7 @@ Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id) {
                {"best_epoch", best ? Json(best->epoch) : Json()},
                {"metrics", to_json(report ? report->metrics : Metrics())},
                {"attempts", transformed(catalog.attempts(id), attempt_json)}};
+  if (trial.excluded) json["excluded"] = true;
   json.update(rows.origin_json(id));
   json.update(rows.steps_json(id, trial.epochs, best ? std::optional(best->epoch) : std::nullopt));
   if (Json notes = catalog.notes(id); !notes.empty()) json["notes"] = std::move(notes);
@@ -83,7 +104,7 @@ Json report_json(const ReportRecord& report) {
 Json status_json(const Catalog& catalog, const SweepFolder& folder, const SweepStatus& status) {
   Json json = progress_json(catalog, stored_spec(catalog), status);
   const Ranking best = rank_trials(catalog, folder, {catalog.objective()});
-  json["best"] = best.trials.empty() ? Json() : ranked_json(best.trials[0], folder);
+  json["best"] = best.trials.empty() ? Json() : ranked_json(best.trials[0], catalog, folder);
   return json;
 }
 

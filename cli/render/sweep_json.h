@@ -10,7 +10,7 @@
 
 namespace rung::cli {
 
-Json ranked_json(const RankedTrial& ranked, const SweepFolder& folder);
+Json ranked_json(const RankedTrial& ranked, const Catalog& catalog, const SweepFolder& folder);
 Json trial_json(const Catalog& catalog, const TrialRows& rows, TrialId id);
 Json attempt_json(const AttemptRecord& attempt);
 Json report_json(const ReportRecord& report);

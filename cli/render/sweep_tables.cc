@@ -54,7 +54,8 @@ std::string trials_table(const std::vector<TrialRow>& trials, const Catalog& cat
   headings.insert(headings.end(), {"CONFIG", errors ? "ERROR" : ""});
   Table table(headings);
   for (const TrialRow& trial : trials) {
-    std::vector<std::string> row = {std::to_string(trial.id), std::string(name_of(trial.state)),
+    std::vector<std::string> row = {std::to_string(trial.id),
+                                    std::string(trial.excluded ? "excluded" : name_of(trial.state)),
                                     std::to_string(catalog.reached(trial.id, trial.epochs))};
     for (const Json& part : trial.origin) row.push_back(part.is_null() ? "" : to_text(part));
     for (const std::string& metric : metrics) row.push_back(metric_cell(trial.metrics, metric));

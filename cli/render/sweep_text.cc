@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <set>
 #include "base/console.h"
 #include "base/text.h"
@@ -121,7 +122,7 @@ std::string states_text(const std::map<TrialState, std::int64_t>& counts) {
 std::string started_text(const Catalog& catalog) {
   const std::int64_t started = catalog.configuration_count();
   // Children that make up for failed trials come on top.
-  const std::int64_t planned = std::max(started, catalog.settings().trials);
+  const std::int64_t planned = std::max(started, catalog.settings().trials + catalog.given_count());
   if (!catalog.criteria().repeats)
     return fmt::format("{} of {}", started, counted(planned, "trial"));
   return fmt::format("{} of {}, in {}", started, counted(planned, "configuration"),
@@ -150,12 +151,31 @@ std::string path_text(const Path& path) {
 
 std::string path_argument(const Path& path) { return shell_quoted(path_text(path)); }
 
+std::string baseline_text(const BaselineResult& baseline, double value,
+                          const SweepObjective& objective, std::string_view subject) {
+  if (!baseline.value) return "no result (trial 0)";
+  const double lead = (*baseline.value - value) * (objective.mode == Mode::kMin ? 1 : -1);
+  const std::string share =
+      *baseline.value == 0 ? "" : fmt::format(" ({:.3g}%)", 100 * std::abs(lead / *baseline.value));
+  return fmt::format("{} {} (trial 0{}); {} is {}", objective.metric, number_text(*baseline.value),
+                     baseline.is_whole ? "" : ", not fully trained", subject,
+                     lead == 0 ? "level with it"
+                               : fmt::format("{} by {:.3g}{}", lead > 0 ? "ahead" : "behind",
+                                             std::abs(lead), share));
+}
+
 std::string best_text(const RankedTrial& best, const SweepObjective& objective,
                       const SweepFolder& folder) {
   std::string text =
       fmt::format("Best: trial {}, {} {}\n  metrics  {}\n", best.trial, best.cadence.unit(),
                   best.reached, metrics_text(best.metrics, objective.metric));
   if (best.repeats) text += repeats_line(*best.repeats, objective.metric);
+  if (best.baseline) {
+    const double value = (best.repeats ? best.repeats->mean : best.metrics).at(objective.metric);
+    text += fmt::format("  baseline {}\n", best.is_baseline
+                                               ? "this is it"
+                                               : baseline_text(*best.baseline, value, objective));
+  }
   if (!best.config.empty()) text += fmt::format("  config   {}\n", config_text(best.config));
   if (!best.ancestry.empty()) text += schedule_lines(best.ancestry, best.cadence);
   if (!best.notes.empty()) text += fmt::format("  notes    {}\n", config_text(best.notes));

@@ -40,4 +40,8 @@ void print_notes(const std::vector<std::string>& notes);
 // Exactly to a file. A pipe may well end at a terminal, so it gets control characters spelt out.
 void print_csv(const std::string& csv);
 
+// "val_loss 0.31 (trial 0); this is ahead by 0.02 (6.45%)", of a result with that value.
+std::string baseline_text(const BaselineResult& baseline, double value,
+                          const SweepObjective& objective, std::string_view subject = "this");
+
 }  // namespace rung::cli

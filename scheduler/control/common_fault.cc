@@ -36,7 +36,7 @@ void CommonFault::on_failure(TrialId trial, const Json& config, const std::strin
   ruled_out_ = ruled_out_ || without_numbers(error) != without_numbers(error_);
   if (ruled_out_ || config.is_null()) return;
   values_mattered_ = true;
-  const Point point = space_.locate(Field(config));
+  const Point point = space_.place(config).point;
   for (std::size_t i = 0; i < point.size(); ++i) {
     const Parameter& parameter = space_.parameters()[i];
     if (!point[i]) continue;

@@ -7,6 +7,7 @@
 #include "scheduler/control/disk_budget.h"
 #include "scheduler/control/program_checks.h"
 #include "scheduler/control/retry_rule.h"
+#include "scheduler/control/steering.h"
 #include "scheduler/control/transitions.h"
 #include "storage/catalog/contenders.h"
 
@@ -44,19 +45,14 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
                 .epochs_at_start = earlier_.epochs,
                 .updated = now,
                 .steps = earlier_.steps},
-      board_(spec, catalog, options.offload),
+      board_(spec_, catalog, options.offload),
       keeper_(catalog, board_),
-      common_fault_(spec.space, spec.search.goes_in_order()) {
+      common_fault_(std::in_place, spec_.space, spec_.search.goes_in_order()) {
   if (earlier_.state == SweepState::kRunning) {
     for (const TrialRecord& trial : board_.trials()) keeper_.mark_folder_stale(trial.id);
   }
   for (const SweepCommand& command : options.commands) apply(command);
-  visit_contenders(catalog_, spec_.objective(), [this](const Contender& first) {
-    if (first.maturity == Contender::kMature) {
-      offer_as_leader({first.best().trial, first.best().epoch, first.loss});
-    }
-    return false;
-  });
+  find_leader();
   catalog_.begin_run(now);
   catalog_.set_progress(progress_);
 }
@@ -64,6 +60,26 @@ Controller::Controller(const SweepSpec& spec, CatalogWriter& catalog,
 void Controller::apply(const SweepCommand& command) {
   owes_answers_ = true;
   std::visit([this](const auto& each) { carry_out(each); }, command);
+}
+
+ChangeRecord Controller::apply(const SteeringRequest& request, double now) {
+  owes_answers_ = true;
+  const auto* stop = std::get_if<StopRun>(&request.command);
+  if (stop != nullptr && stop->started == progress_.started) halt(SweepState::kInterrupted, "");
+  const ChangeRecord change = steer(spec_, catalog_, board_, request, now);
+  if (change.text.empty()) return change;
+  was_steered_ = true;
+  notices_.add("as asked, " + change.text);
+  for (auto& [id, attempt] : open_) {
+    const bool trains = attempt.verdict.action == Verdict::Action::kContinue && !attempt.is_stopped;
+    if (!trains || board_[id.trial].state == TrialState::kRunning) continue;
+    attempt.is_stopped = true;
+    attempts_to_end_.push_back(id);
+  }
+  if (std::holds_alternative<ChangeSettings>(request.command))
+    common_fault_.emplace(spec_.space, spec_.search.goes_in_order());
+  find_leader();
+  return change;
 }
 
 void Controller::carry_out(ContinueSearch /*command*/) {
@@ -76,6 +92,9 @@ void Controller::carry_out(ContinueSearch /*command*/) {
 void Controller::carry_out(TrainFurther command) {
   const auto [id, epochs] = command;
   TrialRecord trial = catalog_.trial(id);
+  if (trial.excluded)
+    throw InputError("trial {0} is excluded; first take it back with: rung exclude DIR {0} --undo",
+                     id);
   const auto checkpoints = catalog_.checkpoints(id);
   const int saved = checkpoints.empty() ? 0 : checkpoints.back().id.epoch;
   if (saved == 0 && board_.origin(id).parent) {
@@ -215,7 +234,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   }
   catalog_.add_report({report.id, now, report.metrics, step});
   if (attempt.epoch == attempt.from_epoch + 1) {
-    common_fault_.on_progress(id);
+    common_fault_->on_progress(id);
     carry_out(slots_.on_progress(attempt.slot, id));
     const bool got_worse =
         attempt.resume && !board_.origin(id).parent &&
@@ -229,7 +248,7 @@ Verdict Controller::on_report(const Report& report, double now) {
   if (!report.files.empty()) keep({report.id, report.metrics, report.files}, attempt);
   if (spec_.patience) attempt.improvement.on_epoch(attempt.epoch, ranker_.score(report.metrics));
   if (const auto score = ranker_.valid_score(report.metrics);
-      score && !spec_.criteria.waits_for_end()) {
+      score && !spec_.criteria.waits_for_end() && !board_[id].excluded) {
     offer_as_leader({id, attempt.epoch, score->loss()});
   }
 
@@ -238,7 +257,8 @@ Verdict Controller::on_report(const Report& report, double now) {
     attempt.verdict.until = is_halted() ? trial.epochs : grant(trial, attempt);
     if (attempt.verdict.until == trial.epochs) trial = requeued(trial);
   }
-  if (trial.state != TrialState::kRunning) {
+  const bool is_still_reporting = attempt.is_stopped && trial.epochs < attempt.verdict.until;
+  if (trial.state != TrialState::kRunning && !is_still_reporting) {
     const bool paused = trial.state == TrialState::kPaused;
     attempt.verdict = {paused ? Verdict::Action::kPause : Verdict::Action::kStop};
   }
@@ -281,6 +301,7 @@ void Controller::on_note(AttemptId attempt, const Json& notes) {
 TrialRecord Controller::advance(TrialRecord trial, const OpenAttempt& attempt,
                                 const Report& report) {
   trial.epochs = report.id.epoch;
+  if (attempt.is_stopped) return trial;
   if (trial.epochs == trial.goal && trial.requested) {
     return trial.epochs < spec_.max_epochs() ? stopped(trial, StopReason::kRequested)
                                              : completed(trial);
@@ -309,7 +330,9 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
 
   const OpenAttempt& attempt = entry.mapped();
-  if (attempt.verdict.action == Verdict::Action::kContinue) {
+  if (attempt.is_stopped) {
+    keeper_.mark_folder_stale(id);
+  } else if (attempt.verdict.action == Verdict::Action::kContinue) {
     if (end.cause == Cause::kDamagedCheckpoint && attempt.resume) keeper_.lose(attempt.resume->id);
     const RetryRule rule{spec_.limits, catalog_, notices_, progress_.started};
     board_.update(rule.after(board_[id], end));
@@ -339,17 +362,18 @@ void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
   const bool is_news = summary != error && notices_.is_new(summary);
   notices_.add(failure_notice(board_[id],
                               fmt::format("trial {} failed: {}", id, is_news ? error : summary)));
-  common_fault_.on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
+  common_fault_->on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
   // One that finished an epoch first has shown that the slot works.
   if (attempt.epoch == attempt.from_epoch && end.cause != Cause::kOutOfMemory) {
     carry_out(slots_.on_failure(attempt.slot, id));
   }
-  halt_for(common_fault_.diagnose(board_.running()));
+  halt_for(common_fault_->diagnose(board_.running()));
 }
 
 void Controller::carry_out(const SlotHealth::Ruling& ruling) {
   for (const TrialId id : ruling.rerun) {
-    if (board_[id].state == TrialState::kFailed) board_.update(retried(board_[id]));
+    if (board_[id].state == TrialState::kFailed && !board_[id].excluded)
+      board_.update(retried(board_[id]));
   }
   for (const std::string& notice : ruling.notices) notices_.add(notice);
 }
@@ -381,6 +405,16 @@ void Controller::on_maybe_finished(const TrialRecord& trial) {
   offer_as_leader({contender->best().trial, contender->best().epoch, contender->loss});
 }
 
+void Controller::find_leader() {
+  leader_.reset();
+  visit_contenders(catalog_, spec_.objective(), [this](const Contender& first) {
+    if (first.maturity == Contender::kMature) {
+      offer_as_leader({first.best().trial, first.best().epoch, first.loss});
+    }
+    return false;
+  });
+}
+
 void Controller::offer_as_leader(const BestEpoch& result) {
   if (leader_ && !Ranker::displaces(result.loss, leader_->loss)) return;
   leader_ = result;
@@ -394,7 +428,8 @@ void Controller::conclude(double now) {
   while (!open_.empty()) on_end({open_.begin()->first, Cause::kInterrupted}, now);
   if (!searches_) {
     const bool crashed = earlier_.state == SweepState::kRunning;
-    halt(crashed ? SweepState::kInterrupted : earlier_.state, earlier_.note);
+    const bool was_given_more = board_.available(1) > 0 && was_steered_;
+    halt(crashed || was_given_more ? SweepState::kInterrupted : earlier_.state, earlier_.note);
   } else if (board_.available(1) > 0 && spec_.limits.total_epochs) {
     halt(SweepState::kLimited, fmt::format("{} ({}) was reached", spec_.budget_key(),
                                            spec_.cadence.length(*spec_.limits.total_epochs)));
@@ -438,10 +473,12 @@ Committed Controller::commit(double now) {
   }
   std::vector<TrialContents> folders = keeper_.take_changes();
   for (TrialContents& contents : folders) {
+    const auto open = open_.find(contents.settled.attempt);
+    if (open == open_.end()) continue;
+    if (open->second.is_stopped) contents.settled.epoch = open->second.epoch;
     // Until its attempt ends, a script may attach weights to any epoch after its last checkpoint.
-    if (spec_.program.attaches_late() && open_.contains(contents.settled.attempt)) {
+    if (spec_.program.attaches_late())
       contents.settled.epoch = contents.kept.empty() ? 0 : contents.kept.back().epoch;
-    }
   }
   return {std::move(folders), notices_.take(), std::exchange(bytes_to_come_, {})};
 }

@@ -23,13 +23,19 @@ struct ControllerOptions {
 // a catalog from which a new controller carries on. Events may come late or twice.
 class Controller {
  public:
-  // Picks up wherever the catalog left off. `spec` and `catalog` must outlive it. Throws as
+  // Picks up wherever the catalog left off. `catalog` must outlive it. Throws as
   // `apply` does.
   Controller(const SweepSpec& spec, CatalogWriter& catalog, const ControllerOptions& options,
              double now);
 
   // Throws InputError, having changed nothing, if it cannot be done.
   void apply(const SweepCommand& command);
+  // The same. Returns what has changed, with no text if nothing has.
+  ChangeRecord apply(const SteeringRequest& request, double now);
+  // Those whose trials the user has stopped since the last call. Whoever runs them should end them.
+  std::vector<AttemptId> take_attempts_to_end() { return std::exchange(attempts_to_end_, {}); }
+  // With the user's changes.
+  const SweepSpec& spec() const { return spec_; }
 
   // How many free slots could be given work right now, counting up to `most`.
   std::int64_t launchable(std::int64_t most = 1) const;
@@ -97,6 +103,7 @@ class Controller {
     int from_epoch = 0;
     std::optional<CheckpointRecord> resume;
     Improvement improvement;
+    bool is_stopped = false;  // By the user. Reports that are on their way still count.
   };
 
   void carry_out(ContinueSearch command);
@@ -104,6 +111,7 @@ class Controller {
   void halt_for(const std::optional<std::string>& fault);
   std::optional<CheckpointRecord> checkpoint_to_resume(TrialId id, const Holdings& holdings);
   Improvement improvement_of(const TrialRecord& trial) const;
+  void find_leader();
   void offer_as_leader(const BestEpoch& result);
   void on_maybe_finished(const TrialRecord& trial);
   void release_parents_checkpoints();
@@ -117,7 +125,7 @@ class Controller {
   int grant(const TrialRecord& trial, const OpenAttempt& attempt) const;
   TrialRecord advance(TrialRecord trial, const OpenAttempt& attempt, const Report& report);
 
-  const SweepSpec& spec_;
+  SweepSpec spec_;
   CatalogWriter& catalog_;
   Ranker ranker_;
   SweepProgress earlier_;
@@ -128,13 +136,15 @@ class Controller {
   bool searches_ = false;        // Until then, the sweep's limits and its state are left alone.
   std::set<TrialId> requested_;  // By this run's commands.
   SlotHealth slots_;
-  CommonFault common_fault_;
+  std::optional<CommonFault> common_fault_;  // Made anew when the space changes.
+  std::vector<AttemptId> attempts_to_end_;
   // A failure that stops the sweep, unless a trial that is already running finishes an epoch.
   std::optional<std::string> first_trials_fault_;
   NoticeQueue notices_;
   std::vector<std::string> unsaved_;
   std::optional<BestEpoch> leader_;
   bool owes_answers_ = false;  // A worker or a command waits for the next commit.
+  bool was_steered_ = false;
   bool has_saved_ = false;
   std::optional<std::uint64_t> bytes_to_come_;
 };

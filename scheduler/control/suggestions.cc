@@ -3,23 +3,45 @@
 #include <utility>
 
 #include "scheduler/spec/precedents.h"
+#include "scheduler/spec/revision.h"
 
 namespace rung {
 
+namespace {
+
+SearchOptions since_last_change(SearchOptions options, const Catalog& catalog) {
+  options.space_since = catalog.settings().space_since;
+  return options;
+}
+
+}  // namespace
+
 Suggestions::Suggestions(const SweepSpec& spec, const Catalog& catalog, const Lineage& lineage,
-                         Offload offload)
+                         const std::vector<TrialRecord>& trials, Offload offload)
     : catalog_(catalog),
       lineage_(lineage),
-      searcher_(make_searcher(spec.space, spec.search)),
+      space_(spec.space),
+      searcher_(make_searcher(space_, since_last_change(spec.search, catalog))),
       learns_(searcher_->learns()),
       offload_(std::move(offload)) {
   for (const PrecedentRecord& record : catalog.precedents())
     searcher_->on_precedent(as_precedent(record, spec));
-  for (TrialId id = 0, trials = catalog.trial_count(); id < trials; ++id) {
-    if (!chose(id)) continue;
-    if (learns_) searcher_->on_start(count_, catalog.config(id));
-    ++count_;
-  }
+  // One that does not learn must still know which points were tried before the space changed.
+  for (const PrecedentRecord& record :
+       first_drawn(catalog, learns_ ? 0 : catalog.settings().space_since))
+    searcher_->on_precedent(as_precedent(record, spec));
+  for (const TrialRecord& trial : trials)
+    on_start(trial, learns_ && hears_of(trial.id) ? catalog.config(trial.id) : Json());
+}
+
+void Suggestions::on_start(const TrialRecord& trial, const Json& config) {
+  if (!hears_of(trial.id)) return;
+  if (!trial.given) ++count_;
+  if (!learns_) return;
+  if (trial.excluded) return searcher_->on_excluded(config);
+  tell([this, number = lineage_.of(trial.id).configuration, config] {
+    searcher_->on_start(number, config);
+  });
 }
 
 void Suggestions::tell(std::function<void()> event) {
@@ -31,14 +53,14 @@ bool Suggestions::prepare() {
   if (is_thinking_) return false;
   if (!offload_ || !learns_ || suggestion_) return true;
   is_thinking_ = true;
-  const auto think = [this, configuration = count_] {
+  const auto think = [this, alive = shared_from_this(), configuration = count_] {
     try {
       suggestion_.emplace(searcher_->suggest(configuration));
     } catch (...) {
       error_ = std::current_exception();
     }
   };
-  offload_(think, [this] {
+  offload_(think, [this, alive = shared_from_this()] {
     is_thinking_ = false;
     if (error_) std::rethrow_exception(error_);
     for (const auto& event : std::exchange(backlog_, {})) event();
@@ -49,19 +71,18 @@ bool Suggestions::prepare() {
 Json Suggestions::take() {
   Json config = suggestion_ ? std::move(*suggestion_) : searcher_->suggest(count_);
   suggestion_.reset();
-  searcher_->on_start(count_++, config);
   return config;
 }
 
 void Suggestions::on_result(const RungResult& result) {
-  if (!learns_ || !chose(result.trial)) return;
+  if (!learns_ || !hears_of(result.trial)) return;
   tell([this, number = lineage_.of(result.trial).configuration, result] {
     searcher_->on_result(number, result.epoch, result.score);
   });
 }
 
 void Suggestions::on_state(const TrialRecord& trial) {
-  if (!learns_ || trial.requested || !chose(trial.id)) return;
+  if (!learns_ || trial.requested || trial.excluded || !hears_of(trial.id)) return;
   if (trial.state == TrialState::kFailed)
     tell([this, number = lineage_.of(trial.id).configuration] { searcher_->on_failure(number); });
   // A trial that ends between rungs has no rung result, but the searcher can still learn from it.

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <functional>
+#include <memory>
 
 #include "scheduler/control/lineage.h"
 #include "scheduler/spec/sweep_spec.h"
@@ -11,17 +12,19 @@ namespace rung {
 // Runs `work` on another thread, and then `done` on the caller's.
 using Offload = std::function<void(std::function<void()> work, std::function<void()> done)>;
 
-// The searcher, in terms of trials. It hears only of those that it chose: no repeats or children.
+// The searcher, in terms of trials. It hears of those that it chose and those that the user gave,
+// but of no repeats or children.
 //
 // The searcher may think while the sweep goes on. It is told afterwards what happened meanwhile, so
-// only one thread uses it at a time. This must outlive any work that it offloads.
-class Suggestions {
+// only one thread uses it at a time. Work that it offloads keeps it alive, so it must be shared.
+class Suggestions : public std::enable_shared_from_this<Suggestions> {
  public:
-  // Tells it of older sweeps, and of the trials that have begun. The references must outlive it.
+  // Tells it of older sweeps, and of `trials`. The catalog and the lineage must outlive it.
   // Without `offload`, the searcher thinks when it is asked.
   Suggestions(const SweepSpec& spec, const Catalog& catalog, const Lineage& lineage,
-              Offload offload);
+              const std::vector<TrialRecord>& trials, Offload offload);
 
+  void on_start(const TrialRecord& trial, const Json& config);
   void on_result(const RungResult& result);
   // The trial's state has changed.
   void on_state(const TrialRecord& trial);
@@ -32,16 +35,19 @@ class Suggestions {
   // Whether `take` would not have to wait. If it would, the searcher is set thinking.
   bool prepare();
   bool is_thinking() const { return is_thinking_; }
-  // Not while it is thinking.
+  // Not while it is thinking. `on_start` must follow.
   Json take();
 
  private:
-  bool chose(TrialId id) const { return lineage_.of(id).repeat == 0 && lineage_.of(id).epoch == 0; }
+  bool hears_of(TrialId id) const {
+    return lineage_.of(id).repeat == 0 && lineage_.of(id).epoch == 0;
+  }
 
   void tell(std::function<void()> event);
 
   const Catalog& catalog_;
   const Lineage& lineage_;
+  const Space space_;  // The sweep's may change while the searcher thinks.
   std::unique_ptr<Searcher> searcher_;
   bool learns_;
   Offload offload_;

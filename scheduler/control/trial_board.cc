@@ -31,22 +31,35 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload of
     : spec_(spec),
       catalog_(catalog),
       plan_(*spec.policy),
-      policy_(plan_.start()),
-      lineage_(catalog),
-      suggestions_(spec, catalog, lineage_, std::move(offload)),
-      trials_(catalog.trials()) {
-  if (spec.criteria.repeats) race_.emplace(*spec.criteria.repeats, spec.drops_repeats);
+      offload_(std::move(offload)),
+      lineage_(catalog) {
+  reload();
+  if (!trials_.empty()) return;
+  for (const Json& config : spec.given) add_given(config);
+}
+
+void TrialBoard::reload() {
+  trials_ = catalog_.trials();
+  policy_ = plan_.start();
+  suggestions_ = std::make_shared<Suggestions>(spec_, catalog_, lineage_, trials_, offload_);
+  if (spec_.criteria.repeats) race_.emplace(*spec_.criteria.repeats, spec_.drops_repeats);
   for (const TrialRecord& trial : trials_) {
     if (const int born = origin(trial.id).epoch; born > 0) policy_->on_birth(trial.id, born);
   }
-  for (const RungResult& result : catalog.rung_results()) {
-    policy_->on_result(result);
-    suggestions_.on_result(result);
+  for (const RungResult& result : catalog_.rung_results()) {
+    if (!trials_[result.trial].given) policy_->on_result(result);
+    suggestions_->on_result(result);
   }
   for (const TrialRecord& trial : trials_) {
     place(trial);
-    suggestions_.on_state(trial);
+    suggestions_->on_state(trial);
   }
+}
+
+void TrialBoard::add_given(const Json& config) {
+  const std::int64_t configuration = next_configuration();
+  for (int repeat = 0; repeat < spec_.criteria.repeats.value_or(1); ++repeat)
+    create({configuration, repeat}, config, /*given=*/true);
 }
 
 void TrialBoard::update(const TrialRecord& trial) {
@@ -54,20 +67,23 @@ void TrialBoard::update(const TrialRecord& trial) {
   trials_[trial.id] = trial;
   catalog_.update_trial(trial);
   place(trial);
-  if (moved) suggestions_.on_state(trial);
+  if (moved) suggestions_->on_state(trial);
 }
 
 void TrialBoard::place(const TrialRecord& trial) {
   const bool idle = trial.state == TrialState::kPending || trial.state == TrialState::kPaused;
   set_membership(due_, trial.id, idle && trial.epochs < trial.goal);
+  if (trial.given) set_membership(due_and_given_, trial.id, is_due(trial.id));
   set_membership(running_, trial.id, trial.state == TrialState::kRunning);
   const bool trains = is_due(trial.id) || trial.state == TrialState::kRunning;
   const Origin own = origin(trial.id);
   if (own.parent)
     lineage_.set_needs_parent(trial.id, trains && trial.epochs < plan_.milestone_after(own.epoch));
+  const bool is_withdrawn = trial.excluded || trial.reason == StopReason::kRequested;
   if (race_) tell_race(*race_, catalog_, trial, own);
-  if (own.repeat > 0) return;
-  const bool out = trial.state == TrialState::kFailed || trial.reason == StopReason::kRequested;
+  if (race_ && is_withdrawn) race_->withdraw(own.configuration);
+  if (own.repeat > 0 || trial.given) return;
+  const bool out = trial.state == TrialState::kFailed || is_withdrawn;
   using enum Policy::Standing;
   policy_->on_standing(trial.id, out ? kOut : trains ? kNotWaiting : idle ? kWaiting : kEnded);
 }
@@ -82,7 +98,7 @@ Policy::Vacancy TrialBoard::vacancy() const {
   const Breeding* breeding = plan_.breeding();
   const std::int64_t wanted =
       breeding != nullptr ? breeding->population : catalog_.settings().trials;
-  return {.unstarted = wanted - suggestions_.count(),
+  return {.unstarted = wanted - suggestions_->count(),
           .others_train = !running_.empty() || !due_.empty()};
 }
 
@@ -100,16 +116,18 @@ std::optional<std::int64_t> TrialBoard::configuration_to_repeat(bool otherwise_i
 }
 
 bool TrialBoard::prepare(const std::set<TrialId>& passed_over) {
-  if (!suggestions_.may_take_time() || due_.size() > passed_over.size() ||
+  if (!suggestions_->may_take_time() || due_.size() > passed_over.size() ||
       configuration_to_repeat(false))
     return true;
   const Policy::Assignment next = policy_->assign(vacancy());
-  return next.kind != Policy::Assignment::Kind::kCreate || next.parent || suggestions_.prepare();
+  return next.kind != Policy::Assignment::Kind::kCreate || next.parent || suggestions_->prepare();
 }
 
 TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
-  for (const TrialId id : due_) {
-    if (!passed_over.contains(id)) return id;
+  for (const std::set<TrialId>* due : {&due_and_given_, &due_}) {
+    for (const TrialId id : *due) {
+      if (!passed_over.contains(id)) return id;
+    }
   }
   if (const auto configuration = configuration_to_repeat(false))
     return create_repeat(*configuration);
@@ -127,17 +145,22 @@ TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
       break;
   }
   if (next.parent) return create_child(next);
-  const std::int64_t configuration = suggestions_.count();
-  return create({configuration}, suggestions_.take());
+  return create({next_configuration()}, suggestions_->take());
 }
 
-TrialId TrialBoard::create(const Origin& origin, const Json& config) {
+std::int64_t TrialBoard::next_configuration() const {
+  return spec_.criteria.repeats ? catalog_.configuration_count() : std::ssize(trials_);
+}
+
+TrialId TrialBoard::create(const Origin& origin, const Json& config, bool given) {
   const TrialRecord trial{
       .id = std::ssize(trials_),
       .epochs = origin.epoch,
-      .goal = origin.repeat > 0 ? spec_.max_epochs() : plan_.milestone_after(origin.epoch)};
+      .goal = origin.repeat > 0 ? spec_.max_epochs() : plan_.milestone_after(origin.epoch),
+      .given = given};
   catalog_.add_trial(trial, config);
   lineage_.add(trial.id, origin);
+  suggestions_->on_start(trial, config);
   if (origin.parent) policy_->on_birth(trial.id, origin.epoch);
   place(trials_.emplace_back(trial));
   return trial.id;
@@ -160,8 +183,10 @@ TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score, Judging jud
   if (origin(trial.id).repeat > 0) return completed(trial);
   const RungResult result{trial.id, trial.epochs, score};
   catalog_.add_rung_result(result);
-  suggestions_.on_result(result);
-  Policy::Decision decision = policy_->on_result(result);
+  suggestions_->on_result(result);
+  Policy::Decision decision = !trial.given                        ? policy_->on_result(result)
+                              : trial.epochs < spec_.max_epochs() ? Policy::Decision::kContinue
+                                                                  : Policy::Decision::kComplete;
   if (decision == Policy::Decision::kPause && judging.saves_nothing)
     decision = policy_->instead_of_pause(trial.id);
   switch (decision) {

@@ -14,7 +14,7 @@ namespace rung {
 // policy and the searcher in step, and rebuilds the last two from the first.
 class TrialBoard {
  public:
-  // Both must outlive the board.
+  // Both must outlive the board. In a new sweep, it makes the trials that the spec gives.
   TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload offload = {});
 
   const std::vector<TrialRecord>& trials() const { return trials_; }
@@ -24,6 +24,11 @@ class TrialBoard {
   const Lineage& lineage() const { return lineage_; }
   // The only way that a trial changes.
   void update(const TrialRecord& trial);
+  // Makes a trial of the user's values, or one for each repeat.
+  void add_given(const Json& config);
+  // Builds all from the catalog again, as a resume does. For when the space has changed, or which
+  // trials are excluded.
+  void reload();
 
   // Whether the trial is short of its goal, with nobody training it.
   bool is_due(TrialId id) const { return due_.contains(id); }
@@ -35,10 +40,10 @@ class TrialBoard {
   std::int64_t available(std::int64_t most) const;
   // False if `take` would have to wait for the searcher, which is then thinking in the background.
   bool prepare(const std::set<TrialId>& passed_over);
-  bool is_thinking() const { return suggestions_.is_thinking(); }
-  // The next to train: a trial that is due, else a deserved repeat, else what the policy assigns.
-  // It is due on return. `passed_over` are due trials that are not wanted now; more than those must
-  // be `available`.
+  bool is_thinking() const { return suggestions_->is_thinking(); }
+  // The next to train: a trial that is due, given ones first, else a deserved repeat, else what the
+  // policy assigns. It is due on return. `passed_over` are due trials that are not wanted now; more
+  // than those must be `available`.
   TrialId take(const std::set<TrialId>& passed_over);
 
   struct Judging {
@@ -54,19 +59,23 @@ class TrialBoard {
   void place(const TrialRecord& trial);
   Policy::Vacancy vacancy() const;
   std::optional<std::int64_t> configuration_to_repeat(bool otherwise_idle) const;
-  TrialId create(const Origin& origin, const Json& config);
+  std::int64_t next_configuration() const;
+  TrialId create(const Origin& origin, const Json& config, bool given = false);
   TrialId create_repeat(std::int64_t configuration);
   TrialId create_child(const Policy::Assignment& birth);
 
   const SweepSpec& spec_;
   CatalogWriter& catalog_;
   const PolicyPlan& plan_;
-  std::unique_ptr<Policy> policy_;  // It knows only the first of a configuration's repeats.
+  Offload offload_;
+  // It knows no given trial, and only the first of a configuration's repeats.
+  std::unique_ptr<Policy> policy_;
   Lineage lineage_;
-  Suggestions suggestions_;
+  std::shared_ptr<Suggestions> suggestions_;
   std::optional<RepeatRace> race_;
   std::vector<TrialRecord> trials_;
   std::set<TrialId> due_;
+  std::set<TrialId> due_and_given_;
   std::set<TrialId> running_;
 };
 

@@ -97,6 +97,7 @@ class Population : public Policy {
   // Children come first, while the checkpoints that they need are their parents' latest. They also
   // make up for the trials that failed or diverged.
   std::vector<Assignment> steps_from(const Generation& generation, int epoch) const {
+    if (!generation.results) return {};  // All that reached it have been excluded.
     std::vector<TrialId> survivors = generation.results->best(size_);
     while (survivors.size() > size_ - replaced_.count &&
            (replaced_.of_ties || !generation.results->is_best(survivors.back())))

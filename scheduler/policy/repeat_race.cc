@@ -26,6 +26,11 @@ void RepeatRace::on_finished(std::int64_t configuration, int repeat,
   set(configuration, repeat, {true, score ? score->losses : Losses()});
 }
 
+void RepeatRace::withdraw(std::int64_t configuration) {
+  runners_.at(configuration).is_withdrawn = true;
+  race_state_.reset();
+}
+
 void RepeatRace::set(std::int64_t configuration, int repeat, Repeat state) {
   if (configuration == std::ssize(runners_)) runners_.emplace_back();
   Runner& runner = runners_.at(configuration);
@@ -91,7 +96,7 @@ const RepeatRace::RaceState& RepeatRace::race_state() const {
   std::int64_t firsts = 0, repeated = 0;
   for (std::int64_t id = 0; id < std::ssize(runners_); ++id) {
     const Runner& runner = runners_[id];
-    if (drops_ && (runner.is_spoilt || runner.results() == 0)) continue;
+    if (runner.is_withdrawn || (drops_ && (runner.is_spoilt || runner.results() == 0))) continue;
     ++firsts;
     if (started(id) > 1) ++repeated;
     if (started(id) < repeats_) race_state.in_the_running.push_back(id);
@@ -137,7 +142,9 @@ std::vector<std::int64_t> RepeatRace::candidates(std::int64_t most, bool otherwi
 
 bool RepeatRace::is_in_the_running(std::int64_t configuration) const {
   const Runner& runner = runners_.at(configuration);
-  if (runner.is_spoilt || runner.results() == repeats_ || started(configuration) < 2) return false;
+  if (runner.is_spoilt || runner.is_withdrawn || runner.results() == repeats_ ||
+      started(configuration) < 2)
+    return false;
   return started(configuration) > runner.results() ||
          std::ranges::count(race_state().in_the_running, configuration) > 0;
 }

@@ -22,6 +22,8 @@ class RepeatRace {
   void on_unfinished(std::int64_t configuration, int repeat);
   // No score means that it failed, diverged, broke a constraint or was stopped for being behind.
   void on_finished(std::int64_t configuration, int repeat, const std::optional<Score>& score);
+  // The user has stopped or excluded one of its repeats, so it gets no more and outruns no other.
+  void withdraw(std::int64_t configuration);
 
   // One entry for each repeat that could start now, most deserving first, up to `most`. Only a
   // third of the configurations are repeated, one repeat at a time, unless the slots are
@@ -45,6 +47,7 @@ class RepeatRace {
     // Of the first repeat, the first two, and so on while all have scores.
     std::vector<Losses> means;
     bool is_spoilt = false;
+    bool is_withdrawn = false;
 
     int results() const { return static_cast<int>(means.size()); }
   };

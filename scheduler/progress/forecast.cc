@@ -16,8 +16,8 @@ double epochs_to_come(const Catalog& catalog, const SweepSpec& spec, const Sweep
   double epochs = 0;
   std::map<int, std::int64_t> under_way;  // By the milestone that they will reach next.
   for (const TrialRecord& trial : catalog.trials_short_of_goal()) {
-    if (catalog.origin(trial.id).repeat > 0) {
-      epochs += std::max(1.0, between(trial.epochs, trial.goal));
+    if (trial.given || catalog.origin(trial.id).repeat > 0) {
+      epochs += std::max(1.0, between(trial.epochs, trial.given ? milestones.back() : trial.goal));
       continue;
     }
     const auto next = std::ranges::upper_bound(milestones, trial.epochs);
@@ -32,9 +32,8 @@ double epochs_to_come(const Catalog& catalog, const SweepSpec& spec, const Sweep
     const int epoch = milestones[i];
     const auto certain = static_cast<double>(results_at(status, epoch) + under_way[epoch]);
     const double entering =
-        i == 0
-            ? static_cast<double>(std::max<std::int64_t>(0, wanted - catalog.configuration_count()))
-            : std::max(0.0, plan.expected_to_pass(i - 1, arrivals) - certain);
+        i == 0 ? static_cast<double>(std::max<std::int64_t>(0, wanted - catalog.drawn_count()))
+               : std::max(0.0, plan.expected_to_pass(i - 1, arrivals) - certain);
     epochs += entering * between(i == 0 ? 0 : milestones[i - 1], epoch);
     arrivals = certain + entering;
   }

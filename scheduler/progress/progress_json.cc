@@ -1,5 +1,6 @@
 #include "scheduler/progress/progress_json.h"
 
+#include "scheduler/progress/advice.h"
 #include "scheduler/progress/forecast.h"
 #include "scheduler/progress/slow_trials.h"
 
@@ -38,7 +39,7 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                {"note", text_or_null(status.progress.note)},
                {"metric", catalog.objective().metric},
                {"mode", name_of(catalog.objective().mode)},
-               {"trials", catalog.settings().trials},
+               {"trials", catalog.settings().trials + catalog.given_count()},
                {"states", std::move(states)},
                {"epochs", status.progress.epochs},
                {"rungs", std::move(rungs)},
@@ -49,6 +50,11 @@ Json progress_json(const Catalog& catalog, const SweepSpec& spec, const SweepSta
                {"done", outlook.done},
                {"elapsed", outlook.elapsed},
                {"seconds_left", or_null(outlook.seconds_left)}};
+  json["changes"] = Json::array();
+  for (const ChangeRecord& change : catalog.changes()) json["changes"].push_back(to_json(change));
+  const bool has_ended = status.progress.state == SweepState::kFinished ||
+                         status.progress.state == SweepState::kLimited;
+  json["advice"] = to_json(has_ended ? advise(catalog, spec) : Advice());
   if (spec.cadence.in_steps()) {
     json.update({{"steps", status.progress.steps},
                  {"report_every", spec.cadence.report_every},

@@ -74,14 +74,14 @@ class AutoSearcher : public Searcher {
 
   void on_start(std::int64_t trial, const Json& config) override {
     while (history_.size() < index_of(trial)) history_.add_trial({});
-    try {
-      const Point point = space_.locate(Field(config));
-      tried_.add(point);
-      history_.add_trial({.row = encoding_.encode(point)});
-    } catch (const FieldError&) {
-      history_.add_trial({});  // It ran before the space was narrowed.
-    }
+    const auto [point, is_exact] = space_.place(config);
+    if (is_exact) tried_.add(point);
+    const bool is_known = is_exact || point != Point(point.size());
+    history_.add_trial(
+        {.row = is_known ? encoding_.encode(point) : Row(), .is_approximate = !is_exact});
   }
+
+  void on_excluded(const Json& config) override { tried_.add(space_.place(config).point); }
 
   void on_result(std::int64_t trial, int epoch, const Score& score) override {
     history_.add_result(index_of(trial), epoch, score);

@@ -23,7 +23,7 @@ class History {
       Score score;  // Finite.
     };
 
-    Row row;                          // Empty if it lies outside today's space.
+    Row row;                          // Empty if none of its values is known.
     bool is_approximate = false;      // The row is only the nearest to what was trained.
     bool is_spoilt = false;           // It failed or diverged.
     std::map<Stage, Result> results;  // The latest in each.

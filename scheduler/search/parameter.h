@@ -32,6 +32,7 @@ struct Parameter {
   std::string name;
   // Where the sweep file defines it.
   std::string pointer;
+  Json written;  // Of a number: its mapping there.
   Kind kind = Kind::kFloat;
   // The least and the greatest value.
   double low = 0;

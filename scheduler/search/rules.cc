@@ -44,16 +44,6 @@ void put_derived(Json& mapping, Keys path, Json value) {
   }
 }
 
-void erase_dotted(Json& mapping, const std::string& name) {
-  if (!mapping.is_object() || mapping.erase(name) > 0) return;
-  for (auto dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
-    const auto inner = mapping.find(name.substr(0, dot));
-    if (inner == mapping.end() || inner->empty()) continue;
-    erase_dotted(*inner, name.substr(dot + 1));
-    if (inner->empty()) mapping.erase(inner);
-  }
-}
-
 }  // namespace
 
 Rules::Rules(const Field& root, std::set<std::string> names) {

@@ -28,8 +28,8 @@ class FixedSearcher : public Searcher {
       return space_.config(space_.draw_allowed(seed, part));
     }
     if (!options_.grid.empty()) return space_.config(space_.draw(seed, grid_part(trial - given)));
-    return space_.config(options_.kind == SearchKind::kGrid ? untried_grid_point(trial - given)
-                                                            : untried_draw(seed));
+    if (options_.kind != SearchKind::kGrid) return space_.config(untried_draw(seed));
+    return space_.config(untried_grid_point(trial - std::max(given, options_.space_since)));
   }
 
   void on_precedent(const Precedent& precedent) override {

@@ -24,7 +24,7 @@ class Searcher {
  public:
   virtual ~Searcher() = default;
 
-  // Ids come in order, from 0. The space must allow the suggestion.
+  // `trial` counts the suggestions, from 0. The space must allow the suggestion.
   virtual Json suggest(std::int64_t trial) = 0;
 
   // Before anything else.
@@ -32,7 +32,11 @@ class Searcher {
 
   // False if the events below are ignored, and need not be replayed.
   virtual bool learns() const { return false; }
+  // Here `trial` rises, but counts the user's own configurations too. One that is not in the space
+  // stands for the nearest that is, as a precedent does.
   virtual void on_start(std::int64_t /*trial*/, const Json& /*config*/) {}
+  // In place of that: it is not to be suggested again, and nothing more will be heard of it.
+  virtual void on_excluded(const Json& /*config*/) {}
   // The trial reached the rung at `epoch`. The score may not be finite.
   virtual void on_result(std::int64_t /*trial*/, int /*epoch*/, const Score& /*score*/) {}
   virtual void on_failure(std::int64_t /*trial*/) {}
@@ -52,6 +56,8 @@ struct SearchOptions {
   // Parameters, by index, of which a random search takes every combination in turn, again and
   // again. The last varies fastest.
   std::vector<std::size_t> grid;
+  // So many were suggested from an earlier space. A grid begins again after those.
+  std::int64_t space_since = 0;
   bool by_last = false;  // A trial's result is its last epoch, not its best.
 
   bool goes_in_order() const { return kind == SearchKind::kGrid || !grid.empty(); }

@@ -79,6 +79,25 @@ class Space {
   // Whether `config` is the very configuration at `point`, which may lack values.
   bool is_exactly(const Point& point, const Json& config) const;
 
+  struct Place {
+    Point point;
+    bool is_exact = false;
+  };
+  // Both of those.
+  Place place(const Json& config) const;
+
+  // Values that the user gives, by dotted name. They may lie outside the space.
+  //
+  // Throws FieldError for a name that no configuration has, and for what is no number in a range.
+  void check_given(const Field& values) const;
+  // A configuration with these values, and the constants and derived values. The parameters that
+  // they leave out are drawn by `seed`; without one they are left out too, and `missing` names
+  // them.
+  Json compose(const Json& values, std::optional<std::uint64_t> seed,
+               std::vector<std::string>* missing = nullptr) const;
+  // The inverse: of a configuration, the values that `compose` would not fill in by itself.
+  Json chosen_values(const Json& config) const;
+
  private:
   struct Node {
     enum class Kind { kMapping, kConstant, kNumber, kChoice };

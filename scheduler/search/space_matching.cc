@@ -139,6 +139,17 @@ void Space::approach(const Node& node, const Json& given, Point& point) const {
   }
 }
 
+Space::Place Space::place(const Json& config) const {
+  try {  // The usual case, and much the quicker.
+    Point point = locate(Field(config));
+    bool is_whole = true;
+    for (std::size_t i = 0; i < point.size(); ++i) is_whole &= point[i] || !applies(i, point);
+    return {std::move(point), is_whole};
+  } catch (const FieldError&) {
+    return {approximate(config)};
+  }
+}
+
 bool Space::is_exactly(const Point& point, const Json& config) const {
   for (std::size_t i = 0; i < point.size(); ++i) {
     if (!point[i] && applies(i, point)) return false;

@@ -91,6 +91,7 @@ class Space::Parser {
                        : key == "normal"     ? parse_normal(field)
                        : key == "lognormal"  ? parse_lognormal(field)
                                              : parse_betavariate(field);
+    number.written = field.json();
     return {.kind = Node::Kind::kNumber,
             .parameter = add(std::move(number), field, name, condition)};
   }

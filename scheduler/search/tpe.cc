@@ -87,14 +87,9 @@ void TpeSearcher::on_start(std::int64_t trial, const Json& config) {
   const std::int64_t index = precedents_ + trial;
   const Trial unplaced{Positions(space_.parameters().size())};
   if (index >= std::ssize(trials_)) trials_.resize(index + 1, unplaced);
-  try {
-    const Point point = space_.locate(Field(config));
-    trials_[index].positions = positions_of(space_, point);
-    tried_.add(point);
-  } catch (const FieldError&) {
-    // It ran before the space was narrowed, so it must not draw new trials towards itself.
-    trials_[index].spoilt = true;
-  }
+  const auto [point, is_exact] = space_.place(config);
+  trials_[index].positions = positions_of(space_, point);
+  if (is_exact) tried_.add(point);
 }
 
 void TpeSearcher::on_result(std::int64_t trial, int epoch, const Score& score) {

@@ -34,6 +34,7 @@ class TpeSearcher : public Searcher {
 
   bool learns() const override { return true; }
   void on_start(std::int64_t trial, const Json& config) override;
+  void on_excluded(const Json& config) override { tried_.add(space_.place(config).point); }
   void on_result(std::int64_t trial, int epoch, const Score& score) override;
   void on_failure(std::int64_t trial) override;
 

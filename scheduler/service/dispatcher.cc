@@ -353,6 +353,17 @@ void Dispatcher::close_all_groups() {
   for (const auto& [id, group] : groups_) close(id);
 }
 
+void Dispatcher::on_steered() {
+  for (const AttemptId attempt : controller_.take_attempts_to_end()) {
+    for (const auto& [id, group] : groups_) {
+      if (group.attempt == attempt) close(id);
+    }
+  }
+  for (const auto& [id, member] : roster_.members())
+    roster_.message_to(id).mutable_limits()->set_epoch_timeout(
+        spec_.limits.epoch_timeout.value_or(0));
+}
+
 void Dispatcher::on_closed(GroupId id, WorkerId worker) {
   OpenGroup* group = find(id, worker);
   if (group == nullptr) return;

@@ -27,6 +27,8 @@ class Dispatcher : private Roster::Listener {
   // Closes a worker's groups, at no cost to their trials, and then dismisses it.
   void retire(WorkerId id);
   void close_all_groups();
+  // Ends the attempts that the user has stopped, and tells the workers of the limits.
+  void on_steered();
 
   bool has_groups() const { return !groups_.empty(); }
   // Counts up to `most` waiting trials.

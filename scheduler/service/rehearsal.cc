@@ -43,6 +43,7 @@ Rehearsal rehearse(const NewSweep& sweep, const SweepFolder& folder, std::vector
   SweepSpec spec = sweep.spec();
   spec.policy = std::make_shared<RestartingPlan>(std::move(milestones));
   if (spec.criteria.repeats) spec.criteria.repeats = 1;
+  spec.given.clear();
   spec.checkpoint_every = 1;
   spec.max_checkpoint_bytes.reset();
   spec.patience.reset();

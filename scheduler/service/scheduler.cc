@@ -6,6 +6,7 @@
 
 #include "base/background_thread.h"
 #include "base/text.h"
+#include "scheduler/requests/request_files.h"
 #include "scheduler/service/dispatcher.h"
 #include "scheduler/service/folder_cleaner.h"
 #include "scheduler/service/worker_server.h"
@@ -37,7 +38,6 @@ class Scheduler {
   Scheduler(const SweepFolder& folder, CatalogWriter& catalog, const SweepSpec& spec,
             const SchedulerOptions& options, SweepObserver& observer)
       : catalog_(catalog),
-        spec_(spec),
         observer_(observer),
         store_(folder, disk_),
         stamp_(folder),
@@ -50,7 +50,7 @@ class Scheduler {
                       store_, keep_code(folder, spec, catalog.settings(),
                                         std::bind_front(&SweepObserver::on_notice, &observer)))
                 : nullptr),
-        dispatcher_(spec, catalog.settings(), controller_, file_server_.get()),
+        dispatcher_(controller_.spec(), catalog.settings(), controller_, file_server_.get()),
         listen_(address_to_listen_on(spec, options.workers)),
         server_(folder, listen_, options.workers, std::bind_front(&Scheduler::receive, this),
                 file_server_.get()),
@@ -132,9 +132,11 @@ class Scheduler {
   void act() {
     const double now = monotonic_seconds();
     if (signals_.received()) controller_.halt(SweepState::kInterrupted, "");
-    if (spec_.limits.time && now - started_ >= *spec_.limits.time) {
-      controller_.halt(SweepState::kLimited, fmt::format("limits.time ({}) was reached",
-                                                         format_duration(*spec_.limits.time)));
+    // Once it has halted, the askers wait for the lock and serve themselves.
+    if (now - ticked_ >= kSchedulerTick && !controller_.is_halted()) heed_requests();
+    if (const auto limit = controller_.spec().limits.time; limit && now - started_ >= *limit) {
+      controller_.halt(SweepState::kLimited,
+                       fmt::format("limits.time ({}) was reached", format_duration(*limit)));
     }
     roster().expire(now);
     dispatcher_.dispatch(now);
@@ -150,6 +152,15 @@ class Scheduler {
     chores_done_ = now;
     retry_leftovers();
     catalog_.fold_log();
+  }
+
+  void heed_requests() {
+    const auto apply = [this](const SteeringRequest& request) {
+      ChangeRecord change = controller_.apply(request, wall_seconds());
+      dispatcher_.on_steered();
+      return change;
+    };
+    serve_requests(store_.folder(), catalog_, {apply, [this] { commit(); }});
   }
 
   void retry_leftovers() {
@@ -217,7 +228,6 @@ class Scheduler {
   }
 
   CatalogWriter& catalog_;
-  const SweepSpec& spec_;
   SweepObserver& observer_;
   const double started_ = monotonic_seconds();
   double ticked_ = 0;

@@ -46,8 +46,9 @@ v1::Welcome to_welcome(const SweepSpec& spec, const SweepSettings& settings, int
   welcome.set_cpus_per_rank(spec.resources.cpus);
   welcome.set_seats(seats);
   const SweepSpec::Resources& resources = spec.resources;
+  const std::int64_t configurations = settings.trials + std::ssize(spec.given);
   const std::int64_t most_ranks =
-      resources.ranks * std::min<std::int64_t>(settings.trials * spec.criteria.repeats.value_or(1),
+      resources.ranks * std::min<std::int64_t>(configurations * spec.criteria.repeats.value_or(1),
                                                spec.limits.concurrent);
   // Two small sweeps on one big host must not both be pinned to its first CPUs.
   welcome.set_pin(resources.pin && most_ranks >= seats);

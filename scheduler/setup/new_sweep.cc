@@ -38,6 +38,24 @@ YamlDocument read_document(const NewSweep::Options& options) {
   return YamlDocument::parse({std::istreambuf_iterator<char>(std::cin), {}}, kUnnamedDocument);
 }
 
+// Only in a new sweep, since the space may later gain and lose names.
+void check_given_trials(const Field& root, const SweepSpec& spec) {
+  const auto check_values = [&](const Field& values, std::string_view what) {
+    spec.space.check_given(values);
+    std::vector<std::string> missing;
+    spec.space.compose(values.json(), std::nullopt, &missing);
+    // A script is simply not given those, and takes its own defaults.
+    if (!missing.empty() && !spec.program.script())
+      values.fail(
+          fmt::format("{} lacks {}; give a value for all that varies.", what, joined(missing)));
+  };
+  if (const auto baseline = root.find("baseline")) check_values(*baseline, "the baseline");
+  if (const auto list = root.find("add")) {
+    for (const Field& values : list->elements()) check_values(values, "this configuration");
+  }
+  for (const Json& config : spec.given) spec.program.check(config);
+}
+
 }  // namespace
 
 void require_utf8(const Path& path) {
@@ -89,6 +107,7 @@ NewSweep::NewSweep(const Options& options)
       precedents_ = read_precedents(*sources, workdir, spec_);
       allow_for_precedents(spec_, precedents_);
     }
+    if (!options.is_rerun) check_given_trials(document.root(), spec_);
     settings_ = spec_.settings();
     if (spec_.name.empty()) settings_.name = is_piped ? "sweep" : source_.stem();
     settings_.spec = to_text(document.json());

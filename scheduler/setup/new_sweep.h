@@ -18,6 +18,8 @@ class NewSweep {
     std::optional<Json> contents;  // In place of the file's, which then only gives errors a name.
     std::optional<std::string> text;  // The same, as YAML.
     std::optional<Path> function;     // A folder of files, for the sweep folder's function/.
+    // Its given configurations have trained before, perhaps under a space with other names.
+    bool is_rerun = false;
   };
 
   // Throws InputError with the file and line. Writes nothing that outlasts it.
@@ -27,6 +29,7 @@ class NewSweep {
   const std::string& name() const { return settings_.name; }
   // The sweep file that the folder will hold. For a file of W&B's, that is a translation.
   const std::string& text() const { return text_; }
+  Json file() const { return Json::parse(settings_.spec); }
   bool is_translated() const { return translated_; }
   // What is valid, but probably not meant.
   const std::vector<std::string>& warnings() const { return warnings_; }

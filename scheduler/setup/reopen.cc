@@ -1,63 +1,37 @@
 #include "scheduler/setup/reopen.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <array>
-
+#include "base/clock.h"
+#include "base/text.h"
 #include "base/yaml/document.h"
 #include "scheduler/control/transitions.h"
 #include "scheduler/setup/code_snapshot.h"
 #include "scheduler/setup/command_check.h"
 #include "scheduler/setup/new_sweep.h"
 #include "scheduler/setup/script_check.h"
-#include "scheduler/spec/precedents.h"
+#include "scheduler/setup/trainer_check.h"
+#include "scheduler/spec/revision.h"
 #include "scheduler/spec/sweep_document.h"
 
 namespace rung {
 namespace {
 
-constexpr std::array<std::string_view, 11> kChangeableKeys = {"limits",
-                                                              "resources",
-                                                              "launcher",
-                                                              "checkpoints.keep_trials",
-                                                              "checkpoints.max_size",
-                                                              "checkpoints.every",
-                                                              "scheduler.target",
-                                                              "command",
-                                                              "reuse_processes",
-                                                              "code",
-                                                              "script"};
-
-void require_changeable(std::string_view assignment) {
-  const std::string key = std::string(assignment.substr(0, assignment.find('='))) + '.';
-  const bool allowed = std::ranges::any_of(kChangeableKeys, [&](std::string_view changeable) {
-    return key.starts_with(std::string(changeable) + '.');
-  });
-  if (allowed) return;
-  throw InputError(
-      "--set {}: a resumed sweep can change only {}. For more trials use --trials; for "
-      "anything else, start a new sweep.",
-      assignment, fmt::join(kChangeableKeys, ", "));
-}
-
-void extend(SweepSettings& settings, const SweepSpec& spec, std::int64_t trials,
-            std::int64_t started) {
-  if (spec.criteria.breeds) {
-    throw InputError(
-        "--trials cannot extend a pbt sweep, whose population is fixed; train one trial further "
-        "with --trial and --epochs, or start a new sweep with `init_weights`.");
+// That the sweep's program can take every value of a changed space. Throws FieldError.
+void check_new_space(const SweepFolder& folder, const Revision& revision, const Path& workdir) {
+  const SweepSpec& spec = revision.spec;
+  if (spec.program.is(Program::Kind::kBuiltIn)) {
+    const auto if_there = [](const Path& file) {
+      return exists(file) ? std::optional(file) : std::nullopt;
+    };
+    const auto fitted = if_there(folder.preprocessing());
+    check_trainer(spec, workdir, if_there(folder.init_weights()),
+                  fitted ? parse_json(read_file(*fitted), fitted->string()) : Json());
   }
-  if (trials < std::max<std::int64_t>(started, 1)) {
-    throw InputError("--trials is the number in all, and {} have started; give at least that many.",
-                     started);
+  if (!spec.program.script()) return;
+  for (const FieldError& unused : check_script(revision.document.root().at("script"), spec)) {
+    throw FieldError(
+        unused.pointer(),
+        fmt::format("{} That takes `rung resume --set`, with both changes.", unused.what()));
   }
-  if (trials > spec.most_trials.value_or(trials)) {
-    throw InputError("--trials is {}, but the {} has only {} points{}.", trials,
-                     spec.search.kind == SearchKind::kGrid ? "grid" : "space", *spec.most_trials,
-                     spec.learn_from.empty() ? "" : " that no older sweep has tried");
-  }
-  settings.trials = trials;
 }
 
 }  // namespace
@@ -107,22 +81,33 @@ bool sweep_file_was_edited(const SweepFolder& folder, const Catalog& catalog) {
   }
 }
 
+void check_live_change(const SweepFolder& folder, const Catalog& catalog,
+                       const std::vector<std::string>& assignments) {
+  const Revision revision(catalog, assignments, Revision::Occasion::kSet);
+  // Each worker took it from its welcome, and both ends must agree on it.
+  if (revision.spec.limits.heartbeat_timeout != stored_spec(catalog).limits.heartbeat_timeout &&
+      SweepLock::is_held(folder)) {
+    throw InputError("limits.heartbeat_timeout can change only while the sweep is not running.");
+  }
+  if (!revision.changes_space) return;
+  try {
+    check_new_space(folder, revision, find_workdir(folder, revision.settings, std::nullopt));
+  } catch (const FieldError& error) {
+    throw revision.document.locate(error);
+  }
+}
+
 SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
                        const ReopenOptions& options) {
-  SweepSettings settings = catalog.settings();
-  YamlDocument document = YamlDocument::adopt(catalog.sweep_file(), folder.sweep_file());
-  for (const std::string& assignment : options.overrides) {
-    require_changeable(assignment);
-    document.set(assignment);
-  }
-  keep_spellings(document);
+  std::vector<std::string> assignments = options.overrides;
+  if (options.trials) assignments.push_back(fmt::format("trials={}", *options.trials));
+  Revision revision(catalog, assignments, Revision::Occasion::kResume);
+  auto& [document, spec, settings, changes_space] = revision;
   settings.workdir = find_workdir(folder, settings, options.workdir);
   require_utf8(folder.root());
   require_utf8(settings.workdir);
-  SweepSpec spec;
   try {
-    spec = SweepSpec::parse(document.root());
-    if (options.trials) allow_for_precedents(spec, catalog.precedents());
+    if (changes_space) check_new_space(folder, revision, settings.workdir);
     if (spec.program.script()) check_script(document.root().at("script"), spec);
     check_launcher(document.root(), spec, options.workers);
     if (const auto command = document.root().find("command"))
@@ -133,18 +118,18 @@ SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
   } catch (const FieldError& error) {
     throw document.locate(error);
   }
-  settings.spec = to_text(document.json());
-  if (options.trials) extend(settings, spec, *options.trials, catalog.configuration_count());
   settings.relative_source =
       (settings.workdir / settings.relative_source.filename()).lexically_relative(folder.root());
   require_same_data(settings);
   catalog.set_settings(settings);
   if (options.retry_failed) {
     // Before a controller is made, whose searcher would never forget the failures.
-    for (const TrialRecord& trial : catalog.trials_in(TrialState::kFailed))
-      catalog.update_trial(retried(trial));
+    for (const TrialRecord& trial : catalog.trials_in(TrialState::kFailed)) {
+      if (!trial.excluded) catalog.update_trial(retried(trial));
+    }
   }
-  if (!options.overrides.empty()) {
+  if (!assignments.empty()) {
+    catalog.add_change({.time = wall_seconds(), .text = "set " + joined(assignments, " ")});
     write_file_atomically(folder.sweep_file(), to_yaml(document.json()));
     catalog.on_sweep_file_rewritten();
   }

@@ -19,6 +19,10 @@ struct ReopenOptions {
 SweepSpec reopen_sweep(const SweepFolder& folder, CatalogWriter& catalog,
                        const ReopenOptions& options);
 
+// Throws InputError if `rung set` must not make these changes.
+void check_live_change(const SweepFolder& folder, const Catalog& catalog,
+                       const std::vector<std::string>& assignments);
+
 // Where the sweep's code and data are now. Throws InputError if that is not known.
 Path find_workdir(const SweepFolder& folder, const SweepSettings& settings,
                   const std::optional<Path>& given);

@@ -5,6 +5,7 @@
 
 #include "base/lists.h"
 #include "base/moments.h"
+#include "base/text.h"
 #include "scheduler/setup/reopen.h"
 #include "storage/catalog/ranking.h"
 
@@ -15,7 +16,8 @@ constexpr int kUsualSeeds = 5;
 
 // The same training on the same split, with nothing left that would cut it short by comparison.
 Json without_search(Json file, const SweepSpec& spec) {
-  file.erase("learn_from");
+  for (const char* key : {"learn_from", "start_with", "grid", "baseline", "add"}) file.erase(key);
+  file["trials"] = 0;
   file["search"] = "random";
   file["repeat_seed"] = (spec.repeat_seed.value_or(spec.search.seed) + 1) % INT64_MAX;
   Json& scheduler = file["scheduler"] = {{"type", "none"}};
@@ -80,7 +82,40 @@ void train_on_all_rows(const Catalog& catalog, const std::vector<RankedTrial>& w
   file["trainer"]["stop_epoch"] = "$stop_epoch";
   file["space"]["stop_epoch"] = {{"int", {1, kMostEpochs}}};
   for (std::size_t i = 0; i < winners.size(); ++i)
-    file["start_with"][i]["stop_epoch"] = epochs_needed(catalog, winners[i]);
+    file["add"][i]["stop_epoch"] = epochs_needed(catalog, winners[i]);
+}
+
+// Those to train again. The baseline is among them only if it is not to be compared with.
+Ranking choose_winners(const Catalog& catalog, const SweepFolder& folder,
+                       const RerunOptions& options, bool compares) {
+  std::set<std::int64_t> named;
+  for (const TrialId id : options.trials) {
+    require_ranking(catalog, folder,
+                    {catalog.objective(), 1,
+                     [id = catalog.trial(id).id](TrialId other) { return other == id; }});
+    named.insert(catalog.origin(id).configuration);
+  }
+  const auto is_wanted = [&](TrialId id) {
+    const std::int64_t configuration = catalog.origin(id).configuration;
+    return !(compares && configuration == 0) && (named.empty() || named.contains(configuration));
+  };
+  RankQuery query{catalog.objective(), named.empty() ? options.top : std::ssize(named)};
+  if (compares || !named.empty()) query.filter = is_wanted;
+  return compares ? rank_trials(catalog, folder, query) : require_ranking(catalog, folder, query);
+}
+
+// A winner keeps the values that it was drawn with, so overriding one would do nothing.
+Json values_to_rerun(const Space& space, const Json& config, const RerunOptions& options) {
+  Json values = space.chosen_values(config);
+  for (const std::string& assignment : options.overrides) {
+    const std::string key = assignment.substr(0, assignment.find('='));
+    if (!key.starts_with("space.") || !values.contains(key.substr(key.find('.') + 1))) continue;
+    throw InputError(
+        "--set {}: the winners keep their own values; to try another, use `rung add "
+        "DIR --from ID`.",
+        shortened(assignment, 80));
+  }
+  return values;
 }
 
 }  // namespace
@@ -106,7 +141,8 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
   Json file = without_search(catalog.sweep_file(), spec);
   file["name"] = settings.name.substr(0, 190) + "-rerun";
   if (spec.init_weights) file["init_weights"] = folder.init_weights().string();
-  Ranking ranking = require_ranking(catalog, folder, {catalog.objective(), options.top});
+  const bool compares = !options.all_data && baseline_of(catalog, catalog.objective());
+  Ranking ranking = choose_winners(catalog, folder, options, compares);
   Rerun rerun{.metric = catalog.objective().metric, .notes = std::move(ranking.notes)};
   const std::int64_t folds = options.all_data ? 1 : folds_of(spec);
   const std::int64_t seeds = options.seeds      ? (*options.seeds + folds - 1) / folds * folds
@@ -118,9 +154,19 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
         folds, *options.seeds, seeds));
   }
   file["repeats"] = seeds;
-  Json& configs = file["start_with"] = Json::array();
+  if (compares) {
+    file["baseline"] = values_to_rerun(spec.space, catalog.config(0), options);
+    const Ranking own =
+        rank_trials(catalog, folder, {catalog.objective(), 1, [&](TrialId id) {
+                                        return catalog.origin(id).configuration == 0;
+                                      }});
+    rerun.winners.push_back({0, own.trials.empty()
+                                    ? std::nullopt
+                                    : comparable_value(catalog, own.trials[0], folds, seeds)});
+  }
+  Json& configs = file["add"] = Json::array();
   for (const RankedTrial& winner : ranking.trials) {
-    configs.push_back(spec.space.without_derived(winner.config));
+    configs.push_back(values_to_rerun(spec.space, winner.config, options));
     // With all the data nothing is measured again, so the whole old mean is the one to quote.
     const std::optional<double> value =
         comparable_value(catalog, winner, folds, options.all_data ? kMostRepeats : seeds);
@@ -130,7 +176,8 @@ Rerun plan_rerun(const SweepFolder& folder, const RerunOptions& options) {
         "trial {} was not trained on every fold, so it has no old mean to compare.", winner.trial));
   }
   if (options.all_data) train_on_all_rows(catalog, ranking.trials, file);
-  file["trials"] = rerun.winners.size();
+  rerun.sweep.overrides = options.overrides;
+  rerun.sweep.is_rerun = true;
   rerun.sweep.file = settings.workdir / settings.relative_source.filename();
   if (std::filesystem::exists(folder.function())) rerun.sweep.function = folder.function();
   rerun.sweep.workdir = settings.workdir;

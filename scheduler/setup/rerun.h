@@ -11,6 +11,8 @@ struct RerunOptions {
   std::optional<Path> workdir;
   // Train the built-in trainer's winners on the validation and test rows too; by default once each.
   bool all_data = false;
+  std::vector<TrialId> trials;  // In place of the `top`.
+  std::vector<std::string> overrides;
 };
 
 // A new sweep that trains an older one's winners again, in full and with fresh seeds. The best of
@@ -22,7 +24,7 @@ struct Rerun {
     std::optional<double> value;
   };
 
-  std::vector<Winner> winners;  // By the new sweep's configuration.
+  std::vector<Winner> winners;  // By the new sweep's configuration, so any baseline first.
   std::string metric;           // The older sweep's.
   NewSweep::Options sweep;
   std::vector<std::string> notes;

@@ -43,7 +43,8 @@ TrainerFacts check_trainer(const SweepSpec& spec, const Path& workdir,
                            const std::optional<Path>& init_weights, const Json& preprocessing) {
   const Field section(spec.program.section(), "/trainer", "trainer");
   refuse_names_in_data(section.at("data"));
-  const std::vector<Json> probes = spec.space.probes();
+  std::vector<Json> probes = spec.space.probes();
+  probes.insert(probes.end(), spec.given.begin(), spec.given.end());
   Json request = {{"trainers", Json::array()},
                   {"seed", spec.search.seed},
                   {"ranks", spec.resources.ranks},

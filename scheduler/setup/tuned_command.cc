@@ -73,7 +73,8 @@ Distribution choice_of(std::string_view list) {
       if (word[0] == '"' || word[0] == '\'') word = plain_text(value_of_option(word));
     }
     if (plain_text(value).empty() && !choice.switch_name.empty()) words.clear();
-    if (words != std::vector{plain_text(value)}) choice.spellings[plain_text(value)] = words;
+    if (words != std::vector{plain_text(value)} || is_flag(option))
+      choice.spellings[plain_text(value)] = words;
     values.push_back(std::move(value));
   }
   return choice;
@@ -119,6 +120,13 @@ std::string with_plain_dollars(const std::string& word) {
 }
 
 }  // namespace
+
+std::string with_distribution_spelt_out(const std::string& assignment) {
+  const std::size_t value = assignment.find('=') + 1;
+  const auto distribution =
+      assignment.starts_with("space.") ? distribution_in(assignment.substr(value)) : std::nullopt;
+  return distribution ? assignment.substr(0, value) + to_text(distribution->json) : assignment;
+}
 
 Json sweep_for_command(const std::vector<std::string>& words, std::optional<std::int64_t> trials) {
   Json space = Json::object(), spellings = Json::object(), run = Json::array();

@@ -14,4 +14,8 @@ namespace rung {
 // InputError if there is none, or one is malformed.
 Json sweep_for_command(const std::vector<std::string>& words, std::optional<std::int64_t> trials);
 
+// An assignment such as space.lr=loguniform(1e-5,1e-1), with the distribution as a sweep file has
+// it. Any other is left as it is.
+std::string with_distribution_spelt_out(const std::string& assignment);
+
 }  // namespace rung

@@ -43,6 +43,7 @@ class Simulator {
       result_.best_config = catalog_.config(result_.improvements.back().trial);
     }
     if (spec_.criteria.objectives.size() > 1) note_front();
+    result_.advice = advise(catalog_, spec_);
     return std::move(result_);
   }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "scheduler/progress/advice.h"
 #include "scheduler/simulation/curves.h"
 #include "scheduler/spec/sweep_spec.h"
 
@@ -59,6 +60,7 @@ struct Simulation {
   std::vector<Moment> moments = {{}};  // One for each time at which something happened.
   std::vector<Improvement> improvements;
   Json best_config;
+  Advice advice;
   std::vector<FrontMember> front;  // At the end, if there are several objectives.
 };
 

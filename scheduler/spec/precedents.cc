@@ -73,7 +73,7 @@ std::vector<PrecedentRecord> precedents_in(const Path& path, const SweepSpec& sp
   for (const TrialRecord& trial : older.trials()) {
     const Origin origin = older.origin(trial.id);
     // A child's results are not those of its configuration alone.
-    if (trial.epochs == 0 || origin.repeat > 0 || origin.epoch > 0) continue;
+    if (trial.epochs == 0 || trial.excluded || origin.repeat > 0 || origin.epoch > 0) continue;
     records.emplace_back(precedent_of(older, trial, spec, max_epochs)).sweep =
         std::filesystem::canonical(path);
   }
@@ -113,24 +113,29 @@ Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec) {
   return precedent;
 }
 
+std::optional<std::int64_t> most_untried(const SweepSpec& spec,
+                                         const std::vector<PrecedentRecord>& tried,
+                                         std::int64_t drawn) {
+  const std::optional<std::int64_t> size = spec.space.size();
+  if (!size) return std::nullopt;
+  std::set<Point> points;
+  for (const PrecedentRecord& record : tried) {
+    if (Precedent precedent = as_precedent(record, spec); precedent.is_exact)
+      points.insert(std::move(precedent.point));
+  }
+  const std::int64_t listed = std::max<std::int64_t>(std::ssize(spec.search.start_with) - drawn, 0);
+  const std::int64_t left = *size - std::ssize(points);
+  return spec.search.kind == SearchKind::kGrid ? listed + left : std::max(listed, left);
+}
+
 void allow_for_precedents(SweepSpec& spec, const std::vector<PrecedentRecord>& precedents) {
   if (precedents.empty() || spec.criteria.breeds) return;
-  const std::optional<std::int64_t> size = spec.space.size();
-  if (!size) return;
-  std::set<Point> tried;
-  for (const PrecedentRecord& record : precedents) {
-    if (Precedent precedent = as_precedent(record, spec); precedent.is_exact) {
-      tried.insert(std::move(precedent.point));
-    }
-  }
-  const bool is_grid = spec.search.kind == SearchKind::kGrid;
-  const std::int64_t given = std::ssize(spec.search.start_with), left = *size - std::ssize(tried);
-  spec.most_trials = is_grid ? given + left : std::max(given, left);
-  spec.trials = std::min(spec.trials, *spec.most_trials);
-  if (spec.trials > 0) return;
+  spec.most_trials = most_untried(spec, precedents, 0);
+  spec.trials = std::min(spec.trials, spec.most_trials.value_or(spec.trials));
+  if (spec.most_trials != 0) return;
   throw FieldError("/learn_from",
                    fmt::format("all {} of the space have been tried there; widen the space.",
-                               counted(*size, "configuration")));
+                               counted(*spec.space.size(), "configuration")));
 }
 
 }  // namespace rung

@@ -19,4 +19,10 @@ Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec);
 // Throws FieldError if there are none.
 void allow_for_precedents(SweepSpec& spec, const std::vector<PrecedentRecord>& precedents);
 
+// How many more trials the search can draw, after `drawn`, without repeating one that was `tried`.
+// Nothing if the space has no end.
+std::optional<std::int64_t> most_untried(const SweepSpec& spec,
+                                         const std::vector<PrecedentRecord>& tried,
+                                         std::int64_t drawn);
+
 }  // namespace rung

@@ -68,11 +68,15 @@ Program Program::parse(const Field& root, const Space& space, const Criteria& cr
     program.words_ = parse_command(*command, space);
     program.kind_ = program.words_.back() == kModuleOfFunctions ? Kind::kFunction : Kind::kCommand;
   } else if (trainer) {
-    for (const Json& config : space.probes()) substitute(*trainer, config);
     program.kind_ = Kind::kBuiltIn;
     program.section_ = trainer->json();
+    for (const Json& config : space.probes()) program.check(config);
   }
   return program;
+}
+
+void Program::check(const Json& config) const {
+  if (is(Kind::kBuiltIn)) substitute(Field(section_, "/trainer", "trainer"), config);
 }
 
 }  // namespace rung

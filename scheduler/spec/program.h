@@ -28,6 +28,9 @@ class Program {
   const Json& section() const { return section_; }
   const std::optional<ScriptSpec>& script() const { return script_; }
 
+  // Throws FieldError if the built-in trainer's section names a value that `config` lacks.
+  void check(const Json& config) const;
+
   bool can_pause() const { return !script_ || script_->can_pause(); }
   // Whether an epoch's checkpoint may come after its report, or not at all.
   bool attaches_late() const { return script_.has_value(); }

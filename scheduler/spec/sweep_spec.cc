@@ -50,9 +50,23 @@ void parse_search(const Field& root, SweepSpec& spec) {
   }
   const std::int64_t usual = spec.space.parameters().empty() ? 1 : SweepSpec::kDefaultTrials;
   const auto trials = root.find("trials");
-  spec.trials =
-      trials ? trials->integer(1, kMostTrials) : spec.most_trials.value_or(std::max(usual, given));
+  const std::int64_t fewest = root.find("baseline") || root.find("add") ? 0 : 1;
+  spec.trials = trials ? trials->integer(fewest, kMostTrials)
+                       : spec.most_trials.value_or(std::max(usual, given));
   spec.trials = std::min(spec.trials, spec.most_trials.value_or(kMostTrials));
+}
+
+Json parse_given(const Field& values, const SweepSpec& spec) {
+  values.members();  // Which refuses anything but a mapping.
+  return spec.space.compose(values.json(), std::nullopt);
+}
+
+void parse_given_trials(const Field& root, SweepSpec& spec) {
+  if (const auto baseline = root.find("baseline"))
+    spec.given.push_back(parse_given(*baseline, spec));
+  if (const auto list = root.find("add")) {
+    for (const Field& values : list->elements()) spec.given.push_back(parse_given(values, spec));
+  }
 }
 
 void fit_to_population(const Field& root, const Field& section, SweepSpec& spec) {
@@ -193,7 +207,7 @@ SweepSpec SweepSpec::parse(const Field& root) {
                    "trials", "seed", "repeat_seed", "search", "space", "derived", "require",
                    "start_with", "learn_from", "scheduler", "resources", "checkpoints", "limits",
                    "launcher", "trainer", "command", "script", "reuse_processes", "init_weights",
-                   "inputs", "code", "grid"});
+                   "inputs", "code", "grid", "baseline", "add"});
   // clang-format on
   static const Json empty = Json::object();
   const auto section = [&](std::string_view key) { return root.find(key).value_or(Field(empty)); };
@@ -206,6 +220,7 @@ SweepSpec SweepSpec::parse(const Field& root) {
   if (const auto sources = root.find("learn_from"))
     spec.learn_from = transformed(sources->one_or_more(), &Field::text);
   spec.program = Program::parse(root, spec.space, spec.criteria);
+  parse_given_trials(root, spec);
   parse_scheduler(root, section("scheduler"), spec);
   parse_checkpoints(section("checkpoints"), spec);
   spec.resources = parse_resources(section("resources"));

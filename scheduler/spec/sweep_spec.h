@@ -64,6 +64,9 @@ struct SweepSpec {
   std::optional<std::int64_t> most_trials;  // A grid has only so many.
   Space space;
   SearchOptions search;
+  // Whole configurations that train first and in full, on top of `trials`: any `baseline`, and then
+  // those of `add`.
+  std::vector<Json> given;
   std::vector<std::string> learn_from;
   std::optional<std::uint64_t> repeat_seed;
 

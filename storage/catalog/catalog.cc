@@ -22,8 +22,10 @@ Database open_for_reading(const SweepFolder& folder) {
   return {folder.catalog(), Database::Access::kRead};
 }
 
-#define RUNG_SELECT_TRIALS \
-  "SELECT id, state, reason, epochs, goal, requested, attempts, retries, error FROM trials "
+#define RUNG_SELECT_TRIALS                                                                        \
+  "SELECT id, state, reason, epochs, goal, requested, attempts, retries, error, given, excluded " \
+  "FROM trials "
+#define RUNG_IS_NOT_EXCLUDED " trial NOT IN (SELECT id FROM trials WHERE excluded) "
 
 TrialRecord trial_from(const Rows& row) {
   return {.id = row.integer(0),
@@ -34,7 +36,9 @@ TrialRecord trial_from(const Rows& row) {
           .requested = row.integer(5) != 0,
           .attempts = row.small_integer(6),
           .retries = row.small_integer(7),
-          .error = row.text(8)};
+          .error = row.text(8),
+          .given = row.integer(9) != 0,
+          .excluded = row.integer(10) != 0};
 }
 
 TrialId first_integer(const Rows& row) { return row.integer(0); }
@@ -74,11 +78,12 @@ Json Catalog::stored_json(std::string_view text) const {
 void Catalog::load_settings() {
   Rows row = database_.query(
       "SELECT name, spec, trials, workdir, relative_source, inputs, objectives, criteria, "
-      "report_every, max_steps FROM sweep");
+      "report_every, max_steps, space_since FROM sweep");
   if (!row.next()) database_.fail_damaged("it describes no sweep");
   settings_ = {.name = row.text(0),
                .spec = row.text(1),
                .trials = row.integer(2),
+               .space_since = row.integer(10),
                .workdir = row.text(3),
                .relative_source = row.text(4),
                .inputs = files_from_json(stored_json(row.view(5)))};
@@ -120,6 +125,13 @@ std::vector<RunRecord> Catalog::runs() const {
       });
 }
 
+std::vector<ChangeRecord> Catalog::changes() const {
+  return database_.query("SELECT request, time, text, trials FROM changes ORDER BY rowid")
+      .all([this](const Rows& row) {
+        return ChangeRecord{row.text(0), row.real(1), row.text(2), stored_json(row.view(3))};
+      });
+}
+
 std::int64_t Catalog::trial_count() const {
   return database_.integer("SELECT max(id) + 1 FROM trials");
 }
@@ -127,6 +139,23 @@ std::int64_t Catalog::trial_count() const {
 std::int64_t Catalog::configuration_count() const {
   if (!criteria().repeats) return trial_count();
   return database_.integer("SELECT max(configuration) + 1 FROM origins");
+}
+
+std::int64_t Catalog::given_count() const {
+  return database_.integer(
+      "SELECT count(*) FROM trials LEFT JOIN origins ON trial = id "
+      "WHERE given AND coalesce(repeat, 0) = 0");
+}
+
+bool Catalog::has_baseline() const {
+  return database_.integer(
+             "SELECT count(*) FROM trials, sweep "
+             "WHERE id = 0 AND given AND json_type(spec, '$.baseline') = 'object'") > 0;
+}
+
+std::set<TrialId> Catalog::excluded_trials() const {
+  const auto ids = database_.query("SELECT id FROM trials WHERE excluded").all(first_integer);
+  return {ids.begin(), ids.end()};
 }
 
 std::map<TrialState, std::int64_t> Catalog::trials_by_state() const {
@@ -249,7 +278,7 @@ std::int64_t Catalog::reached(TrialId trial, int epoch) const {
 void Catalog::visit_values(const Visitor<double>& visit) const {
   Rows row = database_.query(
       "SELECT value FROM reports LEFT JOIN json_each(metrics) "
-      "ON key = ? AND type IN ('real', 'integer') ORDER BY sequence",
+      "ON key = ? AND type IN ('real', 'integer') WHERE" RUNG_IS_NOT_EXCLUDED "ORDER BY sequence",
       objective().metric);
   while (row.next()) visit(row.real(0));
 }
@@ -270,8 +299,9 @@ std::map<int, int> Catalog::last_reports(TrialId trial) const {
 }
 
 std::vector<RungResult> Catalog::rung_results() const {
-  Rows rows =
-      database_.query("SELECT trial, epoch, loss, score FROM rung_results ORDER BY sequence");
+  Rows rows = database_.query(
+      "SELECT trial, epoch, loss, score FROM rung_results WHERE" RUNG_IS_NOT_EXCLUDED
+      "ORDER BY sequence");
   return rows.all([this](const Rows& row) {
     return RungResult{
         row.integer(0), row.small_integer(1),
@@ -321,7 +351,9 @@ std::optional<BestEpoch> Catalog::best_epoch(TrialId trial, const std::string& m
 void Catalog::visit_best_epochs(const std::string& metric,
                                 const std::function<bool(const BestEpoch&)>& visit) const {
   Rows row = database_.query(
-      "SELECT trial, epoch, loss FROM bests WHERE metric = ? ORDER BY loss, trial", metric);
+      "SELECT trial, epoch, loss FROM bests WHERE metric = ? AND" RUNG_IS_NOT_EXCLUDED
+      "ORDER BY loss, trial",
+      metric);
   while (row.next() && visit({row.integer(0), row.small_integer(1), row.real(2)})) continue;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "storage/catalog/database.h"
 #include "storage/catalog/records.h"
@@ -25,10 +26,11 @@ class Catalog {
   // Throws InputError if the folder is no sweep, and Error if its catalog is damaged or too new.
   explicit Catalog(const SweepFolder& folder);
 
-  // A catalog of an older format is read through a migrated copy, which does not follow the sweep
-  // by itself. Whoever keeps watching calls this before each look.
+  // The settings are read once, and a catalog of an older format through a migrated copy, so those
+  // do not follow the sweep by themselves. Whoever keeps watching calls this before each look.
   void catch_up(const SweepFolder& folder) {
     if (is_copy_) *this = Catalog(folder);
+    load_settings();
   }
 
   Snapshot snapshot() const { return Snapshot(database_); }
@@ -48,11 +50,18 @@ class Catalog {
   SweepProgress progress() const;
   // In order.
   std::vector<RunRecord> runs() const;
+  std::vector<ChangeRecord> changes() const;
 
   // Ids count from 0, so this is also the next one.
   std::int64_t trial_count() const;
   // The same without repeats.
   std::int64_t configuration_count() const;
+  // Of those, how many the user gave, and how many count towards the settings' `trials`.
+  std::int64_t given_count() const;
+  std::int64_t drawn_count() const { return configuration_count() - given_count(); }
+  // Whether trial 0 is the user's present settings.
+  bool has_baseline() const;
+  std::set<TrialId> excluded_trials() const;
   std::map<TrialState, std::int64_t> trials_by_state() const;
   // Throws InputError if there is no such trial.
   TrialRecord trial(TrialId id) const;
@@ -77,12 +86,14 @@ class Catalog {
   std::optional<ReportRecord> report(TrialId trial, int epoch) const;
   // How far the trial had come at that epoch, in the sweep's unit.
   std::int64_t reached(TrialId trial, int epoch) const;
-  // The sweep's metric in each report, in the order recorded; NaN where it is not finite.
+  // The sweep's metric in each report but excluded trials', in the order recorded; NaN where it is
+  // not finite.
   void visit_values(const Visitor<double>& visit) const;
   // Sorted.
   std::vector<std::string> metric_names(std::optional<TrialId> trial = std::nullopt) const;
   // The last epoch on record for each of the trial's attempts that has one, by attempt.
   std::map<int, int> last_reports(TrialId trial) const;
+  // But for those of excluded trials.
   std::vector<RungResult> rung_results() const;
   // The number of results at each rung's epoch.
   std::map<int, std::int64_t> rung_counts() const;
@@ -98,7 +109,7 @@ class Catalog {
   // The epoch that is the trial's result; for the metrics of criteria().indexed() only. A trial has
   // none until an epoch is finite and meets the constraints.
   std::optional<BestEpoch> best_epoch(TrialId trial, const std::string& metric) const;
-  // By loss alone, ties by id, until `visit` returns false.
+  // By loss alone, ties by id, until `visit` returns false. Excluded trials are left out.
   void visit_best_epochs(const std::string& metric,
                          const std::function<bool(const BestEpoch&)>& visit) const;
 

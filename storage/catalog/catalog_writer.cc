@@ -13,9 +13,9 @@ std::int64_t CatalogWriter::change(const char* sql, const Values&... values) {
   return database_.execute(sql, values...);
 }
 
-CatalogWriter CatalogWriter::open(const SweepFolder& folder) {
+CatalogWriter CatalogWriter::open(const SweepFolder& folder, double seconds_to_wait) {
   Catalog(folder).check_integrity();
-  SweepLock lock(folder);
+  SweepLock lock(folder, seconds_to_wait);
   CatalogWriter writer({folder.catalog(), Database::Access::kWrite}, std::move(lock));
   writer.database_.execute("BEGIN IMMEDIATE");
   // Now that it cannot change.
@@ -51,11 +51,12 @@ void CatalogWriter::set_settings(const SweepSettings& settings) {
   const Json criteria = criteria_to_json(settings.criteria);
   change(
       "UPDATE sweep SET name = ?, spec = ?, objectives = ?, trials = ?, workdir = ?, "
-      "relative_source = ?, inputs = ?, criteria = ?, report_every = ?, max_steps = ?",
+      "relative_source = ?, inputs = ?, criteria = ?, report_every = ?, max_steps = ?, space_since "
+      "= ?",
       settings.name, settings.spec, to_text(criteria.at("objectives")), settings.trials,
       settings.workdir.string(), settings.relative_source.string(),
       to_text(to_json(settings.inputs)), criteria.at("rules").get<std::string>(),
-      settings.cadence.report_every, settings.cadence.max_steps);
+      settings.cadence.report_every, settings.cadence.max_steps, settings.space_since);
   settings_ = settings;
 }
 
@@ -88,6 +89,11 @@ void CatalogWriter::raise_slots(std::int64_t slots) {
   change("UPDATE runs SET slots = ?1 WHERE ended IS NULL AND slots < ?1", slots);
 }
 
+void CatalogWriter::add_change(const ChangeRecord& record) {
+  change("INSERT INTO changes VALUES (?, ?, ?, ?)", record.request, record.time, record.text,
+         to_text(Json(record.trials)));
+}
+
 void CatalogWriter::set_jobs(const std::vector<JobRecord>& jobs) {
   change("DELETE FROM jobs");
   for (const JobRecord& job : jobs) {
@@ -104,8 +110,8 @@ void CatalogWriter::set_devices(const std::vector<DeviceRecord>& devices) {
 }
 
 void CatalogWriter::add_trial(const TrialRecord& trial, const Json& config) {
-  change("INSERT INTO trials (id, state, config) VALUES (?, ?, ?)", trial.id, name_of(trial.state),
-         to_text(config));
+  change("INSERT INTO trials (id, state, config, given) VALUES (?, ?, ?, ?)", trial.id,
+         name_of(trial.state), to_text(config), int{trial.given});
   update_trial(trial);
 }
 
@@ -118,6 +124,10 @@ void CatalogWriter::update_trial(const TrialRecord& trial) {
       "retries = ?, error = ? WHERE id = ?",
       name_of(trial.reason), trial.epochs, trial.goal, int{trial.requested}, trial.attempts,
       trial.retries, trial.error, trial.id);
+}
+
+void CatalogWriter::set_excluded(TrialId trial, bool excluded) {
+  change("UPDATE trials SET excluded = ? WHERE id = ?", int{excluded}, trial);
 }
 
 void CatalogWriter::set_origin(TrialId trial, const Origin& origin) {

@@ -11,7 +11,8 @@ class CatalogWriter : public Catalog {
  public:
   // Takes the sweep's lock. A damaged or newer catalog is refused before anything is touched. An
   // older one is migrated as part of the first commit, and so stays as it was if none follows.
-  static CatalogWriter open(const SweepFolder& folder);
+  static CatalogWriter open(const SweepFolder& folder,
+                            double seconds_to_wait = SweepLock::kSecondsOfACommand);
   // A new catalog in the file `path`, or with ":memory:" in none.
   static CatalogWriter create(const Path& path, const SweepSettings& settings,
                               const std::vector<PrecedentRecord>& precedents = {});
@@ -35,11 +36,14 @@ class CatalogWriter : public Catalog {
   void begin_run(double time);
   // Raises the latest run's number of slots to at least this.
   void raise_slots(std::int64_t slots);
+  void add_change(const ChangeRecord& record);
   void set_jobs(const std::vector<JobRecord>& jobs);
   void set_devices(const std::vector<DeviceRecord>& devices);
 
   void add_trial(const TrialRecord& trial, const Json& config);
+  // All but `given`, which never changes, and `excluded`.
   void update_trial(const TrialRecord& trial);
+  void set_excluded(TrialId trial, bool excluded);
   void set_origin(TrialId trial, const Origin& origin);
   void set_notes(TrialId trial, const Json& notes);
 

@@ -18,8 +18,10 @@ Metrics metrics_at(const Catalog& catalog, const BestEpoch& best) {
 // Only kept checkpoints compete, if there are any, so that the winner has weights.
 Bests unindexed_bests(const Catalog& catalog, const Ranker& ranker) {
   const bool by_checkpoints = !ranker.is_by_last() && !catalog.trials_with_checkpoints().empty();
+  const std::set<TrialId> excluded = catalog.excluded_trials();
   Bests bests;
   for (TrialId trial = 0, count = catalog.trial_count(); trial < count; ++trial) {
+    if (excluded.contains(trial)) continue;
     std::vector<CheckpointRecord> epochs;
     if (by_checkpoints) {
       epochs = catalog.checkpoints(trial);
@@ -39,9 +41,11 @@ Bests bests_among(const Catalog& catalog, const std::string& metric,
                   const std::set<TrialId>& trials) {
   std::set<std::int64_t> configurations;
   for (const TrialId trial : trials) configurations.insert(catalog.origin(trial).configuration);
+  const std::set<TrialId> excluded = catalog.excluded_trials();
   Bests bests;
   for (const std::int64_t configuration : configurations) {
     for (const TrialId trial : catalog.repeats_of(configuration)) {
+      if (excluded.contains(trial)) continue;
       if (const auto best = catalog.best_epoch(trial, metric)) bests.push_back(*best);
     }
   }
@@ -133,6 +137,20 @@ std::vector<Contender> contenders_among(const Catalog& catalog, const std::set<T
 std::optional<Contender> contender_of(const Catalog& catalog, TrialId trial) {
   std::vector<Contender> found = contenders_among(catalog, {trial});
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::optional<BaselineResult> baseline_of(const Catalog& catalog, const SweepObjective& objective) {
+  if (!catalog.has_baseline() || catalog.trial(0).excluded) return std::nullopt;
+  const Ranker ranker(catalog.criteria(), objective);
+  const std::vector<TrialId> trials = catalog.repeats_of(0);
+  const bool is_indexed = std::ranges::count(catalog.criteria().indexed(), objective) > 0;
+  Bests bests =
+      is_indexed ? bests_among(catalog, objective.metric, {0}) : unindexed_bests(catalog, ranker);
+  std::erase_if(bests, [&](const BestEpoch& best) { return best.trial > trials.back(); });
+  BaselineResult result{.is_whole = std::ranges::all_of(
+                            trials, [&](TrialId id) { return catalog.trial(id).ran_to_end(); })};
+  if (!bests.empty()) result.value = ranker.value(contenders_from(catalog, ranker, bests)[0].loss);
+  return result;
 }
 
 std::vector<Contender> most_mature(const Catalog& catalog,

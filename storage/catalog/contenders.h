@@ -6,7 +6,8 @@
 
 #include "storage/catalog/catalog.h"
 
-// The order of a sweep's results, from the catalog alone: no checkpoint is read.
+// The order of a sweep's results, from the catalog alone: no checkpoint is read. Excluded trials
+// have no place in it.
 
 namespace rung {
 
@@ -43,6 +44,14 @@ void visit_contenders(const Catalog& catalog, const SweepObjective& objective,
 std::vector<Contender> contenders_among(const Catalog& catalog, const std::set<TrialId>& trials);
 // The contender that one trial belongs to, by the sweep's metric; nothing if that has no result.
 std::optional<Contender> contender_of(const Catalog& catalog, TrialId trial);
+
+// How the user's present settings did. They are trial 0, and with repeats configuration 0.
+struct BaselineResult {
+  std::optional<double> value;  // With repeats, their mean.
+  bool is_whole = false;        // It has trained to its end.
+};
+// Nothing if the sweep has no baseline, or that is excluded.
+std::optional<BaselineResult> baseline_of(const Catalog& catalog, const SweepObjective& objective);
 
 // Of the contenders by the sweep's metric that `admit` accepts, and may change, those that have
 // come furthest. Only they compete for the Pareto front.

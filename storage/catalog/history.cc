@@ -26,7 +26,7 @@ void append_trials(std::string& json, const Catalog& catalog, bool live) {
   Rows row = database.query(
       R"sql(SELECT state, epochs, config, notes, json_object(
           'id', id, 'reason', reason, 'epochs', epochs, 'bestEpoch', bests.epoch, 'error', error,
-          'configuration', coalesce(configuration, id), 'repeat', coalesce(repeat, 0),
+          'excluded', excluded, 'configuration', coalesce(configuration, id), 'repeat', coalesce(repeat, 0),
           'parent', parent, 'bornAt', iif(parent IS NULL, 0, origins.epoch))
         FROM trials LEFT JOIN bests ON bests.trial = id AND metric = ?
           LEFT JOIN origins ON origins.trial = id LEFT JOIN notes ON notes.trial = id

@@ -41,7 +41,7 @@ void keep_front(const Catalog& catalog, const std::set<TrialId>& holders,
 std::vector<TrialId> surplus_trials(const Catalog& catalog, const std::set<TrialId>& holders,
                                     std::int64_t keep, const std::function<bool(TrialId)>& needed) {
   if (std::cmp_less_equal(holders.size(), keep)) return {};
-  std::set<TrialId> kept;
+  std::set<TrialId> kept = catalog.excluded_trials();  // So that excluding can be undone.
   const auto spare = [&](const Contender& contender) {
     for (const BestEpoch& result : contender.results) kept.insert(result.trial);
   };

@@ -51,7 +51,10 @@ class RankingPass {
     const Snapshot snapshot = catalog_.snapshot();
     mention_if_unindexed();
     query_.pareto ? find_front() : find_top();
+    const auto baseline = baseline_of(catalog_, query_.objective);
     for (RankedTrial& trial : ranking_.trials) {
+      trial.baseline = baseline;
+      trial.is_baseline = baseline && catalog_.origin(trial.trial).configuration == 0;
       trial.config = catalog_.config(trial.trial);
       trial.ancestry = ancestry_of(catalog_, trial.trial, trial.epoch);
       trial.cadence = catalog_.cadence();
@@ -250,6 +253,13 @@ Ranking require_ranking(const Catalog& catalog, const SweepFolder& folder, const
   if (catalog.progress().epochs == 0) {
     throw Error("{}there is no best trial: none has finished an epoch. See `rung trials`.",
                 message);
+  }
+  for (const TrialId id : catalog.excluded_trials()) {
+    if (!message.empty() || (query.filter && !query.filter(id))) continue;
+    throw Error(
+        "there is no best trial: trial {0} is excluded, and no other{1} has a result. To "
+        "take it back: rung exclude DIR {0} --undo",
+        id, query.filter ? " that matches" : "");
   }
   if (!query.filter && message.empty()) explain_unmet_constraints(catalog);
   if (query.filter) throw Error("{}no trial that matches has a finite result.", message);

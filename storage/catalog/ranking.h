@@ -38,7 +38,9 @@ struct RankedTrial {
   std::vector<Ancestor> ancestry;  // If it has a parent: from epoch 1, and ending with itself.
   Json notes;
   Cadence cadence;
-  std::int64_t reached = 0;  // `epoch`, in the sweep's unit.
+  std::int64_t reached = 0;                // `epoch`, in the sweep's unit.
+  std::optional<BaselineResult> baseline;  // By the metric that it was ranked by.
+  bool is_baseline = false;
 
   std::optional<Path> weights(const SweepFolder& folder) const;
   MeasuredWeights measured(const SweepFolder& folder) const;

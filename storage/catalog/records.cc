@@ -33,6 +33,10 @@ Json to_json(const Score& score) {
   return numbers;
 }
 
+Json to_json(const ChangeRecord& change) {
+  return {{"time", change.time}, {"text", change.text}, {"trials", change.trials}};
+}
+
 Score score_from_json(const Json& json) {
   Score score({}, json.at(0));
   for (std::size_t i = 1; i < json.size(); ++i) score.losses.push_back(number_from_json(json[i]));

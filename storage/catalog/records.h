@@ -97,7 +97,8 @@ struct SweepSettings {
   std::string spec = "{}";  // The sweep file as JSON, with overrides applied.
   Criteria criteria;
   Cadence cadence;
-  std::int64_t trials = 0;         // With repeats, configurations.
+  std::int64_t trials = 0;         // For the search to draw. With repeats, configurations.
+  std::int64_t space_since = 0;    // How many it had drawn when the space was last changed.
   Path workdir;                    // Where the command runs and the data is.
   Path relative_source;            // The sweep file as seen from the sweep folder.
   std::vector<FileRecord> inputs;  // The data, relative to `workdir`, by sample_file.
@@ -133,11 +134,21 @@ struct TrialRecord {
   int attempts = 0;
   int retries = 0;
   std::string error;
+  bool given = false;     // The user chose its values. It trains in full, outside the policy.
+  bool excluded = false;  // From every ranking.
 
   // It went as far as it was meant to, and was not cut off for being behind.
   bool ran_to_end() const {
     return state == TrialState::kCompleted || reason == StopReason::kPatience;
   }
+};
+
+// Something that the user did to a sweep after it was made.
+struct ChangeRecord {
+  std::string request;  // The id of the request for it, if there was one.
+  double time = 0;
+  std::string text;             // "stopped trial 7".
+  std::vector<TrialId> trials;  // Those that it changed or made.
 };
 
 // Where a trial comes from.
@@ -219,6 +230,7 @@ struct DeviceRecord {
 Json to_json(const Metrics& metrics);
 Json to_json(const std::vector<FileRecord>& files);
 Json to_json(const Score& score);
+Json to_json(const ChangeRecord& change);
 Score score_from_json(const Json& json);
 Metrics metrics_from_json(const Json& json);
 std::vector<FileRecord> files_from_json(const Json& json);

@@ -182,6 +182,25 @@ ALTER TABLE attempts ADD COLUMN peak_gpu_memory INTEGER;
 
 CREATE TABLE devices (             -- See DeviceRecord.
   host TEXT, gpu TEXT, model TEXT, memory INTEGER, mps INTEGER, trials INTEGER, bottleneck TEXT);
+
+ALTER TABLE sweep ADD COLUMN space_since INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE trials ADD COLUMN given INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE trials ADD COLUMN excluded INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX given_trials ON trials (id) WHERE given;
+CREATE INDEX excluded_trials ON trials (id) WHERE excluded;
+CREATE TABLE changes (request TEXT, time REAL, text TEXT, trials TEXT);  -- See ChangeRecord.
+
+DROP VIEW trial_results;
+CREATE VIEW trial_results AS
+SELECT trials.id AS trial, trials.state, trials.epochs, objective.metric,
+  bests.epoch AS best_epoch,
+  CASE objective.mode WHEN 'min' THEN bests.loss ELSE -bests.loss END AS best_value,
+  (SELECT total(ended - started) FROM attempts WHERE attempts.trial = trials.id) AS seconds,
+  nullif(trials.error, '') AS error, trials.config, trials.excluded
+FROM (SELECT key AS metric, value AS mode FROM sweep, json_each(objectives) LIMIT 1) AS objective
+  JOIN trials
+  LEFT JOIN bests
+    ON bests.trial = trials.id AND bests.metric = objective.metric AND NOT trials.excluded;
 )sql";
 
 // What a sweep of a table relied on. Only its preprocessing.json, which is in `stored`, says which

@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <thread>
+
+#include "base/clock.h"
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/machine.h"
@@ -16,16 +20,22 @@ Path lock_path(const SweepFolder& folder) { return folder.runtime() / "lock"; }
 }  // namespace
 
 // Open file description locks work over NFS, and can be tested without being taken.
-SweepLock::SweepLock(const SweepFolder& folder) {
+SweepLock::SweepLock(const SweepFolder& folder, double seconds_to_wait) {
   const Path path = lock_path(folder);
   Disk().make_folder(folder.runtime());
   file_ = open_file(path, O_RDWR | O_CREAT);
   struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  if (::fcntl(file_.get(), F_OFD_SETLK, &lock) != 0) {
+  const double give_up_at = monotonic_seconds() + seconds_to_wait;
+  while (::fcntl(file_.get(), F_OFD_SETLK, &lock) != 0) {
     if (errno != EAGAIN && errno != EACCES) throw_file_error("lock", path, errno);
+    if (monotonic_seconds() < give_up_at) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
     const std::optional<Holder> other = holder(folder);
-    throw Error("{} is in use: another rung{} is already running there. Wait for it, or stop it.",
-                folder.root().string(), other ? fmt::format(" ({})", other->describe()) : "");
+    throw SweepInUse(
+        "{} is in use: another rung{} is already running there. Wait for it, or stop it.",
+        folder.root().string(), other ? fmt::format(" ({})", other->describe()) : "");
   }
   // A full disk must not keep `rung prune` from taking the lock.
   const std::string own = to_text({{"process", ::getpid()}, {"host", host_name()}}) + '\n';

@@ -36,6 +36,7 @@ std::optional<Json> TrialRow::value(std::string_view name) const {
   if (const auto found = origin.find(name); found != origin.end()) return *found;
   if (const auto found = steps.find(name); found != steps.end()) return *found;
   if (const auto found = notes.find(after("notes.")); found != notes.end()) return *found;
+  if (name == "excluded") return Json(excluded);
   return std::nullopt;
 }
 
@@ -66,7 +67,8 @@ TrialRow TrialRows::at(TrialId id) const {
                .error = std::move(trial.error),
                .parameters = flattened(catalog_.config(id)),
                .origin = origin_json(id),
-               .notes = flattened(catalog_.notes(id))};
+               .notes = flattened(catalog_.notes(id)),
+               .excluded = trial.excluded};
   if (const auto best = catalog_.best_epoch(id, catalog_.objective().metric)) {
     row.best_epoch = best->epoch;
   }

@@ -22,6 +22,7 @@ struct TrialRow {
   Json origin;      // As TrialRows::origin_json.
   Json steps;       // As TrialRows::steps_json.
   Json notes;       // Flattened.
+  bool excluded = false;
 
   // The trial's own column of that name, else a parameter, else a metric, else part of its origin
   // or steps, else a note. The prefixes "config.", "metrics." and "notes." reach one that is hidden

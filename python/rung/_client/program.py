@@ -41,11 +41,15 @@ def _as_words(values: Mapping[str, object]) -> list[str]:
     for name, value in values.items():
         option = f"--{name.replace('_', '-')}"
         if isinstance(value, Mapping):
-            value = [f"{key}={to_yaml(each)}" for key, each in value.items()]
+            value = assignments(value)
         for each in value if isinstance(value, (list, tuple)) else [value]:
             if each is not None and each is not False:
                 words.append(option if each is True else f"{option}={each}")
     return words
+
+
+def assignments(values: Mapping[str, object]) -> list[str]:
+    return [f"{name}={to_yaml(value, indent=None)}" for name, value in values.items()]
 
 
 def output_of(*arguments: object, allows_failure: bool = False, **options: Any) -> str:
@@ -62,9 +66,9 @@ def look_up(*arguments: object, **options: Any) -> Any:
     return json.loads(output_of(*arguments, "--json", **options))
 
 
-def to_yaml(value: Any) -> str:
+def to_yaml(value: Any, indent: int | None = 2) -> str:
     try:  # YAML reads JSON.
-        return json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False, indent=2)
+        return json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False, indent=indent)
     except (TypeError, ValueError) as error:
         raise RungError(f"the sweep cannot be written as a file: {error}") from None
 

@@ -38,6 +38,10 @@ class Result:
     """Under PBT: the `trial`, `from_epoch`, `to_epoch` and `config` of each stretch of training."""
     step: int | None = None
     """In a sweep of steps, the one at which the metrics were measured."""
+    baseline: dict[str, Any] | None = None
+    """If the sweep has one: its `trial`, and its `value` of the metric."""
+    against_baseline: dict[str, float | None] | None = None
+    """In a rerun: the `mean` of this metric less that, and a 95% `low` and `high`."""
     _key: str | None = field(default="", repr=False, compare=False)
     """Where in a script's file the measured weights are; None if in several places."""
     _descriptors: dict[str, int] = field(
@@ -118,6 +122,8 @@ def result_from_json(entry: Mapping[str, Any], objects: Objects) -> Result:
         checkpoint=Path(entry["checkpoint"]) if entry["checkpoint"] else None,
         notes=entry.get("notes") or {},
         step=entry.get("step"),
+        baseline=entry.get("baseline"),
+        against_baseline=entry.get("against_baseline"),
         _key=entry.get("weights_key", ""),
         repeats=repeats and {**repeats, **{key: _spread(repeats[key]) for key in ("mean", "std")}},
         ancestry=ancestry and [{**stretch, "config": config_of(stretch)} for stretch in ancestry],

@@ -72,10 +72,14 @@ def function_settings(
     result = {"name": storing.name_of(function), "search": "auto", **settings}
     if isinstance(space := settings.get("space"), Mapping):
         result["space"] = objects.space_for_file(space)
-    if isinstance(configs := settings.get("start_with"), (list, tuple)):
-        result["start_with"] = [
-            objects.config_for_file(each) if isinstance(each, Mapping) else each for each in configs
-        ]
+    if isinstance(baseline := settings.get("baseline"), Mapping):
+        result["baseline"] = objects.config_for_file(baseline)
+    for key in ("start_with", "add"):
+        if isinstance(configs := settings.get(key), (list, tuple)):
+            result[key] = [
+                objects.config_for_file(each) if isinstance(each, Mapping) else each
+                for each in configs
+            ]
     return {**result, "command": layout.COMMAND}
 
 

@@ -14,7 +14,7 @@ from .._base.nesting import refuse_inside_trial
 from .._function import layout
 from .._function.objects import Objects
 from .following import await_start, follow
-from .program import look_up, output_of
+from .program import assignments, look_up, output_of
 from .result import Result, hold_weights_open, result_from_json
 from .running import Running, unused_folder
 
@@ -151,7 +151,7 @@ class Sweep:
 
     def logs(self, trial: int | Result) -> str:
         """What each attempt and rank of a trial printed, and how each attempt ended."""
-        return output_of("logs", self.folder, trial.trial if isinstance(trial, Result) else trial)
+        return output_of("logs", self.folder, _id_of(trial))
 
     def dataframe(self, per: Literal["epoch", "trial"] = "epoch") -> pandas.DataFrame:
         """A row for each report, or for each trial, with its metrics and `config.NAME`."""
@@ -217,6 +217,7 @@ class Sweep:
         seeds: int | None = None,
         *,
         top: int | None = None,
+        trials: Sequence[int | Result] = (),
         all_data: bool = False,
         dir: PathLike | None = None,
         cpus: int | None = None,
@@ -229,13 +230,15 @@ class Sweep:
     ) -> Sweep:
         """Trains the best `top` configurations afresh, `seeds` times each, as a new sweep.
 
-        Its best().repeats has the mean and the deviation. With `all_data`, the built-in trainer
-        refits them on every row instead.
+        `trials` names others. The results' `repeats` have the mean and the deviation, and if this
+        sweep has a baseline, `against_baseline` has the difference. With `all_data`, the built-in
+        trainer refits them on every row instead.
         """
         refuse_inside_trial("Sweep.rerun()")
         usual = self.folder.with_name(self.folder.name + ("-all" if all_data else "-rerun"))
         folder = _absolute(dir) if dir is not None else unused_folder(usual)
         options: dict[str, Any] = dict(seeds=seeds, top=top, all_data=all_data, workdir=workdir)
+        options.update(trial=[*map(_id_of, trials)])
         options.update(cpus=cpus, listen=listen, invite=invite, advertise=advertise, set=set)
         running = Running(folder, "rerun", self.folder, background=not wait, dir=folder, **options)
         return started(running, self._objects)
@@ -256,12 +259,44 @@ class Sweep:
                 watching.stop()
         return self
 
-    def stop(self) -> Sweep:
-        """Stops the sweep as Ctrl-C would, and returns when it has. resume() goes on from there."""
-        if self._running is not None:
+    # Steering. Each works whether or not the sweep is running.
+
+    def stop(self, *trials: int | Result) -> Sweep:
+        """Stops those trials for good. They keep their results and their weights.
+
+        With none, stops the sweep as Ctrl-C would, and returns when it has. resume() goes on.
+        """
+        if self._running is not None and not trials:
             self._running.stop()
             self._running = None
-        output_of("stop", self.folder)
+        output_of("stop", self.folder, *map(_id_of, trials))
+        return self
+
+    def exclude(self, *trials: int | Result, undo: bool = False) -> Sweep:
+        """Stops those trials, and takes them out of every ranking; with `undo`, puts them back."""
+        if trials:
+            output_of("exclude", self.folder, *map(_id_of, trials), undo=undo)
+        return self
+
+    def add(
+        self,
+        values: Mapping[str, Any] | None = None,
+        /,
+        *,
+        from_trial: int | Result | None = None,
+        **named: Any,
+    ) -> int:
+        """Adds a trial, which trains next and in full, and returns its id.
+
+        Its values may lie outside the space. The others are those of `from_trial`, or are drawn.
+        """
+        given = self._objects.config_for_file({**(values or {}), **named})
+        source: dict[str, Any] = {"from": None if from_trial is None else _id_of(from_trial)}
+        return int(look_up("add", self.folder, *assignments(given), **source)["trials"][0])
+
+    def set(self, changes: Mapping[str, Any] | None = None, /, **named: Any) -> Sweep:
+        """Changes `trials`, or by their dotted names the limits or the space."""
+        output_of("set", self.folder, *assignments({**(changes or {}), **named}))
         return self
 
     def revoke(self, *, invite: PathLike | None = None) -> None:
@@ -345,6 +380,10 @@ def prepare_to_resume(sweep: Sweep, function: Any, *, wait: bool = True) -> dict
         raise RungError(f"{sweep.folder} runs a command, not a function; leave out `function`")
     storing.replace(sweep.folder, function, sweep._objects)
     return {"command": layout.COMMAND}
+
+
+def _id_of(trial: int | Result) -> int:
+    return trial.trial if isinstance(trial, Result) else trial
 
 
 def _has_function(folder: Path) -> bool:
