@@ -43,6 +43,7 @@ void CatalogWriter::commit() {
 
 void CatalogWriter::roll_back() {
   if (has_changes()) database_.execute("ROLLBACK");
+  load_settings();
 }
 
 void CatalogWriter::fold_log() { database_.execute("PRAGMA wal_checkpoint(PASSIVE)"); }

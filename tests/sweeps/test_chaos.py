@@ -4,9 +4,11 @@ RUNG_CHAOS_KILLS sets how many kills each kind of sweep gets, and RUNG_CHAOS_SEE
 """
 
 import contextlib
+import json
 import os
 import random
 import signal
+import subprocess
 import time
 
 import pytest
@@ -51,9 +53,9 @@ BUILT_IN = {
 }
 
 
-def strike(sweep, scheduler, chance):
+def strike(sweep, scheduler, chance, after_progress=True):
     """Kills one process, mostly soon after some progress. Returns False if the sweep has ended."""
-    if chance.random() < 0.8:
+    if after_progress and chance.random() < 0.8:
         seen = len(sweep.metrics())
         wait_until(lambda: scheduler.poll() is not None or len(sweep.metrics()) > seen)
     time.sleep(chance.uniform(0, 0.1))
@@ -98,3 +100,49 @@ def test_killed_sweeps_end_as_an_undisturbed_one(tmp_path, keys):
         assert_nothing_lost(sweep, acknowledged)
         assert rung_json("status", sweep.dir)["epochs"] == len(sweep.metrics())
         assert sweep.outcome() == calm.outcome()
+
+
+def steer(sweep, chance, step):
+    """Starts a command, which may find the scheduler alive, dying or dead."""
+    trial = str(chance.randrange(len(sweep.trials())))
+    words = chance.choice(
+        [
+            ["stop", trial],
+            ["exclude", trial],
+            ["exclude", trial, "--undo"],
+            ["add", f"x=0.{step}1", "--from", trial],
+            ["set", f"space.x=uniform(0.{step},1)"],
+        ]
+    )
+    command = ["rung", words[0], sweep.dir, *words[1:], "--json"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("keys", [TOY, RACE, POPULATION], ids=["toy", "race", "population"])
+def test_commands_that_were_answered_outlast_kills(tmp_path, keys):
+    sweep = Sweep(tmp_path, **keys, baseline={"x": 0.5}, limits={"retries": 1000})
+    chance, answers, acknowledged, status = random.Random(SEED), [], [], None
+    attempts_when_stopped = {}
+    while status != 0 or len(answers) < KILLS:
+        with sweep.running() as scheduler:
+            wait_until(lambda: sweep.dir.exists() and sweep.trials())
+            while len(answers) < KILLS and scheduler.poll() is None:
+                with steer(sweep, chance, len(answers) % 5) as command:
+                    strike(sweep, scheduler, chance, after_progress=False)
+                    answers.append(json.loads(command.communicate(timeout=120)[0]))
+                if answers[-1]["text"].startswith(("stopped", "excluded")):
+                    for trial in answers[-1]["trials"]:
+                        attempts_when_stopped[trial] = len(sweep.trials()[trial]["attempts"])
+                acknowledged = assert_nothing_lost(sweep, acknowledged)
+            output = scheduler.communicate(timeout=240)[0]
+            status = scheduler.returncode
+        assert status in (0, -signal.SIGKILL), output
+        wait_until(lambda: not sweep.processes())
+    sweep.resume()  # The last command may have come after the end.
+    assert_nothing_lost(sweep, acknowledged)
+    assert rung_json("status", sweep.dir)["changes"] == [each for each in answers if each["text"]]
+    trials = sweep.trials()
+    assert {t: len(trials[t]["attempts"]) for t in attempts_when_stopped} == attempts_when_stopped
+    assert {trial["state"] for trial in trials} <= {"completed", "stopped"}
+    assert not trials[sweep.best()["trial"]].get("excluded")
+    assert rung_json("verify", sweep.dir)["problems"] == []

@@ -19,15 +19,25 @@ inline std::vector<std::string> texts_of(const std::vector<Notice>& notices) {
 // A real controller and catalog, without files.
 struct MemorySweep {
   explicit MemorySweep(const std::string& yaml, const std::vector<PrecedentRecord>& precedents = {})
-      : spec(SweepSpec::parse(YamlDocument::parse(yaml, "sweep.yaml").root())),
-        catalog(CatalogWriter::create(":memory:", spec.settings(), precedents)) {
+      : MemorySweep(YamlDocument::parse(yaml, "sweep.yaml"), precedents) {}
+
+  MemorySweep(const YamlDocument& file, const std::vector<PrecedentRecord>& precedents)
+      : spec(SweepSpec::parse(file.root())),
+        catalog(CatalogWriter::create(":memory:", settings_with(file), precedents)) {
     restart();
+  }
+
+  SweepSettings settings_with(const YamlDocument& file) const {
+    SweepSettings settings = spec.settings();
+    settings.spec = to_text(file.json());
+    return settings;
   }
 
   // As after a kill: whatever was not committed is lost.
   void restart(const ControllerOptions& options = {}) {
     controller.reset();
     catalog.roll_back();
+    if (!catalog.changes().empty()) spec = stored_spec(catalog);
     controller.emplace(spec, catalog, options, 0);
   }
 

@@ -1,14 +1,15 @@
 // Drives the real controller and catalog through seeded schedules in which messages are lost, late
-// and repeated, trainers crash, and the scheduler restarts at any event.
+// and repeated, trainers crash, the user steers, and the scheduler restarts at any event.
 //
 // RUNG_SCHEDULES sets how many to run, and RUNG_FIRST_SEED the first.
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <variant>
 
-#include <array>
+#include "base/lists.h"
 #include "base/random.h"
 #include "storage/catalog/contenders.h"
 #include "tests/scheduler/control/memory_sweep.h"
@@ -57,6 +58,7 @@ class Schedule {
         fmt::format("trials: {}\nspace: {{x: {{uniform: [0, 1]}}}}\n", 1 + random_.below(12));
     yaml += random_.below(2) == 0 ? "" : random_.below(2) == 0 ? "search: tpe\n" : "search: auto\n";
     yaml += maybe("derived: {y: 2 * x}\nrequire: [y < 1.5]\n");
+    yaml += maybe("baseline: {x: -0.5}\n");
     yaml += maybe("rank_by: last\n") + maybe("constraints: [size < 4]\n");
     const std::string type = std::array{"asha", "asha", "auto", "median", "pbt"}[random_.below(5)];
     if (type != "median") yaml += maybe("objectives: {val_loss: min, size: min}\n");
@@ -86,10 +88,66 @@ class Schedule {
   void step() {
     const std::uint64_t choice = random_.below(100);
     if (choice < 1) return restart();
+    if (choice < 3 && is_steered() && requests_ < 8) return steer();
     if (choice < 20) return commit();
     if (choice < 35) return launch();
     if (choice < 65) return act_as_trainer();
     for (std::uint64_t count = 1 + random_.below(4); count > 0; --count) deliver();
+  }
+
+  bool is_steered() const { return seed_ % 3 == 1; }
+
+  SteeringCommand draw_command() {
+    const auto trial = static_cast<TrialId>(random_.below(sweep_.catalog.trial_count() + 1));
+    const std::set<TrialId> excluded = sweep_.catalog.excluded_trials();
+    switch (random_.below(7)) {
+      case 0:
+        return StopTrials{{trial}};
+      case 1:
+        return ExcludeTrials{{trial}};
+      case 2:
+        return ExcludeTrials{{excluded.begin(), excluded.end()}, /*undo=*/true};
+      case 3:
+        return AddTrial{{{"x", -1}}, trial};
+      case 4:
+        return AddTrial{};
+      case 5:
+        return ChangeSettings{{fmt::format("trials={}", 1 + random_.below(16))}};
+      default:
+        return ChangeSettings{
+            {fmt::format("space.x={{uniform: [{}, {}]}}", -requests_, 1 - requests_)}};
+    }
+  }
+
+  // The scheduler may be killed before the commit, or before the answer. Then it is asked again.
+  void steer() {
+    commit();
+    const SteeringRequest request{std::to_string(++requests_), draw_command()};
+    ChangeRecord change;
+    try {
+      for (bool is_answered = false; !is_answered;) {
+        change = sweep_.controller->apply(request, 0);
+        const std::uint64_t fate = random_.below(6);
+        if (fate != 0) commit();
+        is_answered = fate > 1;
+        if (!is_answered) restart();
+      }
+    } catch (const InputError&) {
+      EXPECT_FALSE(sweep_.catalog.has_changes()) << "a refused command changed something";
+      return;
+    }
+    for (const AttemptId attempt : sweep_.controller->take_attempts_to_end())
+      network_.emplace_back(AttemptEnd{attempt, Cause::kInterrupted});
+    if (!change.text.empty()) changes_.push_back(change.text);
+    if (const auto* stop = std::get_if<StopTrials>(&request.command))
+      stopped_.insert(stop->trials.begin(), stop->trials.end());
+    if (const auto* exclude = std::get_if<ExcludeTrials>(&request.command)) {
+      stopped_.insert(change.trials.begin(), change.trials.end());
+      was_excluded_ |= !change.trials.empty();
+      for (const TrialId id : change.trials)
+        held_when_excluded_[id] = !exclude->undo && !sweep_.catalog.checkpoints(id).empty();
+    }
+    if (change.text.starts_with("set space")) lowest_ = -requests_;
   }
 
   // Trainers of the old scheduler live on, and keep sending.
@@ -102,6 +160,13 @@ class Schedule {
   void launch() {
     if (busy_.size() == slots_ || sweep_.controller->launchable() == 0) return;
     const Launch launch = sweep_.controller->launch("slot", 0);
+    EXPECT_FALSE(stopped_.contains(launch.attempt.trial)) << "a stopped trial was started again";
+    const bool is_drawn = launch.attempt.number == 1 && launch.origin.repeat == 0 &&
+                          !sweep_.catalog.trial(launch.attempt.trial).given;
+    if (is_drawn && !launch.origin.parent) {
+      EXPECT_GE(launch.config["x"], lowest_);
+      EXPECT_LE(launch.config["x"], lowest_ + 1);
+    }
     if (launch.resume) {
       EXPECT_TRUE(disk_.contains(launch.resume->id));
     }
@@ -201,14 +266,36 @@ class Schedule {
     for (const TrialRecord& trial : catalog.trials()) check_trial(trial);
     if (sweep_.controller->progress().state == SweepState::kFinished) {
       const Criteria& criteria = sweep_.spec.criteria;
-      EXPECT_TRUE(criteria.breeds || catalog.configuration_count() == sweep_.spec.trials);
-      if (sweep_.spec.keep_trials && criteria.objectives.size() == 1) {
+      EXPECT_TRUE(criteria.breeds || catalog.drawn_count() == catalog.settings().trials);
+      if (sweep_.spec.keep_trials && criteria.objectives.size() == 1 && !was_excluded_) {
         EXPECT_LE(std::ssize(catalog.trials_with_checkpoints()),
                   *sweep_.spec.keep_trials * criteria.repeats.value_or(1));
       }
     }
-    check_front();
-    if (slots_ == 1) check_against_undisturbed();
+    check_steering();
+    // Weights that were pruned before an exclusion cannot be known to be needed.
+    if (!was_excluded_ || !sweep_.spec.keep_trials) check_front();
+    if (slots_ == 1 && changes_.empty()) check_against_undisturbed();
+  }
+
+  void check_steering() const {
+    const Catalog& catalog = sweep_.catalog;
+    EXPECT_EQ(transformed(catalog.changes(), &ChangeRecord::text), changes_);
+    const std::set<TrialId> excluded = catalog.excluded_trials();
+    visit_contenders(catalog, catalog.objective(), [&](const Contender& contender) {
+      EXPECT_FALSE(excluded.contains(contender.best().trial));
+      return true;
+    });
+    if (const auto& leader = sweep_.controller->leader()) {
+      EXPECT_FALSE(excluded.contains(leader->trial));
+    }
+    for (const auto& [id, held] : held_when_excluded_)
+      EXPECT_TRUE(!held || !catalog.checkpoints(id).empty()) << "an excluded trial was pruned";
+    if (sweep_.controller->progress().state != SweepState::kFinished) return;
+    for (const TrialRecord& trial : catalog.trials()) {
+      EXPECT_TRUE(!trial.given || stopped_.contains(trial.id) || trial.ran_to_end())
+          << "given trial " << trial.id << " did not train in full";
+    }
   }
 
   void check_trial(const TrialRecord& trial) const {
@@ -229,7 +316,7 @@ class Schedule {
     }
     if (criteria.by_last && best > 0)
       best = std::isnan(loss(trial.id, trial.epochs)) ? 0 : trial.epochs;
-    std::set<int> expected = {best, trial.epochs}, kept = {0};
+    std::set<int> expected = {best, trial.epochs < first ? 0 : trial.epochs}, kept = {0};
     expected.insert(0);
     for (const CheckpointRecord& checkpoint : checkpoints) kept.insert(checkpoint.id.epoch);
     EXPECT_EQ(kept, expected);
@@ -284,6 +371,12 @@ class Schedule {
   std::vector<Message> network_;
   std::set<CheckpointId> disk_;
   std::set<CheckpointId> acknowledged_;
+  int requests_ = 0;
+  int lowest_ = 0;  // Of the range of x.
+  std::vector<std::string> changes_;
+  std::set<TrialId> stopped_;
+  std::map<TrialId, bool> held_when_excluded_;
+  bool was_excluded_ = false;
 };
 
 TEST(Schedules, KeepEveryInvariant) {

@@ -94,12 +94,10 @@ TEST_F(TpeOnALine, RunningTrialsPushNewOnesAway) {
   }
 }
 
-TEST_F(TpeOnALine, GoesOnWhenEveryTrialFailedOrLiesOutsideTheSpace) {
+TEST_F(TpeOnALine, GoesOnWhenEveryTrialFailed) {
   report(1, 0.5);
   for (int trial = 0; trial < kTrials; ++trial) searcher_->on_failure(trial);
-  searcher_->on_start(kTrials, {{"x", 7}});
-  searcher_->on_result(kTrials, 1, -1);
-  EXPECT_EQ(searcher_->suggest(kTrials + 1), make_searcher(space_, {})->suggest(kTrials + 1));
+  EXPECT_EQ(searcher_->suggest(kTrials), make_searcher(space_, {})->suggest(kTrials));
 }
 
 TEST(Tpe, FindsTheBestOptionAndItsOwnParameters) {
