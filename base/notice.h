@@ -5,7 +5,7 @@
 
 namespace rung {
 
-// Something that a command tells whoever started it. docs/reference/commands.md lists the kinds.
+// Something that a command tells whoever started it. docs/reference/output.md lists the kinds.
 struct Notice {
   enum class Kind { kNote, kProgress, kCreated, kStarted, kTrialFailed, kStopping, kError };
 

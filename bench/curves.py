@@ -2,7 +2,7 @@
 
 RUNG_BENCH_CURVES names a folder with a subfolder of *.csv.gz tables for each family. A table has a
 column for each parameter, scaled to [0, 1], and then val_loss_1 to val_loss_N. The tables are not
-part of rung; docs/performance.md says whose they are.
+part of rung; README.md beside this file says whose they are.
 
 A trial chooses a point in the unit cube, and replays the nearest row. Regret is (best loss seen -
 the table's best) / (the median row's best - the table's best).

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a checkpoint may ask of its reader. docs/reference/weights.md states the same figures.
+// What a checkpoint may ask of its reader. docs/limits.md sends its readers here.
 namespace rung::weights {
 
 inline constexpr int kMaxNesting = 200;

@@ -6,7 +6,7 @@
 #include "storage/catalog/trial_query.h"
 
 // What the look-ups print with --json. Released fields never change; see
-// docs/reference/commands.md.
+// docs/reference/output.md.
 
 namespace rung::cli {
 

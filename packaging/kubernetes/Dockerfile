@@ -3,7 +3,7 @@
 #   ./dev conda
 #   docker build --file packaging/kubernetes/Dockerfile --tag IMAGE dist
 #
-# docs/guides/kubernetes.md says how to use it.
+# docs/guides/cluster.md says how to use it.
 FROM mambaorg/micromamba:2
 
 # The packages that your trials import. For GPUs, name a CUDA build of PyTorch.

@@ -47,7 +47,7 @@ if not TYPE_CHECKING:  # Type checkers would take every misspelt name for valid.
         if name in ("air", "train"):  # `from rung import` would swallow an AttributeError's words.
             raise ImportError(
                 f"rung has no counterpart of ray.{name}. Take report, get_checkpoint, Checkpoint "
-                "and RunConfig from rung.tune; for several ranks, see docs/guides/functions.md."
+                "and RunConfig from rung.tune; for several ranks, see docs/guides/python.md."
             )
         if name in ("init", "shutdown"):
             raise AttributeError(f"rung needs no {name}(), having no cluster; delete the call")

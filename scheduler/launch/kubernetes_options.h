@@ -4,7 +4,7 @@
 
 namespace rung {
 
-// A sweep file's `launcher: {type: kubernetes, ...}`. docs/guides/kubernetes.md describes every
+// A sweep file's `launcher: {type: kubernetes, ...}`. docs/guides/cluster.md describes every
 // key.
 struct KubernetesOptions {
   // Where the jobs go. Either may be empty, for what kubectl would choose.

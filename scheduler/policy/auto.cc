@@ -1,5 +1,5 @@
 // `type: auto`: successive halving in which each rung learns how many trials to let through, from
-// where the next rung's leaders stood at it. See docs/reference/auto.md.
+// where the next rung's leaders stood at it. See docs/reference/search.md.
 
 #include <algorithm>
 #include <cmath>

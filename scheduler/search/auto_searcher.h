@@ -6,7 +6,7 @@
 
 namespace rung {
 
-// `search: auto`, which docs/reference/auto.md describes. A forest or a Gaussian process chooses
+// `search: auto`, which docs/reference/search.md describes. A forest or a Gaussian process chooses
 // among candidates, from a bounded sample of the trials so far.
 //
 // `opening` suggests the trials of `start_with`, and others until there are results to learn from.

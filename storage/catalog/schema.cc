@@ -66,7 +66,7 @@ INSERT INTO sweep DEFAULT VALUES;
 INSERT INTO progress VALUES ('interrupted', '', 0, 0, 0, 0);
 )sql";
 
-// For people's own queries; see docs/reference/exports.md. Plain SQL, so that any recent SQLite
+// For people's own queries; see docs/reference/output.md. Plain SQL, so that any recent SQLite
 // reads them.
 constexpr const char* kViews = R"sql(
 CREATE VIEW trial_results AS

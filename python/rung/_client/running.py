@@ -40,7 +40,7 @@ class _Stream:
 
 
 class Event(NamedTuple):
-    """docs/reference/commands.md lists the types."""
+    """docs/reference/output.md lists the types."""
 
     type: str
     text: str

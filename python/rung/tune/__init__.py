@@ -1,4 +1,4 @@
-"""Ray Tune's function API, under its own names, on top of rung. See docs/guides/ray-tune.md."""
+"""Ray Tune's function API, under its own names, on top of rung. See docs/guides/migrating.md."""
 
 from __future__ import annotations
 

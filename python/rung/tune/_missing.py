@@ -31,7 +31,7 @@ _INTEGRATION = (
 )
 _RESTORE = "Use Tuner.restore(path, function, resume_errored=...)."
 _ANYTHING = (
-    "docs/guides/ray-tune.md lists what it has, and rung.run(function, ...) is rung's own way."
+    "docs/guides/migrating.md lists what it has, and rung.run(function, ...) is rung's own way."
 )
 
 # By a word in the name, the first that matches.

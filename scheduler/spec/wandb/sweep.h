@@ -6,7 +6,7 @@
 
 #include "base/field.h"
 
-// Sweep files of Weights & Biases, as docs/guides/wandb.md describes them.
+// Sweep files of Weights & Biases, as docs/guides/migrating.md describes them.
 
 namespace rung {
 

@@ -1,4 +1,4 @@
-"""Stands in for the wandb package in a trial of a W&B sweep file. See docs/guides/wandb.md.
+"""Stands in for the wandb package in a trial of a W&B sweep file. See docs/guides/migrating.md.
 
 It opens no connection, and never imports the real package. A trial may be forked from a process
 that imported this one, so the trial's environment is read on use and not on import.

@@ -1,5 +1,5 @@
 // Whole sweeps on simulated GPUs, in simulated time. The four workloads' rates are those that were
-// measured on an H100; see docs/guides/gpus.md.
+// measured on an H100; see docs/performance.md.
 
 #include <gmock/gmock.h>
 
