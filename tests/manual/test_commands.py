@@ -22,11 +22,21 @@ rung() {
 }
 """
 
+# The README tunes the reader's own script, in the reader's own folder.
+LEAVE_THE_CHECKOUT = 'pip() { command pip "$@" && cd; }'
+READERS_SCRIPT = """
+import sys, torch
+torch.save({"weight": torch.ones(1)}, "weights.pt")
+print("val_loss:", abs(float(sys.argv[2]) - 0.01))
+"""
+
 
 def script_of(page):
     """Its shell blocks as they stand. Any other block is saved under the name in its first line."""
     parts = [READER]
     for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if text.startswith("./dev "):  # These are what run this test.
+            continue
         if language == "sh":
             parts.append(text)
         else:
@@ -36,14 +46,14 @@ def script_of(page):
     return "".join(parts)
 
 
-def follow(page, home):
+def follow(page, home, prologue=""):
     """In a new virtual environment that can see our PyTorch, so that pip needs no index."""
     run(sys.executable, "-m", "venv", "--system-site-packages", home / "venv")
     conda = os.path.dirname(shutil.which(from_environment_script("find_conda")))
     done = run(
         "bash",
         "-c",
-        script_of(page),
+        prologue + script_of(page),
         cwd=ROOT,
         path=f"{home / 'venv/bin'}:{SYSTEM_PATH}:{conda}",
         HOME=home,
@@ -55,7 +65,9 @@ def follow(page, home):
 
 
 def test_the_readme_gets_to_a_best_trial(tmp_path):
-    assert "Best: trial" in follow(ROOT / "README.md", tmp_path)
+    (tmp_path / "train.py").write_text(READERS_SCRIPT)
+    assert "Best: trial" in follow(ROOT / "README.md", tmp_path, LEAVE_THE_CHECKOUT)
+    assert (tmp_path / "model.pt").exists()
 
 
 def test_the_tutorial_deploys_the_model_that_was_measured(tmp_path):

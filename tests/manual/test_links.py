@@ -1,12 +1,17 @@
 """Every link in the manual leads somewhere, and every page can be found."""
 
 import re
+import subprocess
 
 import pytest
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
+PAGES = [
+    page
+    for pattern in ("*.md", "docs/**/*.md", "bench/README.md", "examples/*/README.md")
+    for page in ROOT.glob(pattern)
+]
 
 
 def prose(page):
@@ -34,6 +39,11 @@ def test_links_lead_to_a_file_and_a_heading(page):
     assert broken == []
 
 
-def test_the_index_lists_every_page():
-    index = ROOT / "docs/README.md"
-    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links(index)} == {index}
+def test_the_readme_leads_to_every_page():
+    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links(ROOT / "README.md")} == set()
+
+
+def test_the_pages_that_the_source_names_exist():
+    search = ["git", "grep", "--only-matching", "-h", "-E", r"docs/[a-z/-]+\.md", "--", ":!*.md"]
+    named = set(subprocess.check_output(search, cwd=ROOT, text=True).split())
+    assert {page for page in named if not (ROOT / page).exists()} == set()
