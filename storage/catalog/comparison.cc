@@ -45,6 +45,7 @@ std::vector<Comparison> parse_comparisons(std::string_view expression, std::stri
       const std::size_t close = rest.find(rest[0], 1);
       if (close == std::string_view::npos) throw malformed("lacks a closing quote");
       comparison.text = rest.substr(1, close - 1);
+      comparison.is_quoted = true;
       rest.remove_prefix(close + 1);
       if (!take_until(rest, " and ").empty()) throw malformed("goes on after a closing quote");
     } else {
@@ -53,6 +54,7 @@ std::vector<Comparison> parse_comparisons(std::string_view expression, std::stri
       if (comparison.text.find_first_of("=<>") != std::string::npos) {
         throw malformed("has comparisons that are not joined by 'and'");
       }
+      if (comparison.text.ends_with(" and")) throw malformed("lacks a comparison after 'and'");
       comparison.number = parse_number<double>(comparison.text);
     }
     if (comparison.relation.find_first_of("<>") == 0 && !comparison.number) {

@@ -16,6 +16,7 @@ struct Comparison {
   std::string relation;
   std::string text;
   std::optional<double> number;  // If that is what the text spells.
+  bool is_quoted = false;
 
   bool holds_for(const Json& value) const;
 };

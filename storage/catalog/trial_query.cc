@@ -17,6 +17,29 @@ bool can_be_ordered(const std::optional<Json>& value) {
   return value && !value->is_null() && !(value->is_number() && std::isnan(value->get<double>()));
 }
 
+// A list, or a mistyped number, would otherwise be taken for a word that no trial happens to have.
+void require_plausible_value(const Comparison& comparison, const TrialRows& rows) {
+  const std::string& text = comparison.text;
+  if (comparison.is_quoted || comparison.number || text == "null") return;
+  bool is_had = false, has_numbers = false, has_others = false;
+  rows.visit([&](const TrialRow& row) {
+    const std::optional<Json> value = row.value(comparison.name);
+    if (!value || value->is_null()) return true;
+    (value->is_number() ? has_numbers : has_others) = true;
+    is_had = plain_text(*value) == text;
+    return !is_had;
+  });
+  if (is_had) return;
+  if (text.find_first_of("[{") != 0 && text.find_first_of(", |&") != std::string::npos) {
+    throw InputError(
+        "--where: a comparison takes one value, and no trial's {} is '{}'. For a range, join two "
+        "comparisons with 'and'.",
+        comparison.name, excerpt(text));
+  }
+  if (has_numbers && !has_others)
+    throw InputError("--where: {} is a number, and '{}' is not.", comparison.name, excerpt(text));
+}
+
 }  // namespace
 
 std::optional<Json> TrialRow::value(std::string_view name) const {
@@ -37,6 +60,7 @@ std::optional<Json> TrialRow::value(std::string_view name) const {
   if (const auto found = steps.find(name); found != steps.end()) return *found;
   if (const auto found = notes.find(after("notes.")); found != notes.end()) return *found;
   if (name == "excluded") return Json(excluded);
+  if (name == "no_value") return Json(no_value);
   return std::nullopt;
 }
 
@@ -76,6 +100,9 @@ TrialRow TrialRows::at(TrialId id) const {
   if (auto report = catalog_.report(id, row.best_epoch.value_or(row.epochs))) {
     row.metrics = std::move(report->metrics);
   }
+  const auto value = row.metrics.find(catalog_.objective().metric);
+  row.no_value =
+      value == row.metrics.end() ? row.state == TrialState::kFailed : !std::isfinite(value->second);
   return row;
 }
 
@@ -113,6 +140,7 @@ TrialFilter::TrialFilter(const std::vector<std::string>& expressions, const Tria
       throw InputError("--where: there is no state '{}'; {}", comparison.text,
                        suggestion(comparison.text, states));
     }
+    require_plausible_value(comparison, rows);
   }
 }
 

@@ -23,6 +23,7 @@ struct TrialRow {
   Json steps;       // As TrialRows::steps_json.
   Json notes;       // Flattened.
   bool excluded = false;
+  bool no_value = false;  // The sweep's metric is not finite, or the trial failed without one.
 
   // The trial's own column of that name, else a parameter, else a metric, else part of its origin
   // or steps, else a note. The prefixes "config.", "metrics." and "notes." reach one that is hidden
@@ -54,7 +55,7 @@ class TrialRows {
 // What --where asks: comparisons such as "lr<0.01 and state=completed", all of which must hold.
 class TrialFilter {
  public:
-  // Throws InputError for a malformed comparison or an unknown name.
+  // Throws InputError for a malformed comparison, an unknown name or a mistyped value.
   TrialFilter(const std::vector<std::string>& expressions, const TrialRows& rows);
 
   bool accepts(const TrialRow& row) const;
