@@ -37,4 +37,5 @@ rung_library(rung_http SOURCES http_server.cc PUBLIC rung_base)
 target_include_directories(rung_http SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 target_compile_options(rung_http PRIVATE -O0)
 # rung_http comes last, since the linker keeps the first copy of each template, such as std::string.
-rung_library(rung_dashboard EXCEPT http_server.cc plotly.cc PUBLIC rung_progress rung_http)
+rung_library(rung_dashboard EXCEPT http_server.cc plotly.cc
+  PUBLIC rung_progress rung_requests rung_http)

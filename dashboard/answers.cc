@@ -6,7 +6,10 @@
 #include <ranges>
 #include <set>
 
+#include "base/dotted_names.h"
+#include "dashboard/failure_output.h"
 #include "scheduler/progress/progress_json.h"
+#include "scheduler/progress/slow_trials.h"
 #include "storage/catalog/history.h"
 #include "storage/catalog/sweep_lock.h"
 
@@ -15,6 +18,7 @@ namespace {
 
 constexpr std::size_t kLiveLogBytes = 64 << 10;
 constexpr std::size_t kReportLogBytes = 8 << 10;
+constexpr std::size_t kFailureLogBytes = 128 << 10;
 constexpr std::size_t kMostLogs = 16;
 constexpr int kTrialsWithLogsInReport = 50;
 constexpr int kLeadersInReport = 10;  // Each one's weights are read, to check them.
@@ -55,6 +59,50 @@ Json criteria_json(const Criteria& criteria) {
   return json;
 }
 
+// The KEY of `rung set` for a place in the sweep file.
+std::string key_at(Json::json_pointer place) {
+  std::string key = place.back();
+  for (place.pop_back(); !place.empty(); place.pop_back()) key.insert(0, place.back() + '.');
+  return key;
+}
+
+// A range also has its `bounds` as the sweep file writes them, and the `key` that sets them.
+Json parameter_json(const Parameter& parameter) {
+  Json json = {{"name", parameter.name},
+               {"log", parameter.log && parameter.low > 0},  // Rounding may give a 0.
+               {"choice", parameter.kind == Parameter::Kind::kChoice}};
+  for (const char* range : {"uniform", "loguniform", "int"}) {
+    if (!parameter.written.contains(range)) continue;
+    json["key"] = key_at(Json::json_pointer(parameter.pointer) / range);
+    json["bounds"] = parameter.written.at(range);
+  }
+  return json;
+}
+
+// What the page needs to offer changes to the search.
+Json search_json(const Catalog& catalog, const SweepSpec& spec) {
+  Json json = {{"to_draw", catalog.settings().trials},
+               {"drawn", catalog.drawn_count()},
+               {"is_grid", spec.search.kind == SearchKind::kGrid},
+               {"is_open_ended", spec.is_open_ended()},
+               {"parameters", Json::array()},
+               {"derived", Json::array()}};
+  for (const Parameter& parameter : spec.space.parameters())
+    json["parameters"].push_back(parameter_json(parameter));
+  const Json file = catalog.sweep_file();
+  if (file.contains("derived") && file.at("derived").is_object()) {
+    const Json derived = flattened(file.at("derived"));
+    for (const auto& [name, formula] : derived.items()) json["derived"].push_back(name);
+  }
+  return json;
+}
+
+Json baseline_json(const Catalog& catalog) {
+  const std::optional<BaselineResult> baseline = baseline_of(catalog, catalog.objective());
+  if (!baseline) return nullptr;
+  return {{"value", or_null(baseline->value)}, {"is_whole", baseline->is_whole}};
+}
+
 }  // namespace
 
 SweepAnswers::SweepAnswers(const OpenSweep& sweep, const SweepResults& results)
@@ -74,36 +122,48 @@ Json SweepAnswers::status() const {
                             {"ended", std::max(started, ended.value_or(status.now))},
                             {"slots", slots}});
   }
-  json["parameters"] = Json::array();
-  for (const Parameter& parameter : spec_.space.parameters()) {
-    Json& entry = json["parameters"].emplace_back();
-    entry["name"] = parameter.name;
-    entry["log"] = parameter.log && parameter.low > 0;  // Rounding may give a 0.
-    entry["choice"] = parameter.kind == Parameter::Kind::kChoice;
-  }
+  json.update(search_json(catalog_, spec_));
+  json["baseline"] = baseline_json(catalog_);
+  // In the words of `rung status`.
+  json["slow"] = Json::array();
+  for (const SlowTrial& slow : find_slow_trials(catalog_, status))
+    json["slow"].push_back({{"trial", slow.trial}, {"text", describe(slow, catalog_.cadence())}});
   return json;
 }
 
 Json SweepAnswers::summary() const {
   Json json = status();
-  const Json best = json["best"] = results_.best_value();
-  Json& improvements = json["improvements"] = Json::array();
-  if (!catalog_.criteria().is_plain()) {
-    // No single report is a result here, so only where the sweep stands now is known.
-    if (!best.is_null()) improvements.push_back(Json::array({json["epochs"], best}));
-    return json;
-  }
-  // Epochs, not seconds, compare sweeps fairly across machines and pauses.
-  const Ranker ranker = catalog_.ranker();
-  std::optional<double> least;
-  std::int64_t epochs = 0;
-  catalog_.visit_values([&](double value) {
-    ++epochs;
-    if (!Ranker::displaces(ranker.loss(value), least)) return;
-    least = ranker.loss(value);
-    improvements.push_back(Json::array({epochs, value}));
-  });
+  json.update(results_.best_value());
+  json["improvements"] = catalog_.criteria().is_plain() ? improvements() : Json::array();
   return json;
+}
+
+// Epochs and steps, not seconds, compare sweeps fairly across machines and pauses.
+Json SweepAnswers::improvements() const {
+  const Snapshot snapshot = catalog_.snapshot();
+  const Ranker ranker = catalog_.ranker();
+  const std::set<TrialId> excluded = catalog_.excluded_trials();
+  Json found = Json::array();
+  std::optional<double> least;
+  std::int64_t reports = 0, trained = 0;
+  std::map<TrialId, std::int64_t> last_steps;
+  // A program may report before or after a step that is due, and the last stretch may be short.
+  const auto steps_in = [&](const ReportRecord& report) {
+    const TrialId trial = report.id.attempt.trial;
+    const auto [last, is_first] = last_steps.try_emplace(trial, 0);
+    if (const Origin origin = is_first ? catalog_.origin(trial) : Origin(); origin.parent)
+      last->second = catalog_.reached(*origin.parent, origin.epoch);
+    return report.step - std::exchange(last->second, report.step);
+  };
+  catalog_.visit_reports(std::nullopt, [&](const ReportRecord& report) {
+    ++reports;
+    trained += catalog_.cadence().in_steps() ? steps_in(report) : 1;
+    const std::optional<double> loss = ranker.loss(report.metrics);
+    if (excluded.contains(report.id.attempt.trial) || !Ranker::displaces(loss, least)) return;
+    least = loss;
+    found.push_back(Json::array({reports, trained, ranker.value(*loss)}));
+  });
+  return found;
 }
 
 Json SweepAnswers::contenders() const {
@@ -145,11 +205,26 @@ Json SweepAnswers::checkpoints(TrialId id) const {
   return all;
 }
 
+// The catalog has only the last few kilobytes, which a deep traceback overruns. They tell which
+// rank's log to read on in.
+std::string SweepAnswers::printed_before_end(const AttemptRecord& attempt) const {
+  for (int rank = 0; rank < spec_.resources.ranks && !attempt.log_tail.empty(); ++rank) {
+    const Descriptor file = sweep_.open_inside(sweep_.folder.log(attempt.id, rank));
+    const std::string text = file ? file_tail(file, kFailureLogBytes).first : "";
+    if (const std::size_t tail = text.rfind(attempt.log_tail); tail != std::string::npos)
+      return text.substr(0, tail + attempt.log_tail.size());
+  }
+  return attempt.log_tail;
+}
+
 Json SweepAnswers::output(TrialId id, std::size_t bytes_each) const {
   Json logs = Json::array(), before_error;
   const std::vector<AttemptRecord> attempts = catalog_.attempts(id);
   for (const AttemptRecord& attempt : attempts | std::views::reverse) {
-    if (before_error.is_null() && !attempt.error.empty()) before_error = attempt.log_tail;
+    if (before_error.is_null() && !attempt.error.empty()) {
+      const auto [text, is_traceback] = failure_output(printed_before_end(attempt), attempt.error);
+      before_error = {{"text", text}, {"is_traceback", is_traceback}};
+    }
     for (int rank = 0; rank < spec_.resources.ranks && logs.size() < kMostLogs; ++rank) {
       const Descriptor file = sweep_.open_inside(sweep_.folder.log(attempt.id, rank));
       if (!file) continue;

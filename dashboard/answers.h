@@ -14,7 +14,7 @@ class SweepAnswers {
 
   // Progress, settings and parameters. Cheap.
   Json status() const;
-  // The status, with the best value and each improvement of it, for comparing sweeps.
+  // The status, with the best value and its `improvements`, for comparing sweeps.
   Json summary() const;
   // JSON text of history_json, with the `contenders`.
   std::string history() const;
@@ -29,9 +29,13 @@ class SweepAnswers {
   // In the order of `rung best`, {trials, value}; with a `maturity` until that is full, and with
   // repeats their `mean` and `deviation`.
   Json contenders() const;
+  // Each is [reports so far, epochs or steps trained so far, value].
+  Json improvements() const;
   Json checkpoints(TrialId id) const;
-  // {logs, before_error}: the latter is what the trial printed before its latest error.
+  // {logs, before_error}: the latter is the FailureOutput of the trial's latest error.
   Json output(TrialId id, std::size_t bytes_each) const;
+  // What the rank that failed had printed by then.
+  std::string printed_before_end(const AttemptRecord& attempt) const;
 
   const OpenSweep& sweep_;
   const Catalog& catalog_;

@@ -12,6 +12,7 @@ namespace {
 constexpr const char* kLoopback = "127.0.0.1";
 constexpr const char* kPlainText = "text/plain; charset=utf-8";
 constexpr std::size_t kDownloadBlock = 1 << 20;
+constexpr std::size_t kLongestBody = 256 << 10;
 
 // Any port will do, since an SSH tunnel may change it.
 bool names_loopback(std::string_view host) {
@@ -20,23 +21,31 @@ bool names_loopback(std::string_view host) {
   return host == kLoopback || host == "localhost" || host == "[::1]";
 }
 
-HttpResponse answer(const httplib::Request& request, std::string_view token,
-                    const HttpHandler& handler) {
-  if (!names_loopback(request.get_header_value("Host"))) {
-    return {403, kPlainText, "The dashboard answers only as localhost or 127.0.0.1.\n"};
+std::optional<HttpResponse> refusal_of(const httplib::Request& request, std::string_view token) {
+  const std::string host = request.get_header_value("Host");
+  if (!names_loopback(host)) {
+    return {{403, kPlainText, "The dashboard answers only as localhost or 127.0.0.1.\n"}};
   }
   if (!token_accepts(token, request.get_param_value("token"))) {
-    return {403, kPlainText,
-            "The token in this address is missing or out of date. Open the whole address that "
-            "`rung dashboard` printed when it last started.\n"};
+    return {{403, kPlainText,
+             "The token in this address is missing or out of date. Open the whole address that "
+             "`rung dashboard` printed when it last started.\n"}};
   }
-  if (request.method != "GET" && request.method != "HEAD") {
-    return {405, kPlainText, "The dashboard only reads.\n"};
-  }
+  if (request.method == "GET" || request.method == "HEAD") return std::nullopt;
+  if (request.method != "POST")
+    return {{405, kPlainText, "The dashboard takes only GET, HEAD and POST.\n"}};
+  if (request.get_header_value("Origin") != "http://" + host)
+    return {{403, kPlainText, "Only the dashboard's own page can change a sweep.\n"}};
+  return std::nullopt;
+}
+
+HttpResponse answer(const httplib::Request& request, const HttpHandler& handler) {
+  const bool is_post = request.method == "POST";
   try {
-    return handler({request.path, {request.params.begin(), request.params.end()}});
+    return handler(
+        {request.path, {request.params.begin(), request.params.end()}, is_post, request.body});
   } catch (const InputError& error) {
-    return {404, kPlainText, error.what()};
+    return {is_post ? 400 : 404, kPlainText, error.what()};
   } catch (const std::exception& error) {
     return {500, kPlainText, error.what()};
   }
@@ -83,11 +92,21 @@ HttpServer::HttpServer(int port, HttpHandler handler) : running_(std::make_uniqu
                               {"Referrer-Policy", "no-referrer"},
                               {"X-Content-Type-Options", "nosniff"},
                               {"X-Frame-Options", "DENY"}});
-  server.set_pre_routing_handler([token = running_->token, handler = std::move(handler)](
-                                     const httplib::Request& request, httplib::Response& out) {
-    send(answer(request, token, handler), out);
-    return httplib::Server::HandlerResponse::Handled;
-  });
+  server.set_payload_max_length(kLongestBody);
+  const auto respond = [handler = std::move(handler)](const httplib::Request& request,
+                                                      httplib::Response& out) {
+    send(answer(request, handler), out);
+  };
+  // httplib reads a body only after this, and so only that of a request that has passed.
+  server.set_pre_routing_handler(
+      [token = running_->token, respond](const httplib::Request& request, httplib::Response& out) {
+        std::optional<HttpResponse> refusal = refusal_of(request, token);
+        if (!refusal && request.method == "POST")
+          return httplib::Server::HandlerResponse::Unhandled;
+        refusal ? send(std::move(*refusal), out) : respond(request, out);
+        return httplib::Server::HandlerResponse::Handled;
+      });
+  server.Post("/api/:action", respond);
   port_ = port == 0                              ? server.bind_to_any_port(kLoopback)
           : server.bind_to_port(kLoopback, port) ? port
                                                  : -1;

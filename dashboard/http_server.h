@@ -12,6 +12,8 @@ namespace rung {
 struct HttpRequest {
   std::string path;
   std::map<std::string, std::string> query;
+  bool is_post = false;
+  std::string body;
 };
 
 struct HttpResponse {
@@ -23,13 +25,15 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
 };
 
-// Called on several threads at once. An InputError becomes a 404 and any other error a 500.
+// Called on several threads at once. An InputError becomes a 404, or for a POST a 400, and any
+// other error a 500.
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
-// Answers GET and HEAD on 127.0.0.1 while it lives, and only if addressed by a loopback name: so a
-// web page cannot reach it through a domain of its own. Every request must have the server's token
-// in its query. A cookie would not do, since browsers send it to every port, and so to other users'
-// servers. Keeps httplib in one source file.
+// Answers GET, HEAD and POST on 127.0.0.1 while it lives, and only if addressed by a loopback name:
+// so a web page cannot reach it through a domain of its own. Every request must have the server's
+// token in its query. A cookie would not do, since browsers send it to every port, and so to other
+// users' servers. A POST must also name the server itself as its Origin. Keeps httplib in one
+// source file.
 class HttpServer {
  public:
   // Port 0 takes any that is free. Throws Error if the port cannot be had.

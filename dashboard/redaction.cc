@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/text.h"
 
 namespace rung {
 namespace {
@@ -81,6 +82,16 @@ class Redactor {
     status["jobs"] = status["devices"] = Json::array();
     if (status["state"] == "failed") status["note"] = kWithheld;
     redact_strings(status["note"]);
+    redact_strings(status["changes"]);
+  }
+
+  // A GPU may be named by its UUID, and a slice of one always is.
+  std::string without_serial_numbers(const std::string& list) {
+    std::vector<std::string> gpus = split_at(list, ',');
+    for (std::string& gpu : gpus) {
+      if (!gpu.empty() && !is_digits(gpu)) gpu = alias("gpu", gpus_, gpu);
+    }
+    return joined(gpus, ",");
   }
 
   void redact_history(Json& history) {
@@ -89,6 +100,7 @@ class Redactor {
       const std::size_t slash = std::min(slot.rfind('/'), slot.size());
       attempt["slot"] = alias("host", hosts_, slot.substr(0, slash)) + slot.substr(slash);
       attempt["error"] = "";
+      attempt["gpus"] = without_serial_numbers(attempt["gpus"]);
     }
     for (Json& trial : history["trials"]) {
       if (trial["error"].is_string() && !trial["error"].get<std::string>().empty())
@@ -106,6 +118,7 @@ class Redactor {
   }
 
   Numbers hosts_;
+  Numbers gpus_;
   Numbers folders_;
 };
 

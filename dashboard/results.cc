@@ -57,9 +57,12 @@ Json SweepResults::best_value() const {
       rank_trials(sweep_.catalog, sweep_.folder,
                   {.objective = sweep_.catalog.objective(),
                    .check = std::bind_front(&FaultCache::find_fault, &faults_)});
-  if (ranking.trials.empty()) return nullptr;
+  Json json = {{"best", nullptr}, {"damaged", ranking.damaged}};
+  if (ranking.trials.empty()) return json;
   const RankedTrial& best = ranking.trials.front();
-  return (best.repeats ? best.repeats->mean : best.metrics).at(sweep_.catalog.objective().metric);
+  json["best"] =
+      (best.repeats ? best.repeats->mean : best.metrics).at(sweep_.catalog.objective().metric);
+  return json;
 }
 
 Json SweepResults::offer(const RankedTrial& result) const {
@@ -120,6 +123,8 @@ RankedTrial SweepResults::resolve(const Choice& choice) const {
     const RankQuery query{.objective = catalog.objective(), .filter = filter_for(choice)};
     return require_ranking(catalog, sweep_.folder, query).trials.front();
   }
+  if (catalog.trial(*choice.trial).excluded)
+    throw InputError("trial {} is excluded; take it back to get its weights.", *choice.trial);
   for (const CheckpointRecord& kept : catalog.checkpoints(*choice.trial)) {
     if (kept.id.epoch != choice.epoch) continue;
     return {*choice.trial, kept.id.epoch, kept.metrics, catalog.config(*choice.trial), kept};

@@ -36,7 +36,7 @@ class SweepResults {
   Json leaders(const Choice& choice, std::int64_t top) const;
   // The same of the Pareto front, with no offer.
   Json front(const Choice& choice) const;
-  // What the best result ranks by; null if there is none.
+  // {best, damaged}: what the best result ranks by, or null; and the trials passed over for it.
   Json best_value() const;
 
   // The Python that loads a download of that epoch's weights, which the sweep need not still hold.

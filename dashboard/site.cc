@@ -9,7 +9,9 @@
 #include "base/text.h"
 #include "dashboard/answers.h"
 #include "dashboard/page.h"
+#include "dashboard/posted_command.h"
 #include "dashboard/redaction.h"
+#include "scheduler/requests/send.h"
 
 namespace rung {
 namespace {
@@ -64,8 +66,8 @@ HttpResponse attachment(Download download) {
 
 }  // namespace
 
-Site::Site(const Path& root, const Exporter& exporter)
-    : root_(SweepFolder(root).root()), exporter_(exporter) {
+Site::Site(const Path& root, const Exporter& exporter, Access access)
+    : root_(SweepFolder(root).root()), exporter_(exporter), access_(access) {
   if (!sweep_paths().empty()) return;
   throw InputError(
       "{} {}. Name the folder that `rung run` made, such as runs/NAME, or runs itself.",
@@ -97,6 +99,7 @@ std::string Site::sweeps_json() const {
 }
 
 HttpResponse Site::respond(const HttpRequest& request) const {
+  if (request.is_post) return steer(request);
   if (request.path == "/") return {.type = "text/html; charset=utf-8", .body = page_html("null")};
   if (request.path == "/api/sweeps") return {.body = sweeps_json()};
   if (request.path == "/api/ping") return {.body = "true"};
@@ -104,16 +107,33 @@ HttpResponse Site::respond(const HttpRequest& request) const {
   throw InputError("there is no such page.");
 }
 
-HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
-  const std::string path = query_text(request, "sweep");
+std::string Site::sweep_in(const HttpRequest& request) const {
+  std::string path = query_text(request, "sweep");
   if (std::ranges::count(sweep_paths(), path) == 0) throw InputError("there is no such sweep.");
-  const OpenSweep sweep(root_, path);
+  return path;
+}
+
+HttpResponse Site::steer(const HttpRequest& request) const {
+  if (access_ == Access::kReadOnly)
+    return {403, "text/plain; charset=utf-8", "This dashboard was started with --read-only.\n"};
+  const SweepFolder folder(root_ / sweep_in(request));
+  const SteeringCommand command =
+      posted_command(request.path.substr(std::size("/api")), request.body);
+  return {.body = to_text(to_json(send_command(folder, command)))};
+}
+
+HttpResponse Site::respond_about_sweep(const HttpRequest& request) const {
+  const OpenSweep sweep(root_, sweep_in(request));
   const SweepResults results(sweep, exporter_, faults_);
   const auto answers = [&] { return SweepAnswers(sweep, results); };  // Parses the sweep file.
   const Choice choice = query_choice(request);
   const std::string question = request.path.substr(std::size("/api"));
 
-  if (question == "status") return {.body = to_text(answers().status())};
+  if (question == "status") {
+    Json status = answers().status();
+    status["can_steer"] = access_ == Access::kSteering;
+    return {.body = to_text(status)};
+  }
   if (question == "history") return {.body = answers().history()};
   if (question == "trial")
     return {.body = to_text(answers().trial(query_integer(request, "trial")))};

@@ -16,6 +16,7 @@ constexpr int kUsualPort = 8642;
 struct DashboardArguments {
   std::string dir;
   std::optional<std::int64_t> port;
+  bool read_only = false;
 };
 
 int serve_dashboard(const DashboardArguments& arguments) {
@@ -24,7 +25,8 @@ int serve_dashboard(const DashboardArguments& arguments) {
     throw InputError("--port is {}; give 1 to 65535, or 0 for any free port.", port);
   }
   const BestExporter exporter;
-  const Site site(arguments.dir, exporter);
+  const Site site(arguments.dir, exporter,
+                  arguments.read_only ? Site::Access::kReadOnly : Site::Access::kSteering);
   const auto respond = [&site](const HttpRequest& request) { return site.respond(request); };
   std::signal(SIGPIPE, SIG_IGN);
   EventLoop loop;
@@ -58,11 +60,12 @@ void define_dashboard(Command& command) {
   command.option(
       "--port", "N", arguments.port,
       fmt::format("The port on 127.0.0.1 (default: {}, or any if that is taken)", kUsualPort));
+  command.flag("--read-only", arguments.read_only, "Let the page change nothing");
   command.action([&arguments] { return serve_dashboard(arguments); });
 }
 
-const CommandEntry kDashboardEntry{Section::kLookUp, "dashboard", "Watch a sweep in a browser",
-                                   &define_dashboard};
+const CommandEntry kDashboardEntry{Section::kLookUp, "dashboard",
+                                   "Watch and steer a sweep in a browser", &define_dashboard};
 
 }  // namespace
 }  // namespace rung::cli

@@ -23,6 +23,11 @@ int write_report(const ReportArguments& arguments) {
   if (out.empty() || std::filesystem::is_directory(out)) {
     throw InputError("--out must name a file, such as {}.", (out / "report.html").string());
   }
+  if (const std::string extension = lower_case(out.extension().string());
+      !extension.empty() && extension != ".html" && extension != ".htm") {
+    throw InputError("a report is a web page, so name it {}. A browser can print that as a PDF.",
+                     Path(out).replace_extension(".html").string());
+  }
   if (out.has_parent_path() && !std::filesystem::is_directory(out.parent_path())) {
     throw InputError("there is no folder {}; make it first.", out.parent_path().string());
   }

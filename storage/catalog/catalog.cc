@@ -275,14 +275,6 @@ std::int64_t Catalog::reached(TrialId trial, int epoch) const {
   return row.next() ? row.integer(0) : cadence().due(epoch);
 }
 
-void Catalog::visit_values(const Visitor<double>& visit) const {
-  Rows row = database_.query(
-      "SELECT value FROM reports LEFT JOIN json_each(metrics) "
-      "ON key = ? AND type IN ('real', 'integer') WHERE" RUNG_IS_NOT_EXCLUDED "ORDER BY sequence",
-      objective().metric);
-  while (row.next()) visit(row.real(0));
-}
-
 std::vector<std::string> Catalog::metric_names(std::optional<TrialId> trial) const {
   Rows rows = database_.query(
       "SELECT DISTINCT key FROM reports, json_each(metrics) WHERE ?1 IN (-1, trial) ORDER BY key",

@@ -86,9 +86,6 @@ class Catalog {
   std::optional<ReportRecord> report(TrialId trial, int epoch) const;
   // How far the trial had come at that epoch, in the sweep's unit.
   std::int64_t reached(TrialId trial, int epoch) const;
-  // The sweep's metric in each report but excluded trials', in the order recorded; NaN where it is
-  // not finite.
-  void visit_values(const Visitor<double>& visit) const;
   // Sorted.
   std::vector<std::string> metric_names(std::optional<TrialId> trial = std::nullopt) const;
   // The last epoch on record for each of the trial's attempts that has one, by attempt.

@@ -58,7 +58,8 @@ std::string history_json(const Catalog& catalog, bool live) {
   const Snapshot snapshot = catalog.snapshot();
   Rows attempts = catalog.database().query(R"sql(SELECT json_group_array(json_object(
       'id', trial, 'number', attempt, 'slot', slot, 'fromEpoch', from_epoch,
-      'started', round(started, 3), 'ended', round(ended, 3), 'cause', cause, 'error', error))
+      'started', round(started, 3), 'ended', round(ended, 3), 'cause', cause, 'error', error,
+      'gpus', coalesce(gpus, ''), 'peakGpuMemory', peak_gpu_memory))
     FROM attempts)sql");
   attempts.next();
   std::string json = fmt::format(R"({{"attempts":{},"trials":[)", attempts.view(0));

@@ -12,18 +12,25 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from harness import ROOT, rung
+from harness import ROOT, rung, rung_json
 from rung import Sweep as StoredSweep
 from sweeps.samples import dashboard, dashboard_process
 from sweeps.toy import TRAINER, Sweep, epochs
 
 
-def fetch(address, path, method="GET", **headers):
+def fetch(address, path, method="GET", body=None, **headers):
     parts = urlsplit(address)
     connection = http.client.HTTPConnection(parts.netloc)
-    connection.request(method, path + ("&" if "?" in path else "?") + parts.query, headers=headers)
+    connection.request(method, path + ("&" if "?" in path else "?") + parts.query, body, headers)
     with connection.getresponse() as response:
         return response.status, response.read()
+
+
+def post(address, action, command, sweep=".", **headers):
+    """As the page does, unless the headers say otherwise."""
+    headers = {"Origin": f"http://{urlsplit(address).netloc}", **headers}
+    headers = {name: value for name, value in headers.items() if value is not None}
+    return fetch(address, f"/api/{action}?sweep={sweep}", "POST", json.dumps(command), **headers)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +39,7 @@ def address(mixed):
         yield served
 
 
-def test_only_loopback_names_and_only_reading(address):
+def test_only_loopback_names_and_known_methods(address):
     assert urlsplit(address).hostname == "127.0.0.1"
     for host in ["localhost", "localhost:9000", "127.0.0.1:1", "[::1]:80"]:
         assert fetch(address, "/api/sweeps", Host=host)[0] == 200
@@ -144,6 +151,45 @@ def test_serving_changes_nothing(mixed, address):
     assert contents() == before
 
 
+def test_a_change_needs_the_token_and_the_page_s_own_origin(mixed, tmp_path):
+    copy = shutil.copytree(mixed.dir, tmp_path / "copy")
+    exclude = {"trials": [2], "undo": False}
+    with dashboard(copy, "--read-only") as address:
+        status, body = post(address, "exclude", exclude)
+        assert status == 403 and b"--read-only" in body
+    with dashboard(copy) as address:
+        own = urlsplit(address).netloc
+        for origin in [None, "null", "http://127.0.0.1:1", f"http://{own}0", f"https://{own}"]:
+            assert post(address, "exclude", exclude, Origin=origin)[0] == 403
+        foreign = {"Host": "example.test", "Origin": "http://example.test"}
+        assert post(address, "exclude", exclude, **foreign)[0] == 403
+        assert post(address.partition("?")[0], "exclude", exclude)[0] == 403
+        assert fetch(address, "/api/exclude?sweep=.&trials=2")[0] == 404
+        for action, command in [
+            ("exclude", {"trials": [2]}),
+            ("exclude", {**exclude, "trials": [2.5]}),
+            ("exclude", {**exclude, "trials": [2, 99]}),
+            ("add", {"from": 0, "values": {"lr": "[1"}}),
+            ("add", {"from": 0, "values": {"rate": "1"}}),
+            ("set", {"assignments": ["command=[true]"]}),
+            ("set", []),
+            ("weights", {}),
+        ]:
+            assert post(address, action, command)[0] == 400
+        assert post(address, "exclude", exclude, sweep="..")[0] == 400
+        assert rung_json("status", copy)["changes"] == []
+
+        assert json.loads(post(address, "exclude", exclude)[1])["text"] == "excluded trial 2"
+        assert (
+            fetch(address, "/api/weights?sweep=.")[1]
+            == (copy / "trials/000005/best.pt").read_bytes()
+        )
+        for query in ["trial=2", "trial=2&epoch=2"]:
+            status, body = fetch(address, f"/api/weights?sweep=.&{query}")
+            assert status != 200 and b"excluded" in body
+        assert json.loads(fetch(address, "/api/sweeps")[1])[0]["improvements"][-1][-1] == 1.5
+
+
 def test_refusals(mixed, address, tmp_path):
     assert (
         "--port" in rung("dashboard", mixed.dir, "--port", urlsplit(address).port, status=1).stderr
@@ -160,6 +206,8 @@ def test_a_report_replaces_only_a_report(mixed, tmp_path):
     rung("report", mixed.dir, "--out", out, "--force")
     rung("report", mixed.dir, "--out", out)
     assert out.read_text().count(str(mixed.dir)) == 0
+    assert "x.html" in rung("report", mixed.dir, "--out", tmp_path / "x.pdf", status=2).stderr
+    assert not (tmp_path / "x.pdf").exists()
 
 
 def test_a_report_tells_of_machines_and_users_only_if_asked(tmp_path):
@@ -169,6 +217,7 @@ def test_a_report_tells_of_machines_and_users_only_if_asked(tmp_path):
     space["notes"] = {"value": {"data": {"path": "/data/ann/notes"}}}
     sweep = Sweep(tmp_path, search="grid", space=space, scheduler=epochs(2))
     sweep.run()
+    rung("add", sweep.dir, "--from=0", "model=/home/ann/models/large")
     (tmp_path / "damaged").mkdir()
     (tmp_path / "damaged/catalog.db").write_text("not a database" * 100)
 

@@ -12,9 +12,9 @@ MIXED_LOSSES = [[9, 8, 7], [6, 5, 4], [3, 0.5, 2], ["nan"] * 3, [8.5, 1, 1], [1.
 
 
 @contextlib.contextmanager
-def dashboard_process(folder):
+def dashboard_process(folder, *options):
     """Serves the folder, and gives the server and its address."""
-    command = ["rung", "dashboard", str(folder), "--port", "0"]
+    command = ["rung", "dashboard", str(folder), "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server, server.stdout.readline().strip()
@@ -24,8 +24,8 @@ def dashboard_process(folder):
 
 
 @contextlib.contextmanager
-def dashboard(folder):
-    with dashboard_process(folder) as (_, address):
+def dashboard(folder, *options):
+    with dashboard_process(folder, *options) as (_, address):
         yield address
 
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace rung {
+
+// The part of a failed attempt's output that explains the failure.
+struct FailureOutput {
+  std::string text;
+  bool is_traceback = false;
+};
+
+// The whole traceback of the exception that `error` names, with those that it is chained to. A
+// program may also print exceptions that it handles, so if `error` names none, as when the process
+// was killed, this is only the last few lines.
+FailureOutput failure_output(std::string_view printed, std::string_view error);
+
+}  // namespace rung
