@@ -3,13 +3,14 @@
 import contextlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from selenium import webdriver
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
-from harness import wait_until
+from harness import ROOT, wait_until
 from installing import from_environment_script
 
 DESKTOP, PHONE = (1360, 900), (390, 800)
@@ -74,6 +75,13 @@ class Browser:
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
 
+    def run_module(self, source, function, *arguments):
+        """Calls a function that a module exports. Its imports are relative to the page's folder."""
+        esbuild = [f"{os.environ['RUNG_PAGE_TOOLS']}/bin/esbuild", "--bundle", "--global-name=test"]
+        page = ROOT / "dashboard/page"
+        script = subprocess.check_output(esbuild, input=source, text=True, cwd=page)
+        return self.run(f"{script} return test.{function}(...arguments)", *arguments)
+
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
@@ -102,6 +110,22 @@ class Browser:
         plot = self.find(f'[aria-label="{description}"]')
         return self.run("return JSON.parse(JSON.stringify(arguments[0][arguments[1]]))", plot, part)
 
+    def point(self, description, x, y):
+        """Where on the screen a chart with linear axes has that point."""
+        area, layout = (
+            self.box(f'[aria-label="{description}"] .nsewdrag'),
+            self.chart(description, "layout"),
+        )
+        (left, right), (bottom, top) = layout["xaxis"]["range"], layout["yaxis"]["range"]
+        return (
+            area["left"] + area["width"] * (x - left) / (right - left),
+            area["bottom"] - area["height"] * (y - bottom) / (top - bottom),
+        )
+
+    def focused(self):
+        """The name or the text of what has the focus."""
+        return self.run("const e = document.activeElement; return e.ariaLabel ?? e.textContent")
+
     def box(self, selector, text=None):
         """Where on the screen the first such element is, once it has been scrolled into view."""
         return self.run(
@@ -122,6 +146,15 @@ class Browser:
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
         self.settle()
 
+    def retype(self, selector, *keys):
+        """Clicks into a box, and types over all that is in it."""
+        self.click(selector)
+        control = webdriver.Keys.CONTROL
+        webdriver.ActionChains(self.driver).key_down(control).send_keys("a").key_up(
+            control
+        ).perform()
+        self.press(*keys)
+
     def paste(self):
         """Pastes into the filter, which has the focus, and returns what that then holds."""
         control = webdriver.Keys.CONTROL
@@ -133,6 +166,12 @@ class Browser:
     def click(self, selector, text=None):
         """The button is held for a while, in which the page may change."""
         self.drag(*[self.centre(selector, text)] * 2, steps=0)
+
+    def double_click(self, place):
+        actions = ActionBuilder(self.driver, duration=0)
+        actions.pointer_action.move_to_location(*map(round, place)).click().pause(0.05).click()
+        actions.perform()
+        self.settle()
 
     def drag(self, start, end, steps=5, pointer="mouse"):
         actions = ActionBuilder(self.driver, mouse=PointerInput(pointer, pointer), duration=0)
@@ -174,6 +213,7 @@ def chromium(downloads):
     # Given the driver's path, Selenium downloads nothing.
     with webdriver.Chrome(options, webdriver.ChromeService(driver_program)) as driver:
         yield Browser(driver, downloads)
+        driver.close()  # If Selenium ends the connection itself, it may wait ten seconds for that.
 
 
 @contextlib.contextmanager

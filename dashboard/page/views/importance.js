@@ -1,12 +1,11 @@
 // Which parameters matter, and which of their values do well or fail.
 
 import { ascending } from "../charts/axes.js";
+import { clearEffects } from "../effects.js";
 import { bars, h, muted, nothing, pairs } from "../elements.js";
 import { hasOutcome } from "../sweep.js";
-import { shortened, shortenedApart } from "../text.js";
+import { counted, shortened, shortenedApart } from "../text.js";
 import { digitsFor, exactText, numberText } from "../values.js";
-
-const FEWEST_FOR_IMPORTANCE = 8;
 
 // The trials that have an outcome, one for each configuration, best first. Each is {trial, tie};
 // neighbours with the same `tie` are level. Those that failed without a result are last.
@@ -23,33 +22,19 @@ export function leadingFifth(outcomes) {
   return fifth.map(({ trial }) => trial).filter((trial) => trial.contender);
 }
 
-// The share of the variance in the trials' ranks that grouping them by this parameter explains,
-// less what chance would explain (epsilon squared). Ranks, so that a diverged trial is merely last.
-function importance(parameter, outcomes) {
-  const samples = [];
+// Those that are level share the middle of their ranks.
+function ranksOf(outcomes) {
+  const ranks = [];
   for (let first = 0, end = 0; first < outcomes.length; first = end) {
     while (end < outcomes.length && outcomes[end].tie === outcomes[first].tie) end++;
-    for (const { trial } of outcomes.slice(first, end)) {
-      const value = trial.parameters.get(parameter.name);
-      if (value !== undefined) samples.push({ value, rank: (first + end) / 2 });
-    }
+    while (ranks.length < end) ranks.push((first + end) / 2);
   }
-  const count = samples.length;
-  const bins = Math.min(12, Math.max(2, Math.round(Math.sqrt(count) / 1.5)));
-  if (!parameter.levels) samples.sort((a, b) => a.value - b.value);
-  const mean = samples.reduce((sum, { rank }) => sum + rank, 0) / count;
-  const groups = new Map();
-  let [total, between, key] = [0, 0, 0];
-  samples.forEach(({ value, rank }, index) => {
-    if (parameter.levels) key = exactText(value);
-    else if (value !== samples[index - 1]?.value) key = Math.floor((index * bins) / count);
-    const [size, sum] = groups.get(key) ?? [0, 0];
-    groups.set(key, [size + 1, sum + rank - mean]);
-    total += (rank - mean) ** 2;
-  });
-  for (const [size, sum] of groups.values()) between += sum ** 2 / size;
-  if (total === 0 || groups.size >= count) return 0;
-  return Math.max(0, 1 - ((1 - between / total) * (count - 1)) / (count - groups.size));
+  return ranks;
+}
+
+function effectsAmong(sweep, outcomes) {
+  const column = ({ name }) => [name, outcomes.map(({ trial }) => trial.parameters.get(name))];
+  return clearEffects(sweep.parameters.map(column), ranksOf(outcomes));
 }
 
 // The middle half of a quantity's values, or the commonest level.
@@ -81,32 +66,49 @@ function alwaysFailingLevels(sweep, outcomes) {
     });
 }
 
-// Failures that another parameter accounts for say nothing of this one, and would hide its effect.
-function outcomesRelevantTo({ name }, outcomes, failing) {
+// Failures that one parameter accounts for say nothing of the others, and would hide their effects.
+// So each of the `failing` is judged with its own failures, and the rest with none.
+function sharesOf(sweep, outcomes, failing) {
   const failuresOf = (levels) => new Set(levels.flatMap(({ failures }) => failures));
-  const [explained, own] = [failing, failing.filter((level) => level.name === name)].map(
-    failuresOf,
-  );
-  return outcomes.filter((outcome) => own.has(outcome) || !explained.has(outcome));
+  const explained = failuresOf(failing);
+  const effectsWith = (own) =>
+    effectsAmong(
+      sweep,
+      outcomes.filter((outcome) => own.has(outcome) || !explained.has(outcome)),
+    );
+  const shares = effectsWith(new Set());
+  for (const [name, levels] of Map.groupBy(failing, (level) => level.name)) {
+    const share = effectsWith(failuresOf(levels)).get(name);
+    if (share) shares.set(name, share);
+  }
+  return shares;
 }
 
 export function importanceSummary(sweep, outcomes) {
+  if (sweep.parameters.length === 0) return nothing("No parameter varies.");
   const failing = alwaysFailingLevels(sweep, outcomes);
   const row = (each) => [each.name, `${shortened(each.level, 32)} (all ${each.failures.length})`];
   const failures = failing.length > 0 && [h("h3", {}, "Always failed"), pairs(failing.map(row))];
-  if (outcomes.length < FEWEST_FOR_IMPORTANCE || sweep.parameters.length === 0) {
-    const needs = `This needs parameters that vary, and ${FEWEST_FOR_IMPORTANCE} configurations tried.`;
-    return [nothing(needs), failures];
-  }
-  const shareOf = (each) => importance(each, outcomesRelevantTo(each, outcomes, failing));
-  const shares = sweep.parameters.map((each) => [each.name, shareOf(each)]);
-  shares.sort((a, b) => b[1] - a[1]);
+  const shares = sharesOf(sweep, outcomes, failing);
+  const sample = counted(outcomes.length, "configuration");
+  if (shares.size === 0)
+    return [nothing(`No effect can be told from chance in ${sample}.`), failures];
+  const clear = sweep.parameters.filter(({ name }) => shares.has(name));
+  clear.sort((a, b) => shares.get(b.name) - shares.get(a.name));
+  const others = sweep.parameters
+    .map(({ name }) => name)
+    .filter((name) => !shares.has(name) && !failing.some((level) => level.name === name));
+  const bar = ({ name }) => [name, shares.get(name), `${Math.round(100 * shares.get(name))}%`];
   const fifth = leadingFifth(outcomes);
   return [
-    bars(shares.map(([name, share]) => [name, share, `${Math.round(100 * share)}%`])),
-    muted("How much of the order of the trials each parameter explains by itself, beyond chance."),
+    bars(clear.map(bar)),
+    muted(`How much of the order of ${sample} each explains, beyond chance and the clearer ones.`),
+    others.length > 0 && [
+      h("h3", {}, "No clear effect of their own so far"),
+      h("p", {}, others.join(", ")),
+    ],
     h("h3", {}, "Typical of the leading fifth"),
-    pairs(sweep.parameters.map((each) => [each.name, favouredValues(each, fifth)])),
+    pairs(clear.map((each) => [each.name, favouredValues(each, fifth)])),
     failures,
   ];
 }
