@@ -1,14 +1,16 @@
 // Chooses the view from the address, and keeps it up to date.
 //
 // A view is a function that returns {elements, update(scene)}. Its elements last, so zoom, focus and
-// scrolling survive updates. A scene has the `sweep`; the filter, `where`; the `trials` that pass it,
-// best first; their `leaders`, from results.js; and the first of those, `best`.
+// scrolling survive updates. A scene has the `sweep`; the filter, `where`; the trials `matching` it,
+// best first; as `trials`, those of them that are not excluded; their `leaders`, from results.js; and
+// the first of those, `best`.
 
 import { filtered, go, link, onlyThese, route } from "./address.js";
-import { ask, askIfAble, connection, embedded, isCurrent, Unreachable } from "./connection.js";
-import { fill, h, muted, stateBadge } from "./elements.js";
+import { ask, askIfAble, connection, embedded, isCurrent, noteFailure } from "./connection.js";
+import { fill, h, muted, stateBadge, warning } from "./elements.js";
 import { ambiguities, parseFilter } from "./filter.js";
 import { askForResults } from "./results.js";
+import { latestChange } from "./steering.js";
 import { Sweep } from "./sweep.js";
 import { capitalised, counted, countText, dateText, durationText } from "./text.js";
 import { ancestryView } from "./views/ancestry.js";
@@ -35,35 +37,60 @@ const VIEWS = new Map([
 ]);
 
 const byId = (id) => document.getElementById(id);
-const app = { sweeps: undefined, sweep: undefined, view: undefined, viewKey: "", shown: "" };
-const scrollPlaces = new Map();
+const app = {
+  sweeps: undefined,
+  sweep: undefined,
+  view: undefined,
+  viewKey: "",
+  shown: "",
+  heard: undefined, // When the data was last brought up to date, in seconds since 1970.
+  where: undefined, // The filter that the box was last seen to agree with.
+};
+const places = new Map();
 
-// A view that is returned to is scrolled to where it was left.
+const withKey = (key) => [...byId("view").querySelectorAll(`[data-key="${CSS.escape(key)}"]`)];
+
+// Two links to one trial have the same key, so they are also counted.
+function placeInView() {
+  const { key } = document.activeElement.dataset;
+  return { scrollY, key, index: key && withKey(key).indexOf(document.activeElement) };
+}
+
+// A view that is returned to is scrolled to where it was left, and has the focus where it was.
 async function show(key, makeView, subject) {
   if (key === app.viewKey) return app.view.update(subject);
   const main = byId("view");
   const hadFocus = main.contains(document.activeElement);
-  scrollPlaces.set(app.viewKey, scrollY);
+  const [left, place = { scrollY: 0 }] = [placeInView(), places.get(key)];
+  places.set(app.viewKey, left);
   main.querySelectorAll(".js-plotly-plot").forEach(Plotly.purge);
   [app.viewKey, app.view] = [key, makeView()];
   main.replaceChildren(...app.view.elements);
   if (hadFocus) main.focus({ preventScroll: true });
   await app.view.update(subject);
-  scrollTo(0, scrollPlaces.get(key) ?? 0);
+  scrollTo(0, place.scrollY);
+  if (![main, document.body].includes(document.activeElement)) return;
+  // From one trial to the next, the focus stays on "Next".
+  const again = ({ key, index }) => key && withKey(key)[index];
+  ((left.key?.startsWith("step ") && again(left)) || again(place))?.focus({ preventScroll: true });
 }
+
+// A change to a sweep that is not running leaves `updated` as it is.
+const versionOf = ({ updated, state, changes }) => `${updated} ${state} ${changes.length}`;
 
 // The history is fetched again only when the catalog has changed.
 async function loadSweep(path) {
   const old = app.sweep?.path === path && app.sweep.status;
   try {
     const status = await ask("status", { sweep: path });
-    if (old && old.updated === status.updated && old.state === status.state) {
+    if (old && versionOf(old) === versionOf(status)) {
       app.sweep.status = status;
     } else {
       app.sweep = new Sweep(path, status, await ask("history", { sweep: path }));
     }
   } catch (error) {
-    if (!old || !(error instanceof Unreachable)) throw error;
+    if (!old) throw error;
+    noteFailure(error);
   }
   return app.sweep;
 }
@@ -72,10 +99,11 @@ async function loadSweep(path) {
 async function sceneOf(sweep, where) {
   let scene;
   try {
-    scene = { sweep, where, trials: sweep.ranked.filter(parseFilter(where, sweep)) };
+    scene = { sweep, where, matching: sweep.ranked.filter(parseFilter(where, sweep)) };
   } catch (error) {
-    scene = { sweep, where: "", trials: sweep.ranked, problem: error.message };
+    scene = { sweep, where: "", matching: sweep.ranked, problem: error.message };
   }
+  scene.trials = scene.matching.filter((trial) => !trial.excluded);
   const leaders = await askForResults("leaders", scene);
   return { ...scene, leaders, best: leaders.results[0] };
 }
@@ -96,23 +124,36 @@ function showHeader(status, views = [], current) {
   byId("filter").hidden = !status;
 }
 
-function filterSummary({ sweep, where, trials, problem }) {
+function filterSummary({ sweep, where, matching, problem }) {
   const clear = link(filtered(""), "Clear the filter");
   if (problem) return ["The filter is not applied. ", clear];
   if (!where) return [];
-  const share = `${countText(trials.length)} of ${counted(sweep.trials.length, "trial")} match. `;
-  const count = trials.length > 0 ? share : h("b", {}, "No trial matches. ");
+  const share = `${countText(matching.length)} of ${counted(sweep.trials.length, "trial")} match. `;
+  const count = matching.length > 0 ? share : h("b", {}, "No trial matches. ");
   return [count, ambiguities(where, sweep).map((text) => `${text} `), clear];
+}
+
+// What holds for the whole sweep, and so stands above every view.
+function notices({ sweep, leaders }) {
+  const slow = ({ trial, text }) =>
+    h(
+      "p",
+      { class: "warning" },
+      link({ trial }, capitalised(text), { "data-key": `slow ${trial}` }),
+    );
+  return [latestChange(sweep), sweep.status.slow.map(slow), leaders.notes.map(warning)];
 }
 
 // Returns what the user should be told, if anything.
 async function render() {
   const address = location.hash; // It may change while this waits for answers.
   const { sweep: named, view: wanted, trial, where = "" } = route();
+  connection.refusal = undefined;
   const isSingle = () => app.sweeps?.[0]?.path === ".";
   if (!named && !isSingle()) app.sweeps = (await askIfAble("sweeps")) ?? app.sweeps;
   const path = named ?? (isSingle() && ".");
   const scene = path && (await sceneOf(await loadSweep(path), where));
+  fill(byId("notices"), scene && notices(scene));
   const facts = scene ? [scene.sweep.status, leadersDigest(scene.leaders)] : app.sweeps;
   const shown = JSON.stringify([
     address,
@@ -138,21 +179,22 @@ async function render() {
     showHeader();
     await show("sweeps", sweepsView, app.sweeps);
   }
-  app.shown = shown;
+  if (!connection.refusal) app.shown = shown;
   return scene?.problem;
 }
 
 const leadersDigest = ({ results, ...rest }) => [results.map((r) => [r.trial.id, r.epoch]), rest];
 
 function showAge(problem) {
-  const heard = connection.heard && dateText(connection.heard);
-  const age = heard && durationText(Math.max(1, Date.now() / 1000 - connection.heard));
-  const outage = `The dashboard is not answering. ${heard ? `This is how things stood ${age} ago. ` : ""}Trying again…`;
+  const heard = app.heard && dateText(app.heard);
+  const age = heard && durationText(Math.max(1, Date.now() / 1000 - app.heard));
+  const outage = connection.isLost ? "The dashboard is not answering." : connection.refusal;
+  const stale = heard ? `This is how things stood ${age} ago. ` : "";
   fill(
     byId("age"),
     embedded ? `Report of ${dateText(embedded.written, "long")}` : heard && `As of ${heard}`,
   );
-  fill(byId("problem"), connection.isLost ? outage : problem);
+  fill(byId("problem"), outage ? `${outage} ${stale}Trying again…` : problem);
 }
 
 // Renders run one at a time. The pause between them grows with their cost, so that a huge sweep
@@ -164,7 +206,13 @@ function refresh() {
   document.body.setAttribute("aria-busy", true);
   const turn = rendering.then(async () => {
     const began = performance.now();
-    showAge(await render().catch((error) => error.message));
+    try {
+      const problem = await render();
+      if (isCurrent()) app.heard = Date.now() / 1000;
+      showAge(problem);
+    } catch (error) {
+      showAge(error.message);
+    }
     if (turn === rendering) document.body.setAttribute("aria-busy", false);
     clearTimeout(timer);
     const cost = connection.isLost ? 0 : performance.now() - began;
@@ -204,19 +252,23 @@ const theme = {
   },
 };
 
+// What has been typed since the box itself set the filter stays.
 function followAddress() {
-  byId("filter").value = route().where ?? "";
+  const { where = "" } = route();
+  if (where !== app.where) [app.where, byId("filter").value] = [where, where];
   refresh();
 }
 
+// Not on `change`, which does not come if the box is emptied and the same is typed again.
 function applyFilter() {
-  const where = byId("filter").value.trim();
-  if (where !== (route().where ?? "")) go(filtered(where));
+  app.where = byId("filter").value.trim();
+  if (app.where !== (route().where ?? "")) go(filtered(app.where));
 }
 
 function onKey(event) {
   const isTyping = event.target.matches("input:not([type=checkbox]), select");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const hasDialog = document.querySelector("dialog[open]");
+  if (isTyping || hasDialog || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/") byId("filter").focus();
   else if (event.key === "Escape" && route().trial) go({});
   else if (/^[1-9]$/.test(event.key)) byId("tabs").children[event.key - 1]?.click();
@@ -234,10 +286,12 @@ byId("home").addEventListener("click", (event) => {
   event.preventDefault();
   go(onlyThese({}));
 });
-byId("filter").addEventListener("change", applyFilter);
+byId("filter").addEventListener("blur", applyFilter);
+byId("filter").addEventListener("keydown", (event) => event.key === "Enter" && applyFilter());
 byId("filter").addEventListener("input", (event) => event.target.value || applyFilter());
 document.addEventListener("keydown", onKey);
 document.addEventListener("visibilitychange", poll);
 addEventListener("hashchange", followAddress);
-byId("filter").value = route().where ?? "";
+addEventListener("steered", refresh);
+app.where = byId("filter").value = route().where ?? "";
 theme.apply();

@@ -1,6 +1,6 @@
 // Where answers come from: the server, or in a report the page itself.
 
-import { capitalised } from "./text.js";
+import { sentence } from "./text.js";
 
 const PROBE_AFTER_MS = 2000;
 const PROBE_TIMEOUT_MS = 6000;
@@ -8,12 +8,12 @@ const PROBE_TIMEOUT_MS = 6000;
 // Null in the live page. In a report, everything that there is to ask.
 export const embedded = JSON.parse(document.getElementById("answers").textContent);
 
-export class Unreachable extends Error {}
+class Unreachable extends Error {}
 
 // An answer may take long, so requests have no timeout. While one waits, a ping tests the server.
 export const connection = {
   isLost: false,
-  heard: undefined, // When the server last answered, in seconds since 1970.
+  refusal: undefined, // The first error that the server gave during the latest update.
   waiting: new AbortController(),
 
   lose() {
@@ -32,13 +32,15 @@ export const connection = {
   },
 
   // Gives the response to `read`. Throws Unreachable, or an Error with the server's own words.
-  async request(question, query, read) {
+  async request(question, query, read, options = {}) {
     if (this.isLost) throw new Unreachable("The dashboard is not answering.");
     const watch = setInterval(() => this.probe(), PROBE_AFTER_MS);
     let refusal;
     try {
-      const response = await fetch(apiAddress(question, query), { signal: this.waiting.signal });
-      this.heard = Date.now() / 1000;
+      const response = await fetch(apiAddress(question, query), {
+        ...options,
+        signal: this.waiting.signal,
+      });
       if (response.ok) return await read(response);
       refusal = await response.text();
     } catch {
@@ -49,7 +51,7 @@ export const connection = {
     } finally {
       clearInterval(watch);
     }
-    throw new Error(capitalised(refusal));
+    throw new Error(sentence(refusal.trim()));
   },
 };
 
@@ -58,7 +60,7 @@ export const apiAddress = (question, query) =>
   `api/${question}?${new URLSearchParams({ ...query, token })}`;
 
 // Whether the page's data is live.
-export const isCurrent = () => !embedded && !connection.isLost;
+export const isCurrent = () => !embedded && !connection.isLost && !connection.refusal;
 
 export async function ask(question, query = {}) {
   if (!embedded) return connection.request(question, query, (response) => response.json());
@@ -69,9 +71,16 @@ export async function ask(question, query = {}) {
   return answer;
 }
 
-// As `ask`, but while the server is unreachable the answer is undefined.
-export function askIfAble(question, query) {
-  return ask(question, query).catch((error) => {
-    if (!(error instanceof Unreachable)) throw error;
-  });
+// For a catch, where the page can go on with what it has. The banner then says what is wrong.
+export function noteFailure(error) {
+  if (!(error instanceof Unreachable)) connection.refusal ??= error.message;
+}
+
+// As `ask`, but if the server cannot answer, the answer is undefined.
+export const askIfAble = (question, query) => ask(question, query).catch(noteFailure);
+
+// Changes a sweep; see dashboard/posted_command.h. Gives {text, trials}.
+export function post(action, sweep, command) {
+  const options = { method: "POST", body: JSON.stringify(command) };
+  return connection.request(action, { sweep: sweep.path }, (answer) => answer.json(), options);
 }

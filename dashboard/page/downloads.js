@@ -1,7 +1,9 @@
 // A result's weights to take away, and the Python that loads them.
 
+import { route } from "./address.js";
 import { apiAddress, ask, connection, embedded } from "./connection.js";
 import { fill, h, warning } from "./elements.js";
+import { mayTrainOn } from "./sweep.js";
 import { bytesText } from "./text.js";
 
 const FORM_NAMES = {
@@ -31,7 +33,7 @@ function fetchFile(form, query, onProgress) {
 
 // Links that download, and a line that says how the latest went.
 export class Downloads {
-  constructor(onSaved = () => {}) {
+  constructor(onSaved) {
     this.outcome = h("p", { class: "outcome muted", role: "status" });
     this.onSaved = onSaved;
   }
@@ -39,9 +41,11 @@ export class Downloads {
   link(form, query, text, style) {
     const onclick = (event) => {
       event.preventDefault();
-      this.save(form, query);
+      // This very click may have applied a filter, which the page has yet to show.
+      this.save(form, "where" in query ? { ...query, where: route().where ?? "" } : query);
     };
-    return h("a", { href: apiAddress(form, query), onclick, class: style, "data-key": form }, text);
+    const key = `${form} ${query.epoch ?? "best"}`;
+    return h("a", { href: apiAddress(form, query), onclick, class: style, "data-key": key }, text);
   }
 
   async save(form, query) {
@@ -89,7 +93,19 @@ export class WeightsOffer {
     this.code = h("pre", { class: "code", tabindex: 0 });
     const copy = h("button", { onclick: () => copyText(this.code, copy) }, "Copy");
     this.program = h("div", {}, h("div", { class: "row" }, this.caption, copy), this.code);
-    this.element = h("div", { class: "offer" }, this.links, this.downloads.outcome, this.program);
+    this.promise = h(
+      "p",
+      { class: "muted" },
+      "Better weights may come, so the Python that loads a download appears with it.",
+    );
+    this.element = h(
+      "div",
+      { class: "offer" },
+      this.links,
+      this.downloads.outcome,
+      this.promise,
+      this.program,
+    );
   }
 
   // Once weights are saved, the program stays the one for that file, though better ones may come.
@@ -102,6 +118,7 @@ export class WeightsOffer {
 
   showProgram(program) {
     this.program.hidden = !program;
+    this.promise.hidden ||= Boolean(program);
     fill(this.caption, program?.caption);
     fill(this.code, program?.code);
   }
@@ -136,7 +153,12 @@ export class WeightsOffer {
           offer.no_code && warning(offer.no_code),
         ],
     );
-    this.showProgram(this.held ?? (isEmpty ? undefined : programFor(result, offer)));
+    // The Python names a file, and one that is copied before the download could name another.
+    const mayImprove =
+      sweep.status.state === "running" && ("where" in choice || mayTrainOn(result.trial));
+    const waits = mayImprove && !embedded && Boolean(offer?.code);
+    this.promise.hidden = !waits;
+    this.showProgram(this.held ?? (isEmpty || waits ? undefined : programFor(result, offer)));
   }
 }
 

@@ -1,10 +1,10 @@
 // Building blocks of the page. Text only ever enters as text nodes, never as markup.
 
 import { isCurrent } from "./connection.js";
-import { capitalised, shortenedApart } from "./text.js";
+import { sentence, shortenedApart } from "./text.js";
 import { exactText, valueText } from "./values.js";
 
-const HANDLERS = ["onclick", "onchange"];
+const HANDLERS = ["onclick", "onchange", "onsubmit"];
 const SVG_TAGS = new Set(["svg", "g", "path", "line", "rect", "text", "title"]);
 
 export function h(tag, attributes, ...children) {
@@ -73,7 +73,7 @@ export const nothing = (...text) => h("p", { class: "empty" }, text);
 export const wrapping = (...text) => h("span", { class: "text" }, text);
 // A long name wraps between its words, where it can.
 const breakable = (name) => name.split(/(?<=[_./])/).map((word) => [word, h("wbr", {})]);
-export const warning = (text) => h("p", { class: "warning" }, capitalised(text));
+export const warning = (text) => h("p", { class: "warning" }, sentence(text));
 
 export function card(title, controls, ...content) {
   const head = h("div", { class: "row" }, h("h2", {}, title), controls);
@@ -88,6 +88,18 @@ export function stateBadge(state) {
   const colours = { finished: "completed", limited: "paused", interrupted: "paused" };
   if (state === "running" && !isCurrent()) return dot("pending", "was running");
   return dot(colours[state] ?? state, state);
+}
+
+// A trial's state, and whatever sets it apart from the others in that state.
+export function trialBadge({ sweep, leaders }, trial) {
+  const flags = [
+    sweep.isSlow(trial) && "slow",
+    leaders.damaged.includes(trial.id) && "damaged checkpoint",
+    trial.excluded && "excluded",
+    sweep.isBaseline(trial) && "baseline",
+  ];
+  const flag = (text) => [" ", h("span", { class: "flag" }, text)];
+  return [stateBadge(trial.state), flags.filter(Boolean).map(flag)];
 }
 
 export function meter(share, label) {

@@ -1,6 +1,8 @@
 // The language of `rung trials --where`, as in storage/catalog/comparison.cc and trial_query.cc. A
 // report has no server to ask, so it is written here again; test_agreement.py holds the two together.
 
+import { hasNoValue } from "./sweep.js";
+
 export const OWN_NAMES = new Map([
   ["trial", ["id", "the trial's number"]],
   ["state", ["state", "the trial's state"]],
@@ -18,7 +20,7 @@ function numberIn(text) {
   return digits && fits ? number : undefined;
 }
 
-// Each is {name, relation, text, number, source}.
+// Each is {name, relation, text, number, isQuoted, source}.
 function parseComparisons(expression) {
   const malformed = (why) =>
     new Error(`The filter ${why}. Write it as in: lr<0.01 and state=completed`);
@@ -36,12 +38,13 @@ function parseComparisons(expression) {
     if (quoted && bare) throw malformed("goes on after a closing quote");
     if (!quoted && !bare) throw malformed("lacks a value");
     if (/[=<>]/.test(bare)) throw malformed("has comparisons that are not joined by “and”");
+    if (bare.endsWith(" and")) throw malformed("lacks a comparison after “and”");
     const [text, number] = quoted ? [value.slice(1, quoted - 1)] : [bare, numberIn(bare)];
     if (/[<>]/.test(relation) && number === undefined) {
       throw malformed("orders by something that is not a number");
     }
     const source = name + relation + (quoted ? value.slice(0, quoted) : bare);
-    comparisons.push({ name, relation, text, number, source });
+    comparisons.push({ name, relation, text, number, isQuoted: Boolean(quoted), source });
     rest = others;
   }
   return comparisons;
@@ -49,7 +52,7 @@ function parseComparisons(expression) {
 
 // A value in stored JSON as it is spelled there, where 1.0 is not 1. To keep their spelling, numbers
 // pass through the parser as marked strings.
-function storedSpelling(json, name) {
+export function storedSpelling(json, name) {
   const mark = (token) => (token[0] === '"' ? token : `"\\u0000${token}"`);
   const marked = json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, mark);
   const leaf = JSON.parse(marked)[name];
@@ -84,7 +87,9 @@ function lookUp(sweep, trial, name) {
     return plain(trial.bestEpoch && sweep.reached(trial.bestEpoch, trial));
   }
   const note = after("notes.");
-  return trial.notes.has(note) ? stored(trial.notes, trial.stored.notes, note) : undefined;
+  if (trial.notes.has(note)) return stored(trial.notes, trial.stored.notes, note);
+  if (name === "excluded") return plain(trial.excluded);
+  return name === "no_value" ? plain(hasNoValue(trial)) : undefined;
 }
 
 function holds(found, { relation, text, number }) {
@@ -100,10 +105,26 @@ function holds(found, { relation, text, number }) {
   return numeric && (beyond || (same && relation.endsWith("=")));
 }
 
+// A list, or a mistyped number, would otherwise be taken for a word that no trial happens to have.
+function requirePlausibleValue(sweep, { name, text, number, isQuoted }) {
+  if (isQuoted || number !== undefined || text === "null") return;
+  const found = sweep.trials.map((t) => lookUp(sweep, t, name)).filter((f) => f?.value != null);
+  if (found.some((each) => holds(each, { relation: "=", text }))) return;
+  if (/^(?![[{]).*[, |&]/s.test(text)) {
+    throw new Error(
+      `A comparison takes one value, and no trial's ${name} is “${text}”. For a range, join two comparisons with “and”.`,
+    );
+  }
+  if (found.length > 0 && found.every(({ value }) => typeof value === "number")) {
+    throw new Error(`${name} is a number, and “${text}” is not.`);
+  }
+}
+
 // Returns a test of a trial, or throws an Error that says what is wrong with the expression.
 export function parseFilter(expression, sweep) {
   const comparisons = parseComparisons(expression);
-  for (const { name, text } of comparisons) {
+  for (const comparison of comparisons) {
+    const { name, text } = comparison;
     const isKnown = sweep.modeOf(name) || sweep.trials.some((t) => lookUp(sweep, t, name));
     if (!isKnown && sweep.trials.length > 0) {
       throw new Error(`No trial has a parameter or metric “${name}”.`);
@@ -111,6 +132,7 @@ export function parseFilter(expression, sweep) {
     if (name === "state" && !TRIAL_STATES.includes(text)) {
       throw new Error(`There is no state “${text}”; use one of ${TRIAL_STATES.join(", ")}.`);
     }
+    requirePlausibleValue(sweep, comparison);
   }
   return (trial) => comparisons.every((each) => holds(lookUp(sweep, trial, each.name), each));
 }
@@ -141,8 +163,8 @@ export function literalOf(sweep, trial, name) {
   return quote + text + quote;
 }
 
-// The valid filter `where`, with these comparisons in place of any that it has on `name`.
-export function refiltered(where, name, comparisons) {
-  const others = parseComparisons(where).filter((each) => each.name !== name);
+// The valid filter `where`, with these comparisons in place of any that it has on `names`.
+export function refiltered(where, names, comparisons) {
+  const others = parseComparisons(where).filter((each) => !names.includes(each.name));
   return [...others.map(({ source }) => source), ...comparisons].join(" and ");
 }

@@ -56,7 +56,7 @@ function nonDominated(sweep, results) {
   return front.map(({ result }) => result);
 }
 
-// `question` is "leaders" or "front". Gives {results, notes, why, offer}.
+// `question` is "leaders" or "front". Gives {results, notes, damaged, why, offer}.
 export async function askForResults(question, scene) {
   const { sweep, where } = scene;
   const query = { sweep: sweep.path, where };
@@ -67,5 +67,6 @@ export async function askForResults(question, scene) {
   const all = resultsAmong(scene, about ? [about.leaders, about.front] : []);
   const results = question === "leaders" ? all.slice(0, most) : nonDominated(sweep, all);
   const own = about?.trial[results[0]?.trial.id]?.result;
-  return { results, notes: about?.[question].notes ?? [], offer: own?.offer };
+  const { notes = [], damaged = [] } = about?.[question] ?? {};
+  return { results, notes, damaged, offer: own?.offer };
 }

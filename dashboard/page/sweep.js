@@ -1,6 +1,8 @@
 // A sweep as the views see it, made from the answers of dashboard/answers.cc.
 
-import { compareValues, digitsFor, exactText } from "./values.js";
+import { variedParameters } from "./parameters.js";
+import { counted } from "./text.js";
+import { compareValues } from "./values.js";
 
 // JSON has no numbers that are not finite, so they come as text.
 const NOT_FINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
@@ -27,7 +29,10 @@ export class Sweep {
     this.readReports(history.reports);
     for (const attempt of history.attempts) this.trials[attempt.id].attempts.push(attempt);
     this.readContenders(history.contenders);
-    this.parameters = this.variedParameters();
+    this.parameters = variedParameters(this.trials, status.parameters);
+    this.parameterNames = new Set(this.trials.flatMap((trial) => [...trial.parameters.keys()]));
+    // By configuration, in the order of their repeats.
+    this.repeats = Map.groupBy(this.trials, (trial) => trial.configuration);
   }
 
   // A trial has the fields of storage/catalog/history.h, and more.
@@ -36,6 +41,7 @@ export class Sweep {
     this.trials = rows.map((row) => ({
       ...row,
       stored: row,
+      excluded: Boolean(row.excluded),
       parameters: valuesIn(row.config),
       notes: valuesIn(row.notes),
       reports: [],
@@ -79,7 +85,9 @@ export class Sweep {
       for (const trial of contender.trials) trial.contender = contender;
     }
     const rest = this.trials.filter((trial) => !trial.contender);
-    rest.sort((a, b) => compareValues(this.loss(a.value), this.loss(b.value)));
+    rest.sort(
+      (a, b) => a.excluded - b.excluded || compareValues(this.loss(a.value), this.loss(b.value)),
+    );
     // Every trial, best first.
     this.ranked = [...this.contenders.flatMap((contender) => contender.trials), ...rest];
   }
@@ -102,6 +110,39 @@ export class Sweep {
   breaksConstraints(trial) {
     const { constraints } = this.status;
     return constraints.length > 0 && trial.bestEpoch === null && Number.isFinite(trial.value);
+  }
+
+  isBaseline(trial) {
+    return Boolean(this.status.baseline) && trial.configuration === 0;
+  }
+
+  // With repeats, the best of them.
+  get baseline() {
+    return this.ranked.find((trial) => this.isBaseline(trial));
+  }
+
+  isSlow(trial) {
+    return this.status.slow.some((each) => each.trial === trial.id);
+  }
+
+  // Of some contenders, those with the best value of a metric. Only those that have come furthest
+  // compete, as in the ranking. None if the sweep does not say which way is better.
+  bestBy(metric, contenders) {
+    const furthest = contenders.reduce((most, { maturity }) => Math.max(most, maturity), 0);
+    const rivals = contenders.filter(({ maturity }) => maturity === furthest);
+    const loss = (contender) => this.loss(contender.metrics.get(metric), metric);
+    const least = rivals.reduce((low, each) => Math.min(low, loss(each)), Infinity);
+    return rivals.filter((each) => this.modeOf(metric) && least < Infinity && loss(each) === least);
+  }
+
+  // How a contender has trained less than `leader`, or "" if it has not.
+  shortfall(contender, leader) {
+    const length = ({ trials }) => Math.max(...trials.map((t) => this.reached(t.epochs, t)));
+    if (length(contender) < length(leader) && !contender.trials.some(ranToEnd)) {
+      return `only ${counted(length(contender), this.unit)}`;
+    }
+    const [own, other] = [contender, leader].map(({ trials }) => trials.length);
+    return own < other ? `only ${counted(own, "repeat")}` : "";
   }
 
   // How far a trial had come at an epoch, in the sweep's unit. Without a report, where one is due.
@@ -136,37 +177,18 @@ export class Sweep {
     const part = ({ started, ended }) => Math.max(0, Math.min(time, ended) - started);
     return this.status.runs.reduce((sum, run) => sum + part(run), 0);
   }
-
-  // Each is {name, log}, with `levels`, the texts of its values in order, unless it is a quantity.
-  variedParameters() {
-    const seen = new Map();
-    for (const trial of this.trials) {
-      for (const [name, value] of trial.parameters) {
-        if (!seen.has(name)) seen.set(name, new Map());
-        seen.get(name).set(exactText(value), value);
-      }
-    }
-    this.parameterNames = new Set(seen.keys());
-    const declared = new Map(this.status.parameters.map((entry) => [entry.name, entry]));
-    // A choice among mappings shows as their keys.
-    const isDeclared = (name) =>
-      [...declared.keys()].some((each) => `${name}.`.startsWith(`${each}.`));
-    const varied = [...seen].filter(([name, values]) => values.size > 1 || isDeclared(name));
-    return varied.map(([name, values]) => {
-      const { log = false, choice = true } = declared.get(name) ?? {};
-      const numeric = [...values.values()].every((value) => typeof value === "number");
-      const digits = digitsFor(values.values());
-      if (numeric && !choice) return { name, log, digits };
-      const levels = [...values.keys()].sort(numeric ? (a, b) => a - b : undefined);
-      return { name, log: false, digits, levels, numeric };
-    });
-  }
 }
 
 export const hasOutcome = (trial) => trial.value !== undefined || trial.state === "failed";
 
-export const failedOrDiverged = (trial) =>
-  trial.state === "failed" || (trial.value !== undefined && !Number.isFinite(trial.value));
+export const hasNoValue = (trial) => hasOutcome(trial) && !Number.isFinite(trial.value);
+
+// It went as far as it was meant to, and was not cut off.
+export const ranToEnd = (trial) => trial.state === "completed" || trial.reason === "patience";
+
+export const mayTrainOn = (trial) => ["pending", "running", "paused"].includes(trial.state);
+
+export const failedOrDiverged = (trial) => trial.state === "failed" || hasNoValue(trial);
 
 // The contenders that any of these trials belongs to, in the order of the trials.
 export const contendersOf = (trials) => [

@@ -7,7 +7,8 @@ import { shortened } from "./text.js";
 import { compareValues, valueText } from "./values.js";
 
 // A column is {title, cell(row)}. It may have `number` to align it, and what `sortedRows` adds.
-export function table(columns, rows, classOfRow = () => false) {
+// Rows that change places need `keyOf`, so that the focus and a click go with them.
+export function table(columns, rows, { classOf, keyOf } = {}) {
   const align = (column) => column.number && "number";
   const head = columns.map((column, index) => {
     const button = { onclick: column.onSort, "data-key": `sort ${index}` };
@@ -16,7 +17,9 @@ export function table(columns, rows, classOfRow = () => false) {
   });
   const cells = (row) =>
     columns.map((column) => h("td", { class: align(column) }, column.cell(row)));
-  const body = rows.map((row) => h("tr", { class: classOfRow(row) }, cells(row)));
+  const body = rows.map((row) =>
+    h("tr", { class: classOf?.(row), "data-key": keyOf && `row ${keyOf(row)}` }, cells(row)),
+  );
   const whole = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
   return h("div", { class: "scroll" }, whole);
 }
@@ -62,7 +65,8 @@ export function parameterColumns(sweep, trialOf = (row) => row) {
 export const comparedIds = () => [...new Set(route().compare?.match(/\d+/g)?.map(Number))];
 
 export function compareBox({ id }) {
-  const attributes = { checked: comparedIds().includes(id), "aria-label": `Compare trial ${id}` };
+  const name = `Compare trial ${id}`;
+  const attributes = { checked: comparedIds().includes(id), "aria-label": name, "data-key": name };
   return checkbox(attributes, (isTicked) => {
     const others = comparedIds().filter((other) => other !== id);
     amend({ compare: (isTicked ? [...others, id] : others).join() });

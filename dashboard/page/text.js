@@ -5,6 +5,12 @@ export const counted = (count, noun) => `${countText(count)} ${noun}${count === 
 export const words = (name) => name.replaceAll("_", " ");
 export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
 
+// The server's messages begin in lower case, and often with a path or a name, whose case matters.
+export const sentence = (text) =>
+  /^(an?|no|that|the|there|this|trial|added|excluded|set|stopped|took) /.test(text)
+    ? capitalised(text)
+    : text;
+
 // Long names tend to differ at their end, so it is the middle that goes.
 export function shortened(text, most) {
   if (text.length <= most) return text;
@@ -12,19 +18,18 @@ export function shortened(text, most) {
   return `${text.slice(0, head)}…${text.slice(head + 1 - most)}`;
 }
 
-// Each text shortened. Those that would then look alike show where they differ instead.
+// Each text shortened. Those that would then look alike lose the beginning that they share.
 export function shortenedApart(texts, most) {
-  const alike = Map.groupBy(new Set(texts), (text) => shortened(text, most));
-  return texts.map((text) => {
-    const rivals = alike.get(shortened(text, most)).filter((other) => other !== text);
-    if (rivals.length === 0) return shortened(text, most);
-    let differs = 0;
-    while (differs < text.length && rivals.every((other) => other[differs] === text[differs])) {
-      differs++;
-    }
-    const from = Math.max(0, differs - Math.floor(most / 4));
-    return `${from > 0 ? "…" : ""}${text.slice(from, from + most - 2)}…`;
-  });
+  const shown = new Map();
+  for (const [short, alike] of Map.groupBy(new Set(texts), (text) => shortened(text, most))) {
+    let shared = 0;
+    while (alike.length > 1 && alike.every((text) => text[shared] === alike[0][shared])) shared++;
+    const from = shared - Math.max(0, Math.floor((most - 1) / 3) - 2);
+    const rests = alike.map((text) => `…${text.slice(from)}`);
+    const apart = from > 1 ? shortenedApart(rests, most) : alike.map(() => short);
+    for (const [index, text] of alike.entries()) shown.set(text, apart[index]);
+  }
+  return texts.map((text) => shown.get(text));
 }
 
 export function durationText(seconds) {

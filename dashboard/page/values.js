@@ -37,8 +37,11 @@ export function digitsToTellApart(values) {
   return digits;
 }
 
-export function meanText(mean, deviation) {
-  return numberText(mean) + (deviation === undefined ? "" : ` ± ${numberText(deviation, 2)}`);
+// The mean has enough digits to show a difference as small as the deviation.
+export function meanText(mean, deviation, digits = 4) {
+  if (deviation === undefined) return numberText(mean, digits);
+  const fine = Math.min(8, digitsFor([mean, mean + deviation]));
+  return `${numberText(mean, Math.max(digits, fine))} ± ${numberText(deviation, 2)}`;
 }
 
 export function exactText(value) {

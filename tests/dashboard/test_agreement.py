@@ -1,15 +1,13 @@
 """The page against the commands, on generated cases."""
 
 import json
-import os
 import random
 import shutil
-import subprocess
 import urllib.parse
 
 import pytest
 
-from harness import ROOT, rung, wait_until
+from harness import rung, wait_until
 from sweeps.toy import RANDOM_X, Sweep
 
 pytestmark = pytest.mark.system
@@ -19,11 +17,11 @@ ODD_VALUES = [1, 1.0, "1", "1.0", 1e-5, 1e21, 2**60 + 1, -0.0, True, None, "null
 NAMES = ["clip", "clip", "clip", "config.clip", "x", "trial", "state", "epochs", "config.epochs",
          "best_epoch", "age", "metrics.age", "val_loss", "tiny", "whole", "opt.kind", "opt", "tag",
          "notes.tag", "notes.x", "repeat", "configuration", "parent", "steps", "best_step", "nope",
-         "", "constructor"]  # fmt: skip
+         "", "constructor", "excluded", "no_value"]  # fmt: skip
 WORDS = ["1", "1.0", "1.", "+1", "01", "1e0", "0x1", ".5", "2", "0", "-0.0", "1e-05", "1e-5",
          "1e+21", "1e999", "1e-999", str(2**60 + 1), "nan", "NaN", "inf", "-Infinity", "true",
          "null", "é", "a and b", "it's", "[1.0,2]", "[1,2]", '["a"]', "{}", "", "completed",
-         "complete", "failed", "3.0", "20", "sgd"]  # fmt: skip
+         "complete", "failed", "3.0", "20", "sgd", "1,2", "1 or 2", "1 and", "false"]  # fmt: skip
 RELATIONS = ["=", "=", "==", "!=", "!=", "<", "<=", ">", ">=", "!", "=>", ""]
 
 # A module that runs the page's filter on the open sweep. To type in each filter would take minutes.
@@ -43,12 +41,6 @@ export async function select(path, filters) {
     }
   });
 }"""
-
-
-def selected_by_the_page(browser, sweep, filters):
-    esbuild = [f"{os.environ['RUNG_PAGE_TOOLS']}/bin/esbuild", "--bundle", "--global-name=test"]
-    script = subprocess.check_output(esbuild, input=SELECT, text=True, cwd=ROOT / "dashboard/page")
-    return browser.run(script + "return test.select(...arguments)", sweep.dir.name, filters)
 
 
 def generated_filters(count):
@@ -82,12 +74,20 @@ def test_filters_choose_the_same_trials(browser, runs, page_of):
     scheduler = {"type": "none", "report_every": 10, "max_steps": 20}
     sweep = Sweep(runs, "odd", trials=50, repeats=2, space=space, scheduler=scheduler)
     sweep.run()
+    rung("exclude", sweep.dir, 2)
     spellings = [
         f"{name}{relation}'{word}'"
         for name, relation in [("clip", "="), ("tiny", "!=")]
         for word in WORDS
     ]
-    filters = ['clip!="1"', "state=complete", *spellings, *generated_filters(300)]
+    filters = [
+        'clip!="1"',
+        "state=complete",
+        "no_value=true",
+        "excluded=true",
+        *spellings,
+        *generated_filters(300),
+    ]
 
     def by_the_command(where):
         done = rung("trials", sweep.dir, f"--where={where}", "--json", status=None)
@@ -97,7 +97,8 @@ def test_filters_choose_the_same_trials(browser, runs, page_of):
     assert sum(ids not in ("refused", []) for ids in expected.values()) > 80
     browser.open(page_of(sweep) + "&view=trials&where=state%3Dcomplete")
     assert "no state “complete”" in browser.text("#problem")
-    assert dict(zip(filters, selected_by_the_page(browser, sweep, filters))) == expected
+    selected = browser.run_module(SELECT, "select", sweep.dir.name, filters)
+    assert dict(zip(filters, selected)) == expected
 
 
 def seen_on_the_page(browser, address, where):

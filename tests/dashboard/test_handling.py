@@ -1,6 +1,7 @@
 """The page under a pointer, a finger and the keys, in Chromium and in Firefox."""
 
 import math
+import time
 import zipfile
 
 import pytest
@@ -8,7 +9,8 @@ from selenium.webdriver import Keys
 
 import rung
 from dashboard.browser import PHONE
-from harness import rung_json, wait_until
+from dashboard.steps import chosen_by_the_command, drag_along
+from harness import wait_until
 from sweeps.toy import Sweep, epochs
 
 pytestmark = pytest.mark.system
@@ -38,27 +40,6 @@ def many(runs, page_of):
     sweep.run()
     sweep.address = page_of(sweep)
     return sweep
-
-
-def drag_along(browser, name, start, end, pointer="mouse"):
-    """Exactly along the axis, between two shares of its length."""
-    box = browser.box(f'.axis[data-name="{name}"] line')
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-    def point(share):
-        if box["height"] > box["width"]:
-            return x, box["bottom"] - share * box["height"]
-        return box["x"] + share * box["width"], y
-
-    browser.drag(point(start), point(end), pointer=pointer)
-    assert browser.texts(".box rect") == []
-
-
-def chosen_by_the_command(sweep, browser):
-    ids = {trial["trial"] for trial in rung_json("trials", sweep.dir, "--where", browser.filter())}
-    lines = "return [...document.querySelectorAll('.trial:not(.line)')].map((e) => e.dataset.trial)"
-    assert set(map(int, browser.run(lines))) == ids
-    return ids
 
 
 def assert_between(sweep, ids, read, start, end):
@@ -139,6 +120,63 @@ def test_typing_a_filter_and_clicking_a_tab_does_both(browser, many):
     assert browser.errors() == []
 
 
+def test_a_filter_that_is_typed_again_holds_for_the_download(browser, many):
+    where = f"width!={many.best()['config']['width']}"
+    browser.open(many.address)
+    browser.retype("#filter", where, Keys.ENTER)
+    browser.retype("#filter", Keys.BACKSPACE)
+    assert browser.text("#matches") == ""
+    browser.press(where)
+    saved = browser.download("Download weights")
+    assert f"-trial-{many.best('--where', where)['trial']}-" in saved.name
+    assert saved.name in browser.text(".code")
+
+    for where, words in [("width=64,128", "takes one value"), ("width=64 and", "after “and”")]:
+        browser.retype("#filter", where, Keys.ENTER)
+        assert words in browser.text("#problem")
+    browser.click("a", "Download weights")
+    wait_until(lambda: "The download failed" in browser.text(".outcome"))
+
+
+def test_the_keyboard_keeps_its_place_and_next_keeps_to_the_filter(browser, many):
+    browser.open(many.address + "&view=trials&where=width%3D64&sort=trial:asc")
+    ids = browser.column("trial")
+    browser.click(f'[aria-label="Compare trial {ids[3]}"]')
+    browser.press(Keys.TAB, Keys.ENTER)
+    browser.press(Keys.TAB * 3)
+    assert browser.focused() == "Next →"
+    for id in ids[4:6]:
+        browser.press(Keys.ENTER)
+        assert browser.text(".heading").startswith(f"Trial {id} ")
+    browser.press(Keys.ESCAPE)
+    assert browser.focused() == ids[3]
+
+
+def test_a_double_click_resets_the_zoom_and_opens_nothing(browser, many):
+    browser.open(many.address + "&view=timeline")
+    x, y = browser.centre(".nsewdrag")
+    browser.drag((x - 20, y), (x + 20, y))
+    assert browser.texts(".reset:not([hidden])") != []
+    bar = browser.point("Timeline of slots", 0, 0)[1]
+    browser.double_click((x, bar))
+    time.sleep(0.6)
+    assert browser.texts(".reset:not([hidden]), .heading") == []
+    browser.click(".barlayer .point")
+    wait_until(lambda: browser.text(".heading").startswith("Trial "))
+
+
+def test_a_trial_is_excluded_and_taken_back(browser, many):
+    best = many.best()["trial"]
+    browser.open(f"{many.address}&trial={best}")
+    for verb, done in [("Exclude", "Excluded"), ("Take back", "Took back")]:
+        browser.click("main button", verb)
+        browser.click("dialog button", verb)
+        wait_until(lambda done=done: browser.text(".done") == f"{done} trial {best}. ")
+        browser.settle()
+        assert (many.best()["trial"] == best) == ("excluded" not in browser.text(".heading"))
+    assert browser.errors() == []
+
+
 def test_a_drag_zooms_and_a_click_opens_a_trial(browser, many):
     def span():
         low, high = browser.chart("Learning curves", "layout")["yaxis"]["range"]
@@ -172,6 +210,10 @@ def test_on_a_phone(browser, browser_name, many):
     best = "return document.querySelector('td b').getBoundingClientRect().right"
     assert browser.run(best) < PHONE[0]
 
+    browser.open(many.address + "&view=trials")
+    browser.run("document.querySelector('.scroll').scrollLeft = 9999")
+    assert browser.run("return document.querySelector('td a').getBoundingClientRect().left") > 0
+
     browser.open(many.address + "&view=parameters")
     assert browser.run("return document.documentElement.scrollWidth") <= PHONE[0]
     assert len(set(browser.texts(".titles > div"))) == 9
@@ -197,6 +239,7 @@ def test_downloads_and_the_log_while_the_best_trial_improves(browser, browser_na
         sweep.wait_for_epochs(1)
         address = page_of(sweep)
         browser.open(address)
+        assert not browser.find(".offer button").is_displayed()  # It would copy another epoch.
         saved = browser.download("Download weights")
         report = sweep.metrics()[int(saved.stem.split("-")[-1]) - 1]
         assert int(saved.read_text()[:8], 16) == report["metrics"]["digest"]

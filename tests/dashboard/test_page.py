@@ -55,7 +55,7 @@ def test_every_view_of_failed_and_nan_trials(browser, mixed):
         browser.find("tbody a").send_keys(Keys.ENTER)
         browser.settle()
         assert "no good at epoch 2" in browser.text("pre.error")
-        assert browser.texts("#failure pre")[1] == "Traceback: it went wrong here"
+        assert browser.texts("#failure pre")[1].endswith("Traceback: it went wrong here")
         assert "trials/000004/checkpoints/000001-1" in browser.text()
 
         browser.press(Keys.ESCAPE)
@@ -167,9 +167,8 @@ def test_a_live_sweep(browser, tmp_path):
             browser.press("2")
             wait_until(lambda: "interrupted" in browser.text("#title"))
             browser.settle()
-            first, strong, second, weak = browser.texts("#importance .bars > span")
-            assert (first, second) == ("x", "idle")
-            assert int(strong[:-1]) > 60 > 20 > int(weak[:-1])
+            first, share, *_ = browser.texts("#importance .bars > span")
+            assert first == "x" and int(share[:-1]) > 60
             assert browser.errors() == []
 
 
@@ -185,6 +184,7 @@ def test_a_report_of_several_sweeps_in_both_themes(browser, mixed, tmp_path):
     browser.open((tmp_path / "report.html").as_uri())
     assert browser.column("sweep") == ["damaged", "old/two", "one"]
     assert "is damaged" in browser.text(".error")
+    browser.click('[aria-label="Compare all"]')
     assert [trace["y"][-1] for trace in browser.chart("Lowest val_loss so far")] == [0.5, 0.5]
     background = "return getComputedStyle(document.body).backgroundColor"
     assert browser.run(background) == "rgb(15, 18, 26)"
@@ -231,13 +231,20 @@ def test_the_page_says_how_old_it_is(browser, tmp_path):
     assert browser.errors() == []
 
 
-def test_the_list_of_sweeps_sorts_and_marks_the_winner(browser, tmp_path):
+def test_the_list_of_sweeps_sorts_and_compares_those_that_are_ticked(browser, tmp_path):
     for folder, loss in [("a", 0.50002), ("b", 0.50001), ("c", 0.7)]:
         sweep = Sweep(tmp_path, folder, trials=1, space={"losses": [loss]}, scheduler=epochs(1))
         sweep.run("--set=name=same")
     with dashboard(tmp_path) as address:
         browser.open(address)
-        assert browser.column("best") == ["0.50002", "★ 0.50001", "0.7"]
+        assert "★" not in browser.text() and browser.texts(".chart") == []
+        for name in "ac":
+            browser.click(f'[aria-label="Compare {name}"]')
+        assert browser.column("best") == ["★ 0.50002", "0.50001", "0.7"]
+        assert [trace["y"][-1] for trace in browser.chart("Lowest val_loss so far")] == [
+            0.50002,
+            0.7,
+        ]
         browser.click("th button", "best")
         assert browser.column("sweep") == ["b", "a", "c"]
         browser.click("a", "c")

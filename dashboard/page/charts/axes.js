@@ -39,16 +39,17 @@ export function roundTicks(low, high, log, most) {
 }
 
 // The greatest value worth room on an axis. Each span is a trial's [least, greatest]. At least half
-// of the trials stay whole. The rest are cut off at the first that is far above all the lower ones.
+// of the trials stay whole. The rest are cut off at the first that is of another order of magnitude.
+// Sizes count as 1 or more, since an untrained model's loss is ordinary however small the best is.
 function cutOffOf(spans) {
   const highs = spans.map(([, high]) => high).sort(ascending);
   const base = spans.map(([low]) => low).sort(ascending)[Math.floor(spans.length / 4)];
-  const reach = (value) => value - base || Math.abs(value) || 1;
+  const size = (value) => Math.max(1, Math.abs(value), Math.abs(base));
   const middle = Math.floor((highs.length - 1) / 2);
   const cut = highs.findIndex((value, index) => {
-    if (index <= middle || value - highs[index - 1] <= Math.abs(highs[index - 1]) / 2) return false;
-    const isRemote = reach(value) > 1000 * Math.max(reach(highs[middle]), Math.abs(highs[middle]));
-    return isRemote || reach(value) > 10 * reach(highs[index - 1]);
+    const [gap, before] = [value - highs[index - 1], size(highs[index - 1])];
+    const isRemote = value > 1000 * size(highs[middle]) && gap > before / 2;
+    return index > middle && (isRemote || gap > 30 * before);
   });
   return cut < 0 ? Infinity : highs[cut - 1];
 }
@@ -87,10 +88,12 @@ export function label(text, most = 40) {
   return shortened(text, most).replace(/[&<>]/g, (mark) => entities[mark]);
 }
 
-// For an axis on which the texts stand at 0, 1, 2 and so on.
+// For an axis on which the texts stand at 0, 1, 2 and so on. Plotly would drop a label that reaches
+// beyond the chart, so crowded ones lean towards the left, where the other axis leaves room.
 export function namedTicks(texts, most = 16) {
   const ticktext = shortenedApart(texts, most).map((text) => label(text, Infinity));
-  return { tickvals: [...texts.keys()], ticktext };
+  const fitting = { autotickangles: [0, -45, -90], ticklabeloverflow: "allow" };
+  return { tickvals: [...texts.keys()], ticktext, ...fitting };
 }
 
 export function axis(title, more = {}) {
@@ -114,6 +117,20 @@ export function valueAxis(title, values, { log = wantsLog(values), ticks = 7, ..
   const tickvals = roundTicks(low / 1.25, high * 1.25, true, ticks);
   const ticktext = tickvals.map((tick) => (tick < 1e6 ? numberText(tick) : tick.toExponential()));
   return axis(title, { type: "log", tickvals, ticktext, ...more });
+}
+
+// For a parameter's values at these places; see parameters.js.
+export function parameterAxis({ log, levels, floor }, places, options) {
+  const named = levels && { ...namedTicks(levels), range: [-0.5, levels.length - 0.5] };
+  const scale = valueAxis("", places, { log, ...options, ...named });
+  if (!floor) return scale;
+  const above = scale.tickvals.findIndex((tick) => tick > 1.9 * floor.at);
+  const rest = (ticks) => (above < 0 ? [] : ticks.slice(above));
+  const [tickvals, ticktext] = [
+    [floor.at, ...rest(scale.tickvals)],
+    [floor.text, ...rest(scale.ticktext)],
+  ];
+  return { ...scale, tickvals, ticktext };
 }
 
 // An axis over a `usualRange`. A value beyond it is drawn `pinned` at the edge, as a triangle.

@@ -2,10 +2,14 @@
 
 import { go } from "../address.js";
 import { card, h } from "../elements.js";
+import { LINE_REACH, trialUnder } from "./nearest_line.js";
 import { colour } from "./traces.js";
 
-// A plot that is at least `height` high, and fills its card. A point whose customdata is a trial's
-// id opens that trial when clicked.
+const DOUBLE_CLICK_MS = 350;
+const CLICK_SLACK = 5; // Pixels.
+
+// A plot that is at least `height` high, and fills its card. A point or a line whose customdata is a
+// trial's id opens that trial when clicked.
 export class Chart {
   constructor(description, height) {
     this.plot = h("div", { role: "img", "aria-label": description });
@@ -30,6 +34,10 @@ export class Chart {
 
   get isZoomed() {
     return Object.keys(this.zoom).length > 0;
+  }
+
+  get lines() {
+    return this.traces.filter(({ meta, line }) => meta === "trials" && line.width > 0);
   }
 
   get sizeNow() {
@@ -68,6 +76,7 @@ export class Chart {
       font,
       hoverlabel: { ...hover, font: { ...font, color: colour("text") } },
       hovermode: "closest",
+      hoverdistance: this.lines.length > 0 ? LINE_REACH : 20,
       showlegend: false,
       ...structuredClone(this.layout),
     };
@@ -85,10 +94,11 @@ export class Chart {
 
   listen() {
     this.isListening = true;
+    this.plot.addEventListener("pointerdown", (event) => this.press(event), { capture: true });
     this.plot.on("plotly_click", ({ points: [{ customdata }] }) => {
-      if (customdata !== undefined) go({ trial: customdata });
+      if (this.pressed) this.pressed.point = customdata;
     });
-    this.plot.on("plotly_doubleclick", () => setTimeout(() => this.zoomTo({})));
+    this.plot.addEventListener("click", (event) => this.click(event), { capture: true });
     this.plot.on("plotly_relayout", (changes) => {
       const moved = ["xaxis", "yaxis"].filter((name) =>
         Object.keys(changes).some((key) => key.startsWith(`${name}.range`)),
@@ -96,6 +106,26 @@ export class Chart {
       const ranges = moved.map((name) => [name, [...this.plot.layout[name].range]]);
       if (moved.length > 0) this.zoomTo({ ...this.zoom, ...Object.fromEntries(ranges) });
     });
+  }
+
+  press(event) {
+    this.pressed = { x: event.clientX, y: event.clientY, isSecond: this.opening !== undefined };
+    this.opening = clearTimeout(this.opening);
+  }
+
+  // A double click resets the zoom, so a trial opens only once no second click has come.
+  click(event) {
+    const { pressed } = this;
+    if (!pressed || Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > CLICK_SLACK)
+      return;
+    if (pressed.isSecond) return this.zoomTo({});
+    const line = trialUnder(this.plot, this.lines, event);
+    clearTimeout(this.opening); // Plotly sends a click of its own after the browser's.
+    this.opening = setTimeout(() => {
+      this.opening = undefined;
+      const trial = line ?? pressed.point;
+      if (trial !== undefined && this.plot.isConnected) go({ trial });
+    }, DOUBLE_CLICK_MS);
   }
 }
 

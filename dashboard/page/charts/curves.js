@@ -2,10 +2,18 @@
 
 import { amend, route } from "../address.js";
 import { card, checkbox, dot, fill, h, menu } from "../elements.js";
-import { numberText } from "../values.js";
+import { extent, numberText } from "../values.js";
 import { axis, fittedAxis, marksAt, offScaleNote, usualRange } from "./axes.js";
 import { Chart } from "./chart.js";
-import { COLOURED_STATES, colour, linesTrace, stateKind, thinned, thinnedNote } from "./traces.js";
+import {
+  COLOURED_STATES,
+  colour,
+  excludedNote,
+  linesTrace,
+  stateKind,
+  thinned,
+  thinnedNote,
+} from "./traces.js";
 
 const MOST_CURVES = 400;
 const MOST_CURVE_POINTS = 40000;
@@ -42,22 +50,30 @@ function lineagePoints(sweep, trial, metric) {
 
 const valuesOf = (points) => points.map(([, value]) => value);
 
-function epochAxis(sweep, trials) {
-  const planned = sweep.status.rungs.at(-1).epoch;
-  const last = sweep.reached(trials.reduce((most, t) => Math.max(most, t.epochs), planned));
+// As far as any of the curves goes. That may be a small part of what the sweep allows.
+function lastOf(sweep, curves) {
+  return Math.max(sweep.reached(1), extent(curves.flat().map(([x]) => x))[1]);
+}
+
+function epochAxis(sweep, last) {
   const margin = Math.max(0.2, last / 40);
+  const first = sweep.unit === "step" ? 0 : 1;
   return axis(sweep.unit, {
     showgrid: false,
-    range: [sweep.reached(1) - margin, last + margin],
+    range: [first - margin, last + margin],
     dtick: last <= 10 ? 1 : undefined,
   });
 }
 
-function milestoneMarks(sweep, chart) {
+function milestoneMarks(sweep, chart, last) {
   const { rungs, milestone } = sweep.status;
   const places = rungs.length > 1 ? rungs.map((rung) => sweep.reached(rung.epoch)) : [];
   const caption = (index) => (milestone === "rung" ? `rung ${index + 1}` : "");
-  return marksAt(places, caption, chart.captionRoom(places.at(-1)));
+  return marksAt(
+    places.filter((place) => place <= last),
+    caption,
+    chart.captionRoom(last),
+  );
 }
 
 function curvesToDraw(trials) {
@@ -71,20 +87,25 @@ export function learningCurves() {
   const chart = new Chart("Learning curves", 380);
   const controls = h("div", { class: "controls" });
 
-  function update({ sweep, trials, best }) {
+  function update(scene) {
+    const { sweep, trials, best } = scene;
     const metric = chosenMetric(sweep);
     const shown = curvesToDraw(trials);
     const curves = new Map(shown.map((trial) => [trial, curvePoints(sweep, trial, metric)]));
     const points = (trial) => curves.get(trial);
     const bestPoints = best ? lineagePoints(sweep, best.trial, metric) : [];
-    const groups = [...curves.values()].map(valuesOf);
+    // The baseline is what the others are measured against, so no filter takes it away.
+    const baseline = sweep.baseline !== best?.trial && sweep.baseline;
+    const baselinePoints = baseline ? curvePoints(sweep, baseline, metric) : [];
+    const groups = [...curves.values(), baselinePoints].map(valuesOf);
+    const last = lastOf(sweep, [...curves.values(), baselinePoints]);
     const keep = [bestPoints[0]?.[1], best?.metrics.get(metric)];
     const range = usualRange(groups, sweep.modeOf(metric), keep);
     const scale = fittedAxis(metric, range, { log: { on: true, off: false }[route().log] });
 
     const isRepeatOfBest = (trial) => best && trial.contender === best.trial.contender;
     const kindOf = (trial) => (isRepeatOfBest(trial) ? "best" : stateKind(trial));
-    const others = shown.filter((trial) => trial !== best?.trial);
+    const others = shown.filter((trial) => trial !== best?.trial && trial !== baseline);
     const kinds = Map.groupBy(others, kindOf);
     // Dots are slow to draw. Where there would be many, only the end of each curve gets one.
     const dotted = range.usual.length <= MOST_DOTS ? points : (trial) => points(trial).slice(-1);
@@ -95,6 +116,13 @@ export function learningCurves() {
         linesTrace(members, dotted, { color, width: 0, dots: 4.5 }),
       ];
     });
+    const dashed = {
+      color: colour("green"),
+      width: 2.5,
+      dash: "dash",
+      dots: baselinePoints.length > 60 ? 0 : 6,
+    };
+    if (baseline) traces.push(linesTrace([baseline], () => baselinePoints, dashed));
     const bold = { color: colour("best"), width: 3, dots: bestPoints.length > 60 ? 0 : 7 };
     if (best) traces.push(linesTrace([best.trial], () => bestPoints, bold));
 
@@ -108,13 +136,15 @@ export function learningCurves() {
     fill(
       chart.legend,
       best && dot("best", `best: trial ${best.trial.id}${relatives}`),
+      sweep.baseline && dot(baseline ? "green" : "best", `baseline: trial ${sweep.baseline.id}`),
       COLOURED_STATES.map((kind) => kinds.has(kind) && dot(kind, kind)),
       kinds.has("faint") && dot("faint", "paused or stopped"),
       thinnedNote(shown, trials),
+      excludedNote(scene),
       offScaleNote(range.off),
     );
-    const axes = { xaxis: epochAxis(sweep, shown), yaxis: scale.axis };
-    return chart.draw(traces, { ...axes, ...milestoneMarks(sweep, chart) });
+    const axes = { xaxis: epochAxis(sweep, last), yaxis: scale.axis };
+    return chart.draw(traces, { ...axes, ...milestoneMarks(sweep, chart, last) });
   }
 
   return { element: card("Learning curves", controls, chart.parts), update };
@@ -132,6 +162,7 @@ export function curvesByMetric(sweep, subjects, references = []) {
       trial.bestEpoch === null ? undefined : trial.metrics.get(metric),
     ]);
     const range = usualRange(curves.flatMap(valuesOf), sweep.modeOf(metric), keep);
+    const last = lastOf(sweep, curves);
     const traces = all.map(({ trial, kind }, index) => {
       const dots = curves[index].length > 60 ? 0 : 6;
       const style = index < references.length ? { width: 1.5, opacity: 0.8 } : { width: 2.5, dots };
@@ -143,9 +174,9 @@ export function curvesByMetric(sweep, subjects, references = []) {
       offScaleNote(range.off),
     );
     return chart.draw(traces, {
-      xaxis: epochAxis(sweep, trials),
+      xaxis: epochAxis(sweep, last),
       yaxis: fittedAxis("", range, { ticks: 5 }).axis,
-      shapes: milestoneMarks(sweep, chart).shapes,
+      shapes: milestoneMarks(sweep, chart, last).shapes,
     });
   };
   const isReported = (name) =>

@@ -2,12 +2,13 @@
 //
 // An axis has a `name`, by which a filter reaches it; `place(trial)`, from 0 to 1;
 // `ticks(most, characters)`, each [text, place]; and `between(from, to)`, the comparisons that keep
-// exactly the trials in that part of it.
+// exactly the trials in that part of it. It may have `confine(from, to)`, the part that a drag can
+// select, and the `names` of all that its comparisons may be on.
 
 import { filtered, go } from "../address.js";
 import { fill, h } from "../elements.js";
 import { literalOf, metricName, parameterName, refiltered } from "../filter.js";
-import { failedOrDiverged } from "../sweep.js";
+import { hasNoValue } from "../sweep.js";
 import { shortenedApart } from "../text.js";
 import { digitsFor, exactText, extent, numberText } from "../values.js";
 import { ascending, roundTicks, transforms, usualRange, wantsLog } from "./axes.js";
@@ -98,27 +99,42 @@ function quantityAxis(name, read, values, shown, log) {
 
 function parameterAxis(sweep, parameter) {
   if (parameter.levels) return levelAxis(sweep, parameter);
-  const read = (trial) => trial.parameters.get(parameter.name);
+  const { name, log, floor, place } = parameter;
+  const read = (trial) => place(trial.parameters.get(name));
   const values = sweep.trials.map(read);
-  return quantityAxis(parameterName(parameter.name), read, values, values, parameter.log);
+  const axis = quantityAxis(parameterName(name), read, values, values, log);
+  const isClear = ([, at]) => at > 0.12;
+  const ticks = (count) => [[floor.text, 0], ...axis.ticks(count).filter(isClear)];
+  return floor ? { ...axis, ticks } : axis;
 }
 
 // Trials without a finite value end in a band of their own, beyond the worst value.
 function metricAxis(sweep) {
-  const values = sweep.trials.map((trial) => trial.value);
+  const trials = sweep.trials.filter((trial) => !trial.excluded);
+  const values = trials.map((trial) => trial.value);
   const { usual } = usualRange(values, sweep.status.mode);
   const name = metricName(sweep, sweep.metric);
   const inner = quantityAxis(name, (trial) => trial.value, values, usual, wantsLog(usual));
-  if (!sweep.trials.some((trial) => failedOrDiverged(trial) && !Number.isFinite(trial.value)))
-    return inner;
+  const names = [name, "no_value"];
+  if (!trials.some(hasNoValue)) return { ...inner, names };
   const [start, lost] = sweep.status.mode === "max" ? [NO_VALUE_BAND, 0] : [0, 1];
   const [outward, inward] = [
     (at) => start + at * (1 - NO_VALUE_BAND),
     (at) => (at - start) / (1 - NO_VALUE_BAND),
   ];
   const isClear = ([, at]) => Math.abs(at - lost) > 1.6 * NO_VALUE_BAND;
+  // A filter has no "or", so a drag takes either the band or the values: the band unless it covers
+  // more of the values.
+  const takesBand = (from, to) => {
+    const ofValues = Math.min(to, outward(1)) - Math.max(from, outward(0));
+    const isPastBest = lost === 1 ? to < 0 : from > 1;
+    return (
+      (ofValues < 0 && !isPastBest) || (from <= lost && lost <= to && ofValues < NO_VALUE_BAND)
+    );
+  };
   return {
     name,
+    names,
     place: (trial) => (Number.isFinite(trial.value) ? outward(inner.place(trial)) : lost),
     ticks: (count) => [
       ...inner
@@ -127,9 +143,16 @@ function metricAxis(sweep) {
         .filter(isClear),
       ["no value", lost],
     ],
+    confine: (from, to) =>
+      takesBand(from, to)
+        ? [lost - NO_VALUE_BAND / 3, lost + NO_VALUE_BAND / 3]
+        : [Math.max(from, outward(0)), Math.min(to, outward(1))],
     between(from, to) {
-      if (inward(from) <= 1 && inward(to) >= 0) return inner.between(inward(from), inward(to));
-      return [sweep.status.states.failed > 0 ? "state=failed" : `${name}=nan`];
+      if (takesBand(from, to)) return ["no_value=true"];
+      const bounds = inner.between(inward(from), inward(to));
+      // An infinity passes a bound on one side.
+      const mayPass = bounds.length === 0 || values.some((value) => Math.abs(value) === Infinity);
+      return mayPass && bounds.length < 2 ? [...bounds, "no_value=false"] : bounds;
     },
   };
 }
@@ -283,15 +306,21 @@ export class ParallelCoordinates {
     if (!hasMoved && (along <= DRAG_SLACK || isSwipe)) return;
     this.drag.hasMoved = true;
     this.element.setPointerCapture(event.pointerId);
-    fill(this.box, h("rect", alongAxis(this.layout, index, from, to, 9)));
+    const part = this.dragged(event);
+    const shown = this.axes[index].confine?.(...part) ?? part;
+    fill(this.box, h("rect", alongAxis(this.layout, index, ...shown, 9)));
+  }
+
+  dragged(event) {
+    const [from, to] = [this.drag.from, this.locate(event)[1]].sort(ascending);
+    const slack = DRAG_SLACK / this.layout.length;
+    return [from - slack, to + slack];
   }
 
   release(event) {
     if (this.drag?.hasMoved) {
-      const [from, to] = [this.drag.from, this.locate(event)[1]].sort(ascending);
-      const slack = DRAG_SLACK / this.layout.length;
-      const { name, between } = this.axes[this.drag.index];
-      go(filtered(refiltered(this.where, name, between(from - slack, to + slack))));
+      const { name, names = [name], between } = this.axes[this.drag.index];
+      go(filtered(refiltered(this.where, names, between(...this.dragged(event)))));
     }
     this.endDrag();
   }

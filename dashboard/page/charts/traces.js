@@ -30,9 +30,14 @@ export function thinnedNote(shown, all, noun = "trial") {
   return shown.length < all.length && h("span", {}, text);
 }
 
+export function excludedNote({ matching, trials }) {
+  const count = matching.length - trials.length;
+  return count > 0 && h("span", {}, `without ${counted(count, "excluded trial")}`);
+}
+
 // One trace for many trials' lines, which is far faster than a trace each. `pointsOf` gives a
 // trial's points, each [x, y, hover text], and the id of the trial that it opens if that is another.
-export function linesTrace(trials, pointsOf, { color, width, opacity = 1, dots = 0 }) {
+export function linesTrace(trials, pointsOf, { color, width, dash, opacity = 1, dots = 0 }) {
   const trace = { x: [], y: [], text: [], customdata: [], hoverinfo: "text", opacity };
   for (const trial of trials) {
     for (const [x, y, text, id = trial.id] of [...pointsOf(trial), [null, null, ""]]) {
@@ -43,7 +48,13 @@ export function linesTrace(trials, pointsOf, { color, width, opacity = 1, dots =
     }
   }
   const mode = dots ? "lines+markers" : "lines";
-  return { ...trace, mode, line: { color, width }, marker: { color, size: dots } };
+  return {
+    ...trace,
+    meta: "trials",
+    mode,
+    line: { color, width, dash },
+    marker: { color, size: dots },
+  };
 }
 
 // Each point is {x, y, text, id}, and may have `kind`, which names its colour, `symbol` and `size`.

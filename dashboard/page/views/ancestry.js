@@ -1,7 +1,7 @@
 // Population-based training: who descends from whom, and the schedules that this amounts to.
 
 import { trialLink } from "../address.js";
-import { axis, label, namedTicks, valueAxis } from "../charts/axes.js";
+import { axis, label, namedTicks, parameterAxis } from "../charts/axes.js";
 import { Chart, Multiples } from "../charts/chart.js";
 import {
   COLOURED_STATES,
@@ -87,15 +87,15 @@ function drawFamily(chart, scene, mutated) {
   });
 }
 
-function drawSchedule(chart, scene, { name, log, levels, digits }) {
+function drawSchedule(chart, scene, parameter) {
+  const { name, digits, place } = parameter;
   const read = (trial) => trial.parameters.get(name);
-  const levelOf = levels ? (trial) => levels.indexOf(exactText(read(trial))) : read;
+  const levelOf = (trial) => (trial.parameters.has(name) ? place(read(trial)) : NaN);
   const describe = (trial) =>
     `<b>Trial ${trial.id}</b><br>${label(valueText(read(trial), digits))}`;
-  const named = levels && namedTicks(levels);
   return chart.draw(familyTraces(scene, levelOf, describe), {
     xaxis: axis(scene.sweep.unit, { showgrid: false, rangemode: "tozero" }),
-    yaxis: valueAxis("", scene.sweep.trials.map(levelOf), { log, ticks: 6, ...named }),
+    yaxis: parameterAxis(parameter, scene.sweep.trials.map(levelOf), { ticks: 6 }),
   });
 }
 

@@ -4,13 +4,16 @@ import { amend, link, route, trialLink } from "../address.js";
 import { Multiples } from "../charts/chart.js";
 import { curvesByMetric } from "../charts/curves.js";
 import { seriesKind } from "../charts/traces.js";
-import { card, checkbox, dot, fill, h, muted, nothing, stateBadge, wrapping } from "../elements.js";
+import { card, checkbox, dot, fill, h, muted, nothing, trialBadge, wrapping } from "../elements.js";
+import { contendersOf } from "../sweep.js";
 import { comparedIds, table } from "../tables.js";
 import { capitalised } from "../text.js";
-import { digitsToTellApart, extent, meanText, numberText, valueText } from "../values.js";
+import { digitsToTellApart, meanText, numberText, valueText } from "../values.js";
+import { repeatsCount } from "./repeats.js";
 
 // Each row is {name, cell(trial)}, or {heading}.
-function comparisonRows(sweep, trials, showsAll) {
+function comparisonRows(scene, trials, showsAll) {
+  const { sweep, leaders } = scene;
   const namesIn = (part) => [...new Set(trials.flatMap((trial) => [...trial[part].keys()]))];
   const differences = (heading, part) => {
     const rows = namesIn(part).map((name) => {
@@ -32,29 +35,42 @@ function comparisonRows(sweep, trials, showsAll) {
       ]
     );
   };
+  // Only a result that the sweep could choose is bold, and with repeats only a mean.
+  const hasRepeats = sweep.status.repeats > 1;
+  const rivals = contendersOf(trials.filter((t) => hasRepeats || !leaders.damaged.includes(t.id)));
+  const boldIfBest = (name, trial, text) =>
+    sweep.bestBy(name, rivals).includes(trial.contender) ? h("b", {}, text) : text;
   const metricRow = (name) => {
-    const values = trials.map((trial) => trial.metrics.get(name));
-    const [least] = extent(values.map((value) => sweep.loss(value, name)));
-    const isBest = (value) =>
-      sweep.modeOf(name) && sweep.loss(value, name) === least && least < Infinity;
-    const text = (value) => numberText(value, digitsToTellApart(values)) || "–";
-    const cell = (value) => (isBest(value) ? h("b", {}, text(value)) : text(value));
-    return { name, cell: (trial) => cell(trial.metrics.get(name)) };
+    const digits = digitsToTellApart(trials.map((trial) => trial.metrics.get(name)));
+    const text = (trial) => numberText(trial.metrics.get(name), digits) || "–";
+    return { name, cell: (t) => (hasRepeats ? text(t) : boldIfBest(name, t, text(t))) };
   };
-  const mean = ({ contender }) =>
-    contender ? meanText(contender.value, contender.deviations.get(sweep.metric)) : "–";
+  const meanRow = (name) => {
+    const digits = digitsToTellApart(rivals.map(({ metrics }) => metrics.get(name)));
+    const text = ({ metrics, deviations }) =>
+      meanText(metrics.get(name), deviations.get(name), digits);
+    const cell = (t) => (t.contender ? boldIfBest(name, t, text(t.contender) || "–") : "–");
+    return { name: `mean ${name}`, cell };
+  };
+  const rank = (trial) =>
+    trial.contender?.place ??
+    (sweep.breaksConstraints(trial) ? wrapping("breaks a constraint") : "–");
+  const reported = sweep.metrics.filter((name) => namesIn("metrics").includes(name));
   const rows = [
     differences("Configuration", "parameters"),
     { heading: "Result" },
-    sweep.metrics.filter((name) => namesIn("metrics").includes(name)).map(metricRow),
-    sweep.status.repeats > 1 && { name: `mean ${sweep.metric}`, cell: mean },
-    { name: "rank", cell: (trial) => trial.contender?.place ?? "–" },
+    reported.map(metricRow),
+    hasRepeats && [
+      reported.filter((name) => sweep.modeOf(name)).map(meanRow),
+      { name: "finished repeats", cell: (trial) => wrapping(repeatsCount(sweep, trial)) },
+    ],
+    { name: "rank", cell: rank },
     {
       name: `best ${sweep.unit}`,
       cell: (t) => (t.bestEpoch ? sweep.reached(t.bestEpoch, t) : "–"),
     },
     { name: `${sweep.unit}s`, cell: (trial) => sweep.reached(trial.epochs, trial) },
-    { name: "state", cell: (trial) => stateBadge(trial.state) },
+    { name: "state", cell: (trial) => wrapping(trialBadge(scene, trial)) },
     differences("Notes", "notes"),
   ];
   return rows.flat(2).filter(Boolean);
@@ -63,23 +79,27 @@ function comparisonRows(sweep, trials, showsAll) {
 export function compareView() {
   const [body, choices] = [h("div", { class: "comparison" }), h("div", { class: "controls" })];
   const multiples = new Multiples(220);
-  let shownIds = [];
+  let [shownIds, count] = [[], 0];
   const adder = h("input", {
-    type: "number",
-    min: 0,
-    placeholder: "Add trial",
-    "aria-label": "Add a trial",
+    class: "adder",
+    placeholder: "Add trials",
+    "aria-label": "Add trials",
   });
+  adder.oninput = () => adder.setCustomValidity("");
   adder.onchange = () => {
-    if (adder.value && adder.reportValidity())
-      amend({ compare: [...shownIds, adder.value].join() });
-    if (adder.checkValidity()) adder.value = "";
+    const words = adder.value.split(/[\s,;]+/).filter(Boolean);
+    const wrong = words.find((word) => !/^\d+$/.test(word) || Number(word) >= count);
+    adder.setCustomValidity(wrong ? `There is no trial ${wrong}. Write numbers, as in 5, 7.` : "");
+    if (!adder.reportValidity() || words.length === 0) return;
+    amend({ compare: [...shownIds, ...words].join() });
+    adder.value = "";
   };
 
-  function update({ sweep, leaders, best }) {
+  function update(scene) {
+    const { sweep, leaders, best } = scene;
     const chosen = comparedIds().flatMap((id) => sweep.trials[id] ?? []);
     const trials = chosen.length > 0 ? chosen : leaders.results.slice(0, 2).map((r) => r.trial);
-    [shownIds, adder.max] = [trials.map((trial) => trial.id), sweep.trials.length - 1];
+    [shownIds, count] = [trials.map((trial) => trial.id), sweep.trials.length];
     const subjects = trials.map((trial, index) => ({
       trial,
       kind: trial === best?.trial ? "best" : seriesKind(index),
@@ -88,7 +108,11 @@ export function compareView() {
     const showsAll = route().same === "on" || trials.length === 1;
     const column = ({ trial, kind, name }) => {
       const onclick = () => amend({ compare: shownIds.filter((id) => id !== trial.id).join() });
-      const remove = h("button", { onclick, class: "remove", "aria-label": `Remove ${name}` }, "×");
+      const remove = h(
+        "button",
+        { onclick, class: "remove", "aria-label": `Remove ${name}`, "data-key": `remove ${name}` },
+        "×",
+      );
       const title = [
         dot(kind, trialLink(trial.id, capitalised(name))),
         trials.length > 1 && remove,
@@ -99,7 +123,7 @@ export function compareView() {
       { title: "", cell: (row) => wrapping(row.heading ?? row.name) },
       ...subjects.map(column),
     ];
-    const rows = comparisonRows(sweep, trials, showsAll);
+    const rows = comparisonRows(scene, trials, showsAll);
     const same = checkbox({ checked: showsAll }, (on) => amend({ same: on ? "on" : "" }));
     fill(choices, h("label", {}, same, " also what is the same"));
     fill(
@@ -107,7 +131,7 @@ export function compareView() {
       chosen.length === 0 &&
         muted("These are the leaders. Tick others under ", link({ view: "trials" }, "Trials"), "."),
       trials.length > 0
-        ? table(columns, rows, (row) => row.heading && "section")
+        ? table(columns, rows, { classOf: (row) => row.heading && "section" })
         : nothing("No trial has a result."),
     );
     return multiples.show(curvesByMetric(sweep, subjects));

@@ -7,10 +7,12 @@ import { learningCurves, reportText } from "../charts/curves.js";
 import { colour, pointsTrace } from "../charts/traces.js";
 import { isCurrent } from "../connection.js";
 import { WeightsOffer } from "../downloads.js";
-import { bars, card, dot, fill, h, meter, muted, nothing, pairs, warning } from "../elements.js";
+import { bars, card, dot, fill, h, meter, muted, nothing, pairs } from "../elements.js";
+import { settingsButton } from "../steering.js";
 import { contendersOf, runTimeOf } from "../sweep.js";
-import { capitalised, countText, durationText } from "../text.js";
+import { capitalised, countText, durationText, sentence } from "../text.js";
 import { digitsToTellApart, numberText } from "../values.js";
+import { adviceSummary, changesSummary } from "./advice.js";
 import { repeatsSummary } from "./repeats.js";
 
 const QUIET_SECONDS = 15;
@@ -58,7 +60,7 @@ function progressSummary({ sweep, where, best }) {
   return [
     h("dl", { class: "tiles" }, tiles),
     meter(status.done, "Progress"),
-    h("p", { class: "legend" }, facts),
+    h("div", { class: "row" }, h("p", { class: "legend" }, facts), settingsButton(sweep)),
   ];
 }
 
@@ -69,19 +71,41 @@ function parameterPairs(sweep, trial) {
   return own.length > 0 && [h("h3", {}, "Parameters"), pairs(entries, digits)];
 }
 
+function leadText(sweep, value, baseline) {
+  const lead = sweep.loss(baseline) - sweep.loss(value);
+  if (lead === 0) return "level with it";
+  const share = baseline === 0 ? "" : ` (${numberText(100 * Math.abs(lead / baseline), 3)}%)`;
+  return `${lead > 0 ? "ahead" : "behind"} by ${numberText(Math.abs(lead), 3)}${share}`;
+}
+
+function baselineSummary(sweep, best) {
+  const { value, is_whole: isWhole } = sweep.status.baseline;
+  const { id } = sweep.baseline;
+  let facts = " has no result.";
+  if (sweep.isBaseline(best.trial)) {
+    facts = " is the baseline itself.";
+  } else if (value !== null) {
+    const reached = numberText(value, digitsToTellApart([value, best.value]));
+    facts = `${isWhole ? "" : ", not fully trained,"} has ${sweep.rankedName()} ${reached}. This trial is ${leadText(sweep, best.value, value)}.`;
+  }
+  return [
+    h("h3", {}, "Baseline"),
+    h("p", { class: "baseline" }, trialLink(id, `Trial ${id}`), facts),
+  ];
+}
+
 function bestSummary({ sweep, where, best, leaders }) {
-  const notes = leaders.notes.map(warning);
   if (!best) {
     const usual = `No trial ${where ? "that matches " : ""}has a result.`;
-    return [notes, nothing(capitalised(leaders.why ?? usual))];
+    return nothing(sentence(leaders.why ?? usual));
   }
   const { trial, epoch, metrics } = best;
   return [
-    notes,
     h("p", {}, trialLink(trial.id, `Trial ${trial.id}`), ` at ${sweep.place(epoch, trial)}`),
     sweep.status.repeats > 1 && repeatsSummary(sweep, trial),
     h("h3", {}, sweep.status.repeats > 1 ? "Metrics of this repeat" : "Metrics"),
     pairs(metrics),
+    sweep.baseline && baselineSummary(sweep, best),
     parameterPairs(sweep, trial),
   ];
 }
@@ -154,7 +178,13 @@ function milestoneBars(sweep) {
 function leaderboard({ sweep, leaders: { results } }) {
   const digits = digitsToTellApart(results.map(({ value }) => value));
   const rows = results.map(({ trial, value }) => [
-    h("dt", {}, trialLink(trial.id, `Trial ${trial.id}`)),
+    h(
+      "dt",
+      {},
+      trialLink(trial.id, `Trial ${trial.id}`),
+      " ",
+      muted(sweep.shortfall(trial.contender, results[0].trial.contender)),
+    ),
     h("dd", { class: "number" }, numberText(value, digits)),
   ]);
   const title = `Leaders by ${sweep.rankedName()}`;
@@ -167,6 +197,8 @@ export function overviewView() {
   const [bestTitle, milestones] = [h("span", {}), h("span", {})];
   const [curves, offer] = [learningCurves(), new WeightsOffer()];
   const history = new Chart("Best value over time", 236);
+  const [advice, changes] = [h("div", { id: "advice" }), h("div", { id: "changes" })];
+  const [adviceCard, changesCard] = [card("Advice", [], advice), card("Changes", [], changes)];
   const cards = [
     curves.element,
     card(bestTitle, [], summary, offer.element),
@@ -174,10 +206,14 @@ export function overviewView() {
     card(milestones, muted("trials that reached each"), leading),
   ];
   return {
-    elements: [progress, h("div", { class: "split" }, cards)],
+    elements: [progress, adviceCard, h("div", { class: "split" }, cards), changesCard],
     async update(scene) {
       const { sweep, where, leaders } = scene;
       fill(progress, progressSummary(scene));
+      adviceCard.hidden = sweep.status.advice.length === 0;
+      changesCard.hidden = sweep.status.changes.length === 0;
+      fill(advice, adviceSummary(sweep));
+      fill(changes, changesSummary(sweep));
       fill(bestTitle, where ? "Best trial that matches" : "Best trial");
       fill(summary, bestSummary(scene));
       offer.show(sweep, { where }, leaders);

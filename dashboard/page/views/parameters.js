@@ -4,15 +4,15 @@ import {
   axis,
   fittedAxis,
   label,
-  namedTicks,
   offScaleNote,
+  parameterAxis,
   usualRange,
-  valueAxis,
 } from "../charts/axes.js";
 import { Multiples } from "../charts/chart.js";
 import { ParallelCoordinates } from "../charts/parallel.js";
 import {
   errorBars,
+  excludedNote,
   MOST_LINES,
   MOST_POINTS,
   pointsTrace,
@@ -21,8 +21,10 @@ import {
 } from "../charts/traces.js";
 import { card, dot, fill, h, muted } from "../elements.js";
 import { failedOrDiverged, hasOutcome } from "../sweep.js";
-import { exactText, meanText, valueText } from "../values.js";
+import { meanText, valueText } from "../values.js";
 import { importanceSummary, leadingFifth, outcomesOf } from "./importance.js";
+
+const CHART_HEIGHT = 230;
 
 // In the order in which they are drawn. The names are those of colours.
 const OUTCOME_KINDS = {
@@ -31,6 +33,7 @@ const OUTCOME_KINDS = {
   violet: "breaks a constraint",
   failed: "failed or not finite",
   accent: "leading fifth",
+  green: "baseline",
   best: "best",
 };
 
@@ -38,6 +41,7 @@ function outcomeKinds({ sweep, best }, outcomes) {
   const leading = new Set(leadingFifth(outcomes).map((trial) => trial.contender));
   return (trial) => {
     if (trial === best?.trial) return "best";
+    if (sweep.isBaseline(trial)) return "green";
     if (failedOrDiverged(trial)) return "failed";
     if (sweep.breaksConstraints(trial)) return "violet";
     return leading.has(trial.contender) ? "accent" : "faint";
@@ -52,7 +56,9 @@ function inDrawingOrder(items) {
 function drawParallel(parallel, scene, kindOf) {
   const [tried, matching] = [scene.trials.filter(hasOutcome), new Set(scene.trials)];
   const shown = thinned(tried, MOST_LINES);
-  const others = scene.sweep.ranked.filter((trial) => hasOutcome(trial) && !matching.has(trial));
+  const others = scene.sweep.ranked.filter(
+    (trial) => hasOutcome(trial) && !trial.excluded && !matching.has(trial),
+  );
   const lines = inDrawingOrder([
     ...shown.map((trial) => ({ trial, kind: kindOf(trial) })),
     ...thinned(others, MOST_LINES / 3).map((trial) => ({ trial, kind: "line" })),
@@ -63,13 +69,14 @@ function drawParallel(parallel, scene, kindOf) {
     tried.length === 0 && h("span", {}, "No trial has a result to show."),
     kinds.map((kind) => dot(kind, OUTCOME_KINDS[kind])),
     thinnedNote(shown, tried),
+    excludedNote(scene),
   );
   parallel.draw(scene, lines);
 }
 
 // Trials without a finite value are crosses in a band of their own, above the rest.
 function drawAgainstMetric(chart, sweep, parameter, outcomes, kindOf) {
-  const { name, log, levels, digits } = parameter;
+  const { name, log, levels, digits, place } = parameter;
   const having = outcomes.map(({ trial }) => trial).filter((trial) => trial.parameters.has(name));
   const read = (trial) => trial.contender?.value ?? trial.value;
   const groups = Map.groupBy(having, (trial) => Number.isFinite(read(trial)));
@@ -86,7 +93,7 @@ function drawAgainstMetric(chart, sweep, parameter, outcomes, kindOf) {
     const deviation = trial.contender?.deviations.get(sweep.metric);
     const outcome = read(trial) === undefined ? trial.state : meanText(read(trial), deviation);
     return {
-      x: (levels ? levels.indexOf(exactText(value)) : value) + spread,
+      x: place(value) + spread,
       y: scale.pinned(read(trial)),
       symbol: scale.symbol(read(trial)),
       size: kind === "best" ? 11 : having.length > 200 ? 4 : 7,
@@ -101,8 +108,7 @@ function drawAgainstMetric(chart, sweep, parameter, outcomes, kindOf) {
   const spreads = sweep.status.repeats > 1 && {
     error_y: errorBars(points.map((p) => p.deviation)),
   };
-  const ticks = levels && { ...namedTicks(levels), range: [-0.5, levels.length - 0.5] };
-  const across = { log, ticks: 4, showgrid: false, dtick: steps ? 1 : undefined, ...ticks };
+  const across = { ticks: 4, showgrid: false, dtick: steps ? 1 : undefined };
   const band = {
     domain: [0.92, 1],
     range: [-1, 1],
@@ -112,8 +118,10 @@ function drawAgainstMetric(chart, sweep, parameter, outcomes, kindOf) {
   };
   const xs = [...points, ...crosses].map(({ x }) => x);
   fill(chart.legend, offScaleNote(range.off));
+  // Long labels lean, and take their room from the plot.
+  chart.height = CHART_HEIGHT + (levels?.some((level) => level.length > 10) ? 70 : 0);
   return chart.draw([pointsTrace(points, { ...spreads }), pointsTrace(crosses, { yaxis: "y2" })], {
-    xaxis: valueAxis("", xs, across),
+    xaxis: parameterAxis(parameter, xs, across),
     yaxis: scale.axis,
     yaxis2: axis("", { ...band, visible: lost.length > 0 }),
   });
@@ -121,7 +129,7 @@ function drawAgainstMetric(chart, sweep, parameter, outcomes, kindOf) {
 
 export function parametersView() {
   const parallel = new ParallelCoordinates();
-  const [shares, multiples] = [h("div", { id: "importance" }), new Multiples(230)];
+  const [shares, multiples] = [h("div", { id: "importance" }), new Multiples(CHART_HEIGHT)];
   const cards = [
     card("Parallel coordinates", muted("Drag along an axis to filter"), parallel.parts),
     card("What matters most", [], shares),

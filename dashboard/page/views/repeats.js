@@ -6,25 +6,43 @@ import { Chart } from "../charts/chart.js";
 import { chosenMetric, metricMenu } from "../charts/curves.js";
 import { colour, errorBars, pointsTrace, thinnedNote } from "../charts/traces.js";
 import { card, dot, fill, h, muted, nothing, pairs } from "../elements.js";
-import { contendersOf } from "../sweep.js";
+import { contendersOf, ranToEnd } from "../sweep.js";
 import { parameterColumns, table } from "../tables.js";
 import { counted } from "../text.js";
-import { meanText, numberText } from "../values.js";
+import { compareValues, digitsToTellApart, meanText, numberText } from "../values.js";
 
 const MOST_CONFIGURATIONS_DRAWN = 24;
 const MOST_CONFIGURATIONS_LISTED = 200;
 
-function repeatLinks(trials) {
-  const inOrder = trials.toSorted((a, b) => a.repeat - b.repeat);
-  return inOrder.map(({ id }, index) => [index > 0 && ", ", trialLink(id)]);
+// All of a trial's configuration, with what became of those that did not finish.
+function repeatLinks(sweep, { configuration }) {
+  return sweep.repeats
+    .get(configuration)
+    .map((trial, index) => [
+      index > 0 && ", ",
+      trialLink(trial.id),
+      !ranToEnd(trial) &&
+        h("span", { class: trial.state === "failed" ? "error" : "muted" }, ` (${trial.state})`),
+    ]);
 }
 
-const repeatsCount = (sweep, { trials, maturity }) =>
-  maturity === 0 ? "none finished" : `${trials.length} of ${sweep.status.repeats}`;
+// How many repeats of a trial's configuration its mean is of.
+export function repeatsCount(sweep, { configuration }) {
+  const repeats = sweep.repeats.get(configuration);
+  const contender = repeats.find((trial) => trial.contender)?.contender;
+  const tally = (holds, text) => repeats.some(holds) && `${repeats.filter(holds).length} ${text}`;
+  const parts = [
+    `${contender?.maturity > 0 ? contender.trials.length : 0} of ${sweep.status.repeats}`,
+    tally((trial) => trial.state === "failed", "failed"),
+    tally((trial) => ranToEnd(trial) && !trial.contender && !trial.excluded, "without a result"),
+  ];
+  return parts.filter(Boolean).join(", ");
+}
 
 // What a trial's configuration has achieved.
-export function repeatsSummary(sweep, { contender, configuration }) {
-  const repeats = sweep.trials.filter((trial) => trial.configuration === configuration);
+export function repeatsSummary(sweep, trial) {
+  const { contender, configuration } = trial;
+  const repeats = sweep.repeats.get(configuration);
   const means = [...(contender?.metrics ?? [])].map(([name, mean]) => [
     name,
     meanText(mean, contender.deviations.get(name)),
@@ -38,18 +56,30 @@ export function repeatsSummary(sweep, { contender, configuration }) {
       "p",
       { class: "muted" },
       `Configuration ${configuration} ran as trial${repeats.length > 1 ? "s" : ""} `,
-      repeatLinks(repeats),
+      repeatLinks(sweep, trial),
     ),
   ];
 }
 
-function drawRepeats(chart, { sweep, best }, all, metric) {
+// The contenders in the order of the metric on show, and the one to mark, with the reason for it.
+function standingBy(metric, { sweep, trials, best }) {
+  const contenders = contendersOf(trials);
+  if (metric === sweep.metric || !sweep.modeOf(metric)) {
+    return { contenders, winner: best?.trial.contender, by: sweep.metric };
+  }
+  const loss = ({ metrics }) => sweep.loss(metrics.get(metric), metric);
+  contenders.sort((a, b) => b.maturity - a.maturity || compareValues(loss(a), loss(b)));
+  return { contenders, winner: sweep.bestBy(metric, contenders)[0], by: metric };
+}
+
+function drawRepeats(chart, sweep, { contenders: all, winner, by }, metric) {
   // Those that were stopped early are far behind, and would leave no room to see any spread.
   const hasFinished = ({ maturity }) => maturity > 0;
   const contenders = (all.some(hasFinished) ? all.filter(hasFinished) : all)
     .filter(({ metrics }) => Number.isFinite(metrics.get(metric)))
     .slice(0, MOST_CONFIGURATIONS_DRAWN);
   const groups = contenders.map(({ trials }) => trials.map((trial) => trial.metrics.get(metric)));
+  const digits = Math.min(8, digitsToTellApart(groups.flat()));
   const range = usualRange(groups, sweep.modeOf(metric), groups[0]);
   const scale = fittedAxis(metric, range, { across: true, ticks: 6 });
   const at = (value, y) => ({ x: scale.pinned(value), y, symbol: scale.symbol(value) });
@@ -57,7 +87,7 @@ function drawRepeats(chart, { sweep, best }, all, metric) {
     trials.map(({ id, repeat, metrics }) => ({
       ...at(metrics.get(metric), row + 0.24),
       id,
-      text: `<b>Trial ${id}</b>, repeat ${repeat}<br>${numberText(metrics.get(metric))}`,
+      text: `<b>Trial ${id}</b>, repeat ${repeat}<br>${numberText(metrics.get(metric), digits)}`,
     })),
   );
   const means = contenders.map((contender, row) => {
@@ -65,15 +95,15 @@ function drawRepeats(chart, { sweep, best }, all, metric) {
     const usual = contender.isSettled ? "accent" : "pending";
     return {
       ...at(mean, row),
-      kind: contender === best?.trial.contender ? "best" : usual,
+      kind: contender === winner ? "best" : usual,
       id: first.id,
-      text: `<b>Configuration ${first.configuration}</b><br>${meanText(mean, contender.deviations.get(metric))}<br>repeats: ${repeatsCount(sweep, contender)}`,
+      text: `<b>Configuration ${first.configuration}</b><br>${meanText(mean, contender.deviations.get(metric), digits)}<br>repeats: ${repeatsCount(sweep, first)}`,
     };
   });
   const spreads = errorBars(contenders.map(({ deviations }) => deviations.get(metric)));
   fill(
     chart.legend,
-    dot("best", "best mean"),
+    dot("best", `best mean ${by}`),
     dot("accent", "mean ± deviation"),
     means.some(({ kind }) => kind === "pending") && dot("pending", "mean, with repeats missing"),
     dot("faint", "one repeat"),
@@ -95,23 +125,37 @@ function drawRepeats(chart, { sweep, best }, all, metric) {
   );
 }
 
-function configurationsTable({ sweep, best }, contenders, metric) {
+// A row is a trial that stands for its configuration. Those without a result come last.
+function configurationsTable({ sweep, trials }, { contenders, winner }, metric) {
+  const ranked = contenders.map((contender) => contender.trials[0]);
+  const rows = [...Map.groupBy([...ranked, ...trials], (trial) => trial.configuration).values()];
+  const shown = rows.slice(0, MOST_CONFIGURATIONS_LISTED).map(([trial]) => trial);
+  const digits = digitsToTellApart(shown.map(({ contender }) => contender?.metrics.get(metric)));
+  const mean = ({ metrics, deviations }) =>
+    meanText(metrics.get(metric), deviations.get(metric), digits);
   const columns = [
-    { title: "configuration", cell: ({ trials }) => trials[0].configuration },
+    { title: "configuration", cell: (trial) => trial.configuration },
     {
       title: `mean ${metric}`,
       number: true,
-      cell: (c) => h("b", {}, meanText(c.metrics.get(metric), c.deviations.get(metric))),
+      cell: (t) => (t.contender ? h("b", {}, mean(t.contender)) : "–"),
     },
-    { title: "repeats", number: true, cell: (contender) => repeatsCount(sweep, contender) },
-    ...parameterColumns(sweep, ({ trials }) => trials[0]),
-    { title: "trials", cell: ({ trials }) => repeatLinks(trials) },
+    { title: "finished repeats", cell: (trial) => repeatsCount(sweep, trial) },
+    {
+      title: "trained",
+      cell: ({ contender }) =>
+        contender &&
+        (sweep.shortfall(contender, contenders[0]) ||
+          (contender.trials.every(ranToEnd) ? "in full" : "in part")),
+    },
+    ...parameterColumns(sweep),
+    { title: "trials", cell: (trial) => repeatLinks(sweep, trial) },
   ];
-  if (contenders.length === 0) return nothing("No configuration has a result.");
-  const shown = contenders.slice(0, MOST_CONFIGURATIONS_LISTED);
+  if (shown.length === 0) return nothing("There is no configuration to show.");
+  const classOf = (trial) => winner && trial.contender === winner && "winner";
   return [
-    table(columns, shown, (contender) => contender === best?.trial.contender && "winner"),
-    muted(thinnedNote(shown, contenders, "configuration")),
+    table(columns, shown, { classOf, keyOf: (trial) => trial.configuration }),
+    muted(thinnedNote(shown, rows, "configuration")),
   ];
 }
 
@@ -124,10 +168,10 @@ export function repeatsView() {
     update(scene) {
       const { sweep } = scene;
       const metric = chosenMetric(sweep);
-      const contenders = contendersOf(scene.trials);
+      const standing = standingBy(metric, scene);
       fill(controls, metricMenu(sweep));
-      fill(list, configurationsTable(scene, contenders, metric));
-      return drawRepeats(chart, scene, contenders, metric);
+      fill(list, configurationsTable(scene, standing, metric));
+      return drawRepeats(chart, sweep, standing, metric);
     },
   };
 }

@@ -1,6 +1,7 @@
-// A folder of sweeps: a list, and for each metric a chart that compares them.
+// A folder of sweeps: a list, and charts that compare those that are ticked. Only the user knows
+// which can be compared, since sweeps of different data often have a metric of the same name.
 
-import { link, onlyThese } from "../address.js";
+import { amend, link, onlyThese, route } from "../address.js";
 import {
   fittedAxis,
   label,
@@ -11,7 +12,18 @@ import {
 } from "../charts/axes.js";
 import { Multiples } from "../charts/chart.js";
 import { colour, pointsTrace, SERIES_COLOURS, seriesKind } from "../charts/traces.js";
-import { card, dot, errorText, fill, h, nothing, stateBadge, wrapping } from "../elements.js";
+import {
+  card,
+  checkbox,
+  dot,
+  errorText,
+  fill,
+  h,
+  muted,
+  nothing,
+  stateBadge,
+  wrapping,
+} from "../elements.js";
 import { lossOf, runTimeOf } from "../sweep.js";
 import { sortedRows, table } from "../tables.js";
 import { counted, countText, dateText, durationText } from "../text.js";
@@ -21,6 +33,18 @@ const SWEEP_DASHES = ["solid", "dash", "dot"];
 
 const goalOf = ({ metric, mode }) => `${mode === "min" ? "Lowest" : "Highest"} ${metric} so far`;
 const sweepLoss = ({ best, mode }) => lossOf(best, mode);
+
+// A path may hold any character but this pair.
+const BETWEEN_PATHS = "//";
+const isTicked = ({ path }) => (route().ticked ?? "").split(BETWEEN_PATHS).includes(path);
+
+function tickBox(name, some, all) {
+  const attributes = { checked: some.every(isTicked), "aria-label": name, "data-key": name };
+  return checkbox(attributes, (on) => {
+    const ticked = all.filter((sweep) => (some.includes(sweep) ? on : isTicked(sweep)));
+    amend({ ticked: ticked.map(({ path }) => path).join(BETWEEN_PATHS) });
+  });
+}
 
 // Of each group of sweeps with the same metric, those with the best result.
 function winnersAmong(sweeps) {
@@ -38,7 +62,7 @@ function winnersAmong(sweeps) {
 }
 
 function sweepsTable(sweeps) {
-  const winners = winnersAmong(sweeps);
+  const winners = winnersAmong(sweeps.filter(isTicked));
   const digits = digitsToTellApart(sweeps.map((sweep) => sweep.best));
   const open = ({ path }, text, more) =>
     link(onlyThese({ sweep: path, ...more }), text, { "data-key": path });
@@ -52,7 +76,7 @@ function sweepsTable(sweeps) {
   });
   const best = (sweep) => [
     winners.has(sweep) &&
-      h("span", { class: "highlight", title: `The best ${sweep.metric} of all` }, "★ "),
+      h("span", { class: "highlight", title: `The best ${sweep.metric} of those ticked` }, "★ "),
     h("b", {}, sweep.best === null ? "–" : numberText(sweep.best, digits)),
   ];
   const failures = (sweep) => {
@@ -65,9 +89,18 @@ function sweepsTable(sweeps) {
     countText(s.configurations) +
     (s.configurations <= s.trials ? ` of ${countText(s.trials)}` : "");
   const trained = (s) => (s.report_every ? counted(s.steps, "step") : counted(s.epochs, "epoch"));
-  const name = (s) => wrapping(s.error ? s.path : open(s, s.path));
+  const name = (s) =>
+    s.error
+      ? wrapping(s.path)
+      : [tickBox(`Compare ${s.path}`, [s], sweeps), wrapping(open(s, s.path))];
   const metric = (s) => `${s.metric} (${s.mode})`;
-  const state = (s) => errorText(s.error) || stateBadge(s.state);
+  const flag = (trials, text) => trials.length > 0 && [" ", h("span", { class: "flag" }, text)];
+  const state = (s) =>
+    errorText(s.error) || [
+      stateBadge(s.state),
+      flag(s.slow, "slow trial"),
+      flag(s.damaged, "damaged checkpoint"),
+    ];
   const updated = (s) => s.updated > 0 && dateText(s.updated);
   const columns = [
     { key: "sweep", title: "sweep", read: (s) => s.path, cell: name },
@@ -81,29 +114,32 @@ function sweepsTable(sweeps) {
     column("updated", (s) => s.updated, updated, { isMoreBetter: true }),
   ];
   if (sweeps.length === 0) return nothing("This folder holds no sweep any more.");
-  return table(columns, sortedRows(columns, sweeps, "sweep"), (s) => winners.has(s) && "winner");
+  const marks = { classOf: (s) => winners.has(s) && "winner", keyOf: (s) => s.path };
+  return table(columns, sortedRows(columns, sweeps, "sweep"), marks);
 }
 
 function drawComparison(chart, sweeps) {
   const inSteps = sweeps.filter((sweep) => sweep.report_every).length;
   const unit = inSteps === 0 ? "epoch" : inSteps === sweeps.length ? "step" : "report";
-  const inUnit = (sweep, epochs) => epochs * (unit === "step" ? sweep.report_every : 1);
+  const lengthOf = (sweep) => (unit === "step" ? sweep.steps : sweep.epochs);
   const [winner] = winnersAmong(sweeps);
   const kindOf = (index) => (sweeps[index] === winner ? "best" : seriesKind(index));
   const dashOf = (index) =>
     SWEEP_DASHES[Math.floor(index / SERIES_COLOURS.length) % SWEEP_DASHES.length];
   const traces = sweeps.map((sweep, index) => {
-    const { path, improvements, epochs } = sweep;
-    const ending = [epochs, improvements.at(-1)[1]];
-    const points = [...improvements, ending].map(([reports, y], at) => {
-      const x = inUnit(sweep, reports);
+    const { path, best } = sweep;
+    const improvements = sweep.improvements.map(([reports, trained, value]) => [
+      unit === "report" ? reports : trained,
+      value,
+    ]);
+    const points = [...improvements, [lengthOf(sweep), best]].map(([x, y], at) => {
       const text = `<b>${label(path, 60)}</b><br>${numberText(y)} after ${counted(x, unit)}`;
       return { x, y, text, size: at === improvements.length ? 8 : 0 };
     });
     const line = { color: colour(kindOf(index)), dash: dashOf(index), width: 2.5, shape: "hv" };
     return pointsTrace(points, { kind: kindOf(index), opacity: 1, mode: "lines+markers", line });
   });
-  const lengths = sweeps.map((sweep) => inUnit(sweep, sweep.epochs));
+  const lengths = sweeps.map(lengthOf);
   const { metric, mode } = sweeps[0];
   const values = traces.flatMap((trace) => trace.y);
   const range = usualRange(values, mode);
@@ -121,15 +157,18 @@ function drawComparison(chart, sweeps) {
 }
 
 export function sweepsView() {
-  const [list, comparisons] = [h("div", {}), new Multiples(340, "stack")];
+  const [list, controls] = [h("div", {}), h("div", { class: "controls" })];
+  const comparisons = new Multiples(340, "stack");
   return {
-    elements: [card("Sweeps", [], list), comparisons.element],
+    elements: [card("Sweeps", controls, list), comparisons.element],
     update(sweeps) {
+      const intact = sweeps.filter((sweep) => !sweep.error);
+      const all = h("label", {}, tickBox("Compare all", intact, intact), " all");
+      fill(controls, intact.length > 1 && [muted("Tick sweeps to compare them"), all]);
       fill(list, sweepsTable(sweeps));
-      const comparable = sweeps.filter((sweep) => sweep.improvements?.length);
-      const isWorthAChart = ([, some]) => some.flatMap((sweep) => sweep.improvements).length > 1;
+      const chosen = intact.filter((sweep) => isTicked(sweep) && sweep.best !== null);
       return comparisons.show(
-        [...Map.groupBy(comparable, goalOf)].filter(isWorthAChart).map(([title, some]) => ({
+        [...Map.groupBy(chosen, goalOf)].map(([title, some]) => ({
           title,
           draw: (chart) => drawComparison(chart, some),
         })),

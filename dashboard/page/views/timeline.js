@@ -1,32 +1,12 @@
-// Which trial held which slot, and when.
+// Which trial held which slot and which GPU, and when.
 
+import { attemptBars, MOST_BARS } from "../charts/attempts.js";
 import { axis, namedTicks, timeScale } from "../charts/axes.js";
-import { Chart } from "../charts/chart.js";
-import { colour, pointsTrace } from "../charts/traces.js";
-import { card, dot, fill, h, muted, nothing } from "../elements.js";
+import { Chart, Multiples } from "../charts/chart.js";
+import { card, fill, h, muted, nothing } from "../elements.js";
 import { table } from "../tables.js";
-import { counted, countText, durationText, words } from "../text.js";
-
-const MOST_BARS = 2500;
-
-const ATTEMPT_KINDS = {
-  line: "filtered out",
-  faint: "first start",
-  accent: "continued",
-  best: "best trial",
-  running: "running",
-  paused: "interrupted",
-  failed: "failed",
-};
-
-function attemptKind(attempt, { sweep, best }) {
-  if (["error", "crash", "timeout", "worker_lost", "out_of_memory"].includes(attempt.cause))
-    return "failed";
-  if (attempt.id === best?.trial.id) return "best";
-  if (attempt.cause === null) return sweep.status.state === "running" ? "running" : "paused";
-  if (attempt.cause !== "finished") return "paused";
-  return attempt.fromEpoch > 0 ? "accent" : "faint";
-}
+import { counted, countText, durationText } from "../text.js";
+import { drawGpu, gpusOf, gpusTable, MOST_GPU_CHARTS } from "./gpus.js";
 
 // A slot is named HOST/NUMBER when it gets its first trial. Those that never did are only counted,
 // so they take the numbers that are left.
@@ -40,7 +20,16 @@ function withUnusedSlots(used, count) {
   return all;
 }
 
-// Each is {name, attempts, busy, open}, where `open` is the length of the runs that had the slot.
+// For how long a run had a slot, which held these attempts. The catalog does not say when workers
+// come and go. So it counts from its first attempt, to the run's end or to the loss of its worker.
+function secondsOpen(run, attempts) {
+  if (attempts.length === 0) return 0;
+  const last = attempts.at(-1);
+  const end = ["worker_lost", "preempted"].includes(last.cause) ? last.ended : run.ended;
+  return end - attempts[0].started;
+}
+
+// Each is {name, attempts, busy, open}, the last two in seconds.
 function slotsOf(sweep, attempts) {
   const { runs } = sweep.status;
   // Attempts' times come rounded to a millisecond.
@@ -52,7 +41,7 @@ function slotsOf(sweep, attempts) {
       const slot = slots.get(name) ?? { name, attempts: 0, busy: 0, open: 0 };
       for (const attempt of used.get(name) ?? []) slot.busy += sweep.secondsOf(attempt);
       slot.attempts += used.get(name)?.length ?? 0;
-      slot.open += run.ended - run.started;
+      slot.open += secondsOpen(run, used.get(name) ?? []);
       slots.set(name, slot);
     }
   }
@@ -74,45 +63,15 @@ function drawTimeline(chart, scene, attempts, slots) {
   const { sweep } = scene;
   const rows = new Map(slots.map((slot, row) => [slot.name, row]));
   const time = timeScale(sweep, chart);
-  const matching = new Set(scene.trials.map((trial) => trial.id));
-  const kinds = Map.groupBy(attempts, (a) => (matching.has(a.id) ? attemptKind(a, scene) : "line"));
-  const endOf = (attempt) => time.at(attempt.started + sweep.secondsOf(attempt));
-  const describe = (a) =>
-    `<b>Trial ${a.id}</b>, from ${sweep.place(a.fromEpoch, a)}<br>${durationText(sweep.secondsOf(a))}, ${words(a.cause ?? "not ended")}`;
-  // An outline separates neighbouring bars, but would hide a very narrow one.
-  const isWide = (attempt) => endOf(attempt) - time.at(attempt.started) > time.end / 200;
-  const [gap, colours] = [colour("card"), new Map([...kinds.keys()].map((k) => [k, colour(k)]))];
-  const traces = [...kinds].map(([kind, some]) => ({
-    type: "bar",
-    orientation: "h",
-    width: 0.7,
-    y: some.map((attempt) => rows.get(attempt.slot)),
-    base: some.map((attempt) => time.at(attempt.started)),
-    x: some.map((attempt) => endOf(attempt) - time.at(attempt.started)),
-    customdata: some.map((attempt) => attempt.id),
-    hovertext: some.map(describe),
-    hoverinfo: "text",
-    marker: {
-      color: colours.get(kind),
-      line: { color: some.map(isWide).map((wide) => (wide ? gap : colours.get(kind))), width: 1 },
-    },
-  }));
-  // A trial that fails at once has no visible bar, so it gets a cross.
-  const cross = (a) => ({ x: endOf(a), y: rows.get(a.slot) - 0.42, id: a.id, text: describe(a) });
-  const crosses = (kinds.get("failed") ?? []).map(cross);
-  traces.push(pointsTrace(crosses, { kind: "failed", symbol: "x", size: 9, cliponaxis: false }));
-
-  const present = Object.entries(ATTEMPT_KINDS).filter(([kind]) => kinds.has(kind));
-  fill(
-    chart.legend,
-    present.map(([kind, text]) => dot(kind, text)),
+  const { traces, legend, range } = attemptBars(scene, time, attempts, ({ slot }) =>
+    rows.get(slot),
   );
+  fill(chart.legend, legend);
   chart.height = 80 + slots.length * (slots.length > 24 ? 16 : slots.length > 6 ? 30 : 56);
   const characters = Math.min(40, Math.floor(chart.element.clientWidth / 26));
-  const start = attempts.length < MOST_BARS ? 0 : time.at(attempts[0].started);
   return chart.draw(traces, {
     barmode: "overlay",
-    xaxis: axis(time.title, { range: [start, time.end + 0.01 * (time.end - start)] }),
+    xaxis: axis(time.title, { range }),
     yaxis: axis("", {
       ...namedTicks([...rows.keys()], characters),
       range: [slots.length - 0.5, -0.55],
@@ -126,19 +85,28 @@ function drawTimeline(chart, scene, attempts, slots) {
 
 export function timelineView() {
   const chart = new Chart("Timeline of slots", 0);
-  const [note, usage] = [muted(), h("div", {})];
+  const [note, usage, gpuList] = [muted(), h("div", {}), h("div", { id: "gpus" })];
+  const [gpuCard, gpuCharts] = [card("GPUs", [], gpuList), new Multiples(260, "multiples wide")];
   return {
     elements: [
       card("Timeline", note, chart.parts),
-      card("Slots", muted("over the whole sweep, while it ran"), usage),
+      gpuCard,
+      gpuCharts.element,
+      card("Slots", muted("each from its first trial, while the sweep ran"), usage),
     ],
-    update(scene) {
+    async update(scene) {
       const all = scene.sweep.trials.flatMap((trial) => trial.attempts);
       all.sort((a, b) => a.started - b.started);
-      const slots = slotsOf(scene.sweep, all);
+      const [slots, gpus] = [slotsOf(scene.sweep, all), gpusOf(scene.sweep, all)];
       fill(note, all.length > MOST_BARS && "The latest of ", counted(all.length, "attempt"));
       fill(usage, slotsTable(slots));
-      return drawTimeline(chart, scene, all.slice(-MOST_BARS), slots);
+      gpuCard.hidden = gpus.length === 0;
+      fill(gpuList, gpusTable(gpus));
+      await drawTimeline(chart, scene, all, slots);
+      const drawn = gpus.filter(({ attempts }) => attempts.length > 0).slice(0, MOST_GPU_CHARTS);
+      await gpuCharts.show(
+        drawn.map((gpu) => ({ title: gpu.name, draw: (each) => drawGpu(each, scene, gpu) })),
+      );
     },
   };
 }

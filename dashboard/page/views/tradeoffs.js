@@ -3,17 +3,26 @@
 import { amend, route, trialLink } from "../address.js";
 import { fittedAxis, label, offScaleNote, usualRange } from "../charts/axes.js";
 import { Chart } from "../charts/chart.js";
-import { colour, errorBars, MOST_POINTS, pointsTrace, thinned } from "../charts/traces.js";
+import {
+  colour,
+  errorBars,
+  excludedNote,
+  MOST_POINTS,
+  pointsTrace,
+  thinned,
+} from "../charts/traces.js";
 import { card, dot, fill, h, menu, muted, nothing, warning } from "../elements.js";
 import { metricName } from "../filter.js";
 import { askForResults } from "../results.js";
-import { contendersOf } from "../sweep.js";
+import { contendersOf, ranToEnd } from "../sweep.js";
 import { compareBox, parameterColumns, table } from "../tables.js";
-import { capitalised } from "../text.js";
-import { extent, meanText } from "../values.js";
+import { sentence } from "../text.js";
+import { digitsToTellApart, extent, meanText } from "../values.js";
 
 const TRADE_OFF_KINDS = {
   faint: "beaten by another",
+  paused: "not trained in full",
+  failed: "damaged checkpoint",
   violet: "breaks a constraint",
   accent: "Pareto front",
   best: "best",
@@ -24,16 +33,20 @@ function scoredMetrics({ objectives, constraints }) {
 }
 
 // Each is {trial, metrics, kind}: the front, the other contenders, and those that are ruled out.
-function tradeOffEntries({ sweep, trials, best }, front) {
+function tradeOffEntries({ sweep, trials, best }, { results: front, damaged }) {
   const onFront = new Set(front.map(({ trial }) => trial.contender));
-  const beaten = contendersOf(trials).filter((contender) => !onFront.has(contender));
+  const others = contendersOf(trials).filter((contender) => !onFront.has(contender));
   const breaking = trials.filter((trial) => sweep.breaksConstraints(trial));
   const kindOf = (trial) => (trial.contender === best?.trial.contender ? "best" : "accent");
+  const whyNotOnFront = ({ isSettled, trials }) => {
+    if (trials.every(({ id }) => damaged.includes(id))) return "failed";
+    return isSettled && trials.every(ranToEnd) ? "faint" : "paused";
+  };
   return [
-    ...thinned(beaten, MOST_POINTS).map((c) => ({
+    ...thinned(others, MOST_POINTS).map((c) => ({
       trial: c.trials[0],
       metrics: c.metrics,
-      kind: "faint",
+      kind: whyNotOnFront(c),
     })),
     ...thinned(breaking, MOST_POINTS).map((trial) => ({
       trial,
@@ -122,6 +135,7 @@ function drawTradeOffs(chart, scene, front, [xName, yName]) {
     ),
     constraints.length > 0 &&
       h("span", {}, `Required: ${constraints.map((c) => c.text).join(" and ")}`),
+    excludedNote(scene),
     offScaleNote(x.off + y.off),
   );
   return chart.draw(
@@ -133,20 +147,29 @@ function drawTradeOffs(chart, scene, front, [xName, yName]) {
   );
 }
 
-function frontTable({ sweep, best }, { results, notes, why }) {
-  const metricColumn = (name) => ({
-    title: sweep.rankedName(metricName(sweep, name)),
-    number: true,
-    cell: ({ trial, ranked }) => meanText(ranked.get(name), trial.contender.deviations.get(name)),
-  });
+function frontTable({ sweep, best, leaders }, { results, notes, why }) {
+  const metricColumn = (name) => {
+    const digits = digitsToTellApart(results.map(({ ranked }) => ranked.get(name)));
+    return {
+      title: sweep.rankedName(metricName(sweep, name)),
+      number: true,
+      cell: ({ trial, ranked }) =>
+        meanText(ranked.get(name), trial.contender.deviations.get(name), digits),
+    };
+  };
   const columns = [
     { title: "trial", cell: ({ trial }) => [compareBox(trial), trialLink(trial.id)] },
     ...scoredMetrics(sweep.status).map(metricColumn),
     ...parameterColumns(sweep, (result) => result.trial),
   ];
-  const none = nothing(capitalised(why ?? "No trial that matches has a result."));
-  const marked = ({ trial }) => trial === best?.trial && "winner";
-  return [notes.map(warning), results.length > 0 ? table(columns, results, marked) : none];
+  const none = nothing(sentence(why ?? "No trial that matches has a result."));
+  const classOf = ({ trial }) => trial === best?.trial && "winner";
+  return [
+    notes.filter((note) => !leaders.notes.includes(note)).map(warning),
+    results.length > 0
+      ? table(columns, results, { classOf, keyOf: ({ trial }) => trial.id })
+      : none,
+  ];
 }
 
 export function tradeOffsView() {
@@ -174,7 +197,7 @@ export function tradeOffsView() {
         sweep.status.objectives.length > 1 ? "The Pareto front" : "The best within the constraints",
       );
       fill(list, frontTable(scene, front));
-      await drawTradeOffs(chart, scene, front.results, [x, y]);
+      await drawTradeOffs(chart, scene, front, [x, y]);
     },
   };
 }

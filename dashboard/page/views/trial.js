@@ -1,6 +1,7 @@
 // One trial: its curves, configuration, attempts, checkpoints and logs.
 
-import { link, route, trialLink } from "../address.js";
+import { link, route } from "../address.js";
+import { ascending } from "../charts/axes.js";
 import { Multiples } from "../charts/chart.js";
 import { curvesByMetric } from "../charts/curves.js";
 import { askIfAble, embedded } from "../connection.js";
@@ -13,9 +14,10 @@ import {
   muted,
   nothing,
   pairs,
-  stateBadge,
+  trialBadge,
   warning,
 } from "../elements.js";
+import { stopAndExcludeButtons, varyButton } from "../steering.js";
 import { metricsFrom } from "../sweep.js";
 import { table } from "../tables.js";
 import { bytesText, counted, countText, dateText, durationText, logText, words } from "../text.js";
@@ -23,12 +25,18 @@ import { numberText } from "../values.js";
 import { scheduleTable } from "./ancestry.js";
 import { repeatsSummary } from "./repeats.js";
 
-const LAST_LINES_SHOWN = 20;
-
 function attemptsTable(sweep, trial) {
   const columns = [
     { title: "attempt", cell: (attempt) => attempt.number },
     { title: "slot", cell: (attempt) => attempt.slot },
+    trial.attempts.some(({ gpus }) => gpus) && [
+      { title: "GPUs", cell: (attempt) => attempt.gpus },
+      {
+        title: "GPU memory",
+        number: true,
+        cell: (a) => a.peakGpuMemory > 0 && bytesText(a.peakGpuMemory),
+      },
+    ],
     { title: `from ${sweep.unit}`, number: true, cell: (a) => sweep.reached(a.fromEpoch, trial) },
     { title: "started", cell: (attempt) => dateText(attempt.started) },
     { title: "time", number: true, cell: (attempt) => durationText(sweep.secondsOf(attempt)) },
@@ -38,7 +46,7 @@ function attemptsTable(sweep, trial) {
     },
   ];
   return trial.attempts.length > 0
-    ? table(columns, trial.attempts)
+    ? table(columns.flat().filter(Boolean), trial.attempts)
     : nothing("It has not started.");
 }
 
@@ -56,21 +64,19 @@ function checkpointsTable(sweep, trial, checkpoints, downloads) {
     { title: sweep.unit, cell: (kept) => sweep.reached(kept.epoch, trial) },
     { title: sweep.metric, number: true, cell: value },
     { title: "size", number: true, cell: (kept) => bytesText(kept.bytes) },
-    !embedded && { title: "download", cell: links },
+    !embedded && !trial.excluded && { title: "download", cell: links },
     { title: "folder", cell: (kept) => h("code", {}, kept.folder) },
   ];
-  return table(columns.filter(Boolean), checkpoints);
+  return table(columns.filter(Boolean), checkpoints, { keyOf: ({ epoch }) => epoch });
 }
 
-// The traceback among the last that it printed, or else the last few lines.
+// `printed` is a FailureOutput, of dashboard/failure_output.h.
 function errorDetails(trial, printed) {
-  const lines = logText(printed ?? "").split("\n");
-  const traceback = lines.findIndex((line) => /^(\[rank\d+\]: )?Traceback/.test(line));
-  const text = lines.slice(traceback < 0 ? -LAST_LINES_SHOWN : traceback).join("\n");
+  const text = logText(printed?.text ?? "");
   return [
     h("pre", { class: "error" }, trial.error),
     text && [
-      h("h3", {}, traceback < 0 ? "The last that it printed" : "Traceback"),
+      h("h3", {}, printed.is_traceback ? "Traceback" : "The last that it printed"),
       h("pre", { tabindex: 0 }, text),
     ],
   ];
@@ -100,40 +106,54 @@ function fillLogs(parent, trial, logs) {
     box.scrollTop = box.scrollHeight;
 }
 
-function trialHeading({ sweep, best }, trial) {
+function trialHeading(scene, trial) {
+  const { sweep, matching, best } = scene;
   const facts = [
     counted(sweep.reached(trial.epochs, trial), sweep.unit),
-    trial.reason && words(trial.reason),
+    trial.reason && (trial.reason === "requested" ? "on request" : words(trial.reason)),
     sweep.status.repeats > 1 && `repeat ${trial.repeat} of configuration ${trial.configuration}`,
     trial.parent && `child of trial ${trial.parent.id}`,
     trial.contender &&
       `number ${countText(trial.contender.place)} of ${countText(sweep.contenders.length)} by ${sweep.metric}`,
   ];
   const pair = best && { view: "compare", compare: [best.trial.id, trial.id].join() };
+  const ids = matching.map(({ id }) => id).sort(ascending);
+  const step = (id, text) =>
+    id !== undefined && link({ trial: id }, text, { "data-key": `step ${text}` });
   const links = [
     best && best.trial !== trial && link(pair, "Compare with the best"),
-    trial.id > 0 && trialLink(trial.id - 1, "← Previous"),
-    trial.id + 1 < sweep.trials.length && trialLink(trial.id + 1, "Next →"),
+    step(
+      ids.findLast((id) => id < trial.id),
+      "← Previous",
+    ),
+    step(
+      ids.find((id) => id > trial.id),
+      "Next →",
+    ),
+    varyButton(sweep, trial),
+    stopAndExcludeButtons(sweep, [trial]),
   ];
-  const about = muted(stateBadge(trial.state), " · ", facts.filter(Boolean).join(" · "));
+  const about = muted(trialBadge(scene, trial), " · ", facts.filter(Boolean).join(" · "));
   return [
     h("h2", { class: "heading" }, `Trial ${trial.id} `, about),
     h("div", { class: "controls" }, links),
   ];
 }
 
-function trialResult(sweep, trial, { results: [result], notes }) {
+function trialResult({ sweep, leaders }, trial, { results: [result], notes }) {
   let caption = `No finite ${sweep.metric}`;
   if (result) {
     const which = sweep.status.by_last ? "last" : "best";
     caption = `At its ${which} ${sweep.unit}, ${sweep.reached(result.epoch, trial)}`;
+  } else if (trial.excluded) {
+    caption = "Excluded, so these count for nothing";
   } else if (sweep.breaksConstraints(trial)) {
     caption = `No ${sweep.unit} meets ${sweep.status.constraints.map(({ text }) => text).join(" and ")}. At its last:`;
   } else if (trial.bestEpoch !== null) {
     caption = "At its best, of which no intact weights are left";
   }
   return [
-    notes.map(warning),
+    notes.filter((note) => !leaders.notes.includes(note)).map(warning),
     h("h3", {}, caption),
     pairs(result?.metrics ?? trial.metrics),
     sweep.status.repeats > 1 && repeatsSummary(sweep, trial),
@@ -145,7 +165,10 @@ function trialResult(sweep, trial, { results: [result], notes }) {
 function ownResult(trial, answer) {
   if (!answer) {
     const { bestEpoch: epoch, metrics } = trial;
-    return { results: epoch === null ? [] : [{ trial, epoch, metrics }], notes: [] };
+    return {
+      results: epoch === null || trial.excluded ? [] : [{ trial, epoch, metrics }],
+      notes: [],
+    };
   }
   const own = ({ epoch, metrics }) => ({ trial, epoch, metrics: metricsFrom(metrics) });
   return { ...answer, results: answer.results.map(own) };
@@ -155,8 +178,12 @@ export function trialView() {
   const divs = Array.from({ length: 7 }, () => h("div", {}));
   const [error, config, result, schedule, attempts, checkpoints, logs] = divs;
   const [heading, multiples] = [h("div", { class: "row" }), new Multiples(200)];
-  const [offer, downloads] = [new WeightsOffer(), new Downloads()];
-  const [failure, ancestry] = [card("Error", [], error), card("Schedule", [], schedule)];
+  const offer = new WeightsOffer();
+  const downloads = new Downloads((...saved) => offer.holdProgram(...saved));
+  const [failure, ancestry] = [
+    card("Error", [], error),
+    card("Schedule", muted("up to its result"), schedule),
+  ];
   [failure.id, logs.id, failure.hidden, ancestry.hidden] = ["failure", "logs", true, true];
   const left = [
     card("Attempts", [], attempts),
@@ -180,9 +207,9 @@ export function trialView() {
       [failure.hidden, ancestry.hidden] = [!trial.error, !trial.parent];
       fill(heading, trialHeading(scene, trial));
       fill(config, trial.parameters.size ? pairs(trial.parameters, 8) : nothing("It has none."));
-      fill(schedule, trial.parent && scheduleTable(sweep, trial, trial.epochs));
+      fill(schedule, trial.parent && scheduleTable(sweep, trial, own.results[0]?.epoch));
       fill(attempts, attemptsTable(sweep, trial));
-      fill(result, trialResult(sweep, trial, own));
+      fill(result, trialResult(scene, trial, own));
       offer.show(sweep, { trial: trial.id }, own);
       if (details || !error.firstChild) fill(error, errorDetails(trial, details?.before_error));
       if (details) {
@@ -192,8 +219,14 @@ export function trialView() {
 
       const isBest = trial === best?.trial;
       const subject = { trial, kind: isBest ? "best" : "accent", name: `trial ${trial.id}` };
-      const rivals =
-        best && !isBest ? [{ trial: best.trial, kind: "best", name: "best trial" }] : [];
+      const rivals = [
+        sweep.baseline !== best?.trial && {
+          trial: sweep.baseline,
+          kind: "green",
+          name: "baseline",
+        },
+        { trial: best?.trial, kind: "best", name: "best trial" },
+      ].filter((rival) => rival.trial && rival.trial !== trial);
       await multiples.show(curvesByMetric(sweep, [subject], rivals));
     },
   };
