@@ -222,7 +222,7 @@ Json SweepAnswers::output(TrialId id, std::size_t bytes_each) const {
   const std::vector<AttemptRecord> attempts = catalog_.attempts(id);
   for (const AttemptRecord& attempt : attempts | std::views::reverse) {
     if (before_error.is_null() && !attempt.error.empty()) {
-      const auto [text, is_traceback] = failure_output(printed_before_end(attempt), attempt.error);
+      const auto [text, is_traceback] = failure_output(printed_before_end(attempt), attempt);
       before_error = {{"text", text}, {"is_traceback", is_traceback}};
     }
     for (int rank = 0; rank < spec_.resources.ranks && logs.size() < kMostLogs; ++rank) {

@@ -50,7 +50,8 @@ std::vector<Traceback> tracebacks_in(const std::vector<std::string>& lines) {
   for (std::size_t index = 0; index < lines.size(); ++index) {
     const std::string_view line = without_rank(lines[index]);
     if (begins_traceback(line)) {
-      found.push_back({.start = std::exchange(is_chained, false) ? found.back().start : index});
+      found.push_back(
+          {.start = std::exchange(is_chained, false) ? found.back().start : index, .end = index});
     } else if (!found.empty()) {
       is_chained = chains_tracebacks(line) || (is_chained && line.empty());
       if (!found.back().exception.empty()) continue;
@@ -63,7 +64,7 @@ std::vector<Traceback> tracebacks_in(const std::vector<std::string>& lines) {
 
 }  // namespace
 
-FailureOutput failure_output(std::string_view printed, std::string_view error) {
+FailureOutput failure_output(std::string_view printed, const AttemptRecord& attempt) {
   const std::vector<std::string> lines = split_at(without_trailing(printed, "\n"), '\n');
   const auto from = [&](std::size_t start) {
     return joined(std::span(lines).subspan(start), "\n");
@@ -71,11 +72,17 @@ FailureOutput failure_output(std::string_view printed, std::string_view error) {
   std::size_t start = lines.size() - std::min(lines.size(), kLastLines);
   const std::vector<Traceback> tracebacks = tracebacks_in(lines);
   for (const Traceback& traceback : tracebacks | std::views::reverse) {
-    if (!traceback.exception.empty() && error.find(traceback.exception) != std::string_view::npos)
+    if (!traceback.exception.empty() &&
+        attempt.error.find(traceback.exception) != std::string::npos) {
       return {from(traceback.start), true};
-    // Even the last lines do not begin in the middle of one.
-    if (traceback.end >= start) start = std::min(start, traceback.start);
+    }
   }
+  if (tracebacks.empty() || tracebacks.back().end < start) return {from(start)};
+  // The last lines hold either all of a traceback or none of it. A program that went on after one,
+  // and did not end with an error of its own, has handled it.
+  const Traceback& last = tracebacks.back();
+  const bool was_handled = attempt.cause != Cause::kError && last.end + 1 < lines.size();
+  start = was_handled ? last.end + 1 : std::min(start, last.start);
   return {from(start)};
 }
 

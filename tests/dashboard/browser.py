@@ -213,7 +213,6 @@ def chromium(downloads):
     # Given the driver's path, Selenium downloads nothing.
     with webdriver.Chrome(options, webdriver.ChromeService(driver_program)) as driver:
         yield Browser(driver, downloads)
-        driver.close()  # If Selenium ends the connection itself, it may wait ten seconds for that.
 
 
 @contextlib.contextmanager

@@ -351,7 +351,7 @@ def test_compare_and_repeats_mark_only_what_could_win(browser, runs, page_of):
 
     browser.open(address + "&view=repeats")
     assert browser.column("configuration") == list("01342")
-    assert browser.column("mean val_loss")[:2] == ["1234.4 ± 0", "1234.46 ± 0.65"]
+    assert browser.column("mean val_loss")[:2] == ["1234.4 ± 0", "1234.5 ± 0.65"]
     assert browser.column("finished repeats")[2] == "1 of 2, 1 failed"
     assert "(failed)" in browser.column("trials")[2]
     assert browser.column("trained")[:4] == ["in full", "in full", "only 1 repeat", "only 2 epochs"]

@@ -27,7 +27,7 @@ try:
     {}["handled"]
 except KeyError:
     traceback.print_exc()
-print("going on\\n" * 30, flush=True)
+print("going on", flush=True)
 if sys.argv[1] == "killed":
     os.kill(os.getpid(), 9)
 for depth in range(200):
@@ -53,7 +53,7 @@ def test_the_error_card_has_the_whole_traceback_of_the_failure(browser, runs, pa
     assert "handled" not in traceback
     browser.open(page_of(sweep) + "&trial=1")
     assert browser.text("#failure h3") == "The last that it printed"
-    assert "handled" not in browser.text("#failure")
+    assert browser.texts("#failure pre")[1] == "going on"
 
 
 def test_a_hung_trial_is_flagged_in_every_view(browser, runs, page_of):
