@@ -66,11 +66,8 @@ def row_of(workload: str, cases: list[Case]) -> Row:
     said = [case for case in cases if case.is_said]
     needless = sum(not case.is_needed for case in said)
     needed = sum(case.is_needed for case in cases)
-    note = (
-        f"said in {needless} of {len(cases) - needed} sweeps that did not need it, "
-        f"and in {len(said) - needless} of {needed} that did"
-    )
-    return Row(workload, needless / max(len(said), 1), "", target=0.1, note=note)
+    note = f"{needless} of {len(cases) - needed}; said in {len(said) - needless} of {needed} others"
+    return Row(workload, needless / max(len(cases) - needed, 1), "", target=0.1, note=note)
 
 
 def run(quick: bool) -> list[Row]:
@@ -78,5 +75,5 @@ def run(quick: bool) -> list[Row]:
     for family, tables in families(quick).items():
         for kind, cases_of in (("widen a range", range_cases), ("train longer", epoch_cases)):
             cases = [case for table in tables for case in cases_of(table)]
-            rows.append(row_of(f"advice, {family}: needless share of '{kind}'", cases))
+            rows.append(row_of(f"advice, {family}: '{kind}' where it is needless", cases))
     return rows
