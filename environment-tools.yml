@@ -12,6 +12,7 @@ dependencies:
   - pandas=3.0
   - safetensors=0.7
   - hydra-core=1.3
+  - optuna=4.8
   - cloudpickle=3.1
   - ipykernel=7
   - nbclient=0.10

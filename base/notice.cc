@@ -12,11 +12,12 @@ namespace {
 bool notices_are_json = false;
 
 Json json_of(const Notice& notice) {
-  constexpr std::array kNames = {"note",         "progress", "created", "started",
-                                 "trial_failed", "stopping", "error"};
+  constexpr std::array kNames = {"note",         "progress",    "created",  "started",
+                                 "trial_failed", "trial_ended", "stopping", "error"};
   Json json = {{"type", kNames.at(static_cast<int>(notice.kind))},
                {"text", printable(notice.text)}};
   if (notice.kind == Notice::Kind::kCreated) json["folder"] = notice.folder;
+  if (notice.kind == Notice::Kind::kTrialEnded) json["trial"] = notice.trial;
   if (notice.kind == Notice::Kind::kTrialFailed)
     json.update({{"trial", notice.trial}, {"error", printable(notice.error)}});
   return json;

@@ -7,7 +7,16 @@ namespace rung {
 
 // Something that a command tells whoever started it. docs/reference/output.md lists the kinds.
 struct Notice {
-  enum class Kind { kNote, kProgress, kCreated, kStarted, kTrialFailed, kStopping, kError };
+  enum class Kind {
+    kNote,
+    kProgress,
+    kCreated,
+    kStarted,
+    kTrialFailed,
+    kTrialEnded,
+    kStopping,
+    kError
+  };
 
   // Most are plain notes, so text converts.
   Notice(std::string words, Kind of_kind = Kind::kNote)  // NOLINT(google-explicit-constructor)
@@ -16,8 +25,8 @@ struct Notice {
   std::string text;  // For a person. Empty if only programs need to know.
   Kind kind;
   std::string folder;      // With kCreated.
-  std::int64_t trial = 0;  // With kTrialFailed, as is the next.
-  std::string error;
+  std::int64_t trial = 0;  // With kTrialFailed and kTrialEnded.
+  std::string error;       // With kTrialFailed.
 };
 
 // From now on each notice is a line of JSON. Call it before any thread starts.

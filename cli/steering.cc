@@ -26,7 +26,8 @@ std::string new_best_text(const Catalog& catalog, const SweepFolder& folder) {
 std::string what_follows(const SweepFolder& folder, const SteeringCommand& command,
                          const ChangeRecord& change) {
   const Catalog catalog(folder);
-  if (std::holds_alternative<StopTrials>(command)) return "";
+  if (std::holds_alternative<StopTrials>(command) || std::holds_alternative<DrawNoMore>(command))
+    return "";
   if (std::holds_alternative<ExcludeTrials>(command)) return new_best_text(catalog, folder);
   std::string text;
   const std::string here = path_argument(folder.root());

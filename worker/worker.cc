@@ -162,6 +162,8 @@ class Worker {
       group->start(message.start());
     } else if (RankGroup* group = find(message.verdict())) {
       group->on_verdict(message.verdict());
+    } else if (RankGroup* group = find(message.asked_value())) {
+      group->on_answer(message.asked_value());
     } else if (RankGroup* group = find(message.close_group())) {
       group->close(v1::AttemptEnded::INTERRUPTED);
     } else if (RankGroup* group = find(message.from_rank())) {

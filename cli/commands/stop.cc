@@ -15,6 +15,7 @@ namespace {
 struct StopArguments {
   std::string dir;
   std::vector<std::string> trials;
+  bool drain = false;
   bool json = false;
 };
 
@@ -35,6 +36,11 @@ int stop_sweep(const SweepFolder& folder) {
 
 int stop_sweep_or_trials(const StopArguments& arguments) {
   const SweepFolder folder(arguments.dir);
+  if (arguments.drain) {
+    if (!arguments.trials.empty())
+      throw InputError("--drain is for the whole sweep; name no trial.");
+    return send_and_tell(folder, DrawNoMore(), arguments.json, "All its trials had started.");
+  }
   if (arguments.trials.empty()) {
     if (arguments.json) throw InputError("--json goes with the ids of trials; name some.");
     return stop_sweep(folder);
@@ -47,6 +53,8 @@ void define_stop(Command& command) {
   auto& arguments = command.make_options<StopArguments>();
   command.required("DIR", "", arguments.dir, "The sweep folder");
   command.option("ID", "", arguments.trials, "Trials to stop for good; with none, the sweep");
+  command.flag("--drain", arguments.drain,
+               "Let the trials that have started finish, and draw no more");
   command.flag("--json", arguments.json, "Print JSON");
   command.action([&arguments] { return stop_sweep_or_trials(arguments); });
 }

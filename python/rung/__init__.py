@@ -42,8 +42,8 @@ _LAZY = {
 if not TYPE_CHECKING:  # Type checkers would take every misspelt name for valid.
 
     def __getattr__(name: str) -> Any:
-        if name == "tune":
-            return importlib.import_module("rung.tune")
+        if name in ("optuna", "tune"):
+            return importlib.import_module(f"rung.{name}")
         if name in ("air", "train"):  # `from rung import` would swallow an AttributeError's words.
             raise ImportError(
                 f"rung has no counterpart of ray.{name}. Take report, get_checkpoint, Checkpoint "

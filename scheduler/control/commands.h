@@ -46,12 +46,16 @@ struct ChangeSettings {
   std::vector<std::string> assignments;  // Each KEY=VALUE.
 };
 
+// Lowers `trials` to those that have started.
+struct DrawNoMore {};
+
 // Ends the run that began at this time, as Ctrl-C would.
 struct StopRun {
   double started = 0;
 };
 
-using SteeringCommand = std::variant<StopTrials, ExcludeTrials, AddTrial, ChangeSettings, StopRun>;
+using SteeringCommand =
+    std::variant<StopTrials, ExcludeTrials, AddTrial, ChangeSettings, DrawNoMore, StopRun>;
 
 struct SteeringRequest {
   std::string id;  // One that has been carried out is not carried out again.

@@ -8,6 +8,7 @@ namespace rung {
 namespace {
 
 constexpr std::size_t kFewestFailures = 4;
+constexpr std::size_t kFewestWithHiddenValues = 16;
 // A random search of a space with very many options is given up on before it has drawn them all.
 constexpr std::size_t kEnoughRandomFailures = 32;
 // With so many trials under way and well, the rest need not be remembered.
@@ -46,7 +47,7 @@ void CommonFault::on_failure(TrialId trial, const Json& config, const std::strin
 }
 
 bool CommonFault::has_tried_enough() const {
-  if (failures_ < kFewestFailures) return false;
+  if (failures_ < (has_hidden_values_ ? kFewestWithHiddenValues : kFewestFailures)) return false;
   if (!values_mattered_ || (!in_order_ && failures_ >= kEnoughRandomFailures)) return true;
   for (std::size_t i = 0; i < tried_.size(); ++i) {
     const Parameter& parameter = space_.parameters()[i];

@@ -19,6 +19,8 @@ class CommonFault {
   // arbitrarily long to get away from a bad value.
   CommonFault(const Space& space, bool in_order);
 
+  // Trials ask for values that the space does not have, so it takes more failures to be sure.
+  void expect_hidden_values() { has_hidden_values_ = true; }
   void on_progress(TrialId trial);
   // `config` is null if the trainer failed before it saw one.
   void on_failure(TrialId trial, const Json& config, const std::string& error);
@@ -32,6 +34,7 @@ class CommonFault {
   const Space& space_;
   bool in_order_;
   std::vector<std::set<double>> tried_;  // For each parameter, the options or halves.
+  bool has_hidden_values_ = false;
   bool values_mattered_ = false;
   bool ruled_out_ = false;
   std::size_t failures_ = 0;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/dotted_names.h"
 #include "base/errors.h"
+#include "base/text.h"
 #include "scheduler/control/disk_budget.h"
 #include "scheduler/control/program_checks.h"
 #include "scheduler/control/retry_rule.h"
@@ -286,6 +288,30 @@ void Controller::attach(OpenAttempt& attempt, const Report& report) {
   keep({report.id, epoch->metrics, report.files}, attempt);
 }
 
+AskedValue Controller::on_ask(AttemptId attempt, const std::string& name,
+                              const Json& distribution) {
+  owes_answers_ = true;
+  if (!open_.contains(attempt)) return {.refusal = "a later attempt has taken over."};
+  const bool lacks_baseline = attempt.trial == 0 && catalog_.has_baseline() &&
+                              find_dotted(catalog_.config(0), name) == nullptr;
+  AskedValue answer;
+  try {
+    if (lacks_baseline)
+      throw InputError("the baseline lacks {}; give a value for all that varies.", excerpt(name));
+    answer.value = board_.asks().answer(attempt.trial, name, distribution);
+  } catch (const InputError& error) {
+    if (lacks_baseline || spec_.search.goes_in_order()) halt(SweepState::kFailed, error.what());
+    return {.refusal = error.what()};
+  }
+  if (spec_.is_single_by_default && catalog_.settings().trials == 1 && !spec_.criteria.breeds &&
+      board_.asks().has_asked(attempt.trial) && catalog_.changes().empty()) {
+    SweepSettings settings = catalog_.settings();
+    settings.trials = SweepSpec::kDefaultTrials;
+    catalog_.set_settings(settings);
+  }
+  return answer;
+}
+
 void Controller::on_warning(TrialId trial, const std::string& text) {
   notices_.add_once(text, fmt::format("trial {}: {}", trial, text));
 }
@@ -327,6 +353,10 @@ void Controller::on_end(const AttemptEnd& end, double now) {
   const TrialId id = end.attempt.trial;
   catalog_.end_attempt(end.attempt, now, end.cause, end.error, end.log_tail, end.peaks);
   if (spec_.program.attaches_late()) keeper_.mark_folder_stale(id);
+  if (board_.asks().has_asked(id)) {
+    for (const TrialId repeat : catalog_.repeats_of(board_.origin(id).configuration))
+      keeper_.mark_folder_stale(repeat);
+  }
   if (end.cause == Cause::kStorage) halt(SweepState::kFailed, end.error);
 
   const OpenAttempt& attempt = entry.mapped();
@@ -347,6 +377,11 @@ void Controller::on_end(const AttemptEnd& end, double now) {
     board_.update(trial);
     notices_.add(failure_notice(trial, fmt::format("trial {} had an error {}", id, trial.error)));
   }
+  if (board_[id].state != TrialState::kPaused && !board_.is_due(id)) {
+    Notice ended("", Notice::Kind::kTrialEnded);
+    ended.trial = id;
+    notices_.add(ended);
+  }
   if (end.cause == Cause::kFinished) halt_for(nothing_to_breed_from(spec_, catalog_, board_[id]));
   using enum AttemptEnd::StopsSweep;
   if (end.stops_sweep == kAlways) halt(SweepState::kFailed, end.error);
@@ -362,6 +397,7 @@ void Controller::on_failure(const OpenAttempt& attempt, const AttemptEnd& end) {
   const bool is_news = summary != error && notices_.is_new(summary);
   notices_.add(failure_notice(board_[id],
                               fmt::format("trial {} failed: {}", id, is_news ? error : summary)));
+  if (board_.asks().has_asked(id)) common_fault_->expect_hidden_values();
   common_fault_->on_failure(id, end.config_unseen ? Json() : catalog_.config(id), error);
   // One that finished an epoch first has shown that the slot works.
   if (attempt.epoch == attempt.from_epoch && end.cause != Cause::kOutOfMemory) {
@@ -474,7 +510,11 @@ Committed Controller::commit(double now) {
   std::vector<TrialContents> folders = keeper_.take_changes();
   for (TrialContents& contents : folders) {
     const auto open = open_.find(contents.settled.attempt);
-    if (open == open_.end()) continue;
+    if (open == open_.end()) {
+      if (board_.asks().has_asked(contents.trial()))
+        contents.config = config_file_text(catalog_.config(contents.trial()));
+      continue;
+    }
     if (open->second.is_stopped) contents.settled.epoch = open->second.epoch;
     // Until its attempt ends, a script may attach weights to any epoch after its last checkpoint.
     if (spec_.program.attaches_late())

@@ -57,6 +57,8 @@ class Controller {
   Launch launch(const std::string& slot, double now) { return launch(upcoming(), {slot}, now); }
 
   Verdict on_report(const Report& report, double now);
+  // Asking again gives the same value, in any attempt and any repeat.
+  AskedValue on_ask(AttemptId attempt, const std::string& name, const Json& distribution);
   // The user is shown each text once.
   void on_warning(TrialId trial, const std::string& text);
   // Merges a mapping into the trial's notes.

@@ -45,6 +45,12 @@ struct Report {
   bool disowns = false;   // No new epoch: the attempt's checkpoints may be of other epochs.
 };
 
+// To a trial that has asked for a value.
+struct AskedValue {
+  Json value;
+  std::string refusal;  // If there is none.
+};
+
 struct Verdict {
   enum class Action {
     kContinue,

@@ -58,7 +58,14 @@ class Steerer {
 
   ChangeRecord operator()(const AddTrial& command) {
     const TrialId first = std::ssize(board_.trials());
-    board_.add_given(configuration_for(command, first));
+    spec_.space.check_given(Field(command.values), board_.asks().names());
+    Json base = Json::object();
+    Json plan = Json::object();
+    if (command.from) {
+      base = spec_.space.without_derived(catalog_.config(catalog_.trial(*command.from).id));
+      plan = board_.asks().take_values(*command.from, base);
+    }
+    board_.add_given(configuration_for(command, std::move(base), first), std::move(plan));
     ChangeRecord change;
     for (TrialId id = first; id < std::ssize(board_.trials()); ++id) change.trials.push_back(id);
     change.text = "added " + named(change.trials);
@@ -81,6 +88,15 @@ class Steerer {
     return {.text = "set " + joined(command.assignments, " ")};
   }
 
+  ChangeRecord operator()(DrawNoMore /*command*/) {
+    SweepSettings settings = catalog_.settings();
+    if (settings.criteria.breeds)
+      throw InputError("a pbt sweep's trials depend on each other, so it cannot be drained.");
+    if (std::exchange(settings.trials, catalog_.drawn_count()) == catalog_.drawn_count()) return {};
+    catalog_.set_settings(settings);
+    return {.text = fmt::format("ended the search at {}", counted(settings.trials, "trial"))};
+  }
+
   ChangeRecord operator()(StopRun /*command*/) { return {}; }
 
  private:
@@ -95,18 +111,13 @@ class Steerer {
     return true;
   }
 
-  Json configuration_for(const AddTrial& command, TrialId id) const {
+  Json configuration_for(const AddTrial& command, Json values, TrialId id) const {
     const Space& space = spec_.space;
-    space.check_given(Field(command.values));
     std::optional<std::uint64_t> seed = mix_seed(mix_seed(spec_.search.seed, "added"), id);
-    Json values = Json::object();
-    if (command.from) {
-      values = space.without_derived(catalog_.config(catalog_.trial(*command.from).id));
-      // The options that a script's baseline goes without are its own defaults.
-      if (spec_.program.script() && board_[*command.from].given) seed.reset();
-    }
+    // The options that a script's baseline goes without are its own defaults.
+    if (command.from && spec_.program.script() && board_[*command.from].given) seed.reset();
     const Json leaves = flattened(command.values);
-    for (const auto& [name, value] : leaves.items()) put_dotted(values, name, value);
+    space.put(values, leaves);
     if (command.from) drop_other_options(values, leaves);
     Json config = space.compose(values, seed);
     spec_.program.check(config);

@@ -1,5 +1,6 @@
 #include "scheduler/control/suggestions.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "scheduler/spec/precedents.h"
@@ -17,29 +18,33 @@ SearchOptions since_last_change(SearchOptions options, const Catalog& catalog) {
 }  // namespace
 
 Suggestions::Suggestions(const SweepSpec& spec, const Catalog& catalog, const Lineage& lineage,
-                         const std::vector<TrialRecord>& trials, Offload offload)
+                         const Asks& asks, const std::vector<TrialRecord>& trials, Offload offload)
     : catalog_(catalog),
       lineage_(lineage),
-      space_(spec.space),
+      asks_(asks),
+      space_(asks.growing().space()),
       searcher_(make_searcher(space_, since_last_change(spec.search, catalog))),
-      learns_(searcher_->learns()),
+      learns_(spec.search.learns()),
       offload_(std::move(offload)) {
-  for (const PrecedentRecord& record : catalog.precedents())
-    searcher_->on_precedent(as_precedent(record, spec));
+  std::vector<PrecedentRecord> tried = catalog.precedents();
   // One that does not learn must still know which points were tried before the space changed.
-  for (const PrecedentRecord& record :
-       first_drawn(catalog, learns_ ? 0 : catalog.settings().space_since))
-    searcher_->on_precedent(as_precedent(record, spec));
-  for (const TrialRecord& trial : trials)
-    on_start(trial, learns_ && hears_of(trial.id) ? catalog.config(trial.id) : Json());
+  if (!learns_)
+    std::ranges::move(first_drawn(catalog, catalog.settings().space_since),
+                      std::back_inserter(tried));
+  for (const PrecedentRecord& record : tried)
+    searcher_->on_precedent(as_precedent(record, spec, asks.growing()));
+  for (const TrialRecord& trial : trials) on_start(trial);
 }
 
-void Suggestions::on_start(const TrialRecord& trial, const Json& config) {
-  if (!hears_of(trial.id)) return;
-  if (!trial.given) ++count_;
-  if (!learns_) return;
-  if (trial.excluded) return searcher_->on_excluded(config);
-  tell([this, number = lineage_.of(trial.id).configuration, config] {
+void Suggestions::on_start(const TrialRecord& trial) {
+  if (hears_of(trial.id) && !trial.given) ++count_;
+  on_values(trial);
+}
+
+void Suggestions::on_values(const TrialRecord& trial) {
+  if (!learns_ || !hears_of(trial.id)) return;
+  if (trial.excluded) return searcher_->on_excluded(asks_.view(trial.id));
+  tell([this, number = lineage_.of(trial.id).configuration, config = asks_.view(trial.id)] {
     searcher_->on_start(number, config);
   });
 }

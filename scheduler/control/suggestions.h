@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "scheduler/control/asks.h"
 #include "scheduler/control/lineage.h"
 #include "scheduler/spec/sweep_spec.h"
 
@@ -19,12 +20,15 @@ using Offload = std::function<void(std::function<void()> work, std::function<voi
 // only one thread uses it at a time. Work that it offloads keeps it alive, so it must be shared.
 class Suggestions : public std::enable_shared_from_this<Suggestions> {
  public:
-  // Tells it of older sweeps, and of `trials`. The catalog and the lineage must outlive it.
-  // Without `offload`, the searcher thinks when it is asked.
+  // Tells it of older sweeps, and of `trials`. The catalog, the lineage and `asks` must outlive it,
+  // and it must be made anew when their space changes. Without `offload`, the searcher thinks when
+  // it is asked.
   Suggestions(const SweepSpec& spec, const Catalog& catalog, const Lineage& lineage,
-              const std::vector<TrialRecord>& trials, Offload offload);
+              const Asks& asks, const std::vector<TrialRecord>& trials, Offload offload);
 
-  void on_start(const TrialRecord& trial, const Json& config);
+  void on_start(const TrialRecord& trial);
+  // The trial has asked for values, which may not be those planned.
+  void on_values(const TrialRecord& trial);
   void on_result(const RungResult& result);
   // The trial's state has changed.
   void on_state(const TrialRecord& trial);
@@ -35,7 +39,7 @@ class Suggestions : public std::enable_shared_from_this<Suggestions> {
   // Whether `take` would not have to wait. If it would, the searcher is set thinking.
   bool prepare();
   bool is_thinking() const { return is_thinking_; }
-  // Not while it is thinking. `on_start` must follow.
+  // A configuration of the growing space. Not while it is thinking. `on_start` must follow.
   Json take();
 
  private:
@@ -47,6 +51,7 @@ class Suggestions : public std::enable_shared_from_this<Suggestions> {
 
   const Catalog& catalog_;
   const Lineage& lineage_;
+  const Asks& asks_;
   const Space space_;  // The sweep's may change while the searcher thinks.
   std::unique_ptr<Searcher> searcher_;
   bool learns_;

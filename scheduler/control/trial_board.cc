@@ -1,6 +1,8 @@
 #include "scheduler/control/trial_board.h"
 
 #include <algorithm>
+#include <utility>
+
 #include "base/random.h"
 #include "scheduler/control/transitions.h"
 #include "storage/catalog/contenders.h"
@@ -41,29 +43,42 @@ TrialBoard::TrialBoard(const SweepSpec& spec, CatalogWriter& catalog, Offload of
 void TrialBoard::reload() {
   trials_ = catalog_.trials();
   policy_ = plan_.start();
-  suggestions_ = std::make_shared<Suggestions>(spec_, catalog_, lineage_, trials_, offload_);
+  asks_.emplace(spec_, catalog_, lineage_, trials_);
+  restart_searcher();
   if (spec_.criteria.repeats) race_.emplace(*spec_.criteria.repeats, spec_.drops_repeats);
   for (const TrialRecord& trial : trials_) {
     if (const int born = origin(trial.id).epoch; born > 0) policy_->on_birth(trial.id, born);
   }
   for (const RungResult& result : catalog_.rung_results()) {
     if (!trials_[result.trial].given) policy_->on_result(result);
-    suggestions_->on_result(result);
   }
-  for (const TrialRecord& trial : trials_) {
-    place(trial);
-    suggestions_->on_state(trial);
-  }
+  for (const TrialRecord& trial : trials_) place(trial);
 }
 
-void TrialBoard::add_given(const Json& config) {
+void TrialBoard::restart_searcher() {
+  suggestions_ =
+      std::make_shared<Suggestions>(spec_, catalog_, lineage_, *asks_, trials_, offload_);
+  if (!spec_.search.learns()) return;
+  for (const RungResult& result : catalog_.rung_results()) suggestions_->on_result(result);
+  for (const TrialRecord& trial : trials_) suggestions_->on_state(trial);
+}
+
+// Only before a result or an end, since until then a trial may be halfway through its asks.
+void TrialBoard::settle_asks(const TrialRecord& trial) {
+  const Asks::News news = asks_->settle(trial);
+  if (news == Asks::News::kSpace) restart_searcher();
+  if (news == Asks::News::kValues) suggestions_->on_values(trial);
+}
+
+void TrialBoard::add_given(const Json& config, Json plan) {
   const std::int64_t configuration = next_configuration();
   for (int repeat = 0; repeat < spec_.criteria.repeats.value_or(1); ++repeat)
-    create({configuration, repeat}, config, /*given=*/true);
+    create({configuration, repeat}, config, std::exchange(plan, Json::object()), /*given=*/true);
 }
 
 void TrialBoard::update(const TrialRecord& trial) {
   const bool moved = trial.state != trials_[trial.id].state;
+  if (moved && (trial.ran_to_end() || trial.state == TrialState::kFailed)) settle_asks(trial);
   trials_[trial.id] = trial;
   catalog_.update_trial(trial);
   place(trial);
@@ -145,14 +160,16 @@ TrialId TrialBoard::take(const std::set<TrialId>& passed_over) {
       break;
   }
   if (next.parent) return create_child(next);
-  return create({next_configuration()}, suggestions_->take());
+  Json config = suggestions_->take();
+  Json plan = asks_->growing().take_plan(config);
+  return create({next_configuration()}, config, std::move(plan));
 }
 
 std::int64_t TrialBoard::next_configuration() const {
   return spec_.criteria.repeats ? catalog_.configuration_count() : std::ssize(trials_);
 }
 
-TrialId TrialBoard::create(const Origin& origin, const Json& config, bool given) {
+TrialId TrialBoard::create(const Origin& origin, const Json& config, Json plan, bool given) {
   const TrialRecord trial{
       .id = std::ssize(trials_),
       .epochs = origin.epoch,
@@ -160,7 +177,8 @@ TrialId TrialBoard::create(const Origin& origin, const Json& config, bool given)
       .given = given};
   catalog_.add_trial(trial, config);
   lineage_.add(trial.id, origin);
-  suggestions_->on_start(trial, config);
+  asks_->set_plan(trial.id, std::move(plan));
+  suggestions_->on_start(trial);
   if (origin.parent) policy_->on_birth(trial.id, origin.epoch);
   place(trials_.emplace_back(trial));
   return trial.id;
@@ -175,12 +193,15 @@ TrialId TrialBoard::create_child(const Policy::Assignment& birth) {
   if (birth.replaced) update(stopped(trials_[*birth.replaced], StopReason::kRanked));
   const TrialId id = std::ssize(trials_), parent = birth.parent.value();
   const std::uint64_t seed = mix_seed(mix_seed(spec_.search.seed, "mutation"), id);
+  Json config = catalog_.config(parent);
+  Json plan = asks_->take_values(parent, config);
   return create({.configuration = id, .parent = parent, .epoch = trials_[parent].goal},
-                plan_.breeding()->mutation.apply(spec_.space, catalog_.config(parent), seed));
+                plan_.breeding()->mutation.apply(spec_.space, config, seed), std::move(plan));
 }
 
 TrialRecord TrialBoard::judge(TrialRecord trial, const Score& score, Judging judging) {
   if (origin(trial.id).repeat > 0) return completed(trial);
+  settle_asks(trial);
   const RungResult result{trial.id, trial.epochs, score};
   catalog_.add_rung_result(result);
   suggestions_->on_result(result);

@@ -25,7 +25,8 @@ class TrialBoard {
   // The only way that a trial changes.
   void update(const TrialRecord& trial);
   // Makes a trial of the user's values, or one for each repeat.
-  void add_given(const Json& config);
+  void add_given(const Json& config, Json plan = Json::object());
+  Asks& asks() { return *asks_; }
   // Builds all from the catalog again, as a resume does. For when the space has changed, or which
   // trials are excluded.
   void reload();
@@ -56,11 +57,14 @@ class TrialBoard {
   TrialRecord judge(TrialRecord trial, const Score& score, Judging judging);
 
  private:
+  void restart_searcher();
+  void settle_asks(const TrialRecord& trial);
   void place(const TrialRecord& trial);
   Policy::Vacancy vacancy() const;
   std::optional<std::int64_t> configuration_to_repeat(bool otherwise_idle) const;
   std::int64_t next_configuration() const;
-  TrialId create(const Origin& origin, const Json& config, bool given = false);
+  TrialId create(const Origin& origin, const Json& config, Json plan = Json::object(),
+                 bool given = false);
   TrialId create_repeat(std::int64_t configuration);
   TrialId create_child(const Policy::Assignment& birth);
 
@@ -71,6 +75,7 @@ class TrialBoard {
   // It knows no given trial, and only the first of a configuration's repeats.
   std::unique_ptr<Policy> policy_;
   Lineage lineage_;
+  std::optional<Asks> asks_;
   std::shared_ptr<Suggestions> suggestions_;
   std::optional<RepeatRace> race_;
   std::vector<TrialRecord> trials_;

@@ -37,6 +37,7 @@ Json json_of(const AddTrial& command) {
   return {{"add", command.values}, {"from", or_null(command.from)}};
 }
 Json json_of(const ChangeSettings& command) { return {{"set", command.assignments}}; }
+Json json_of(DrawNoMore /*command*/) { return {{"drain", true}}; }
 Json json_of(StopRun command) { return {{"stop_run", command.started}}; }
 
 SteeringCommand command_in(const Path& request) {
@@ -45,6 +46,7 @@ SteeringCommand command_in(const Path& request) {
     if (json.contains("stop")) return StopTrials{json.at("stop")};
     if (json.contains("exclude")) return ExcludeTrials{json.at("exclude"), json.at("undo")};
     if (json.contains("set")) return ChangeSettings{json.at("set")};
+    if (json.contains("drain")) return DrawNoMore();
     if (json.contains("stop_run")) return StopRun{json.at("stop_run")};
     AddTrial add;
     add.values = json.at("add");

@@ -70,15 +70,12 @@ class AutoSearcher : public Searcher {
     ++precedents_;
   }
 
-  bool learns() const override { return true; }
-
   void on_start(std::int64_t trial, const Json& config) override {
-    while (history_.size() < index_of(trial)) history_.add_trial({});
+    while (history_.size() <= index_of(trial)) history_.add_trial({});
     const auto [point, is_exact] = space_.place(config);
     if (is_exact) tried_.add(point);
     const bool is_known = is_exact || point != Point(point.size());
-    history_.add_trial(
-        {.row = is_known ? encoding_.encode(point) : Row(), .is_approximate = !is_exact});
+    history_.place(index_of(trial), is_known ? encoding_.encode(point) : Row(), !is_exact);
   }
 
   void on_excluded(const Json& config) override { tried_.add(space_.place(config).point); }

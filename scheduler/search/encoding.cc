@@ -59,16 +59,16 @@ Row Encoding::encode(const Point& point) const {
 Point Encoding::decode(const Row& row) const {
   Point point(row.size());
   for (std::size_t axis = 0; axis < row.size(); ++axis) {
-    if (!applies(axis, row)) continue;
-    if (unordered_[axis]) {
-      point[axis] = row[axis];
-    } else if (stops_[axis].empty()) {
-      point[axis] = space_.parameters()[axis].at(row[axis]);
-    } else {
-      point[axis] = stop_at(axis, row[axis]).value;
-    }
+    point[axis] = value_at(axis, row);
   }
   return point;
+}
+
+std::optional<double> Encoding::value_at(std::size_t axis, const Row& row) const {
+  if (!applies(axis, row)) return std::nullopt;
+  if (unordered_[axis]) return row[axis];
+  return stops_[axis].empty() ? space_.parameters()[axis].at(row[axis])
+                              : stop_at(axis, row[axis]).value;
 }
 
 Row Encoding::draw(Random& random) const {
@@ -104,7 +104,10 @@ Row Encoding::snap(Row row) const {
 // An option that holds parameters is no number, so its choice's coordinate is its index.
 bool Encoding::applies(std::size_t axis, const Row& row) const {
   const auto& condition = space_.parameters()[axis].condition;
-  return !condition || row[condition->parameter] == static_cast<double>(condition->option);
+  if (condition) return row[condition->parameter] == static_cast<double>(condition->option);
+  return std::ranges::all_of(space_.parameters()[axis].gates, [&](const Parameter::Gate& gate) {
+    return gate.admits(value_at(gate.parameter, row));
+  });
 }
 
 double Encoding::missing(std::size_t axis) const { return unordered_[axis] ? -1 : 0.5; }

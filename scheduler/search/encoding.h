@@ -32,6 +32,7 @@ class Encoding {
 
  private:
   bool applies(std::size_t axis, const Row& row) const;
+  std::optional<double> value_at(std::size_t axis, const Row& row) const;
   double missing(std::size_t axis) const;
   double draw(std::size_t axis, Random& random) const;
   double snap(std::size_t axis, double coordinate) const;

@@ -33,6 +33,10 @@ class History {
 
   // Trials are known by their indices, which count from 0.
   void add_trial(Trial trial) { trials_.push_back(std::move(trial)); }
+  void place(std::size_t trial, Row row, bool is_approximate) {
+    trials_.at(trial).row = std::move(row);
+    trials_[trial].is_approximate = is_approximate;
+  }
   void add_result(std::size_t trial, int epoch, const Score& score);
   void spoil(std::size_t trial) { trials_.at(trial).is_spoilt = true; }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,20 @@ struct Parameter {
   struct Condition {
     std::size_t parameter = 0;
     std::size_t option = 0;
+  };
+
+  // The same, as learnt from which trials asked for it: the earlier parameter at that index has a
+  // value, and this admits it.
+  struct Gate {
+    std::size_t parameter = 0;
+    std::set<double> options;  // Of a choice.
+    double low = -HUGE_VAL;    // Of a number.
+    double high = HUGE_VAL;
+
+    bool admits(std::optional<double> value) const {
+      return value &&
+             (options.empty() ? low <= *value && *value <= high : options.contains(*value));
+    }
   };
 
   // Numbers are drawn from `low` to `high`, and then rounded to the nearest multiple of the step.
@@ -52,6 +68,7 @@ struct Parameter {
   // Of each option, and above 0. Empty if all are as likely.
   std::vector<double> probabilities;
   std::optional<Condition> condition;
+  std::vector<Gate> gates;
 
   bool is_integer() const { return kind == Kind::kInteger || (rounding && rounding->to_integer); }
   // How many values there are, or 0 if they are continuous.

@@ -30,10 +30,11 @@ class Searcher {
   // Before anything else.
   virtual void on_precedent(const Precedent& precedent) = 0;
 
-  // False if the events below are ignored, and need not be replayed.
-  virtual bool learns() const { return false; }
+  // The rest are of use only to one that learns.
+
   // Here `trial` rises, but counts the user's own configurations too. One that is not in the space
-  // stands for the nearest that is, as a precedent does.
+  // stands for the nearest that is, as a precedent does. It may come again for a trial whose values
+  // have turned out otherwise.
   virtual void on_start(std::int64_t /*trial*/, const Json& /*config*/) {}
   // In place of that: it is not to be suggested again, and nothing more will be heard of it.
   virtual void on_excluded(const Json& /*config*/) {}
@@ -60,6 +61,7 @@ struct SearchOptions {
   std::int64_t space_since = 0;
   bool by_last = false;  // A trial's result is its last epoch, not its best.
 
+  bool learns() const { return kind == SearchKind::kTpe || kind == SearchKind::kAuto; }
   bool goes_in_order() const { return kind == SearchKind::kGrid || !grid.empty(); }
 };
 

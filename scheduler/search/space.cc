@@ -1,5 +1,6 @@
 #include "scheduler/search/space.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/random.h"
@@ -14,7 +15,16 @@ constexpr std::size_t kMostProbes = 48;
 
 bool Space::applies(std::size_t parameter, const Point& point) const {
   const auto& condition = parameters_[parameter].condition;
-  return !condition || point[condition->parameter] == static_cast<double>(condition->option);
+  if (condition) return point[condition->parameter] == static_cast<double>(condition->option);
+  return std::ranges::all_of(parameters_[parameter].gates, [&](const Parameter::Gate& gate) {
+    return gate.admits(point[gate.parameter]);
+  });
+}
+
+Space Space::with_gates(const std::vector<std::vector<Parameter::Gate>>& gates) const {
+  Space gated = *this;
+  for (std::size_t i = 0; i < gates.size(); ++i) gated.parameters_[i].gates = gates[i];
+  return gated;
 }
 
 Point Space::draw(std::uint64_t seed, Point point) const {
@@ -42,7 +52,10 @@ Json Space::build(const Node& node, const Point& point) const {
   if (node.kind == Node::Kind::kConstant) return node.constant;
   if (node.kind == Node::Kind::kMapping) {
     Json mapping = Json::object();
-    for (const Node& member : node.children) mapping[member.key] = build(member, point);
+    for (const Node& member : node.children) {
+      const bool varies = member.kind == Node::Kind::kNumber || member.kind == Node::Kind::kChoice;
+      if (!varies || point[member.parameter]) mapping[member.key] = build(member, point);
+    }
     return mapping;
   }
   const double value = point[node.parameter].value();
@@ -58,6 +71,8 @@ std::int64_t Space::grid_size() const {
 }
 
 std::optional<std::int64_t> Space::size() const {
+  const auto is_gated = [](const Parameter& parameter) { return !parameter.gates.empty(); };
+  if (std::ranges::any_of(parameters_, is_gated)) return std::nullopt;
   try {
     return grid_size();
   } catch (const FieldError&) {

@@ -2,13 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <memory>
-#include <mutex>
 #include "base/field.h"
 #include "base/json.h"
 #include "scheduler/search/parameter.h"
@@ -24,6 +25,8 @@ using Point = std::vector<std::optional<double>>;
 // `require`. Immutable, and safe to share between threads.
 class Space {
  public:
+  static constexpr std::size_t kMostParameters = 1000;
+
   // Throws FieldError.
   static Space parse(const Field& space);
 
@@ -31,11 +34,19 @@ class Space {
   // allow too few configurations to find them by chance, unless those are to be listed as a grid.
   Space with_rules(const Field& root, bool for_grid) const;
 
+  // The same with more parameters, from another `space` section. Throws FieldError.
+  Space with_parameters(const Field& more) const;
+  // The same, but that each parameter applies only where its gates admit a point.
+  Space with_gates(const std::vector<std::vector<Parameter::Gate>>& gates) const;
+
   // Whether a mapping with this key is read as a distribution, unless `mapping_of` holds it.
   static bool is_reserved(std::string_view key);
 
   // True if there is not even a constant.
   bool empty() const { return root_.children.empty(); }
+
+  // The dotted name of every value that a configuration can have, but for derived ones.
+  std::set<std::string> names() const;
 
   // Everything that varies, in the file's order: a choice comes before the parameters under it.
   const std::vector<Parameter>& parameters() const { return parameters_; }
@@ -88,8 +99,11 @@ class Space {
 
   // Values that the user gives, by dotted name. They may lie outside the space.
   //
-  // Throws FieldError for a name that no configuration has, and for what is no number in a range.
-  void check_given(const Field& values) const;
+  // Throws FieldError for a name that no configuration has, unless it is among `others`, and for
+  // what is no number in a range.
+  void check_given(const Field& values, const std::set<std::string>& others = {}) const;
+  // Writes them into a configuration, or part of one.
+  void put(Json& config, const Json& leaves) const;
   // A configuration with these values, and the constants and derived values. The parameters that
   // they leave out are drawn by `seed`; without one they are left out too, and `missing` names
   // them.

@@ -8,9 +8,15 @@
 
 namespace rung {
 
-void Space::check_given(const Field& values) const {
+std::set<std::string> Space::names() const {
   std::set<std::string> names;
   list_names(root_, "", names);
+  return names;
+}
+
+void Space::check_given(const Field& values, const std::set<std::string>& others) const {
+  std::set<std::string> names = this->names();
+  names.insert(others.begin(), others.end());
   for (const auto& [name, value] : dotted_fields(values)) {
     if (!names.contains(name)) {
       value.fail(fmt::format(
@@ -23,11 +29,23 @@ void Space::check_given(const Field& values) const {
   }
 }
 
+void Space::put(Json& config, const Json& leaves) const {
+  const std::set<std::string> own = names();
+  for (const auto& [name, value] : leaves.items()) {
+    // Names that trials ask for are not nested: one may be `optimizer`, and another `optimizer.lr`.
+    if (own.contains(name)) {
+      put_dotted(config, name, value);
+    } else {
+      config[name] = value;
+    }
+  }
+}
+
 Json Space::compose(const Json& values, std::optional<std::uint64_t> seed,
                     std::vector<std::string>* missing) const {
   const Json leaves = flattened(values);
   Json nested = Json::object();
-  for (const auto& [name, value] : leaves.items()) put_dotted(nested, name, value);
+  put(nested, leaves);
 
   const Point part = approximate(nested);
   Point point;
@@ -43,7 +61,7 @@ Json Space::compose(const Json& values, std::optional<std::uint64_t> seed,
     erase_dotted(config, name);
     if (missing != nullptr) missing->push_back(name);
   }
-  for (const auto& [name, value] : leaves.items()) put_dotted(config, name, value);
+  put(config, leaves);
   if (const auto fault = rules_.apply(config).fault) throw FieldError(*fault);
   return config;
 }

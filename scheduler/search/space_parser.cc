@@ -9,8 +9,6 @@
 namespace rung {
 namespace {
 
-constexpr std::size_t kMostParameters = 1000;
-
 // A plain `beta` would take over the many settings of that name.
 constexpr std::array<std::string_view, 8> kDistributionKeys = {
     "choice", "uniform", "loguniform", "int", "normal", "lognormal", "betavariate", "value"};
@@ -134,6 +132,14 @@ class Space::Parser {
 
 bool Space::is_reserved(std::string_view key) {
   return key == kMappingKey || std::ranges::count(kDistributionKeys, key) > 0;
+}
+
+Space Space::with_parameters(const Field& more) const {
+  Space larger = *this;
+  Node added = Parser(larger.parameters_).mapping(more.members(), "", std::nullopt);
+  std::ranges::move(added.children, std::back_inserter(larger.root_.children));
+  if (allowed_) larger.allowed_ = std::make_shared<AllowedPoints>();
+  return larger;
 }
 
 Space Space::parse(const Field& space) {

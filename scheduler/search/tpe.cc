@@ -193,6 +193,9 @@ Json TpeSearcher::suggest(std::int64_t trial) {
     // Trials under one option say little of another that has parameters of its own. Counting them
     // against it would keep it from ever being explored.
     if (parameter.condition) spreads[parameter.condition->parameter] = kBranchSpread;
+    for (const Parameter::Gate& gate : parameter.gates) {
+      if (!gate.options.empty()) spreads[gate.parameter] = kBranchSpread;
+    }
   }
   const ParzenDensity rest(space_, kernels_of_rest(good), spreads);
 

@@ -32,7 +32,6 @@ class TpeSearcher : public Searcher {
 
   void on_precedent(const Precedent& precedent) override;
 
-  bool learns() const override { return true; }
   void on_start(std::int64_t trial, const Json& config) override;
   void on_excluded(const Json& config) override { tried_.add(space_.place(config).point); }
   void on_result(std::int64_t trial, int epoch, const Score& score) override;

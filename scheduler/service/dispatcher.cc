@@ -249,6 +249,17 @@ void Dispatcher::on_report(WorkerId id, const v1::Report& message) {
   remote_files_.on_verdict(id, report, verdict);
 }
 
+void Dispatcher::on_ask(WorkerId id, const v1::Ask& ask) {
+  const OpenGroup* group = find(ask.group(), id);
+  if (group == nullptr || !group->attempt) return;
+  const AskedValue answer = controller_.on_ask(*group->attempt, ask.name(),
+                                               Json::parse(ask.distribution(), nullptr, false));
+  v1::AskedValue& message = *roster_.message_to(id).mutable_asked_value();
+  message.set_group(ask.group());
+  message.set_value(to_text(answer.value));
+  message.set_refusal(answer.refusal);
+}
+
 void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
   now_ = std::max(now_, roster_.members().at(id).heard);
   switch (message.kind_case()) {
@@ -263,6 +274,8 @@ void Dispatcher::on_message(WorkerId id, const v1::Message& message) {
     case v1::Message::kNote:
       return controller_.on_note({message.note().trial(), message.note().attempt()},
                                  Json::parse(message.note().notes(), nullptr, false));
+    case v1::Message::kAsk:
+      return on_ask(id, message.ask());
     case v1::Message::kReady:
       return on_ready(id, message.ready());
     case v1::Message::kUsage:

@@ -47,6 +47,7 @@ class Dispatcher : private Roster::Listener {
 
   void on_ready(WorkerId id, const v1::Ready& ready);
   void on_usage(WorkerId id, const v1::Usage& usage);
+  void on_ask(WorkerId id, const v1::Ask& ask);
   void on_report(WorkerId id, const v1::Report& message);
   void on_leaving(WorkerId id, const std::string& fault);
   void unseat(WorkerId id, const std::string& why);

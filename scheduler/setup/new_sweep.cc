@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/dotted_names.h"
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -41,7 +42,14 @@ YamlDocument read_document(const NewSweep::Options& options) {
 // Only in a new sweep, since the space may later gain and lose names.
 void check_given_trials(const Field& root, const SweepSpec& spec) {
   const auto check_values = [&](const Field& values, std::string_view what) {
-    spec.space.check_given(values);
+    // The program may ask for any other name, but one that is close to the space's is a slip.
+    const std::set<std::string> declared = spec.space.names();
+    std::set<std::string> others;
+    for (const auto& [name, value] : dotted_fields(values)) {
+      if (spec.program.can_ask() && !nearest(name, {declared.begin(), declared.end()}))
+        others.insert(name);
+    }
+    spec.space.check_given(values, others);
     std::vector<std::string> missing;
     spec.space.compose(values.json(), std::nullopt, &missing);
     // A script is simply not given those, and takes its own defaults.

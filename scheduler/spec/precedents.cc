@@ -70,12 +70,42 @@ std::vector<PrecedentRecord> precedents_in(const Path& path, const SweepSpec& sp
     for (PrecedentRecord& record : records) record.loss.reset();
   }
   const int max_epochs = stored_spec(older).max_epochs();
+  std::map<TrialId, AskRecord> asks = older.asks();
   for (const TrialRecord& trial : older.trials()) {
     const Origin origin = older.origin(trial.id);
     // A child's results are not those of its configuration alone.
     if (trial.epochs == 0 || trial.excluded || origin.repeat > 0 || origin.epoch > 0) continue;
-    records.emplace_back(precedent_of(older, trial, spec, max_epochs)).sweep =
-        std::filesystem::canonical(path);
+    PrecedentRecord& record = records.emplace_back(precedent_of(older, trial, spec, max_epochs));
+    record.sweep = std::filesystem::canonical(path);
+    record.distributions = std::move(asks[trial.id].distributions);
+  }
+  return records;
+}
+
+// Trials from elsewhere, as a list of {config, reports, distributions}.
+std::vector<PrecedentRecord> precedents_in_file(const Path& path, const SweepSpec& spec) {
+  constexpr std::uint64_t kLargestFile = 1 << 30;
+  const Json json = parse_json(read_file(path, kLargestFile), path.string());
+  std::vector<PrecedentRecord> records;
+  for (const Field& trial : Field(json, "", path.filename()).elements()) {
+    trial.allow_keys({"config", "reports", "distributions"});
+    trial.at("config").members();  // Which refuses anything but a mapping.
+    PrecedentRecord record{
+        .sweep = path, .trial = std::ssize(records), .config = to_text(trial.at("config").json())};
+    for (const Field& asked :
+         trial.find("distributions") ? trial.at("distributions").members() : std::vector<Field>()) {
+      parse_asked(asked.name(), asked.json());
+      record.distributions[asked.name()] = asked.json();
+    }
+    const std::vector<Field> reports = trial.at("reports").elements();
+    for (int epoch = 1; epoch <= std::min<std::int64_t>(std::ssize(reports), spec.max_epochs());
+         ++epoch) {
+      const int milestone = spec.policy->milestone_after(epoch - 1);
+      if (epoch != milestone && epoch != std::ssize(reports)) continue;
+      for (const Field& metric : reports[epoch - 1].members())
+        record.reports[milestone][metric.name()] = metric.number();
+    }
+    records.push_back(std::move(record));
   }
   return records;
 }
@@ -89,7 +119,8 @@ std::vector<PrecedentRecord> read_precedents(const Field& sources, const Path& w
   for (const Field& source : sources.one_or_more()) {
     const Path path = (workdir / source.text()).lexically_normal();
     try {
-      for (PrecedentRecord& record : precedents_in(path, spec)) {
+      for (PrecedentRecord& record : path.extension() == ".json" ? precedents_in_file(path, spec)
+                                                                 : precedents_in(path, spec)) {
         if (!known.emplace(record.sweep, record.trial, record.config).second) continue;
         all.push_back(std::move(record));
       }
@@ -100,10 +131,15 @@ std::vector<PrecedentRecord> read_precedents(const Field& sources, const Path& w
   return all;
 }
 
-Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec) {
-  const Json config = parse_json(record.config, "a configuration of " + record.sweep);
-  Precedent precedent{.point = spec.space.approximate(config)};
-  precedent.is_exact = spec.space.is_exactly(precedent.point, config);
+GrowingSpace::Example example_of(const PrecedentRecord& record) {
+  return {parse_json(record.config, "a configuration of " + record.sweep), record.distributions};
+}
+
+Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec,
+                       const GrowingSpace& growing) {
+  const Json config = growing.view(example_of(record));
+  Precedent precedent{.point = growing.space().approximate(config)};
+  precedent.is_exact = growing.space().is_exactly(precedent.point, config);
   const Ranker ranker(spec.criteria);
   for (const auto& [epoch, metrics] : record.reports) {
     // What an older sweep learnt from may have been ranked by something else.
@@ -117,10 +153,16 @@ std::optional<std::int64_t> most_untried(const SweepSpec& spec,
                                          const std::vector<PrecedentRecord>& tried,
                                          std::int64_t drawn) {
   const std::optional<std::int64_t> size = spec.space.size();
-  if (!size) return std::nullopt;
+  const auto has_asked = [](const PrecedentRecord& record) {
+    return !record.distributions.empty();
+  };
+  const bool may_grow = spec.search.kind != SearchKind::kGrid && spec.program.can_ask() &&
+                        (spec.space.parameters().empty() || std::ranges::any_of(tried, has_asked));
+  if (!size || may_grow) return std::nullopt;
+  const GrowingSpace declared(spec.space);
   std::set<Point> points;
   for (const PrecedentRecord& record : tried) {
-    if (Precedent precedent = as_precedent(record, spec); precedent.is_exact)
+    if (Precedent precedent = as_precedent(record, spec, declared); precedent.is_exact)
       points.insert(std::move(precedent.point));
   }
   const std::int64_t listed = std::max<std::int64_t>(std::ssize(spec.search.start_with) - drawn, 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/search/growing_space.h"
 #include "scheduler/spec/sweep_spec.h"
 
 // What `learn_from` means. A new sweep copies what it needs of the older ones, so that it does not
@@ -13,7 +14,9 @@ std::vector<PrecedentRecord> read_precedents(const Field& sources, const Path& w
                                              const SweepSpec& spec);
 
 // As the sweep's searcher sees it.
-Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec);
+Precedent as_precedent(const PrecedentRecord& record, const SweepSpec& spec,
+                       const GrowingSpace& growing);
+GrowingSpace::Example example_of(const PrecedentRecord& record);
 
 // Lowers the sweep's trials to the configurations that are left, if its space has only so many.
 // Throws FieldError if there are none.

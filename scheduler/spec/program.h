@@ -31,6 +31,8 @@ class Program {
   // Throws FieldError if the built-in trainer's section names a value that `config` lacks.
   void check(const Json& config) const;
 
+  // Whether its trials can ask for values as they run.
+  bool can_ask() const { return is(Kind::kCommand) || is(Kind::kFunction); }
   bool can_pause() const { return !script_ || script_->can_pause(); }
   // Whether an epoch's checkpoint may come after its report, or not at all.
   bool attaches_late() const { return script_.has_value(); }

@@ -39,6 +39,7 @@ void forget_used_starts(YamlDocument& document, std::int64_t drawn) {
 // Only a grid, or a search that avoids older sweeps' configurations, has an end.
 std::optional<std::int64_t> most_trials(const Catalog& catalog, const SweepSpec& spec,
                                         std::int64_t space_since) {
+  if (!catalog.asks().empty()) return std::nullopt;
   std::vector<PrecedentRecord> tried = catalog.precedents();
   if (spec.search.kind != SearchKind::kGrid && tried.empty()) return std::nullopt;
   std::ranges::move(first_drawn(catalog, space_since), std::back_inserter(tried));

@@ -50,6 +50,7 @@ void parse_search(const Field& root, SweepSpec& spec) {
   }
   const std::int64_t usual = spec.space.parameters().empty() ? 1 : SweepSpec::kDefaultTrials;
   const auto trials = root.find("trials");
+  spec.is_single_by_default = !trials && usual == 1;
   const std::int64_t fewest = root.find("baseline") || root.find("add") ? 0 : 1;
   spec.trials = trials ? trials->integer(fewest, kMostTrials)
                        : spec.most_trials.value_or(std::max(usual, given));

@@ -61,6 +61,8 @@ struct SweepSpec {
   Criteria criteria;
   Cadence cadence;
   std::int64_t trials = 1;  // With repeats, configurations; with a population, children too.
+  // The file gives no `trials`, and nothing to vary. That is one trial, unless it asks for values.
+  bool is_single_by_default = false;
   std::optional<std::int64_t> most_trials;  // A grid has only so many.
   Space space;
   SearchOptions search;

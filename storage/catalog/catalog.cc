@@ -197,6 +197,13 @@ std::optional<double> Catalog::typical_length() const {
   return row.next() ? row.optional_real(0) : std::nullopt;
 }
 
+std::map<TrialId, AskRecord> Catalog::asks() const {
+  std::map<TrialId, AskRecord> asks;
+  for (Rows row = database_.query("SELECT trial, distributions, plan FROM asks"); row.next();)
+    asks[row.integer(0)] = {stored_json(row.view(1)), stored_json(row.view(2))};
+  return asks;
+}
+
 Json Catalog::config(TrialId id) const {
   Rows row = database_.query("SELECT config FROM trials WHERE id = ?", id);
   if (!row.next()) throw InputError("there is no trial {}.", id);
@@ -351,10 +358,11 @@ void Catalog::visit_best_epochs(const std::string& metric,
 
 std::vector<PrecedentRecord> Catalog::precedents() const {
   std::vector<PrecedentRecord> precedents;
-  Rows row =
-      database_.query("SELECT sweep, trial, config, loss, reports FROM precedents ORDER BY rowid");
+  Rows row = database_.query(
+      "SELECT sweep, trial, config, loss, reports, distributions FROM precedents ORDER BY rowid");
   while (row.next()) {
     PrecedentRecord& precedent = precedents.emplace_back(precedent_from(row));
+    precedent.distributions = stored_json(row.view(5));
     for (const Json& report : stored_json(row.view(4))) {
       precedent.reports[report.at(0)] = metrics_from_json(report.at(1));
     }

@@ -73,6 +73,8 @@ class Catalog {
   // The mean epochs of the latest trials to end of their own accord or by patience, if any has.
   std::optional<double> typical_length() const;
   Json config(TrialId id) const;
+  // By the first trial of each configuration that has one.
+  std::map<TrialId, AskRecord> asks() const;
   Origin origin(TrialId id) const;
   // By repeat.
   std::vector<TrialId> repeats_of(std::int64_t configuration) const;

@@ -127,6 +127,15 @@ void CatalogWriter::update_trial(const TrialRecord& trial) {
       trial.retries, trial.error, trial.id);
 }
 
+void CatalogWriter::set_config(TrialId trial, const Json& config) {
+  change("UPDATE trials SET config = ? WHERE id = ?", to_text(config), trial);
+}
+
+void CatalogWriter::set_asks(TrialId trial, const AskRecord& asks) {
+  change("REPLACE INTO asks VALUES (?, ?, ?)", trial, to_text(asks.distributions),
+         to_text(asks.plan));
+}
+
 void CatalogWriter::set_excluded(TrialId trial, bool excluded) {
   change("UPDATE trials SET excluded = ? WHERE id = ?", int{excluded}, trial);
 }
@@ -145,8 +154,9 @@ void CatalogWriter::add_precedent(const PrecedentRecord& precedent) {
   for (const auto& [epoch, metrics] : precedent.reports) {
     reports.push_back(Json::array({epoch, to_json(metrics)}));
   }
-  change("INSERT INTO precedents VALUES (?, ?, ?, ?, ?)", precedent.sweep, precedent.trial,
-         precedent.config, to_text(reports), precedent.loss.value_or(NAN));
+  change("INSERT INTO precedents VALUES (?, ?, ?, ?, ?, ?)", precedent.sweep, precedent.trial,
+         precedent.config, to_text(reports), precedent.loss.value_or(NAN),
+         to_text(precedent.distributions));
 }
 
 void CatalogWriter::begin_attempt(const AttemptRecord& attempt) {

@@ -43,6 +43,8 @@ class CatalogWriter : public Catalog {
   void add_trial(const TrialRecord& trial, const Json& config);
   // All but `given`, which never changes, and `excluded`.
   void update_trial(const TrialRecord& trial);
+  void set_config(TrialId trial, const Json& config);
+  void set_asks(TrialId trial, const AskRecord& asks);
   void set_excluded(TrialId trial, bool excluded);
   void set_origin(TrialId trial, const Origin& origin);
   void set_notes(TrialId trial, const Json& notes);

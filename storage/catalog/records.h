@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/cadence.h"
-#include "base/json_fwd.h"
+#include "base/json.h"
 #include "storage/checkpoints/retention.h"
 #include "storage/checkpoints/score.h"
 
@@ -165,9 +165,16 @@ struct Origin {
 struct PrecedentRecord {
   std::string sweep;  // Its folder.
   TrialId trial = 0;
-  std::string config;              // JSON.
-  std::map<int, Metrics> reports;  // Some of them, by epoch.
-  std::optional<double> loss;      // Of its result, where that can be set beside this sweep's.
+  std::string config;                   // JSON.
+  std::map<int, Metrics> reports;       // Some of them, by epoch.
+  std::optional<double> loss;           // Of its result, where that can be set beside this sweep's.
+  Json distributions = Json::object();  // As in an AskRecord.
+};
+
+// Of the values that a configuration's trials ask for as they run. The answers join its config.
+struct AskRecord {
+  Json distributions = Json::object();  // Of those asked for so far, by name, as in a space.
+  Json plan = Json::object();           // What the searcher would answer; see GrowingSpace.
 };
 
 // The most that an attempt was seen to hold, in bytes.

@@ -189,6 +189,8 @@ ALTER TABLE trials ADD COLUMN excluded INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX given_trials ON trials (id) WHERE given;
 CREATE INDEX excluded_trials ON trials (id) WHERE excluded;
 CREATE TABLE changes (request TEXT, time REAL, text TEXT, trials TEXT);  -- See ChangeRecord.
+CREATE TABLE asks (trial INTEGER PRIMARY KEY, distributions TEXT, plan TEXT);  -- See AskRecord.
+ALTER TABLE precedents ADD COLUMN distributions TEXT NOT NULL DEFAULT '{}';
 
 DROP VIEW trial_results;
 CREATE VIEW trial_results AS

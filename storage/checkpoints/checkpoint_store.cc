@@ -122,6 +122,12 @@ Cleanup CheckpointStore::match_catalog(const TrialContents& contents) const {
   for (const CheckpointId& id : contents.damaged) {
     attempt([&] { move_to_lost_and_found(folder_.checkpoint(id)); });
   }
+  if (!contents.config.empty()) {
+    attempt([&] {
+      create_trial(contents.trial(), contents.config);
+      disk_->sync(folder_.config(contents.trial()));
+    });
+  }
   link_best_weights(contents);
   std::error_code absent;  // A worker that was killed while probing has left its file.
   std::filesystem::remove(folder_.trial(contents.trial()) / kProbeName, absent);

@@ -25,6 +25,7 @@ struct TrialContents {
   // The catalog has ruled on every checkpoint up to this one. Later ones may be on their way.
   CheckpointId settled;
   std::map<int, int> last_reports;  // The last epoch on record for each attempt.
+  std::string config;  // The text of config.json, if the trial has added to it as it ran.
 
   TrialId trial() const { return settled.attempt.trial; }
   bool has_heard_of(CheckpointId id) const;

@@ -23,11 +23,11 @@ PROJECTS = Path(__file__).parent / "projects"
 
 # The number of Python blocks that the tests of this file run, and those that others do.
 RUN_HERE = {
-    "functions.md": 2,
+    "functions.md": 3,
     "huggingface.md": 1,
     "large-models.md": 1,
     "lightning.md": 1,
-    "migrating.md": 1,
+    "migrating.md": 2,
     "python.md": 3,
 }
 RUN_ELSEWHERE = {
@@ -105,14 +105,15 @@ def test_a_loop_of_your_own_resumes(open_guide):
 
 def test_a_function(open_guide):
     assert "'model': <class 'sklearn." in python("-c", open_guide("functions.md"))
-    for sweep in ("runs/objective", "runs/objective-2"):
+    for sweep in ("runs/objective", "runs/objective-2", "runs/forest"):
         assert_that_no_trial_failed(sweep)
         assert rung_json("status", sweep)["state"] == "finished"
 
 
 def test_programs_of_other_tuners(open_guide, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))  # For ~/ray_results.
-    assert "{'lr': " in python("-c", open_guide("migrating.md"))
+    printed = python("-c", open_guide("migrating.md"))
+    assert "{'x': " in printed and "{'lr': " in printed
 
 
 def test_a_loop_of_steps(open_guide):

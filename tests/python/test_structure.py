@@ -9,8 +9,8 @@ import pytest
 
 import rung
 
-# Names of our own private fields that PyTorch, Lightning or transformers use too.
-ALSO_THEIRS = {"_modules", "_results"}
+# Names of our own private fields that PyTorch, Lightning, transformers or Optuna use too.
+ALSO_THEIRS = {"_modules", "_results", "_fixed_params", "_storage"}
 
 
 def modules_in(package):

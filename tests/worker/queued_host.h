@@ -11,6 +11,7 @@ struct QueuedHost : AttemptHost {
   void tell_ranks(const Json& message) override { to_ranks.push_back(message); }
   void tell_scheduler(v1::Report report) override { reports.push_back(std::move(report)); }
   void warn_user(TrialId /*trial*/, const std::string& /*text*/) override {}
+  void pass_on_ask(v1::Ask /*ask*/) override {}
   void pass_on_note(AttemptId /*attempt*/, const Json& /*notes*/) override {}
   double now() const override { return time; }
 

@@ -51,6 +51,10 @@ void RankGroup::on_verdict(const v1::Verdict& verdict) {
   if (attempt_) attempt_->on_verdict(verdict);
 }
 
+void RankGroup::on_answer(const v1::AskedValue& answer) {
+  if (attempt_) attempt_->on_answer(answer);
+}
+
 void RankGroup::on_rank_event(const v1::FromRank& event) {
   if (kill_at_) return;
   // The first rank to fail may take the others with it.
@@ -121,6 +125,8 @@ void RankGroup::warn_user(TrialId trial, const std::string& text) {
   warning.set_trial(trial);
   warning.set_text(text);
 }
+
+void RankGroup::pass_on_ask(v1::Ask ask) { *link_.add().mutable_ask() = std::move(ask); }
 
 void RankGroup::pass_on_note(AttemptId attempt, const Json& notes) {
   v1::Note& note = *link_.add().mutable_note();

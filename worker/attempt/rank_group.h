@@ -28,6 +28,7 @@ class RankGroup : private AttemptHost {
 
   void start(const v1::Start& start);
   void on_verdict(const v1::Verdict& verdict);
+  void on_answer(const v1::AskedValue& answer);
   void on_rank_event(const v1::FromRank& event);
   void on_leader(const v1::ToRanks& relay);
   // Idle ranks get a moment to exit by themselves. Busy ones are killed, for this cause.
@@ -48,6 +49,7 @@ class RankGroup : private AttemptHost {
   void tell_ranks(const Json& message) override;
   void tell_scheduler(v1::Report report) override;
   void warn_user(TrialId trial, const std::string& text) override;
+  void pass_on_ask(v1::Ask ask) override;
   void pass_on_note(AttemptId attempt, const Json& notes) override;
   void in_background(std::function<void()> work,
                      std::function<void(std::exception_ptr)> done) override;

@@ -211,6 +211,7 @@ void SupervisedAttempt::on_message(const v1::FromRank& event, const Json& messag
 void SupervisedAttempt::on_round(const std::vector<Json>& messages) {
   const std::string type = messages[0]["type"];
   if (type == "done") return end(Cause::FINISHED, "");
+  if (type == "ask") return pass_on_ask(messages);
   if (type != "reduce" && type != "share" && type != "report") {
     throw Error("the trainer sent the unknown message '{}'.", type);
   }
@@ -229,6 +230,30 @@ void SupervisedAttempt::on_round(const std::vector<Json>& messages) {
   if (type == "report") return accept_report(messages);
   if (type == "reduce") return answer_reduction(messages);
   host_.tell_ranks({{"type", "shared"}, {"value", messages[0].at("value")}});
+}
+
+void SupervisedAttempt::pass_on_ask(const std::vector<Json>& messages) {
+  v1::Ask ask;
+  ask.set_group(start_.group());
+  ask.set_name(messages[0].at("name").get<std::string>());
+  ask.set_distribution(to_text(messages[0].at("distribution")));
+  for (const Json& message : messages) {
+    if (message.at("name") == ask.name()) continue;
+    throw Error(
+        "one rank asks for '{}' and another for {}. Every rank must ask for the same values, in "
+        "the same order.",
+        excerpt(ask.name()), excerpt(to_text(message["name"])));
+  }
+  host_.pass_on_ask(std::move(ask));
+}
+
+void SupervisedAttempt::on_answer(const v1::AskedValue& answer) {
+  if (outcome_) return;
+  guarded([&] {
+    Json message = {{"type", "answer"}, {"value", Json::parse(answer.value())}};
+    if (!answer.refusal().empty()) message["refusal"] = answer.refusal();
+    host_.tell_ranks(message);
+  });
 }
 
 void SupervisedAttempt::answer_reduction(const std::vector<Json>& messages) {

@@ -22,6 +22,7 @@ class AttemptHost {
   virtual void tell_ranks(const Json& message) = 0;
   virtual void tell_scheduler(v1::Report report) = 0;
   virtual void warn_user(TrialId trial, const std::string& text) = 0;
+  virtual void pass_on_ask(v1::Ask ask) = 0;
   virtual void pass_on_note(AttemptId attempt, const Json& notes) = 0;
   // Runs `work` off the loop's thread, and then `done` on it, with what `work` threw, if anything.
   virtual void in_background(std::function<void()> work,
@@ -53,6 +54,7 @@ class SupervisedAttempt {
   // `greeted` is false if the rank never spoke the protocol.
   void on_exit(const v1::FromRank& event, bool greeted);
   void on_verdict(const v1::Verdict& verdict);
+  void on_answer(const v1::AskedValue& answer);
   // Enforces limits.epoch_timeout.
   void on_tick();
   // Ends the attempt. The first cause stands, unless a later one explains it.
@@ -70,6 +72,7 @@ class SupervisedAttempt {
  private:
   void begin();
   void on_round(const std::vector<Json>& messages);
+  void pass_on_ask(const std::vector<Json>& messages);
   void answer_reduction(const std::vector<Json>& messages);
   void accept_report(const std::vector<Json>& messages);
   std::int64_t early_step(const Json& report);

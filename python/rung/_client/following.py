@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from .._base.errors import RungError
 from .._base.notebook import in_notebook, without_traceback
@@ -23,12 +23,21 @@ class TrialsFailed(RungError):
     """The sweep ran, but failures left it without a result or stopped it. Its folder is intact."""
 
 
-def follow(running: Running, *, stop_at_failure: bool = False, quiet: bool = False) -> None:
-    """Returns once the command has succeeded. Ctrl-C stops it, unless it is in the background."""
+def follow(
+    running: Running,
+    *,
+    stop_at_failure: bool = False,
+    quiet: bool = False,
+    on_look: Callable[[list[Event]], None] = lambda events: None,
+) -> None:
+    """Returns once the command has succeeded. Ctrl-C stops it, unless it is in the background.
+
+    While it runs, `on_look` is called several times a second, with the events since the last call.
+    """
     view = _View(running, quiet)
     try:
         while not running.ends_within(_SECONDS_BETWEEN_LOOKS):
-            view.update()
+            on_look(view.update())
             if stop_at_failure and view.first_failure:
                 running.stop()
     except BaseException as interruption:
@@ -79,13 +88,13 @@ class _View:
         self._shows_all = not (in_notebook() or quiet)
         self._panel: LivePanel | None = None
 
-    def update(self) -> None:
-        status = self._running.status
-        events = [event for event in self._running.events() if event.text]
+    def update(self) -> list[Event]:
+        status, news = self._running.status, self._running.events()
+        events = [event for event in news if event.text]
         summary = self._running.output.lines()
         if status == _REFUSED:  # They go into the error, and are not printed as well.
             self.notices += [event.text for event in events]
-            return
+            return news
         if self._has_panel and self._running.has_folder():
             from .notebook.progress import LivePanel
 
@@ -95,6 +104,7 @@ class _View:
             self._show_event(event)
         for line in summary:
             self._show(line, routine=True)
+        return news
 
     def _show_event(self, event: Event) -> None:
         if event.type == "trial_failed":

@@ -44,13 +44,13 @@ def run(
     objects = Objects()
     if callable(sweep):
         settings = function_settings(sweep, settings, objects)
-        folder = _folder(dir, settings["name"])
+        folder = folder_for(dir, settings["name"])
         return started(start_function(sweep, objects, {}, settings, folder, **options), objects)
     if isinstance(sweep, Mapping):
         settings = {"name": "sweep", **sweep, **settings}
-        return started(_start(settings, _folder(dir, settings["name"]), **options), objects)
+        return started(_start(settings, folder_for(dir, settings["name"]), **options), objects)
     if isinstance(sweep, (str, os.PathLike)):
-        given = None if dir is None else _folder(dir, "")
+        given = None if dir is None else folder_for(dir, "")
         options.update(dir=given, numbered=dir is None, set={**settings, **(set or {})})
         path = Path(sweep).expanduser().absolute()
         return started(Running(given, "run", path, **options), objects)
@@ -104,7 +104,7 @@ def _start(settings: Mapping[str, Any], folder: Path, **options: Any) -> Running
     return Running(folder, "run", "-", stdin=to_yaml(settings) + "\n", dir=folder, **options)
 
 
-def _folder(given: PathLike | None, name: object) -> Path:
+def folder_for(given: PathLike | None, name: object) -> Path:
     if given is not None:
         return Path(given).expanduser().absolute()
     return unused_folder(Path.cwd() / "runs" / (Path(str(name)).name or "sweep"))

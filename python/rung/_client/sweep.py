@@ -272,6 +272,11 @@ class Sweep:
         output_of("stop", self.folder, *map(_id_of, trials))
         return self
 
+    def drain(self) -> Sweep:
+        """Draws no more trials, and lets those that have started finish."""
+        output_of("stop", self.folder, drain=True)
+        return self
+
     def exclude(self, *trials: int | Result, undo: bool = False) -> Sweep:
         """Stops those trials, and takes them out of every ranking; with `undo`, puts them back."""
         if trials:

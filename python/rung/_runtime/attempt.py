@@ -85,6 +85,7 @@ class Attempt:
         self._measured: Snapshot | None = None  # The weights that this epoch's report is about.
         self._warnings: dict[str, bool] = {}  # Whether each has been sent.
         self._notes = Notes()
+        self._answers: dict[str, Any] = {}
         self._caller = sys._getframe(1).f_code
         self._audit: Audit | None = None
         if message.get("audit"):
@@ -152,6 +153,22 @@ class Attempt:
             raise RungError("this sweep is counted in epochs, so no report is due at a step")
         due, most = self._reported_step + self.report_every, self._usual_max_steps
         return min(due, most) if self._reported_step < most else due
+
+    def ask(self, name: str, distribution: Mapping[str, Any]) -> Any:
+        """The value of that name, which the sweep has committed. Every rank must call it."""
+        if not isinstance(name, str):
+            raise RungError(f"a parameter's name must be a string, not {name!r}")
+        if name not in self._answers:
+            try:
+                answer = self._worker.ask(
+                    {"type": "ask", "name": name, "distribution": distribution}
+                )
+            except ValueError:  # JSON has no such numbers.
+                raise RungError(f"the range of {name} must have finite ends") from None
+            if "refusal" in answer:
+                raise RungError(f"{name}: {answer['refusal']}")
+            self._answers[name] = answer["value"]
+        return self._answers[name]
 
     # The loop
 
@@ -283,7 +300,8 @@ class Attempt:
         is_wanted = self._checkpoint == "yes" or (last and self._checkpoint == "if_last")
         return self._folder if is_wanted else None
 
-    def end_epoch(self, *, last: bool) -> None:
+    def end_epoch(self, *, last: bool, ahead: bool = False) -> None:
+        """`ahead` says that training has gone on already, so the trial is not stopped here."""
         if self._reported is None:
             raise self.no_report(f"epoch {self._epoch} ended")
         if self._objects and (folder := self.checkpoint_folder(last=last)):
@@ -291,6 +309,8 @@ class Attempt:
         self._measured = None
         metrics = {name: to_json(value) for name, value in self._reported.items()}
         report = {"type": "report", "epoch": self._epoch, "metrics": metrics, "last": last}
+        if ahead:
+            report["ahead"] = True
         if unsent := [text for text, sent in self._warnings.items() if not sent]:
             report["warnings"] = unsent
             self._warnings.update(dict.fromkeys(unsent, True))

@@ -30,7 +30,8 @@ class _GivenValues(Config):
 class _PrintingWorker:
     """Prints each report and discards its checkpoint."""
 
-    def __init__(self, folder: Path, command_line: CommandLine) -> None:
+    def __init__(self, folder: Path, command_line: CommandLine, config: Config) -> None:
+        self._config = config
         self._folder = folder
         self._command_line = command_line
 
@@ -39,6 +40,9 @@ class _PrintingWorker:
             print(printable(f"note  {name} {value}"), flush=True)
 
     def ask(self, message: Message) -> Message:
+        if message["type"] == "ask":  # Unless the user gave one, the least value or the first.
+            first = next(iter(message["distribution"].values()))[0]
+            return {"value": self._config.get(message["name"], first)}
         if self._command_line.asks_for_help:
             self._command_line.give_help()
         metrics = from_json(message["metrics"])
@@ -87,7 +91,7 @@ def standalone_trial(
             },
         }
         try:
-            yield _PrintingWorker(Path(folder), command_line), message
+            yield _PrintingWorker(Path(folder), command_line, config), message
         except KeyError:
             if command_line.asks_for_help:  # With --help, no values are expected.
                 command_line.give_help()

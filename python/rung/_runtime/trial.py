@@ -6,15 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from .._base.errors import RungError
+from .asking import ask_choice, ask_number, range_of
 from .attempt import Attempt
 
 if TYPE_CHECKING:
     from torch import nn
 
     from .._checkpoints.checkpointed import Stateful
+
+_Choice = TypeVar("_Choice")
 
 
 def attempt_of(trial: Trial) -> Attempt:
@@ -84,6 +87,30 @@ class Trial:
         Every rank must ask at the same point, since asking may end the epoch.
         """
         return self._attempt.should_stop()
+
+    def suggest_float(
+        self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
+    ) -> float:
+        """A value from `low` to `high` that the sweep chooses. It joins `config` under `name`.
+
+        Asking again gives the same value: also after a pause or a kill, and in every repeat. Every
+        rank must ask for the same names in the same order. A name that the sweep's space has, or
+        that the user gave a value, keeps that value.
+        """
+        return float(
+            ask_number(self._attempt, name, range_of(low, high, step, log, integers=False))
+        )
+
+    def suggest_int(
+        self, name: str, low: int, high: int, *, step: int = 1, log: bool = False
+    ) -> int:
+        """As suggest_float(), for an integer. Both ends are included."""
+        return int(ask_number(self._attempt, name, range_of(low, high, step, log, integers=True)))
+
+    def suggest_categorical(self, name: str, choices: Iterable[_Choice]) -> _Choice:
+        """As suggest_float(), for one of the choices, which may be any objects."""
+        choice: _Choice = ask_choice(self._attempt, name, choices)
+        return choice
 
     def epochs(self, *, loaders: Iterable[Any] = (), **objects: Stateful | None) -> Iterator[int]:
         """Restores the objects, then counts epochs from 1 until the trial is paused or stopped.

@@ -11,8 +11,10 @@ inline std::uint64_t number_in_environment(const char* name, std::uint64_t fallb
 }
 
 inline std::vector<std::string> texts_of(const std::vector<Notice>& notices) {
-  std::vector<std::string> texts(notices.size());
-  std::ranges::transform(notices, texts.begin(), &Notice::text);
+  std::vector<std::string> texts;
+  for (const Notice& notice : notices) {
+    if (!notice.text.empty()) texts.push_back(notice.text);
+  }
   return texts;
 }
 

@@ -1,5 +1,6 @@
 // Drives the real controller and catalog through seeded schedules in which messages are lost, late
-// and repeated, trainers crash, the user steers, and the scheduler restarts at any event.
+// and repeated, trainers ask for values and crash, the user steers, and the scheduler restarts at
+// any event.
 //
 // RUNG_SCHEDULES sets how many to run, and RUNG_FIRST_SEED the first.
 
@@ -153,6 +154,7 @@ class Schedule {
   // Trainers of the old scheduler live on, and keep sending.
   void restart() {
     outbox_.clear();
+    uncommitted_values_.clear();
     busy_.clear();
     sweep_.restart();
   }
@@ -175,8 +177,25 @@ class Schedule {
       EXPECT_FALSE(sweep_.catalog.report(launch.attempt.trial, launch.epochs_done() + 1))
           << "an epoch was lost";
     }
+    if (is_asking()) ask(launch);
     busy_.insert(launch.attempt);
     outbox_.emplace_back(launch);
+  }
+
+  bool is_asking() const { return seed_ % 5 == 2 && !sweep_.catalog.has_baseline(); }
+
+  void ask(const Launch& launch) {
+    const auto value_of = [&](const std::string& name, int most) {
+      return sweep_.controller->on_ask(launch.attempt, name, {{"int", {0, most}}}).value.get<int>();
+    };
+    std::vector<int> values = {value_of("depth", 2)};
+    for (int layer = 0; layer < values[0]; ++layer)
+      values.push_back(value_of(fmt::format("width{}", layer), 100 * values[0]));
+    const std::int64_t configuration = launch.origin.configuration;
+    if (values_.contains(configuration)) {
+      EXPECT_EQ(values, values_[configuration]) << "a value that was handed out has changed";
+    }
+    uncommitted_values_[configuration] = values;
   }
 
   void act_as_trainer() {
@@ -231,6 +250,7 @@ class Schedule {
   }
 
   void commit() {
+    values_.merge(uncommitted_values_);
     for (const TrialContents& contents : sweep_.controller->commit(0).folders) {
       std::erase_if(disk_, [&](const CheckpointId& id) {
         return id.attempt.trial == contents.trial() && id <= contents.settled &&
@@ -275,7 +295,7 @@ class Schedule {
     check_steering();
     // Weights that were pruned before an exclusion cannot be known to be needed.
     if (!was_excluded_ || !sweep_.spec.keep_trials) check_front();
-    if (slots_ == 1 && changes_.empty()) check_against_undisturbed();
+    if (slots_ == 1 && changes_.empty() && !is_asking()) check_against_undisturbed();
   }
 
   void check_steering() const {
@@ -371,6 +391,7 @@ class Schedule {
   std::vector<Message> network_;
   std::set<CheckpointId> disk_;
   std::set<CheckpointId> acknowledged_;
+  std::map<std::int64_t, std::vector<int>> values_, uncommitted_values_;  // By configuration.
   int requests_ = 0;
   int lowest_ = 0;  // Of the range of x.
   std::vector<std::string> changes_;
