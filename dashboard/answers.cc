@@ -10,6 +10,7 @@
 #include "dashboard/failure_output.h"
 #include "scheduler/progress/progress_json.h"
 #include "scheduler/progress/slow_trials.h"
+#include "scheduler/search/growing_space.h"
 #include "storage/catalog/history.h"
 #include "storage/catalog/sweep_lock.h"
 
@@ -66,11 +67,27 @@ std::string key_at(Json::json_pointer place) {
   return key;
 }
 
+Json axis_json(const Parameter& parameter) {
+  return {{"name", parameter.name},
+          {"log", parameter.log && parameter.low > 0},  // Rounding may give a 0.
+          {"choice", parameter.kind == Parameter::Kind::kChoice}};
+}
+
+// Each as it was first asked for, so that its axis stays the same while the sweep runs.
+Json asked_json(const Catalog& catalog) {
+  Json json = Json::array();
+  std::set<std::string> names;
+  for (const auto& [trial, record] : catalog.asks()) {
+    for (const auto& [name, distribution] : record.distributions.items()) {
+      if (names.insert(name).second) json.push_back(axis_json(parse_asked(name, distribution)));
+    }
+  }
+  return json;
+}
+
 // A range also has its `bounds` as the sweep file writes them, and the `key` that sets them.
 Json parameter_json(const Parameter& parameter) {
-  Json json = {{"name", parameter.name},
-               {"log", parameter.log && parameter.low > 0},  // Rounding may give a 0.
-               {"choice", parameter.kind == Parameter::Kind::kChoice}};
+  Json json = axis_json(parameter);
   for (const char* range : {"uniform", "loguniform", "int"}) {
     if (!parameter.written.contains(range)) continue;
     json["key"] = key_at(Json::json_pointer(parameter.pointer) / range);
@@ -187,7 +204,8 @@ std::string SweepAnswers::history() const {
   const bool live = SweepLock::is_held(sweep_.folder);
   const Snapshot snapshot = catalog_.snapshot();
   std::string json = history_json(catalog_, live);
-  json.insert(json.size() - 1, R"(,"contenders":)" + to_text(contenders()));
+  json.insert(json.size() - 1, fmt::format(R"(,"contenders":{},"asked":{})", to_text(contenders()),
+                                           to_text(asked_json(catalog_))));
   return json;
 }
 

@@ -16,7 +16,7 @@ class SweepAnswers {
   Json status() const;
   // The status, with the best value and its `improvements`, for comparing sweeps.
   Json summary() const;
-  // JSON text of history_json, with the `contenders`.
+  // JSON text of history_json, with the `contenders` and the parameters that trials `asked` for.
   std::string history() const;
   // A trial's result, its checkpoints, and the ends of its latest logs.
   Json trial(TrialId id) const;

@@ -1,8 +1,8 @@
 // The parameters that vary among a sweep's trials, and the kind of axis that each needs.
 //
-// They are read from the configurations. The space only says more of those that it names: a trial
-// may have values outside it, from the user or from before a change, and may define parameters of
-// its own as it runs.
+// They are read from the configurations. The space, which here includes what trials have asked for,
+// only says more of those that it names: a trial may have values outside it, from the user or from
+// before a change, and derived values are not in it.
 
 import { digitsFor, exactText, extent } from "./values.js";
 

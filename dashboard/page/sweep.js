@@ -29,7 +29,7 @@ export class Sweep {
     this.readReports(history.reports);
     for (const attempt of history.attempts) this.trials[attempt.id].attempts.push(attempt);
     this.readContenders(history.contenders);
-    this.parameters = variedParameters(this.trials, status.parameters);
+    this.parameters = variedParameters(this.trials, [...history.asked, ...status.parameters]);
     this.parameterNames = new Set(this.trials.flatMap((trial) => [...trial.parameters.keys()]));
     // By configuration, in the order of their repeats.
     this.repeats = Map.groupBy(this.trials, (trial) => trial.configuration);

@@ -1,11 +1,15 @@
 """Changing a sweep from the page, and how the page follows changes."""
 
 import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 from selenium.webdriver import Keys
 
-from dashboard.steps import change_catalog
+from dashboard.browser import Browser
+from dashboard.steps import change_catalog, chosen_by_the_command, drag_along
 from harness import rung, rung_json, wait_until
 from sweeps.samples import MARKUP, dashboard
 from sweeps.toy import RANDOM_X, Sweep, epochs
@@ -140,7 +144,7 @@ def test_parameters_that_the_space_does_not_name(browser, runs, page_of):
     sweep = Sweep(runs, "defined", trials=40, search="random", space=RANDOM_X, scheduler=epochs(1))
     sweep.run()
     browser.open(page_of(sweep) + "&view=parameters")
-    # As if the trials had defined them as they ran: all a depth, and half a rate that decides.
+    # As with derived values, nothing describes them. All have a depth, and half a deciding rate.
     change_catalog(
         sweep,
         """UPDATE trials SET config = json_object('depth', id % 2) WHERE id % 2 = 0;
@@ -155,4 +159,67 @@ def test_parameters_that_the_space_does_not_name(browser, runs, page_of):
     assert len(browser.chart("val_loss against rate")[0]["x"]) == 20
     browser.retype("#filter", "rate>0", Keys.ENTER)
     assert browser.text("#matches").startswith("20 of 40")
+    assert browser.errors() == []
+
+
+ASKING_PROGRAM = """
+import math, pathlib, sys, time
+import rung
+
+def wait_for(name):
+    while not pathlib.Path(sys.argv[1], name).exists():
+        time.sleep(0.05)
+
+def train(trial):
+    wait_for("ask")
+    opt = trial.suggest_categorical("opt", ["adam", "sgd"])
+    loss = abs(math.log10(trial.suggest_float("opt.lr", 1e-5, 1e-1, log=True)) + 1.2)
+    if opt == "sgd":
+        loss += trial.suggest_float("momentum", 0, 1) / 10
+    wait_for("report")
+    trial.report({"val_loss": loss})
+
+rung.main(train)
+"""
+
+
+def test_values_that_trials_ask_for(
+    browser: Browser, runs: Path, page_of: Callable[[Sweep], str], tmp_path: Path
+) -> None:
+    (tmp_path / "train.py").write_text(ASKING_PROGRAM)
+    command = [sys.executable, str(tmp_path / "train.py"), str(tmp_path)]
+    sweep = Sweep(runs, "asking", trials=30, command=command, scheduler=epochs(1))
+    with sweep.running(cpus=1) as scheduler:
+        wait_until(sweep.dir.exists)
+        browser.open(page_of(sweep) + "&view=trials")
+        wait_until(lambda: "running" in browser.text("tbody"))
+        (tmp_path / "ask").touch()
+        wait_until(lambda: "opt.lr" in browser.texts("th"))  # While one trial alone has it.
+        (tmp_path / "report").touch()
+        assert scheduler.wait() == 0
+    configs = {trial["trial"]: trial["config"] for trial in sweep.trials()}
+    sgd = {id for id, config in configs.items() if config["opt"] == "sgd"}
+
+    rung("report", sweep.dir, "--out", tmp_path / "report.html")
+    for address in [f"{(tmp_path / 'report.html').as_uri()}#", page_of(sweep) + "&"]:
+        browser.open(address + "view=trials")
+        wait_until(lambda: browser.text("#title .state") == "finished")
+        cells = zip(browser.column("trial"), browser.column("momentum"))
+        assert {int(id) for id, momentum in cells if momentum} == sgd
+        browser.press("2")
+        assert browser.texts(".titles > div") == ["opt", "opt.lr", "momentum", "val_loss"]
+        assert browser.texts("#importance .bars > span")[0] == "opt.lr"
+        # The search crowds the top of the range, so the values alone do not look logarithmic.
+        assert browser.chart("val_loss against opt.lr", "layout")["xaxis"]["type"] == "log"
+        drag_along(browser, "opt", 0.6, 0.9)
+        assert chosen_by_the_command(sweep, browser) == sgd
+        drag_along(browser, "opt.lr", 0.5, 1)
+        assert set() < chosen_by_the_command(sweep, browser) <= sgd
+
+    browser.open(f"{page_of(sweep)}&trial={min(sgd)}")
+    browser.click("main button", "Vary")
+    browser.retype('[aria-label="opt.lr"]', "0.5")
+    assert confirm(browser, "Add trial").startswith("Added trial 30")
+    sweep.resume(cpus=1)
+    assert sweep.trials()[30]["config"] == {**configs[min(sgd)], "opt.lr": 0.5}
     assert browser.errors() == []
