@@ -42,26 +42,32 @@ function placesOf(values) {
   return values.map((value) => (value === undefined ? undefined : place(value)));
 }
 
-// The terms to try for a parameter, each a list of columns with a number for each trial. A curve of
-// the second degree can have its best value in the middle of the range.
+// A curve of the second degree can have its best value in the middle of the range.
+function curveTerms(numbers) {
+  const present = numbers.filter((value) => value !== undefined);
+  const room = present.length / TRIALS_PER_COEFFICIENT;
+  const places = placesOf(numbers);
+  const chebyshev = (degree) =>
+    centred(places.map((at) => (at === undefined ? at : Math.cos(degree * Math.acos(at)))));
+  const most = Math.min(room, new Set(present).size - 1, DEGREES.at(-1));
+  const columns = Array.from({ length: most }, (_, index) => chebyshev(index + 1));
+  const degrees = new Set(DEGREES.map((degree) => Math.min(degree, columns.length)));
+  return [...degrees].map((degree) => columns.slice(0, degree));
+}
+
+// The terms to try for a parameter, each a list of columns with a number for each trial. Numbers
+// get their curve even where some trials have another kind of value, such as null or "auto".
 function termsFor(values) {
   const present = values.filter((value) => value !== undefined);
-  const room = present.length / TRIALS_PER_COEFFICIENT;
-  if (present.every((value) => typeof value === "number")) {
-    const places = placesOf(values);
-    const chebyshev = (degree) =>
-      centred(places.map((at) => (at === undefined ? at : Math.cos(degree * Math.acos(at)))));
-    const most = Math.min(room, new Set(present).size - 1, DEGREES.at(-1));
-    const columns = Array.from({ length: most }, (_, index) => chebyshev(index + 1));
-    const degrees = new Set(DEGREES.map((degree) => Math.min(degree, columns.length)));
-    return [...degrees].map((degree) => columns.slice(0, degree));
-  }
+  const isNumber = (value) => typeof value === "number";
+  if (present.every(isNumber)) return curveTerms(values);
   const texts = values.map((value) => (value === undefined ? undefined : exactText(value)));
   const groups = [...Map.groupBy(present, exactText)].filter(([, some]) => some.length > 1);
   groups.sort((a, b) => b[1].length - a[1].length);
   const indicator = ([level]) =>
     centred(texts.map((text) => (text === undefined ? undefined : Number(text === level))));
-  return [groups.slice(0, MOST_LEVELS).map(indicator)];
+  const curves = curveTerms(values.map((value) => (isNumber(value) ? value : undefined)));
+  return [groups.slice(0, MOST_LEVELS).map(indicator), ...curves.filter((term) => term.length > 0)];
 }
 
 // Unit vectors for what the columns add to `basis`.

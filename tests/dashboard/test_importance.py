@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from dashboard.browser import Browser
 from sweeps.toy import RANDOM_X, Sweep, epochs
 
 pytestmark = pytest.mark.system
@@ -25,6 +26,13 @@ def test_it_is_right_or_says_nothing(browser, size, least_found):
     for loss, rate in rates.items():
         assert rate["wrong"] <= 0.03 and rate["idle"] <= 0.04, loss
         assert rate["right"] >= least_found.get(loss, 0), loss
+
+
+def test_a_word_among_numbers_does_not_hide_their_effect(browser: Browser) -> None:
+    source = """import { clearEffects } from "./effects.js";
+        export const named = (...given) => [...clearEffects(...given).keys()];"""
+    parameters = [["lr", [*range(19), "auto"]]]
+    assert browser.run_module(source, "named", parameters, list(range(20))) == ["lr"]
 
 
 def test_the_card_names_only_what_is_clear(browser, runs, page_of):
