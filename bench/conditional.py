@@ -6,9 +6,10 @@ import json
 import statistics
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from conditional_objectives import OBJECTIVES
+from conditional_objectives import OBJECTIVES, regret_after
 from hartmann import quartiles
 from measure import ROOT, Row, output_of, peers_python, wanted
 
@@ -36,23 +37,24 @@ class Trial:
         return json.loads(self._searcher.stdout.readline())
 
 
-def regret(objective: Callable[[Any], float], trials: int, seed: int) -> float:
-    command, regrets = ["bench-ask-tell", "auto", "{}", str(seed)], []
+def search(objective: Callable[[Any], float], trials: int, seed: int) -> None:
+    command = ["bench-ask-tell", "auto", "{}", str(seed)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as it:
         assert it.stdout
         it.stdout.readline()
         trial = Trial(it)
         for _ in range(trials):
-            regrets.append(objective(trial))
-            trial.say(regrets[-1])
-    return min(regrets)
+            trial.say(objective(trial))
 
 
 def run(quick: bool) -> list[Row]:
     trials, seeds = (20, 2) if quick else (100, 30)
     rows = []
-    for name, objective in OBJECTIVES.items():
-        ours = [regret(objective, trials, seed) for seed in range(seeds)]
+    for name in [*OBJECTIVES, *(f"noisy {name}" for name in OBJECTIVES)]:
+        ours = [
+            regret_after(partial(search, trials=trials, seed=seed), name, seed)
+            for seed in range(seeds)
+        ]
         workload, figure = f"{name}: regret after {trials} trials", statistics.median(ours)
         if not wanted("optuna"):
             rows.append(Row(workload, figure, "", note=f"quartiles {quartiles(ours)}"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -74,3 +75,17 @@ def funnel(trial: Any) -> float:
 OBJECTIVES: dict[str, Callable[[Any], float]] = {
     each.__name__: each for each in (layers, models, tree, optimizers, funnel)
 }
+NOISE = 0.03
+
+
+def regret_after(search: Callable[[Callable[[Any], float]], object], name: str, seed: int) -> float:
+    """The true regret of the trial that looked best. A `name` may begin with "noisy "."""
+    noise, results = random.Random(seed), []
+
+    def objective(trial: Any) -> float:
+        regret = OBJECTIVES[name.removeprefix("noisy ")](trial)
+        results.append((regret + noise.gauss(0, NOISE) * name.startswith("noisy "), regret))
+        return results[-1][0]
+
+    search(objective)
+    return min(results)[1]

@@ -29,4 +29,6 @@ def run(quick: bool) -> list[Row]:
     theirs, threads = min((typical("optuna", slots), slots) for slots in (1, SLOTS))
     note = f"{trials} trials; the peer at its quickest, with n_jobs={threads}"
     peer = PEER_NAMES["optuna"]
-    return [Row(name, figure, "s", peer, theirs, 3, note=note) for name, figure in ours.items()]
+    rows = [Row(name, figure, "s", peer, theirs, 3, note=note) for name, figure in ours.items()]
+    floor = typical("study-alone", 1)
+    return [*rows, Row(rows[-1].workload, rows[-1].figure, "s", "study.add_trials alone", floor)]

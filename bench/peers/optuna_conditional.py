@@ -10,14 +10,13 @@ import sys
 
 import optuna
 
-from conditional_objectives import OBJECTIVES
+from conditional_objectives import regret_after
 
 
 def regret(is_grouped: bool, name: str, trials: int, seed: int) -> float:
     options = {"multivariate": True, "group": True} if is_grouped else {}
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, **options))
-    study.optimize(OBJECTIVES[name], n_trials=trials)
-    return float(study.best_value)
+    return regret_after(lambda objective: study.optimize(objective, trials), name, seed)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""usage: suggesting.py rung|rung-optuna|optuna FOLDER TRIALS SLOTS
+"""usage: suggesting.py rung|rung-optuna|optuna|study-alone FOLDER TRIALS SLOTS
 
 Prints the seconds from the call to the best result, for empty trials of five suggestions.
 """
@@ -31,10 +31,14 @@ def with_a_study() -> float:
     import rung.optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    done = optuna.create_study(sampler=optuna.samplers.RandomSampler())
+    done.optimize(objective, n_trials=trials if tuner == "study-alone" else 0)
     called = time.perf_counter()
     study = optuna.create_study(storage=f"sqlite:///{folder}/study.db")
     if tuner == "optuna":
         study.optimize(objective, n_trials=trials, n_jobs=slots)
+    elif tuner == "study-alone":
+        study.add_trials(done.trials)
     else:
         rung.optuna.optimize(study, objective, n_trials=trials, dir=f"{folder}/sweep", cpus=slots)
     assert study.best_params

@@ -39,12 +39,18 @@ bool Asks::has_asked(TrialId id) const {
   return found != records_.end() && !found->second.distributions.empty();
 }
 
-std::set<std::string> Asks::names() const {
-  std::set<std::string> names;
+void Asks::check_given(const Field& values) const {
+  std::set<std::string> names, choices;
   for (const auto& [id, record] : records_) {
-    for (const auto& [name, distribution] : record.distributions.items()) names.insert(name);
+    for (const auto& [name, distribution] : record.distributions.items()) {
+      names.insert(name);
+      if (distribution.contains("choice")) choices.insert(name);
+    }
   }
-  return names;
+  spec_.space.check_given(values, names);
+  for (const auto& [name, value] : dotted_fields(values)) {
+    if (names.contains(name) && !choices.contains(name)) value.number();
+  }
 }
 
 Json Asks::answer(TrialId id, const std::string& name, const Json& distribution) {
@@ -91,10 +97,11 @@ void Asks::set_plan(TrialId id, Json plan) {
 }
 
 Json Asks::take_values(TrialId id, Json& config) const {
-  Json plan = Json::object();
-  if (!has_asked(id)) return plan;
+  const auto found = records_.find(first_repeat_of(id));
+  if (found == records_.end()) return Json::object();
+  Json plan = found->second.plan;  // For what it is yet to ask for.
   const Json theirs = catalog_.config(id);
-  for (const auto& [name, distribution] : records_.at(first_repeat_of(id)).distributions.items()) {
+  for (const auto& [name, distribution] : found->second.distributions.items()) {
     plan[name] = Json::array({*find_dotted(theirs, name), distribution});
     erase_dotted(config, name);
   }

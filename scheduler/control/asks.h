@@ -17,8 +17,8 @@ class Asks {
 
   const GrowingSpace& growing() const { return growing_; }
   bool has_asked(TrialId id) const;
-  // All that any trial has asked for.
-  std::set<std::string> names() const;
+  // As Space::check_given, with all that any trial has asked for.
+  void check_given(const Field& values) const;
 
   // The value of that name in the trial's config. If there is none yet, it chooses one and adds it
   // there. Throws InputError if it cannot.

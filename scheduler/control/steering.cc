@@ -58,7 +58,7 @@ class Steerer {
 
   ChangeRecord operator()(const AddTrial& command) {
     const TrialId first = std::ssize(board_.trials());
-    spec_.space.check_given(Field(command.values), board_.asks().names());
+    board_.asks().check_given(Field(command.values));
     Json base = Json::object();
     Json plan = Json::object();
     if (command.from) {

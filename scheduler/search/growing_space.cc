@@ -15,6 +15,7 @@ namespace {
 // depends on other values.
 constexpr std::size_t kMostEdits = 3;
 constexpr std::size_t kMostOptions = 1000;
+constexpr double kMargin = 1e-5;
 
 bool is_choice(const Json& distribution) { return distribution.contains("choice"); }
 
@@ -154,6 +155,8 @@ Json planned_value(const Parameter& parameter, const Json& plan, std::uint64_t s
       if (parameter.count() == 0 && parameter.low <= value && value <= parameter.high) return value;
     }
   }
+  // Programs count on never being given a continuous range's ends, as in a rate from 0 to 1.
+  if (parameter.count() == 0) position = std::clamp(position, kMargin, 1 - kMargin);
   return value_of(parameter, parameter.at(position));
 }
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -97,6 +98,19 @@ def test_a_trials_value_is_what_it_returns_and_pruning_waits_for_the_warm_up(cur
         assert steps > 3
         assert trial.state == TrialState.PRUNED or trial.value == x - 10
     assert sweep.best().config == study.best_params
+
+
+def test_several_of_many_long_trials_finish():
+    def objective(trial):
+        for step in range(100):
+            trial.report(trial.suggest_float("x", 0, 1), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return 0
+
+    study = optuna.create_study(sampler=samplers.RandomSampler(seed=0))
+    optimize(study, objective, 60, cpus=1)
+    assert 5 <= states(study).count("COMPLETE") <= 20
 
 
 def test_nothing_is_pruned_without_a_pruner_or_without_asking(curve):
@@ -232,3 +246,18 @@ def test_what_would_change_the_results_is_refused_by_name(bowl):
     scores = list(range(5000))
     with pytest.raises(rung.RungError, match="changes scores"):
         optimize(study, lambda trial: scores.append(1) or 1, 1)
+    with pytest.raises(pickle.PicklingError, match="ddp_spawn"):
+        optimize(study, lambda trial: len(pickle.dumps(trial)), 1)
+
+
+def test_an_attribute_is_not_taken_for_the_global_of_its_name(monkeypatch):
+    study = optuna.create_study(study_name="four")
+    monkeypatch.setitem(globals(), "study", study)
+    optimize(study, lambda trial: len(trial.study.study_name), 1)
+    assert study.best_value == 4
+
+
+def test_a_continuous_ranges_ends_are_never_given():
+    study = optuna.create_study()
+    optimize(study, lambda trial: math.log(trial.suggest_float("share", 0, 1)), 30, cpus=1)
+    assert study.best_params["share"] < 1e-3

@@ -138,11 +138,14 @@ def test_a_variation_keeps_the_values_that_it_still_asks_for(network):
     given = {"depth": 3, "width0": 500, "width1": 6, "width2": 7}
     sweep = rung.run(network, trials=0, add=[given], cpus=1)
     sweep.add(from_trial=0, depth=2)
+    sweep.add(from_trial=1, width1=8)  # Which has not started.
     sweep.add(width0=9)
     sweep.resume(cpus=1)
-    first, varied, other = (row["config"] for row in rows(sweep))
+    first, varied, twice, other = (row["config"] for row in rows(sweep))
     assert (first, varied) == (given, {"depth": 2, "width0": 500, "width1": 6})
-    assert other["width0"] == 9
+    assert (twice, other["width0"]) == ({**varied, "width1": 8}, 9)
+    with pytest.raises(rung.RungError, match="number"):
+        sweep.add(width0="much")
     with pytest.raises(rung.RungError, match="width0"):
         sweep.add(widht0=9)
 

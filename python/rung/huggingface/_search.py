@@ -132,7 +132,8 @@ def _prepared(trainer: Any, space: Callable[[Any], Mapping[str, Any]], trial: Tr
         else:
             attempt_of(trial).warn(f"hp_space gives {name}, which TrainingArguments does not have.")
     arguments.use_cpu = arguments.use_cpu or trial.device == "cpu"
-    trainer._train_batch_size = arguments.train_batch_size  # This also sets up the devices.
+    _ = arguments.device  # Sets up this process's devices, and its group of ranks.
+    trainer._train_batch_size = arguments.train_batch_size
     make_model = trainer.call_model_init
     trainer.call_model_init = lambda _=None: make_model(trial)
     trainer.model = trainer.model_wrapped = make_model(trial)

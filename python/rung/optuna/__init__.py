@@ -71,19 +71,23 @@ def optimize(
 
     is_drained = False
 
-    def write_ended() -> None:
-        for trial in writer.write_ended():
-            for callback in callbacks:
-                callback(study, trial)
-
-    def on_look(events: list[Event]) -> None:
+    def drain_if_due() -> None:
         nonlocal is_drained
-        if any(event.type == "trial_ended" for event in events):
-            write_ended()
         is_late = timeout is not None and time.monotonic() - started >= timeout
         if (is_late or study._stop_flag) and not is_drained and writer.has_begun():
             Sweep(folder).drain()
             is_drained = True
+
+    def write_ended() -> None:
+        for trial in writer.write_ended():
+            for callback in callbacks:
+                callback(study, trial)
+            drain_if_due()
+
+    def on_look(events: list[Event]) -> None:
+        if any(event.type == "trial_ended" for event in events):
+            write_ended()
+        drain_if_due()
 
     callbacks = list(callbacks or ())
     with _optimizing(study):

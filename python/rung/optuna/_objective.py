@@ -106,6 +106,15 @@ class _Trial(optuna.Trial):
     def number(self) -> int:
         return self._number
 
+    def __deepcopy__(self, _: object) -> _Trial:
+        return self  # As when scikit-learn clones a model with its callbacks.
+
+    def __reduce__(self) -> NoReturn:
+        raise pickle.PicklingError(
+            "under rung.optuna a trial cannot be pickled or go to another process, as it would "
+            "with ddp_spawn. Keep trial.params instead. For several ranks, use rung.run()."
+        )
+
     def frozen(self) -> FrozenTrial:
         trial: FrozenTrial = copy.copy(self.storage.get_trial(self._trial_id))
         trial.number = self._number

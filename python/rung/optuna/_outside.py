@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dis
 import functools
 import inspect
 import itertools
-from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -46,18 +46,18 @@ def outside_state(objective: Any) -> dict[str, Any]:
 
 
 def _variables_of(function: FunctionType) -> dict[str, Any]:
-    variables = {name: function.__globals__.get(name) for name in _names_in(function.__code__)}
+    variables = {name: function.__globals__.get(name) for name in _globals_in(function.__code__)}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # It is empty.
             variables[name] = cell.cell_contents
     return variables
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+@functools.cache
+def _globals_in(code: CodeType) -> list[str]:
+    names = [each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL")]
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return names + [name for each in inner for name in _globals_in(each)]
 
 
 class Watch:

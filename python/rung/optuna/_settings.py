@@ -18,6 +18,9 @@ from ._objective import VIOLATION, Numbering, Rules, as_ours, metric_names, viol
 from ._outside import outside_state
 
 _NO_END = 1_000_000
+# A study's budget is in trials, and none can be paused. The usual rungs would let only one or two
+# of a hundred long trials finish.
+_STOPPING = {"type": "auto", "reduction_factor": 2, "rungs": [2 * 5**power for power in range(8)]}
 _LEARNING = (
     samplers.TPESampler,
     samplers.GPSampler,
@@ -143,7 +146,7 @@ class Translation:
                 "Take it out of create_study() to have rung's, or keep study.optimize()."
             )
         if len(self.keys["objectives"]) == 1:
-            self.keys["scheduler"]["type"] = "auto"
+            self.keys["scheduler"].update(_STOPPING)
             self._replaced.append(kind.__name__)
         first = getattr(pruner, "_n_warmup_steps", None) or getattr(pruner, "_min_resource", None)
         first = (first or 0) * getattr(pruner, "_reduction_factor", 1) ** getattr(
