@@ -12,7 +12,7 @@ INTERFACES = {"rung": "rung.run", "rung-optuna": "rung.optuna.optimize, into a s
 
 def seconds(tuner: str, trials: int, slots: int) -> float:
     with scratch_folder() as folder:
-        command = [peers_python(), WORKLOADS / "suggesting.py", tuner, folder, trials, slots]
+        command = [peers_python(), WORKLOADS / "five_values.py", tuner, folder, trials, slots]
         return float(output_of(on_common_cores(command), env=common_environment()))
 
 

@@ -46,7 +46,7 @@ struct ChangeSettings {
   std::vector<std::string> assignments;  // Each KEY=VALUE.
 };
 
-// Lowers `trials` to those that have started.
+// Lowers `trials` to those that have started, and stops added ones that have not.
 struct DrawNoMore {};
 
 // Ends the run that began at this time, as Ctrl-C would.

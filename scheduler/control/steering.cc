@@ -92,9 +92,16 @@ class Steerer {
     SweepSettings settings = catalog_.settings();
     if (settings.criteria.breeds)
       throw InputError("a pbt sweep's trials depend on each other, so it cannot be drained.");
-    if (std::exchange(settings.trials, catalog_.drawn_count()) == catalog_.drawn_count()) return {};
+    ChangeRecord change;
+    for (TrialId id = 0; id < std::ssize(board_.trials()); ++id) {
+      if (board_[id].given && catalog_.attempts(id).empty() && stop(id))
+        change.trials.push_back(id);
+    }
+    if (settings.trials == catalog_.drawn_count() && change.trials.empty()) return change;
+    settings.trials = catalog_.drawn_count();
     catalog_.set_settings(settings);
-    return {.text = fmt::format("ended the search at {}", counted(settings.trials, "trial"))};
+    change.text = fmt::format("ended the search at {}", counted(settings.trials, "trial"));
+    return change;
   }
 
   ChangeRecord operator()(StopRun /*command*/) { return {}; }

@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -230,6 +231,83 @@ def test_each_trial_is_written_once_across_a_kill(project):
     assert study.trials[3].params == {"x": x}
 
 
+def test_a_resumed_sweeps_trials_reach_the_study(bowl):
+    study = optuna.create_study()
+    optimize(study, bowl, 2).resume(trials=4)
+    assert optimize(study, bowl, 0) is None
+    assert states(study) == ["COMPLETE"] * 4
+
+
+def test_no_trial_comes_from_another_studys_sweep(bowl):
+    first, second = optuna.create_study(), optuna.create_study()
+    optimize(first, bowl, 1, dir="d")
+    with pytest.raises(rung.RungError, match="holds a sweep already"):
+        optimize(second, bowl, 3, dir="d")
+    shutil.rmtree("d")
+    optimize(second, bowl, 3, dir="d")
+    optimize(first, bowl, 0)
+    assert (len(first.trials), len(second.trials)) == (1, 3)
+
+
+def test_an_interruption_within_a_write_doubles_nothing(bowl, monkeypatch):
+    study = optuna.create_study(storage=STORAGE)
+    number_of = study._storage.get_trial_number_from_id
+
+    def interrupt(_):
+        monkeypatch.setattr(study._storage, "get_trial_number_from_id", number_of)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(study._storage, "get_trial_number_from_id", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        optimize(study, bowl, 5, cpus=1)
+    done = study.get_trials(states=[TrialState.COMPLETE])
+    assert done and all(trial.user_attrs["seen"][0] == trial.number for trial in done)
+
+
+def test_a_trial_that_others_add_is_neither_overwritten_nor_the_cause_of_a_loss(bowl):
+    study = optuna.create_study()
+    enqueue = lambda study, trial: trial.number or study.enqueue_trial({"x": 5})  # noqa: E731
+    with pytest.raises(rung.RungError, match="Enqueue trials between calls"):
+        optimize(study, bowl, 3, n_jobs=1, callbacks=[enqueue], dir="d")
+    optimize(study, bowl, 1)
+    ran = [row["config"]["x"] for row in rung.Sweep("d").trials(sort="trial")]
+    assert [trial.params["x"] for trial in study.trials] == [ran[0], 5, *ran[1:]]
+
+
+def test_a_trial_that_the_storage_refuses_does_not_block_the_study(bowl):
+    study = optuna.create_study(storage=STORAGE)
+    with pytest.raises(rung.RungError, match=r"refuses trial 0.*JSON"):
+        optimize(study, lambda trial: trial.set_user_attr("a", {1}) or 1, 1)
+    optimize(study, bowl, 1)
+    assert states(study) == ["FAIL", "COMPLETE"]
+
+
+def test_it_is_no_error_that_no_trial_has_a_value():
+    study = optuna.create_study()
+    optimize(study, lambda trial: math.nan, 2)
+    assert states(study) == ["FAIL"] * 2
+
+
+def test_a_stop_leaves_the_rest_of_the_queue_waiting():
+    study = optuna.create_study()
+    for x in range(3):
+        study.enqueue_trial({"x": x})
+    objective = lambda trial: trial.study.stop() or trial.suggest_int("x", 0, 9)  # noqa: E731
+    optimize(study, objective, 5, n_jobs=1, limits={"time": "1h"}, cpus=2)
+    assert states(study) == ["COMPLETE", "WAITING", "WAITING"]
+
+
+def test_running_out_of_memory_alone_ends_an_endless_call():
+    def objective(trial):
+        time.sleep(0.05)
+        if trial.number == 1:
+            raise RuntimeError("CUDA out of memory")
+        return 0
+
+    with pytest.raises(RuntimeError, match="out of memory"):
+        optimize(optuna.create_study(), objective, cpus=1)
+
+
 def test_what_would_change_the_results_is_refused_by_name(bowl):
     class Mine(samplers.RandomSampler):
         pass
@@ -246,6 +324,14 @@ def test_what_would_change_the_results_is_refused_by_name(bowl):
     scores = list(range(5000))
     with pytest.raises(rung.RungError, match="changes scores"):
         optimize(study, lambda trial: scores.append(1) or 1, 1)
+
+    class Keeper:
+        def __call__(self, trial):
+            self.best = 1
+            return 1
+
+    with pytest.raises(rung.RungError, match=r"changes self\.best"):
+        optimize(study, Keeper(), 1)
     with pytest.raises(pickle.PicklingError, match="ddp_spawn"):
         optimize(study, lambda trial: len(pickle.dumps(trial)), 1)
 

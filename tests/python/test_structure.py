@@ -10,7 +10,7 @@ import pytest
 import rung
 
 # Names of our own private fields that PyTorch, Lightning, transformers or Optuna use too.
-ALSO_THEIRS = {"_modules", "_results", "_fixed_params", "_storage"}
+ALSO_THEIRS = {"_modules", "_results", "_fixed_params", "_storage", "_trial_id"}
 
 
 def modules_in(package):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import secrets
 import sys
 import tempfile
 import time
@@ -15,12 +16,12 @@ import optuna
 
 from .._base.errors import RungError
 from .._base.nesting import refuse_inside_trial
-from .._client.following import TrialsFailed, follow
+from .._client.following import follow
 from .._client.run import folder_for, function_settings, start_function
 from .._client.running import Event
 from .._client.sweep import PathLike, Sweep
 from .._function.objects import Objects
-from ._objective import Objective
+from ._objective import Call, Objective
 from ._settings import Translation, refuse_unfit
 from ._writer import StudyWriter
 
@@ -43,8 +44,8 @@ def optimize(
     dir: PathLike | None = None,
     cpus: int | None = None,
     **settings: Any,
-) -> Sweep:
-    """In place of study.optimize(). Returns the sweep that has this call's trials.
+) -> Sweep | None:
+    """In place of study.optimize(). Returns this call's sweep, or None if `n_trials` is 0.
 
     As many run at once as there is room for, or at most `n_jobs`. `dir`, `cpus` and the other
     keywords, such as `resources`, are those of rung.run(). Memory is always collected after a
@@ -53,19 +54,24 @@ def optimize(
     started = time.monotonic()
     refuse_inside_trial("rung.optuna.optimize()")
     refuse_unfit(study, func, settings)
-    StudyWriter.finish_earlier(study)
+    StudyWriter.catch_up(study)
+    if n_trials is not None and n_trials <= 0:
+        return None
     translation = Translation(study, n_trials, n_jobs)
-    caught = tuple(catch) if isinstance(catch, Iterable) else (catch,)
-    objective = Objective(func, study, translation.numbering, translation.rules, caught)
+    limits = {**translation.keys.get("limits", {}), **settings.get("limits", {})}
     objects = Objects()
+    keys = function_settings(func, {**translation.keys, **settings, "limits": limits}, objects)
+    folder = folder_for(dir, keys["name"])
+    if (folder / "catalog.db").exists():
+        raise RungError(f"{folder} holds a sweep already, and each call makes one; change `dir`")
+    call = Call(str(folder), secrets.token_hex(4), translation.enqueued, translation.first_new)
+    caught = tuple(catch) if isinstance(catch, Iterable) else (catch,)
+    objective = Objective(func, study, call, translation.rules, caught)
     with tempfile.TemporaryDirectory(prefix="rung-") as scratch:
-        keys = {**translation.keys, **settings}
         if translation.precedents:
             keys["learn_from"] = file = Path(scratch, "study.json")
             file.write_text(json.dumps(translation.precedents))
-        keys = function_settings(func, keys, objects)
-        folder = folder_for(dir, keys["name"])
-        writer = StudyWriter.begin(study, folder, translation.numbering)
+        writer = StudyWriter.begin(study, call)
         print(f"rung: {translation.summary}", file=sys.stderr)
         running = start_function(objective, objects, {}, keys, folder, cpus=cpus)
 
@@ -74,7 +80,8 @@ def optimize(
     def drain_if_due() -> None:
         nonlocal is_drained
         is_late = timeout is not None and time.monotonic() - started >= timeout
-        if (is_late or study._stop_flag) and not is_drained and writer.has_begun():
+        is_due = is_late or study._stop_flag or writer.error
+        if is_due and not is_drained and call.record_of(0).exists():
             Sweep(folder).drain()
             is_drained = True
 
@@ -94,8 +101,9 @@ def optimize(
         try:
             try:
                 follow(running, on_look=on_look)
-            except TrialsFailed:
-                if not writer.explains_failure():
+            except RungError:  # To Optuna, it is no error that no trial has a value.
+                write_ended()
+                if running.status != 1 or (_has_failed(folder) and writer.error is None):
                     raise
             write_ended()
         finally:
@@ -103,6 +111,14 @@ def optimize(
     if writer.error is not None:
         raise writer.error
     return Sweep(folder)
+
+
+def _has_failed(folder: Path) -> bool:
+    """Also if a trial could not so much as call the objective."""
+    if not (folder / "catalog.db").exists():
+        return True
+    status = Sweep(folder).status()
+    return bool(status["state"] == "failed" or status["states"]["failed"])
 
 
 @contextlib.contextmanager

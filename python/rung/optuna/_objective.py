@@ -18,6 +18,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.trial import FrozenTrial, TrialState
 
 from .._base.errors import RungError, SweepFault, users_traceback
+from .._client.sweep import Sweep
 from .._runtime.asking import ask_choice, ask_number, labels_of, range_of
 from .._runtime.attempt import Attempt
 from .._runtime.trial import Trial, attempt_of
@@ -45,16 +46,20 @@ def as_ours(distribution: Any) -> dict[str, Any]:
     return range_of(*ends, distribution.step, distribution.log, integers=integers)
 
 
-class Numbering(NamedTuple):
-    """A sweep's first trials are those that were enqueued, and the others join the study's end."""
+class Call(NamedTuple):
+    """One of optimize(). Its sweep's first trials are the enqueued, and the rest are new."""
 
-    enqueued: dict[int, dict[str, Any]]  # By number, their user attributes.
+    folder: str
+    token: str  # Tells its sweep from any later one in that folder.
+    enqueued: list[int]  # Numbers in the study, as is the next.
     first_new: int
 
-    def of(self, trial: int) -> int:
-        return [*self.enqueued, self.first_new + trial - len(self.enqueued)][
-            min(trial, len(self.enqueued))
-        ]
+    def number_of(self, trial: int) -> int:
+        new = trial - len(self.enqueued)
+        return self.enqueued[trial] if new < 0 else self.first_new + new
+
+    def record_of(self, trial: int) -> Path:
+        return Path(self.folder, "trials", f"{trial:06}", "output", f"optuna-{self.token}.pickle")
 
 
 class Rules(NamedTuple):
@@ -69,14 +74,8 @@ class Record(NamedTuple):
     trial: FrozenTrial
     error: bytes | None = None  # Pickled, if optimize() is to raise it.
     traceback: str = ""
-    stops_study: bool = False
 
-    @staticmethod
-    def path(sweep: Path, trial: int) -> Path:
-        return sweep / "trials" / f"{trial:06}" / "output" / "optuna.pickle"
-
-    def save(self, trial: int) -> None:
-        path = Record.path(Path(os.environ["RUNG_SWEEP_DIR"]), trial)
+    def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.with_suffix(".new").open("wb") as file:
             cloudpickle.dump(self, file)
@@ -90,16 +89,21 @@ class _LoneStudy(optuna.Study):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise SweepFault(
             "the objective uses trial.study for more than its name, directions, user_attrs and "
-            "stop(), but it runs in another process. Move that to a callback."
+            "stop(), but it runs in another process. Read the study in a callback, and add trials "
+            "between calls."
         )
 
     get_trials = _get_best_trial = set_user_attr = enqueue_trial = add_trial = _refuse
 
 
 class _Trial(optuna.Trial):
-    def __init__(self, study: optuna.Study, attempt: Attempt, number: int, rules: Rules) -> None:
+    def __init__(self, study: optuna.Study, attempt: Attempt, call: Call, rules: Rules) -> None:
         super().__init__(study, study._storage.create_new_trial(study._study_id))
-        self._attempt, self._number, self._rules = attempt, number, rules
+        self._attempt, self._rules = attempt, rules
+        self._number, self.record = (
+            call.number_of(attempt.trial_id),
+            call.record_of(attempt.trial_id),
+        )
         self._names = metric_names(len(study.directions))
 
     @property
@@ -127,7 +131,7 @@ class _Trial(optuna.Trial):
             value = ask_number(self._attempt, name, as_ours(distribution))
         self._fixed_params = {name: value}
         value = super()._suggest(name, distribution)
-        Record(self.frozen()).save(self._attempt.trial_id)  # In case the process dies.
+        Record(self.frozen()).save(self.record)  # In case the process dies.
         return value
 
     def report(self, value: float, step: int) -> None:
@@ -163,11 +167,13 @@ class Objective:
         self,
         function: Callable[[optuna.Trial], Any],
         study: optuna.Study,
-        numbering: Numbering,
+        call: Call,
         rules: Rules,
         catch: tuple[type[Exception], ...],
     ) -> None:
-        self.function, self._numbering, self._rules, self._catch = function, numbering, rules, catch
+        self.function, self._call, self._rules, self._catch = function, call, rules, catch
+        trials = study.get_trials(deepcopy=False)
+        self._attributes = {number: trials[number].user_attrs for number in call.enqueued}
         self._study = study.study_name, study.directions, study.user_attrs
 
     def _lone_study(self) -> optuna.Study:
@@ -182,23 +188,25 @@ class Objective:
         return study
 
     def __call__(self, ours: Trial) -> None:
-        study, number = self._lone_study(), self._numbering.of(ours.id)
-        trial = _Trial(study, attempt_of(ours), number, self._rules)
-        for key, value in self._numbering.enqueued.get(number, {}).items():
+        study, call = self._lone_study(), self._call._replace(folder=os.environ["RUNG_SWEEP_DIR"])
+        trial = _Trial(study, attempt_of(ours), call, self._rules)
+        Record(trial.frozen()).save(trial.record)
+        for key, value in self._attributes.get(trial.number, {}).items():
             trial.set_user_attr(key, value)
         error = self._run(trial)
         frozen = trial.frozen()
         if self._rules.constraints and frozen.state != TrialState.FAIL:
             constraints = tuple(self._rules.constraints(frozen))
             frozen.system_attrs = {**frozen.system_attrs, _CONSTRAINTS: constraints}
-        record = Record(frozen, stops_study=study._stop_flag)
+        if study._stop_flag:
+            Sweep(call.folder).drain()
         if error is not None:
-            record._replace(error=_pickled(error), traceback=users_traceback(error)).save(ours.id)
+            Record(frozen, _pickled(error), users_traceback(error)).save(trial.record)
             text = (
                 str(error) if isinstance(error, RungError) else f"{type(error).__name__}: {error}"
             )
             raise SweepFault(text).with_traceback(error.__traceback__)
-        record.save(ours.id)
+        Record(frozen).save(trial.record)
         is_complete = frozen.state == TrialState.COMPLETE
         trial.hold(
             frozen.values if is_complete else [math.nan] * len(study.directions),
@@ -221,6 +229,7 @@ class Objective:
             trial.study.tell(trial, state=TrialState.PRUNED)
         except Exception as error:
             if "out of memory" in str(error) and not isinstance(error, self._catch):
+                Record(trial.frozen(), _pickled(error), users_traceback(error)).save(trial.record)
                 raise  # The sweep tries again with more room, if other trials were in the way.
             trial.study.tell(trial, state=TrialState.FAIL)
             if isinstance(error, SweepFault) or not isinstance(error, self._catch):

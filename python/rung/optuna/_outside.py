@@ -68,13 +68,13 @@ class Watch:
         self._before = {name: _parts(each) for name, each in outside_state(objective).items()}
 
     def changed(self) -> list[str]:
-        return [
-            name
-            for name, value in outside_state(self._objective).items()
-            if name in self._before
-            and not isinstance(value, ModuleType)
-            and [key for key, _ in _parts(value)] != [key for key, _ in self._before[name]]
-        ]
+        def differs(name: str, value: Any) -> bool:
+            if name not in self._before:
+                return name.startswith("self.")
+            return [key for key, _ in _parts(value)] != [key for key, _ in self._before[name]]
+
+        now = outside_state(self._objective).items()
+        return [name for name, it in now if not isinstance(it, ModuleType) and differs(name, it)]
 
 
 def _parts(value: Any, depth: int = 2) -> list[tuple[object, Any]]:

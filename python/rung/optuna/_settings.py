@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from .._base.errors import RungError
 from .._runtime.asking import labels_of
-from ._objective import VIOLATION, Numbering, Rules, as_ours, metric_names, violation_of
+from ._objective import VIOLATION, Rules, as_ours, metric_names, violation_of
 from ._outside import outside_state
 
 _NO_END = 1_000_000
@@ -64,9 +64,7 @@ class Translation:
     def __init__(self, study: optuna.Study, n_trials: int | None, n_jobs: int | None) -> None:
         trials = study.get_trials(deepcopy=False)
         waiting = [trial for trial in trials if trial.state == TrialState.WAITING][:n_trials]
-        self.numbering = Numbering(
-            {trial.number: trial.user_attrs for trial in waiting}, len(trials)
-        )
+        self.enqueued, self.first_new = [trial.number for trial in waiting], len(trials)
         self._replaced: list[str] = []
         names = metric_names(len(study.directions))
         self.keys: dict[str, Any] = {
@@ -100,9 +98,9 @@ class Translation:
         )
         if self._replaced:
             self.summary = f"`auto` stands in for the study's {' and '.join(self._replaced)}"
-        # What is learnt depends on which trial ends first.
-        if n_jobs is None and is_seeded and self.keys["search"] == "auto":
-            self.summary += "; it has a seed, so trials run one at a time unless n_jobs is given"
+        # Optuna makes an unseeded generator at its first use, after which it looks the same.
+        if n_jobs is None and is_seeded and self._replaced:  # Those depend on which ends first.
+            self.summary += "; to honour any seed, trials run one at a time unless n_jobs is given"
             n_jobs = 1
         if n_jobs is not None and n_jobs > 0:
             self.keys["limits"] = {"concurrent": n_jobs}

@@ -1,4 +1,4 @@
-"""usage: suggesting.py rung|rung-optuna|optuna|study-alone FOLDER TRIALS SLOTS
+"""usage: five_values.py rung|rung-optuna|optuna|study-alone FOLDER TRIALS SLOTS
 
 Prints the seconds from the call to the best result, for empty trials of five suggestions.
 """
