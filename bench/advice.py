@@ -21,7 +21,7 @@ from measure import Row, scratch_folder
 BEST_ROWS = 5
 SHARES_OF_EPOCHS = (0.15, 0.3, 0.5)
 SETUPS = [{**search, "trials": trials} for search in (AUTO, RANDOM) for trials in (32, 100)]
-NO_LIMIT = {"limits": {}}
+NO_LIMIT: dict[str, Any] = {"limits": {}}
 
 
 class Case(NamedTuple):
@@ -48,7 +48,7 @@ def range_cases(table: Table) -> Iterator[Case]:
 
 def curve_of(table: Table, config: dict[str, float]) -> Any:
     distances = sum((table.rows[name] - config[name]) ** 2 for name in table.parameters)
-    return table.curves.loc[distances.idxmin()]  # type: ignore[union-attr]
+    return table.curves.loc[distances.idxmin()]
 
 
 def epoch_cases(table: Table) -> Iterator[Case]:

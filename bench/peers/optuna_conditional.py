@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import sys
+from typing import Any
 
 import optuna
 
@@ -14,7 +15,7 @@ from conditional_objectives import regret_after
 
 
 def regret(is_grouped: bool, name: str, trials: int, seed: int) -> float:
-    options = {"multivariate": True, "group": True} if is_grouped else {}
+    options: dict[str, Any] = {"multivariate": True, "group": True} if is_grouped else {}
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, **options))
     return regret_after(lambda objective: study.optimize(objective, trials), name, seed)
 

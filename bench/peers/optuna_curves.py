@@ -20,7 +20,7 @@ def losses_seen(table: Any, sampler: Any, epochs: int) -> list[float]:
     curves = table.filter(like="val_loss_")
     names = [name for name in table if name not in curves]
     points, curves = table[names].to_numpy(), curves.to_numpy()
-    cube = {name: optuna.distributions.FloatDistribution(0, 1) for name in names}
+    cube: dict[str, Any] = dict.fromkeys(names, optuna.distributions.FloatDistribution(0, 1))
     study = optuna.create_study(
         sampler=sampler,
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.storages.journal import JournalFileBackend
 
 plan_file, backend = Path(sys.argv[1]), sys.argv[2]
 plan = json.loads(plan_file.read_text())
@@ -20,7 +21,7 @@ workload = importlib.import_module(plan["workload"])
 def open_study() -> Any:
     storage: Any = f"sqlite:///{folder}/study.db"
     if backend == "journal":
-        journal = optuna.storages.journal.JournalFileBackend(str(folder / "journal.log"))
+        journal = JournalFileBackend(str(folder / "journal.log"))
         storage = optuna.storages.JournalStorage(journal)
     halving = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3)
     return optuna.create_study(

@@ -66,9 +66,10 @@ class BuiltInChecks:
     def _write_table(self) -> Path:
         draws = random.Random(0)
         rows = [[draws.randrange(8) for _ in range(_COLUMNS)] for _ in range(1000)]
-        lines = [[*(f"x{i}" for i in range(_COLUMNS)), "y"], *([*r, r[0] // 3] for r in rows)]
+        header = [*(f"x{i}" for i in range(_COLUMNS)), "y"]
+        lines = [header, *([str(cell) for cell in (*row, row[0] // 3)] for row in rows)]
         table = self._rig.new_folder() / "table.csv"
-        table.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+        table.write_text("".join(",".join(line) + "\n" for line in lines))
         return table
 
     def _sweep_file(self, table: Path, models: list[list[Any]], settings: dict[str, Any]) -> Path:

@@ -75,6 +75,7 @@ def optimize(
         print(f"rung: {translation.summary}", file=sys.stderr)
         running = start_function(objective, objects, {}, keys, folder, cpus=cpus)
 
+    listeners = list(callbacks or ())
     is_drained = False
 
     def drain_if_due() -> None:
@@ -87,7 +88,7 @@ def optimize(
 
     def write_ended() -> None:
         for trial in writer.write_ended():
-            for callback in callbacks:
+            for callback in listeners:
                 callback(study, trial)
             drain_if_due()
 
@@ -96,7 +97,6 @@ def optimize(
             write_ended()
         drain_if_due()
 
-    callbacks = list(callbacks or ())
     with _optimizing(study):
         try:
             try:
