@@ -26,6 +26,7 @@ mypy trainer/kit/__main__.py trainer/kit/trainer_kit
 for example in $(files 'examples/*.py'); do mypy "$example"; done
 
 RUNG_CLANG_OPTIONS=$(clang_options)
-export RUNG_CLANG_OPTIONS
+RUNG_CUDA_HEADERS=$(environment_for "$root/tests/gpu/cuda_headers.yml")/targets/x86_64-linux/include
+export RUNG_CLANG_OPTIONS RUNG_CUDA_HEADERS
 python tools/missing_includes.py "$RUNG_BUILD" "$cache/includes" "$@"
 python tools/tidy.py "$RUNG_BUILD" "$cache/tidy" "$@"

@@ -74,10 +74,11 @@ def all_units(build: Path) -> list[Unit]:
     commands = {Path(entry["file"]): entry["command"] for entry in entries}
     units = [Unit(f, command, True, reach_of(f)) for f, command in commands.items() if f.exists()]
     units = [unit for unit in units if unit.reads & sources]
-    # Examples have builds of their own.
+    # Examples have builds of their own, and the graphs' back end is built only with CUDA.
     prefix = os.environ["CONDA_PREFIX"]
     options = f"{os.environ['RUNG_CLANG_OPTIONS']} -std=c++20 -I. -Itrainer/include"
     options += f" -isystem{prefix}/include -isystem{prefix}/include/torch/csrc/api/include"
+    options += f" -isystem{os.environ['RUNG_CUDA_HEADERS']} -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"
     others = sources.difference(*(unit.reads for unit in units))
     return units + [Unit(file, options, False, reach_of(file)) for file in sorted(others)]
 
