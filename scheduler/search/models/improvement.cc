@@ -30,11 +30,24 @@ Gain gain_below(double best, const Belief& belief) {
   return {std::log(expected), -chance / expected, density / expected};
 }
 
+// Where the process already knows more than one noisy result could tell, another is worth little.
+// Without this discount it would measure its favourite again and again, and never leave a second
+// best basin. The share is that of Huang et al. (2006); alone, it is too mild for 100 trials.
+Gain discounted_gain(double best, const Belief& belief, double noise) {
+  constexpr double kPower = 2;
+  const double deviation = belief.deviation, whole = std::hypot(deviation, noise);
+  const double share = deviation * deviation / (whole * (whole + noise));  // 1 - noise / whole
+  Gain gain = gain_below(best, belief);
+  gain.value += kPower * std::log(share);
+  gain.by_deviation += kPower * noise * (whole + noise) / (deviation * whole * whole);
+  return gain;
+}
+
 }  // namespace
 
 ExpectedImprovement::ExpectedImprovement(Evidence evidence, const std::vector<Row>& pending,
                                          const Covariance& covariance)
-    : process_(evidence, covariance) {
+    : process_(evidence, covariance), noise_(std::sqrt(covariance.noise)) {
   const auto least = std::ranges::min_element(process_.fitted());
   best_ = *least;
   incumbent_ = evidence.cases[least - process_.fitted().begin()].row;
@@ -47,14 +60,15 @@ ExpectedImprovement::ExpectedImprovement(Evidence evidence, const std::vector<Ro
 }
 
 std::vector<double> ExpectedImprovement::at(const std::vector<Row>& rows) const {
-  return transformed(process_.beliefs(rows),
-                     [this](const Belief& belief) { return gain_below(best_, belief).value; });
+  return transformed(process_.beliefs(rows), [this](const Belief& belief) {
+    return discounted_gain(best_, belief, noise_).value;
+  });
 }
 
 Row ExpectedImprovement::climb(const Row& start) const {
   const auto landscape = [&](const Row& row, std::vector<double>& slope) {
     const GaussianProcess::Slopes slopes = process_.slopes(row);
-    const Gain gain = gain_below(best_, slopes.belief);
+    const Gain gain = discounted_gain(best_, slopes.belief, noise_);
     for (std::size_t axis = 0; axis < row.size(); ++axis) {
       slope[axis] = gain.by_mean * slopes.mean[axis] + gain.by_deviation * slopes.deviation[axis];
     }

@@ -8,6 +8,7 @@ namespace rung {
 
 // The logarithm of how far a row is expected to get below the best case, under a Gaussian process.
 // Unlike the expectation itself, it has a slope everywhere (Ament et al., NeurIPS 2023).
+// Rows of which a noisy result would tell little new count for less.
 class ExpectedImprovement {
  public:
   // The rows in `pending` are being tried. They are taken to turn out as expected, though no better
@@ -24,6 +25,7 @@ class ExpectedImprovement {
 
  private:
   GaussianProcess process_;
+  double noise_;  // The deviation of a result.
   Row incumbent_;
   double best_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <numbers>
 #include <set>
 
 #include "base/random.h"
@@ -91,6 +92,33 @@ TEST(Auto, FindsTheBestOptionAndItsOwnParameters) {
     const auto configs = run_trials(space_of(kOptimizerSpace), {SearchKind::kAuto, seed}, 50, loss);
     EXPECT_LT(least_loss(configs, loss), 0.1) << seed;
   }
+}
+
+TEST(Auto, LeavesASecondBestBasinThoughResultsAreNoisy) {
+  Json section;
+  for (const char* name : {"x", "y", "z"}) section[name] = yaml("{uniform: [-1, 1]}");
+  for (const char* name : {"p", "q", "r"}) {
+    section[name] = yaml("{choice: ['0.5', '-1', '0.25', '-0.5', '1', '0', '-0.75', '0.75']}");
+  }
+  const Space space = Space::parse(Field(section));
+  const ScoreOf ackley = [](const Json& config) {
+    double square = 0, ripple = 0;
+    for (const Json& value : config) {
+      const double x =
+          value.is_string() ? std::stod(value.get<std::string>()) : value.get<double>();
+      square += x * x / 6;
+      ripple += std::cos(2 * std::numbers::pi * x) / 6;
+    }
+    return 20 + std::numbers::e - 20 * std::exp(-0.2 * std::sqrt(square)) - std::exp(ripple);
+  };
+  int found = 0;
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    Random random(seed);
+    const auto noisy = [&](const Json& it) { return ackley(it).loss() + 0.1 * random.normal(); };
+    const auto configs = run_trials(space, {SearchKind::kAuto, seed}, 100, noisy);
+    found += least_loss(configs, ackley) < 0.3 ? 1 : 0;
+  }
+  EXPECT_GE(found, 7);  // Without the discount for noise, about one does.
 }
 
 TEST(Auto, FindsTheFewThatMatterAmongAHundredParameters) {
