@@ -46,6 +46,8 @@ class EpochReporter {
   // Whether the latest epoch's would be of no use if another epoch followed.
   bool wants_only_the_last() const;
   bool has_weights(int epoch) const;
+  // Whether there is such an epoch, and its weights are wanted but not held.
+  bool lacks_weights(int epoch) const { return epoch > 0 && wants(epoch) && !has_weights(epoch); }
   // The folder in which to put an epoch's files.
   Path draft_for(int epoch) const { return options_.drafts / std::to_string(epoch); }
   // Makes that folder the epoch's checkpoint.

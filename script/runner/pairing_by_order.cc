@@ -154,8 +154,7 @@ void PairingByOrder::on_exit(bool went_on) {
   if (spec_.holds == kBest) return give_what_is_left(best);
   if (!went_on && (spec_.holds == kLast || last == 1 || (best == last && epochs_.is_at_its_end())))
     return give_what_is_left(last);
-  if (!series_.empty() && best > 0 && !epochs_.has_weights(best) && epochs_.wants(best))
-    warn_once(kUnclearAtTheEnd);
+  if (!series_.empty() && epochs_.lacks_weights(best)) warn_once(kUnclearAtTheEnd);
 }
 
 void PairingByOrder::give_what_is_left(int epoch) {

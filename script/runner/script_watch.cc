@@ -1,5 +1,7 @@
 #include "script/runner/script_watch.h"
 
+#include <csignal>
+
 #include "base/clock.h"
 
 namespace rung {
@@ -106,6 +108,11 @@ void ScriptWatch::on_tick() {
                                                 (is_urgent ? 1 : 20) * kShortestTick, 1.0);
 }
 
+bool ScriptWatch::lacks_weights() const {
+  const EpochReporter& epochs = script_.epochs;
+  return epochs.lacks_weights(epochs.best()) || epochs.lacks_weights(epochs.count());
+}
+
 bool ScriptWatch::awaits_more() const {
   const double waited = monotonic_seconds() - last_value_;
   // What follows the metric in wandb.log is a guess, and not worth a whole epoch's delay.
@@ -113,6 +120,9 @@ bool ScriptWatch::awaits_more() const {
       !(script_.spec.wandb && waited > kSecondsForMoreValues))
     return true;
   if (pairing_.expects_a_save()) return true;
+  // The last report ends the trial, so it waits for the weights that the script leaves at its end.
+  const bool leaves_weights = script_.spec.holds != ScriptSpec::Holds::kUnstated;
+  if (leaves_weights && script_.epochs.is_at_its_end() && lacks_weights()) return true;
   // Whether the script saves after it prints shows only when it first does.
   const bool may_save_next =
       script_.epochs.count() == 1 && !script_.epochs.has_weights(1) && !reads_table();
@@ -149,7 +159,9 @@ void ScriptWatch::on_exit() {
   }
   if (const auto summary = script_.output.summary(); summary && status.ok())
     epochs.add_summary(*summary);
-  epochs.report_up_to(epochs.count(), status.ok());
+  // A report may be the one that ends the trial, and then no retry would make up for its weights.
+  const bool was_cut_off = status.signal == SIGKILL || status.signal == SIGTERM;
+  if (!was_cut_off || !lacks_weights()) epochs.report_up_to(epochs.count(), status.ok());
   if (!status.ok()) throw ScriptFailed{status, script_.output.last_words()};
   if (epochs.count() > 0 || epochs.reported() > 0 || epochs.resumes()) return;
   if (witnessed_ && !script_.output.shown().empty()) {

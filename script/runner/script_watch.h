@@ -35,6 +35,7 @@ class ScriptWatch {
   void take_values();
   void on_tick();
   void report();
+  bool lacks_weights() const;
   bool awaits_more() const;
   void on_exit();
 

@@ -237,8 +237,9 @@ void WitnessedWatch::on_exit() {
   }
   script_.files.look({});
   by_value_.on_exit();
+  if (!script_.process.status()->ok()) return;  // Its last save may be half written.
   if (needs_order_) return by_order_.on_exit(witness_.steps() > open_.steps);
-  if (const int best = epochs.best(); best > 0 && !epochs.has_weights(best) && epochs.wants(best)) {
+  if (epochs.lacks_weights(epochs.best())) {
     epochs.warn(
         "rung found no weights that it knows to be those of the best epoch, so it shows that "
         "epoch without any. `rung tune --check` and `rung check --run` show what it sees.");

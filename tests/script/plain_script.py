@@ -19,6 +19,7 @@ parser.add_argument("--form", default="file", help="file, renamed or folder")
 parser.add_argument("--resume")
 parser.add_argument("--stubborn", action="store_true", help="ignore SIGTERM, and start a daemon")
 parser.add_argument("--fail-at", type=int)
+parser.add_argument("--killed-at", type=int, help="in the first attempt, once it has printed")
 options = parser.parse_args()
 
 
@@ -61,6 +62,9 @@ for epoch in range(state["epoch"] + 1, options.epochs + 1):
     if options.saves == "before" and wanted:
         save(state)
     print(f"epoch {epoch}: val_loss={loss} sum={state['sum']}")
+    if epoch == options.killed_at and Path.cwd().parent.name.endswith("-1"):
+        time.sleep(options.sleep)
+        os.kill(os.getpid(), signal.SIGKILL)
     if options.saves == "after" and wanted:
         save(state)
 if options.saves == "end":

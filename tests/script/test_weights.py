@@ -12,7 +12,7 @@ import pytest
 
 from harness import rung, wait_until
 from script.plain import PYTHON, assert_checkpoints_match_their_metrics, script_sweep
-from sweeps.toy import RANDOM_X, Sweep
+from sweeps.toy import RANDOM_X, Sweep, epochs
 
 FOLDER = {"weights": "out/model"}
 
@@ -61,6 +61,24 @@ def test_a_script_that_reaches_max_epochs_may_still_save(tmp_path):
     sweep = script_sweep(tmp_path, *words, scheduler={"max_epochs": 4})
     sweep.run()
     assert sweep.best()["weights"].endswith("000004-1/model.pt")
+
+
+@pytest.mark.parametrize("sleep", [0, 0.1])
+@pytest.mark.parametrize(
+    ("saves", "script"),
+    [
+        ("before", {}),
+        ("after", {}),
+        ("after", {"resume": ["--resume", "$trial.checkpoint"]}),
+        ("end", {"holds": "last"}),
+    ],
+)
+def test_a_kill_just_after_the_last_line_costs_none_of_its_weights(tmp_path, saves, script, sleep):
+    words = ["--saves", saves, "--sleep", sleep, "--epochs", 4, "--killed-at", 4]
+    sweep = script_sweep(tmp_path, *words, script=script, scheduler=epochs(4))
+    sweep.run()
+    assert json.loads(Path(sweep.best()["weights"]).read_text())["loss"] == 0.2
+    assert_checkpoints_match_their_metrics(sweep)
 
 
 @pytest.mark.parametrize(

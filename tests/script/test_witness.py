@@ -57,6 +57,20 @@ def test_a_script_that_saves_nothing_has_its_best_weights_saved(tmp_path, fork):
     assert "fresh Python" not in rung("logs", sweep.dir, 0).stdout
 
 
+@pytest.mark.parametrize("max_epochs", [2, 4])
+def test_a_kill_while_the_best_epoch_is_saved_costs_none_of_its_weights(tmp_path, max_epochs):
+    body = """
+        for rate in RATES:
+            train(rate); print(f'val_loss={validate():.6f}')
+            if rate == 0.25 and os.path.abspath("..").endswith("-1"):
+                open("model.pt", "w").close(); os.kill(os.getpid(), 9)
+            torch.save(model.state_dict(), "model.pt")
+    """
+    sweep = sweep_of(tmp_path, body, scheduler={"type": "none", "max_epochs": max_epochs})
+    assert "found no weights" not in sweep.run().stderr
+    assert losses_of(sweep) == LOSSES[:max_epochs] and loss_of_export(sweep) == 0.16
+
+
 def test_a_trial_is_stopped_on_a_trained_value_and_keeps_its_weights(tmp_path):
     body = """
     for epoch in range(9):
