@@ -10,6 +10,9 @@
 namespace rung {
 namespace {
 
+// So much of the fitted noise, as a share of the targets' variance, is found in exact results too.
+constexpr double kMisfit = 1e-4;
+
 // The logarithm of an expected improvement, and its derivatives.
 struct Gain {
   double value;
@@ -47,7 +50,7 @@ Gain discounted_gain(double best, const Belief& belief, double noise) {
 
 ExpectedImprovement::ExpectedImprovement(Evidence evidence, const std::vector<Row>& pending,
                                          const Covariance& covariance)
-    : process_(evidence, covariance), noise_(std::sqrt(covariance.noise)) {
+    : process_(evidence, covariance), noise_(std::sqrt(std::max(0.0, covariance.noise - kMisfit))) {
   const auto least = std::ranges::min_element(process_.fitted());
   best_ = *least;
   incumbent_ = evidence.cases[least - process_.fitted().begin()].row;
