@@ -53,9 +53,8 @@ void PairingByValue::keep_late_saves(const std::set<Path>& recent) {
   for (const auto& [epoch, marks] : unsaved_) {
     if (epochs_.wants(epoch)) keep_scripts_save(epoch, marks, recent);
   }
-  std::erase_if(unsaved_, [this](const auto& entry) {
-    return !epochs_.wants(entry.first) || epochs_.has_weights(entry.first);
-  });
+  std::erase_if(unsaved_,
+                [this](const auto& entry) { return !epochs_.lacks_weights(entry.first); });
 }
 
 // What else belongs in the checkpoint: all that from_pretrained reads, and what was saved at the
