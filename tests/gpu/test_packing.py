@@ -32,7 +32,8 @@ def other_process(gib, gpu=0):
 
 def test_trials_share_every_gpu_by_default(tmp_path, monkeypatch):
     host = pretend(tmp_path, monkeypatch, cards=2, mps=False)
-    sweep = ScriptSweep(tmp_path, [{"gib": 2}] * 12, length=4)
+    # Long enough that even a busy host samples each trial's memory.
+    sweep = ScriptSweep(tmp_path, [{"gib": 2, "seconds": 1}] * 12, length=4)
     told = sweep.run(cpus=8).stderr
     assert re.search(r"GPUs on \S+: 0, 1 \(NVIDIA H100 80GB HBM3, 79.2 GiB each\)", told)
     runs = sweep.runs()
@@ -43,9 +44,7 @@ def test_trials_share_every_gpu_by_default(tmp_path, monkeypatch):
     assert {run["gpu"] for run in runs} == {card["uuid"] for card in host.cards}
     assert max(sweep.company()) > 4
     attempts = [trial["attempts"][0] for trial in sweep.trials()]
-    # On a busy host, a trial of one second may fall between two samples.
-    peaks = {attempt["peak_gpu_memory"] for attempt in attempts}
-    assert max(peaks) == (2048 + 600) << 20 and peaks <= {0, 600 << 20, max(peaks)}
+    assert {attempt["peak_gpu_memory"] for attempt in attempts} == {(2048 + 600) << 20}
     assert {attempt["gpus"] for attempt in attempts} == {"0", "1"}
 
 
