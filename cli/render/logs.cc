@@ -129,8 +129,12 @@ void print_logs(Catalog& catalog, const SweepFolder& folder, TrialId trial, bool
   std::optional<AttemptOutput> output;
   for (std::size_t index = 0;;) {
     // Asked first, so that whatever happened before the end is still seen below.
-    const bool more = follow && SweepLock::is_held(folder) && may_run_again(catalog.trial(trial));
+    const bool is_live = follow && SweepLock::is_held(folder);
+    const bool goes_on = may_run_again(catalog.trial(trial));
     const std::vector<AttemptRecord> attempts = catalog.attempts(trial);
+    // A trial ends with its last report, and its program may print for long after that.
+    const bool is_attempt_open = !attempts.empty() && !attempts.back().cause;
+    const bool more = is_live && (goes_on || is_attempt_open);
     for (; index < attempts.size(); ++index) {
       const AttemptRecord& attempt = attempts[index];
       if (!output) output.emplace(folder, attempt.id, ranks);

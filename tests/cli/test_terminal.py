@@ -101,9 +101,9 @@ def test_share_done_is_exact_without_early_stopping(tmp_path):
     assert (status["done"], status["seconds_left"]) == (0.4, None)
 
 
-def test_follow_crosses_attempts(tmp_path):
+def test_follow_crosses_attempts_and_ends_with_the_last(tmp_path):
     keys = one_each("fault", [None, {"do": "kill", "epoch": 3, "attempts": 1}])
-    keys["space"]["sleep"] = 0.1
+    keys["space"] |= {"sleep": 0.1, "linger": 0.5}
     sweep = Sweep(tmp_path, **keys, scheduler=epochs(4))
     with sweep.running(cpus=1):
         wait_until(
@@ -111,6 +111,7 @@ def test_follow_crosses_attempts(tmp_path):
         )
         followed = rung("logs", sweep.dir, 1, "-f").stdout
     assert re.findall(r"^epoch (\d)", followed, re.MULTILINE) == list("12334")
+    assert followed.endswith("leaving\n== attempt 2: finished ==\n")
     assert followed == rung("logs", sweep.dir, 1).stdout
 
 

@@ -14,7 +14,7 @@ checkpoint. Its configuration may hold:
     child    start a daemon that ignores SIGTERM
     fault    {do: raise|kill|hang|exit|return|blame_disk|flood, epoch: E, attempts: N, rank: R}
     bad_gpu  fail wherever this GPU is the one visible
-    linger   seconds to stay after the last epoch
+    linger   seconds to stay after the last epoch, before it prints a last line
     files    more files to save, by name
 """
 
@@ -116,7 +116,9 @@ def train(trial):
         send(type="report", epoch=epoch, metrics=metrics)
         decision = receive()
         if decision["action"] != "continue":
-            time.sleep(config.get("linger", 0))
+            if "linger" in config:
+                time.sleep(config["linger"])
+                print("leaving")
             return
         folder = decision["checkpoint_dir"]
 
