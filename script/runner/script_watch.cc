@@ -120,9 +120,8 @@ bool ScriptWatch::awaits_more() const {
       !(script_.spec.wandb && waited > kSecondsForMoreValues))
     return true;
   if (pairing_.expects_a_save()) return true;
-  // The last report ends the trial, so it waits for the weights that the script leaves at its end.
-  const bool leaves_weights = script_.spec.holds != ScriptSpec::Holds::kUnstated;
-  if (leaves_weights && script_.epochs.is_at_its_end() && lacks_weights()) return true;
+  // The last report ends the trial, so it waits for any weights that the script leaves at its end.
+  if (script_.epochs.is_at_its_end() && lacks_weights()) return true;
   // Whether the script saves after it prints shows only when it first does.
   const bool may_save_next =
       script_.epochs.count() == 1 && !script_.epochs.has_weights(1) && !reads_table();

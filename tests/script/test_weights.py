@@ -71,6 +71,7 @@ def test_a_script_that_reaches_max_epochs_may_still_save(tmp_path):
         ("after", {}),
         ("after", {"resume": ["--resume", "$trial.checkpoint"]}),
         ("end", {"holds": "last"}),
+        ("end", {}),
     ],
 )
 def test_a_kill_just_after_the_last_line_costs_none_of_its_weights(tmp_path, saves, script, sleep):
