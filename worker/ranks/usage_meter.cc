@@ -24,6 +24,14 @@ ProcessMemory largest_of(const std::vector<pid_t>& processes) {
   return largest;
 }
 
+// What the others add to the largest. That may grow or shrink while their pages are walked.
+std::int64_t beyond_largest_of(const std::vector<pid_t>& processes) {
+  const std::int64_t before = largest_of(processes).current;
+  std::int64_t together = 0;
+  for (const pid_t process : processes) together += proportional_memory_of(process);
+  return std::max<std::int64_t>(together - std::max(before, largest_of(processes).current), 0);
+}
+
 void add_to(v1::Usage::OfGroup& group, const ProcessMemory& rank) {
   group.set_memory(group.memory() + rank.current);
   group.set_mapped_memory(group.mapped_memory() + rank.mapped);
@@ -63,21 +71,14 @@ v1::Usage UsageMeter::at_start() const {
 
 void UsageMeter::measure_host(const Families& families, bool thoroughly,
                               v1::Usage::OfGroup& group) {
-  std::int64_t proportional = 0;
+  std::int64_t& of_the_rest = of_the_rest_[{group.group(), group.attempts()}];
   for (const std::vector<pid_t>& family : families) {
-    const ProcessMemory largest = largest_of(family);
-    add_to(group, largest);
-    if (family.size() == 1) proportional += largest.current;
-    for (std::size_t i = 0; thoroughly && family.size() > 1 && i < family.size(); ++i) {
-      proportional += proportional_memory_of(family[i]);
-    }
+    add_to(group, largest_of(family));
+    if (thoroughly && family.size() > 1) of_the_rest += beyond_largest_of(family);
   }
-  const std::pair key(group.group(), group.attempts());
-  if (thoroughly) proportional_[key] = proportional;
   const bool has_forks =
       std::ranges::any_of(families, [](const auto& family) { return family.size() > 1; });
-  if (has_forks && proportional_.contains(key))
-    group.set_memory(std::max(group.memory(), proportional_[key]));
+  if (has_forks) group.set_memory(group.memory() + of_the_rest);
 }
 
 // In a container, nvidia-smi may list no process, or list them by the host's ids. What a GPU has
@@ -102,7 +103,8 @@ v1::Usage UsageMeter::measure(const std::vector<Subject>& subjects) {
   if (auto use = gpus_.empty() ? std::nullopt : query_gpu_use()) use_ = std::move(*use);
   const double began = monotonic_seconds();
   const bool thoroughly = began >= thorough_due_;
-  if (thoroughly) proportional_.clear();
+  if (thoroughly) of_the_rest_.clear();
+  const std::int64_t free_before = host_memory().free;
 
   v1::Usage usage;
   std::vector<std::int64_t> ours(gpus_.size());
@@ -133,7 +135,8 @@ v1::Usage UsageMeter::measure(const std::vector<Subject>& subjects) {
   });
   if (!knows_our_processes_ && !lists_known_process) assign_unexplained(subjects, usage);
 
-  usage.set_free_memory(host_memory().free);
+  // What a group gives back meanwhile must not count both as its own and as free.
+  usage.set_free_memory(std::min(free_before, host_memory().free));
   for (std::size_t i = 0; i < gpus_.size(); ++i) {
     // nvidia-smi tells nothing of a slice, which is seldom shared with anyone else.
     usage.add_gpus()->set_free_memory(gpus_[i].is_slice

@@ -41,8 +41,9 @@ class UsageMeter {
   bool knows_our_processes_ = false;
   std::vector<std::int64_t> free_when_idle_;
   double thorough_due_ = 0;
-  // By group and attempt, from the last time that shared pages were told apart.
-  std::map<std::pair<std::uint64_t, int>, std::int64_t> proportional_;
+  // What each group and attempt held besides its ranks' largest processes, the last time that
+  // shared pages were told apart.
+  std::map<std::pair<std::uint64_t, int>, std::int64_t> of_the_rest_;
 };
 
 // Quickly: the host memory of each rank's largest process. With `reset_peaks`, later peaks are only
