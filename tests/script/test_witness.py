@@ -166,15 +166,42 @@ def test_other_ways_to_show_the_same_epochs(tmp_path, body):
     assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
 
 
-def test_through_a_shell_and_tee(tmp_path):
+FILTERS = {
+    "tee": "tee log.txt",
+    "late": '(read -r line; until [ -e trained ]; do sleep 0.01; done; echo "$$line"; cat)',
+    "buffered": "grep loss",
+}
+
+
+@pytest.mark.parametrize("pipe", FILTERS.values(), ids=FILTERS)
+def test_through_a_shell_and_a_pipe(tmp_path, pipe):
     body = """
+    from time import sleep
     print("val_loss:", validate())
     for rate in RATES:
-        train(rate); loss = validate(); print("val_loss:", loss); __import__("time").sleep(0.1)
+        train(rate); open("trained", "w").close(); sleep(0.2)
+        loss = validate(); print("val_loss:", loss); sleep(0.2)
     """
-    sweep = sweep_of(tmp_path, body, run=["sh", "-c", f"{sys.executable} train.py | tee log.txt"])
+    sweep = sweep_of(tmp_path, body, run=["sh", "-c", f"{sys.executable} train.py | {pipe}"])
     sweep.run()
     assert losses_of(sweep) == LOSSES and loss_of_export(sweep) == 0.16
+
+
+UNSEEN_VALIDATION = """
+for rate in RATES:
+    train(rate); loss = (model.weight.item() - 1) ** 2; print("val_loss:", loss)
+    __import__("time").sleep(0.2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("loop", "pipe"), [(LOOP, "grep loss"), (UNSEEN_VALIDATION, "cat")], ids=["buffered", "unseen"]
+)
+def test_a_dry_run_of_the_model_takes_no_value_that_came_through_a_pipe(tmp_path, loop, pipe):
+    run = ["sh", "-c", f"{sys.executable} train.py | {pipe}"]
+    sweep = sweep_of(tmp_path, "validate()\n" + loop, run=run)
+    sweep.run()
+    assert losses_of(sweep) == LOSSES
 
 
 def test_the_only_value_is_the_best_of_epochs_that_were_not_shown(tmp_path):

@@ -122,6 +122,9 @@ class History:
 
     def trace(self, values: Sequence[Value], now: Now) -> list[Origin]:
         origins = [self._origin_of(value, now, is_alone=len(values) == 1) for value in values]
+        if self._is_first_untrained(values, origins, now):
+            self.unclaimed = [each for each in self.unclaimed if each.steps]
+            return [Origin(0), *self.trace(values[1:], now)]
         # Values that come late or all at once, and cannot be traced, are given the rounds in order.
         rounds = {each.steps for each in self.unclaimed if each.steps}
         if all(value.is_timely for value in values) and not (now.is_closing and len(values) > 1):
@@ -130,6 +133,19 @@ class History:
             rounds = set(range(max(1, now.steps - len(values) + 1), now.steps))
         left = sorted(rounds - {each.steps for each in origins if each})
         return [each or Origin(left.pop(0) if left else now.steps) for each in origins]
+
+    def _is_first_untrained(
+        self, values: Sequence[Value], origins: Sequence[Origin | None], now: Now
+    ) -> bool:
+        """Whether the first value came late, and only a round before training is left for it."""
+        if not values or origins[0] or values[0].is_timely or not values[0].of_validation:
+            return False
+        left = {each.steps for each in self.unclaimed} - {each.steps for each in origins if each}
+        trained = sum(each.steps in left for each in self.unclaimed if each.steps)
+        if 0 not in left or self.skipped_at is not None or origins.count(None) <= trained:
+            return False
+        # A variable that has it from that round would have traced it, so any other is a later one.
+        return not _phases_of(values[0].number, values[0].tolerance, now.known())
 
     def _may_be_derived(self, value: Value, now: Now) -> bool:
         """Whether it may be computed from several evaluations, as a mean over folds is."""
