@@ -1,6 +1,7 @@
 #include "proto/credentials.h"
 
 #include <fmt/ranges.h>
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/sha.h>
@@ -18,6 +19,10 @@ constexpr const char* kTokenFile = "token";
 constexpr const char* kCertificateFile = "certificate.pem";
 constexpr int kOwnerOnly = 0600;
 constexpr std::uint64_t kLargestCredential = 1 << 16;
+
+// gRPC's threads may outlive main(), and OpenSSL's clean-up at exit would free what they still use.
+// Only OpenSSL's first call can switch it off.
+[[maybe_unused]] const int kHasNoCleanUp = ::OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 void require_openssl(bool ok) {
   if (ok) return;
