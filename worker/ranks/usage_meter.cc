@@ -24,9 +24,8 @@ ProcessMemory largest_of(const std::vector<pid_t>& processes) {
   return largest;
 }
 
-// What the others add to the largest. That may grow or shrink while their pages are walked.
-std::int64_t beyond_largest_of(const std::vector<pid_t>& processes) {
-  const std::int64_t before = largest_of(processes).current;
+// What the others add to the largest, which held `before`. It may grow or shrink during the walk.
+std::int64_t beyond_largest_of(const std::vector<pid_t>& processes, std::int64_t before) {
   std::int64_t together = 0;
   for (const pid_t process : processes) together += proportional_memory_of(process);
   return std::max<std::int64_t>(together - std::max(before, largest_of(processes).current), 0);
@@ -73,8 +72,9 @@ void UsageMeter::measure_host(const Families& families, bool thoroughly,
                               v1::Usage::OfGroup& group) {
   std::int64_t& of_the_rest = of_the_rest_[{group.group(), group.attempts()}];
   for (const std::vector<pid_t>& family : families) {
-    add_to(group, largest_of(family));
-    if (thoroughly && family.size() > 1) of_the_rest += beyond_largest_of(family);
+    const ProcessMemory largest = largest_of(family);
+    add_to(group, largest);
+    if (thoroughly && family.size() > 1) of_the_rest += beyond_largest_of(family, largest.current);
   }
   const bool has_forks =
       std::ranges::any_of(families, [](const auto& family) { return family.size() > 1; });
