@@ -29,12 +29,6 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def cpu_in_a_second(process):
-    before = cpu_seconds(process)
-    time.sleep(1)
-    return cpu_seconds(process) - before
-
-
 def listening_addresses(process):
     own = {os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
     tables = Path(f"/proc/{process.pid}/net").glob("tcp*")
@@ -89,7 +83,10 @@ def test_a_waiting_rank_sleeps_and_shared_memory_has_no_name_to_outlive_it(tmp_p
         start_endless_epoch(ranks)
         waiting, stalled = ranks.processes
         stalled.send_signal(signal.SIGSTOP)
-        wait_until(lambda: cpu_in_a_second(waiting) < 0.1)  # It may still be setting up.
+        time.sleep(2)  # It may still be setting up.
+        before = cpu_seconds(waiting)
+        time.sleep(1)
+        assert cpu_seconds(waiting) - before < 0.1
         assert waiting.poll() is None
 
         maps = Path(f"/proc/{waiting.pid}/maps").read_text().splitlines()
